@@ -1,0 +1,201 @@
+//! The kernel ABI: the registers that a wave starts with, and how many it may use.
+
+use crate::{Field, KernelDescriptor, Layout};
+use wavesmith_isa::{Features, Generation, Setting, Target};
+
+/// What the hardware can put into SGPRs before a wave starts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum SgprValue {
+    /// The buffer resource for scratch memory.
+    PrivateSegmentBuffer,
+    DispatchPtr,
+    QueuePtr,
+    KernargPtr,
+    /// The packet's index on its queue.
+    DispatchId,
+    /// The scratch base as a 64-bit address where FLAT_SCRATCH is a pointer. Elsewhere its 32-bit
+    /// offset from the scratch aperture's backing memory, then the bytes per work-item.
+    FlatScratchInit,
+    /// Scratch bytes per work-item, rounded up to a multiple of 4.
+    PrivateSegmentSize,
+    /// Work-groups in the grid along one axis (0 to 2), a partial one included. Version 2 only.
+    GroupCount(usize),
+    /// The work-group's index along one axis (0 to 2).
+    GroupId(usize),
+    /// Bit 31: the first wave of its group. Bits 0 to 5: the waves in the group.
+    GroupInfo,
+    /// This wave's byte offset from the scratch base.
+    ScratchWaveOffset,
+}
+
+impl SgprValue {
+    /// How many registers it fills.
+    pub fn count(self) -> u32 {
+        match self {
+            Self::PrivateSegmentBuffer => 4,
+            Self::DispatchPtr
+            | Self::QueuePtr
+            | Self::KernargPtr
+            | Self::DispatchId
+            | Self::FlatScratchInit => 2,
+            _ => 1,
+        }
+    }
+}
+
+const USER_SGPRS: [(Field, SgprValue); 10] = [
+    (Field::PrivateSegmentBuffer, SgprValue::PrivateSegmentBuffer),
+    (Field::DispatchPtr, SgprValue::DispatchPtr),
+    (Field::QueuePtr, SgprValue::QueuePtr),
+    (Field::KernargPtr, SgprValue::KernargPtr),
+    (Field::DispatchId, SgprValue::DispatchId),
+    (Field::FlatScratchInit, SgprValue::FlatScratchInit),
+    (Field::PrivateSegmentSizeSgpr, SgprValue::PrivateSegmentSize),
+    (Field::GroupCountX, SgprValue::GroupCount(0)),
+    (Field::GroupCountY, SgprValue::GroupCount(1)),
+    (Field::GroupCountZ, SgprValue::GroupCount(2)),
+];
+
+const SYSTEM_SGPRS: [(Field, SgprValue); 5] = [
+    (Field::GroupIdX, SgprValue::GroupId(0)),
+    (Field::GroupIdY, SgprValue::GroupId(1)),
+    (Field::GroupIdZ, SgprValue::GroupId(2)),
+    (Field::GroupInfo, SgprValue::GroupInfo),
+    (Field::ScratchWaveOffset, SgprValue::ScratchWaveOffset),
+];
+
+/// Each field, and the bit of the MODE register where it starts.
+const MODE_FIELDS: [(Field, u32); 7] = [
+    (Field::FloatMode, 0),
+    (Field::Dx10Clamp, 8),
+    (Field::IeeeMode, 9),
+    (Field::DebugMode, 11),
+    (Field::Exceptions, 12),
+    (Field::MemoryExceptions, 19),
+    (Field::Fp16Overflow, 23),
+];
+
+const VGPR_BLOCK: u32 = 4;
+const SGPR_BLOCK: u32 = 8;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct InitialSgpr {
+    pub value: SgprValue,
+    /// The first of the `value.count()` registers that hold it.
+    pub first: u32,
+}
+
+/// The state in which each wave of a kernel starts.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct KernelAbi {
+    /// User SGPRs, then system SGPRs, in register order.
+    pub initial_sgprs: Vec<InitialSgpr>,
+    /// From 1 to 3: `v0` holds the work-item's X index in its group, `v1` Y and `v2` Z.
+    pub work_item_id_vgprs: u32,
+    /// The MODE register.
+    pub mode: u32,
+    /// VGPRs that the descriptor asks for.
+    pub vgprs: u32,
+    /// SGPRs that the descriptor asks for, VCC, FLAT_SCRATCH and XNACK_MASK included.
+    pub sgprs: u32,
+    pub wave_lanes: u32,
+    /// The bytes of one lane that lie together in swizzled scratch memory.
+    pub private_element_size: u32,
+}
+
+impl KernelAbi {
+    /// The hardware loads no more user SGPRs than this.
+    pub const MAX_USER_SGPRS: u32 = 16;
+
+    pub fn new(descriptor: &KernelDescriptor, target: Target) -> Self {
+        let get = |field| descriptor.get(field) as u32;
+        let user_count = get(Field::UserSgprCount).min(Self::MAX_USER_SGPRS);
+        let user = place(descriptor, &USER_SGPRS, 0)
+            .take_while(|sgpr| sgpr.first + sgpr.value.count() <= user_count);
+        let system = place(descriptor, &SYSTEM_SGPRS, user_count);
+        let mode = MODE_FIELDS
+            .iter()
+            .filter(|(field, _)| field.exists_on(target))
+            .fold(0, |mode, &(field, shift)| mode | get(field) << shift);
+        Self {
+            initial_sgprs: user.chain(system).collect(),
+            work_item_id_vgprs: (get(Field::WorkItemIds) + 1).min(3),
+            mode,
+            vgprs: (get(Field::VgprBlocks) + 1) * VGPR_BLOCK,
+            sgprs: (get(Field::SgprBlocks) + 1) * SGPR_BLOCK,
+            wave_lanes: target.processor.wave_lanes,
+            private_element_size: match descriptor.layout() {
+                Layout::Descriptor => 4,
+                Layout::KernelCode => 2 << get(Field::PrivateElementSize),
+            },
+        }
+    }
+
+    /// How many user SGPRs the descriptor's enabled values fill.
+    pub fn enabled_user_sgprs(descriptor: &KernelDescriptor) -> u32 {
+        place(descriptor, &USER_SGPRS, 0)
+            .map(|sgpr| sgpr.value.count())
+            .sum()
+    }
+
+    /// [`Field::VgprBlocks`] for a count of registers.
+    pub fn vgpr_blocks(vgprs: u32) -> u32 {
+        vgprs.max(1).div_ceil(VGPR_BLOCK) - 1
+    }
+
+    /// [`Field::SgprBlocks`] for a count of registers that includes the reserved ones.
+    pub fn sgpr_blocks(sgprs: u32) -> u32 {
+        sgprs.max(1).div_ceil(SGPR_BLOCK) - 1
+    }
+}
+
+fn place<'a>(
+    descriptor: &'a KernelDescriptor,
+    values: &'static [(Field, SgprValue)],
+    start: u32,
+) -> impl Iterator<Item = InitialSgpr> + 'a {
+    values
+        .iter()
+        .filter(|(field, _)| descriptor.is_set(*field))
+        .scan(start, |next, &(_, value)| {
+            let first = std::mem::replace(next, *next + value.count());
+            Some(InitialSgpr { value, first })
+        })
+}
+
+/// The special registers that take up the top of a wave's SGPR allocation.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct ReservedSgprs {
+    pub vcc: bool,
+    pub flat_scratch: bool,
+    pub xnack_mask: bool,
+}
+
+impl ReservedSgprs {
+    /// What `.amdhsa_kernel` reserves unless told otherwise.
+    pub fn default_for(target: Target) -> Self {
+        Self {
+            vcc: true,
+            flat_scratch: target.has(Features::FLAT),
+            xnack_mask: target.has(Features::XNACK) && target.xnack != Setting::Off,
+        }
+    }
+
+    /// They lie in a fixed order from the top, so the lowest one in use decides the count.
+    pub fn count(self, target: Target) -> u32 {
+        let has_xnack_slot = target.generation() >= Generation::Gfx8;
+        match self {
+            Self {
+                flat_scratch: true, ..
+            } if has_xnack_slot => 6,
+            Self {
+                flat_scratch: true, ..
+            }
+            | Self {
+                xnack_mask: true, ..
+            } => 4,
+            Self { vcc: true, .. } => 2,
+            _ => 0,
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! Kernel metadata: the document as stored, and a typed view of what a runtime needs from it.
+
+mod typed;
+mod value_kind;
+mod yaml;
+
+pub use rmpv::Value;
+pub use typed::{Argument, KernelMetadata, KernelRole, Metadata};
+pub use value_kind::ValueKind;
+
+/// How deep maps and lists may nest. The documented keys need five levels.
+const MAX_DEPTH: usize = 32;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct MetadataError {
+    pub message: String,
+    /// The line and the column of YAML text, both counted from 0.
+    pub position: Option<(usize, usize)>,
+}
+
+impl MetadataError {
+    fn new(message: impl ToString) -> Self {
+        Self {
+            message: message.to_string(),
+            position: None,
+        }
+    }
+}
+
+/// Metadata with all its keys in their order, known or not.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Document(pub Value);
+
+impl Document {
+    pub fn from_message_pack(mut bytes: &[u8]) -> Result<Self, MetadataError> {
+        // The decoder counts each level twice.
+        rmpv::decode::read_value_with_max_depth(&mut bytes, 2 * MAX_DEPTH + 4)
+            .map(Self)
+            .map_err(MetadataError::new)
+    }
+
+    pub fn to_message_pack(&self) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        rmpv::encode::write_value(&mut bytes, &self.0).expect("writing to memory cannot fail");
+        bytes
+    }
+
+    pub fn from_yaml(text: &str) -> Result<Self, MetadataError> {
+        yaml::parse(text).map(Self)
+    }
+
+    /// The text between `.amdgpu_metadata` and `.end_amdgpu_metadata`, from `---` to `...`.
+    pub fn to_yaml(&self) -> String {
+        yaml::print(&self.0)
+    }
+}
