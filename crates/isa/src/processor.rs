@@ -29,6 +29,20 @@ bitflags::bitflags! {
         const LDS_LIMIT_IN_M0 = 1 << 4;
         /// FLAT_SCRATCH holds a 64-bit address, not a size and an offset.
         const FLAT_SCRATCH_IS_POINTER = 1 << 5;
+        /// 1/(2π) is an inline constant.
+        const INVERSE_TWO_PI = 1 << 16;
+        /// `clamp` saturates integer results.
+        const INTEGER_CLAMP = 1 << 17;
+        /// 16-bit memory elements are packed two to a register.
+        const PACKED_D16 = 1 << 18;
+        /// `v_mac` has an SDWA form.
+        const SDWA_MAC = 1 << 19;
+        /// Has the unfused `v_mad_mix` instructions.
+        const MAD_MIX = 1 << 20;
+        /// Has the fused `v_fma_mix` instructions.
+        const FMA_MIX = 1 << 21;
+        /// Has the dot products, `v_fmac_f32` and `v_xnor_b32`.
+        const DEEP_LEARNING = 1 << 22;
     }
 }
 
@@ -53,10 +67,18 @@ impl Generation {
     const fn features(self) -> Features {
         match self {
             Self::Gfx6 => Features::LDS_LIMIT_IN_M0,
-            Self::Gfx7 | Self::Gfx8 => Features::LDS_LIMIT_IN_M0.union(Features::FLAT),
+            Self::Gfx7 => Features::LDS_LIMIT_IN_M0.union(Features::FLAT),
+            Self::Gfx8 => Features::LDS_LIMIT_IN_M0
+                .union(Features::FLAT)
+                .union(Features::INVERSE_TWO_PI)
+                .union(Features::INTEGER_CLAMP)
+                .union(Features::SDWA_MAC),
             Self::Gfx9 => Features::FLAT
                 .union(Features::FLAT_SCRATCH_IS_POINTER)
-                .union(Features::XNACK),
+                .union(Features::XNACK)
+                .union(Features::INVERSE_TWO_PI)
+                .union(Features::INTEGER_CLAMP)
+                .union(Features::PACKED_D16),
         }
     }
 
@@ -98,11 +120,11 @@ processors! {
     gfx802 0x29 [8, 0, 2] Gfx8 [] ["iceland", "tonga"];
     gfx803 0x2a [8, 0, 3] Gfx8 [] ["fiji", "polaris", "polaris10", "polaris11", "polaris12"];
     gfx805 0x3c [8, 0, 5] Gfx8 [] ["tongapro"];
-    gfx810 0x2b [8, 1, 0] Gfx8 [APU XNACK] ["stoney"];
-    gfx900 0x2c [9, 0, 0] Gfx9 [] ["vega10"];
-    gfx902 0x2d [9, 0, 2] Gfx9 [APU] ["raven", "picasso"];
-    gfx904 0x2e [9, 0, 4] Gfx9 [] ["vega12"];
-    gfx906 0x2f [9, 0, 6] Gfx9 [SRAMECC] ["vega20"];
-    gfx909 0x31 [9, 0, 9] Gfx9 [APU] ["raven2"];
-    gfx90c 0x32 [9, 0, 12] Gfx9 [APU] ["renoir", "cezanne"];
+    gfx810 0x2b [8, 1, 0] Gfx8 [APU XNACK PACKED_D16] ["stoney"];
+    gfx900 0x2c [9, 0, 0] Gfx9 [MAD_MIX] ["vega10"];
+    gfx902 0x2d [9, 0, 2] Gfx9 [APU MAD_MIX] ["raven", "picasso"];
+    gfx904 0x2e [9, 0, 4] Gfx9 [FMA_MIX] ["vega12"];
+    gfx906 0x2f [9, 0, 6] Gfx9 [SRAMECC FMA_MIX DEEP_LEARNING] ["vega20"];
+    gfx909 0x31 [9, 0, 9] Gfx9 [APU MAD_MIX] ["raven2"];
+    gfx90c 0x32 [9, 0, 12] Gfx9 [APU MAD_MIX] ["renoir", "cezanne"];
 }

@@ -1,0 +1,188 @@
+//! Modifiers: everything in an instruction that is neither opcode nor operand.
+
+/// A modifier, whose value is a small number. Those marked "by source" hold one bit for each source.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Modifier {
+    /// In bytes; signed where the format allows. `ds_swizzle_b32` keeps its pattern here.
+    Offset,
+    /// The first of an LDS instruction's two offsets, in elements.
+    Offset0,
+    Offset1,
+    /// By source. For packed math, `neg_lo`.
+    Neg,
+    /// By source.
+    Abs,
+    /// By source.
+    Sext,
+    /// By source. In VOP3, bit 3 selects the destination's half.
+    OpSel,
+    /// By source.
+    OpSelHi,
+    /// By source.
+    NegHi,
+    Clamp,
+    Omod,
+    /// Interpolates the high half of an attribute.
+    High,
+    DstSel,
+    DstUnused,
+    Src0Sel,
+    Src1Sel,
+    DppControl,
+    RowMask,
+    BankMask,
+    BoundControl,
+    Glc,
+    Slc,
+    Lds,
+    Tfe,
+    Gds,
+    Offen,
+    Idxen,
+    Addr64,
+    /// A typed buffer's data format, with its number format from bit 4.
+    Format,
+    Dmask,
+    Unorm,
+    Da,
+    R128,
+    A16,
+    Lwe,
+    D16,
+    Done,
+    Compr,
+    Vm,
+}
+
+impl Modifier {
+    pub(crate) const COUNT: usize = Self::Vm as usize + 1;
+}
+
+/// A value for every modifier. Those that the instruction lacks are zero.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Modifiers {
+    offset: i32,
+    narrow: [u16; Modifier::COUNT],
+}
+
+impl Default for Modifiers {
+    fn default() -> Self {
+        Self {
+            offset: 0,
+            narrow: [0; Modifier::COUNT],
+        }
+    }
+}
+
+impl std::fmt::Debug for Modifiers {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let set = self.narrow.iter().enumerate().filter(|entry| *entry.1 != 0);
+        let mut map = f.debug_map();
+        map.entry(&"offset", &self.offset).entries(set).finish()
+    }
+}
+
+impl Modifiers {
+    pub fn get(&self, modifier: Modifier) -> i32 {
+        match modifier {
+            Modifier::Offset => self.offset,
+            _ => self.narrow[modifier as usize].into(),
+        }
+    }
+
+    pub fn set(&mut self, modifier: Modifier, value: i32) {
+        match modifier {
+            Modifier::Offset => self.offset = value,
+            _ => self.narrow[modifier as usize] = value as u16,
+        }
+    }
+}
+
+/// A factor for a float result.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Omod {
+    None,
+    Mul2,
+    Mul4,
+    Div2,
+}
+
+/// The part of a register that SDWA reads or writes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Select {
+    Byte(u8),
+    Word(u8),
+    Dword,
+}
+
+impl Select {
+    pub(crate) fn from_field(field: i32) -> Self {
+        match field {
+            0..4 => Self::Byte(field as u8),
+            4 | 5 => Self::Word(field as u8 - 4),
+            _ => Self::Dword,
+        }
+    }
+}
+
+/// What SDWA puts in the rest of the destination.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Unused {
+    Pad,
+    SignExtend,
+    Preserve,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Sdwa {
+    pub dst: Select,
+    pub unused: Unused,
+    pub src: [Select; 2],
+}
+
+/// Which lane's first source each lane reads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum DppControl {
+    QuadPermute([u8; 4]),
+    RowShiftLeft(u8),
+    RowShiftRight(u8),
+    RowRotateRight(u8),
+    WaveShiftLeft,
+    WaveRotateLeft,
+    WaveShiftRight,
+    WaveRotateRight,
+    RowMirror,
+    RowHalfMirror,
+    RowBroadcast15,
+    RowBroadcast31,
+}
+
+impl DppControl {
+    pub(crate) fn from_field(field: i32) -> Option<Self> {
+        let low = field as u8;
+        Some(match field {
+            0..=0xff => Self::QuadPermute([0, 2, 4, 6].map(|shift| low >> shift & 3)),
+            0x101..=0x10f => Self::RowShiftLeft(low & 15),
+            0x111..=0x11f => Self::RowShiftRight(low & 15),
+            0x121..=0x12f => Self::RowRotateRight(low & 15),
+            0x130 => Self::WaveShiftLeft,
+            0x134 => Self::WaveRotateLeft,
+            0x138 => Self::WaveShiftRight,
+            0x13c => Self::WaveRotateRight,
+            0x140 => Self::RowMirror,
+            0x141 => Self::RowHalfMirror,
+            0x142 => Self::RowBroadcast15,
+            0x143 => Self::RowBroadcast31,
+            _ => return None,
+        })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Dpp {
+    pub control: DppControl,
+    pub row_mask: u8,
+    pub bank_mask: u8,
+    /// A lane with no valid source reads zero. Without it, such a lane is not written.
+    pub bound_control: bool,
+}

@@ -1,0 +1,74 @@
+//! What an instruction does, or allows, beyond its operand types.
+
+bitflags::bitflags! {
+    #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+    pub struct Traits: u64 {
+        // State that no operand names. A carry or a compare's result is always an operand.
+        const READS_SCC = 1 << 0;
+        const WRITES_SCC = 1 << 1;
+        const READS_VCC = 1 << 2;
+        const READS_EXEC = 1 << 3;
+        const WRITES_EXEC = 1 << 4;
+        const READS_M0 = 1 << 5;
+        const WRITES_M0 = 1 << 6;
+        /// A vector instruction that runs whatever EXEC holds.
+        const IGNORES_EXEC = 1 << 7;
+        /// The result depends on what the destination held.
+        const READS_DST = 1 << 8;
+        const WRITES_SRC = 1 << 9;
+        /// M0 is added to the source register's number.
+        const INDEXED_SRC = 1 << 10;
+        /// M0 is added to the destination register's number.
+        const INDEXED_DST = 1 << 11;
+
+        // Control flow.
+        /// May go elsewhere, or on to the next instruction.
+        const BRANCHES = 1 << 12;
+        /// Always goes elsewhere.
+        const JUMPS = 1 << 13;
+        /// Goes elsewhere, and saves the next instruction's address.
+        const CALLS = 1 << 14;
+        const ENDS = 1 << 15;
+
+        // Memory.
+        const LOADS = 1 << 16;
+        const STORES = 1 << 17;
+        const ATOMIC = 1 << 18;
+        /// An atomic whose data is a new value and then the value to compare with.
+        const COMPARES = 1 << 19;
+        /// An image instruction that returns one channel of four texels.
+        const GATHERS = 1 << 20;
+        /// A load that can write to LDS in place of a register.
+        const TO_LDS = 1 << 21;
+        const TWO_OFFSETS = 1 << 22;
+        const GDS_ONLY = 1 << 23;
+        const NO_GDS = 1 << 24;
+        const NO_D16 = 1 << 25;
+
+        // Operand rules.
+        /// A vector instruction that reads a VGPR into an SGPR.
+        const SCALAR_DST = 1 << 26;
+        /// The second source is a scalar lane number.
+        const LANE_SELECT = 1 << 27;
+        /// The source cannot be a constant.
+        const REGISTER_SRC = 1 << 28;
+        const NO_LITERAL = 1 << 29;
+        /// The hardware swaps the two sources, so neither can be `src_lds_direct`.
+        const REVERSED = 1 << 30;
+        /// The destination must not overlap a source.
+        const EARLY_CLOBBER = 1 << 31;
+
+        // Encodings and modifiers, where the operand types do not decide.
+        const NO_VOP3 = 1 << 32;
+        /// Takes `neg` and `abs` although its sources are plain bits.
+        const FLOAT_MODIFIERS = 1 << 33;
+        /// An integer instruction that takes `clamp`.
+        const SATURATES = 1 << 34;
+        const NO_CLAMP = 1 << 35;
+        /// Takes `mul:` and `div:` although its result is an integer.
+        const OMOD = 1 << 36;
+        const NO_OMOD = 1 << 37;
+        /// A VOP3 instruction that takes `op_sel`.
+        const OP_SEL = 1 << 38;
+    }
+}
