@@ -1,0 +1,105 @@
+//! Finds and opens devices.
+
+use std::{fmt, num::NonZeroUsize, str::FromStr};
+use wavesmith_isa::{Features, Target};
+use wavesmith_runtime::{Agent, Error, host::HostDevice};
+
+/// A way to run kernels.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum DeviceKind {
+    /// This machine's processor, running kernels translated to its vector instructions.
+    #[default]
+    Cpu,
+    /// This machine's processor, interpreting: slow, and the reference for the others.
+    Interpreter,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("unknown device `{0}`; the known ones are {known}", known = DeviceKind::ALL.map(DeviceKind::name).join(", "))]
+pub struct UnknownDevice(String);
+
+impl DeviceKind {
+    pub const ALL: [Self; 2] = [Self::Cpu, Self::Interpreter];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Cpu => "cpu",
+            Self::Interpreter => "interpreter",
+        }
+    }
+}
+
+impl FromStr for DeviceKind {
+    type Err = UnknownDevice;
+
+    fn from_str(text: &str) -> Result<Self, UnknownDevice> {
+        let known = Self::ALL
+            .into_iter()
+            .find(|kind| kind.name().eq_ignore_ascii_case(text));
+        known.ok_or_else(|| UnknownDevice(text.to_owned()))
+    }
+}
+
+impl fmt::Display for DeviceKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+/// Which device to open, and how. The default is the CPU with all its cores.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct DeviceOptions {
+    pub kind: DeviceKind,
+    /// How many threads run work-groups. `None` means one for each core.
+    pub threads: Option<NonZeroUsize>,
+}
+
+impl DeviceOptions {
+    /// Opens an agent for `target`, whose kernels may touch only the memory that it hands out.
+    pub fn open(self, target: Target) -> Result<Agent, Error> {
+        self.host_device(target).map(Agent::new)
+    }
+
+    /// Like [`open`](Self::open), but the agent of an APU has the full profile, as the chip does.
+    ///
+    /// # Safety
+    /// Its kernels may then touch any memory of the process, as C functions can.
+    pub unsafe fn open_with_chip_profile(self, target: Target) -> Result<Agent, Error> {
+        let device = self.host_device(target)?;
+        Ok(Agent::new(match target.has(Features::APU) {
+            // SAFETY: the caller answers for its kernels.
+            true => unsafe { device.with_full_profile() },
+            false => device,
+        }))
+    }
+
+    fn host_device(self, target: Target) -> Result<HostDevice, Error> {
+        let threads = self
+            .threads
+            .or_else(|| std::thread::available_parallelism().ok())
+            .map_or(1, usize::from);
+        Ok(HostDevice::new(
+            self.kind.name(),
+            target,
+            threads as u32,
+            NoEngine,
+        ))
+    }
+}
+
+/// Stands where `CpuEngine::new(backend, threads)` goes.
+struct NoEngine;
+
+impl wavesmith_runtime::host::Engine for NoEngine {
+    fn run(
+        &self,
+        _: &wavesmith_runtime::host::Launch,
+    ) -> Result<wavesmith_runtime::host::LaunchReport, wavesmith_runtime::Fault> {
+        Err(wavesmith_runtime::FaultKind::OutOfResources("no engine is built in".into()).into())
+    }
+}
+
+/// Opens the default device for `target`.
+pub fn open(target: Target) -> Result<Agent, Error> {
+    DeviceOptions::default().open(target)
+}

@@ -1,0 +1,119 @@
+//! An agent: a device, as its users see it.
+
+use crate::{Buffer, Device, Error, Executable, Externals, Queue, QueueError, Signal};
+use bytemuck::Pod;
+use std::{ptr::NonNull, sync::Arc};
+use wavesmith_hsaco::{CodeObject, FileKind};
+use wavesmith_isa::Target;
+
+/// Which memory an agent's kernels may touch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Profile {
+    /// Only what the runtime allocated or registered.
+    Base,
+    /// Any memory of the process.
+    Full,
+}
+
+/// What an agent is, and its limits.
+#[derive(Clone, Debug)]
+pub struct AgentInfo {
+    pub name: String,
+    pub target: Target,
+    pub profile: Profile,
+    /// How many work-groups make progress at the same instant.
+    pub compute_units: u32,
+    pub max_group_items: u32,
+    /// LDS per work-group.
+    pub max_group_bytes: u32,
+    /// Scratch memory per work-item.
+    pub max_private_bytes: u32,
+    pub max_queue_packets: u32,
+    /// Where LDS starts in the flat address space.
+    pub shared_aperture: u64,
+    /// Where scratch memory starts in the flat address space.
+    pub private_aperture: u64,
+}
+
+/// A device that runs kernels for one target. Clones share it.
+#[derive(Clone)]
+pub struct Agent(Arc<dyn Device>);
+
+impl Agent {
+    pub fn new(device: impl Device + 'static) -> Self {
+        Self(Arc::new(device))
+    }
+
+    pub fn info(&self) -> &AgentInfo {
+        self.0.info()
+    }
+
+    /// A buffer of zeros, aligned to 256 bytes.
+    pub fn allocate(&self, bytes: usize) -> Result<Buffer, Error> {
+        self.0.allocate(bytes).map(Buffer::new)
+    }
+
+    /// A buffer that holds a copy of `values`.
+    pub fn buffer_from<T: Pod>(&self, values: &[T]) -> Result<Buffer, Error> {
+        let buffer = self.allocate(size_of_val(values))?;
+        buffer.write(0, values)?;
+        Ok(buffer)
+    }
+
+    /// Opens memory of the host to kernels, without a copy.
+    ///
+    /// # Safety
+    /// It must stay valid for reads and writes until the buffer's last clone is dropped and the
+    /// kernels that were running then have ended.
+    pub unsafe fn register(&self, memory: NonNull<[u8]>) -> Result<Buffer, Error> {
+        // SAFETY: the caller makes the same promise.
+        unsafe { self.0.register(memory) }.map(Buffer::new)
+    }
+
+    pub fn create_signal(&self, value: i64) -> Result<Signal, Error> {
+        self.0.create_signal(value).map(Signal::from)
+    }
+
+    /// A queue with room for `packets`, a power of two.
+    pub fn create_queue(&self, packets: u32) -> Result<Queue, Error> {
+        self.queue(packets, None)
+    }
+
+    /// A queue that calls `on_error`, on a thread of the device, when an error ends it.
+    pub fn create_queue_with_callback(
+        &self,
+        packets: u32,
+        on_error: impl FnOnce(&QueueError) + Send + 'static,
+    ) -> Result<Queue, Error> {
+        self.queue(packets, Some(Box::new(on_error)))
+    }
+
+    fn queue(&self, packets: u32, on_error: Option<crate::ErrorCallback>) -> Result<Queue, Error> {
+        let limit = self.info().max_queue_packets;
+        if !packets.is_power_of_two() || packets > limit {
+            return Err(Error::QueueSize { packets, limit });
+        }
+        Ok(Queue::new(
+            self.clone(),
+            self.0.create_queue(packets, on_error)?,
+        ))
+    }
+
+    /// Loads a code object. Each load has variables of its own.
+    pub fn load(&self, code_object: &[u8]) -> Result<Executable, Error> {
+        self.load_with(code_object, &|_| None)
+    }
+
+    /// Loads a code object that uses symbols which it does not define.
+    pub fn load_with(&self, code_object: &[u8], externals: Externals) -> Result<Executable, Error> {
+        let object = CodeObject::parse(code_object)?;
+        let (built_for, agent) = (object.target, self.info().target);
+        if !built_for.is_compatible_with(agent) {
+            return Err(Error::WrongTarget { built_for, agent });
+        }
+        if object.kind != FileKind::Loadable {
+            return Err(Error::NotLinked);
+        }
+        Executable::new(self.clone(), &object, self.0.load(&object, externals)?)
+    }
+}

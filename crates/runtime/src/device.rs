@@ -1,0 +1,90 @@
+//! What a device implements. Users see these through [`Agent`](crate::Agent) and its products.
+
+use crate::{AgentInfo, Condition, Error, QueueError, Ring, Signal, SignalOp, Waiting};
+use std::{ptr::NonNull, sync::Arc, time::Duration};
+use wavesmith_hsaco::CodeObject;
+
+/// Called, on a thread of the device, with the error that ended a queue.
+pub type ErrorCallback = Box<dyn FnOnce(&QueueError) + Send>;
+
+/// Gives the address of a symbol that a code object uses and does not define.
+pub type Externals<'a> = &'a dyn Fn(&str) -> Option<u64>;
+
+/// Something that runs AMD GPU kernels.
+pub trait Device: Send + Sync {
+    fn info(&self) -> &AgentInfo;
+
+    /// Zeroed memory that the host and kernels share at one address, aligned to 256 bytes.
+    fn allocate(&self, bytes: usize) -> Result<Box<dyn DeviceMemory>, Error>;
+
+    /// Opens memory of the host to kernels.
+    ///
+    /// # Safety
+    /// It must stay valid for reads and writes until the result is dropped and the kernels that
+    /// were running then have ended.
+    unsafe fn register(&self, memory: NonNull<[u8]>) -> Result<Box<dyn DeviceMemory>, Error>;
+
+    fn create_signal(&self, value: i64) -> Result<Arc<dyn DeviceSignal>, Error>;
+
+    /// `packets` is a power of two within the agent's limit.
+    fn create_queue(
+        &self,
+        packets: u32,
+        on_error: Option<ErrorCallback>,
+    ) -> Result<Box<dyn DeviceQueue>, Error>;
+
+    /// `object` is linked, and its target suits the agent.
+    fn load(
+        &self,
+        object: &CodeObject,
+        externals: Externals,
+    ) -> Result<Box<dyn DeviceExecutable>, Error>;
+}
+
+/// # Safety
+/// `bytes` must always give the same memory, valid for reads and writes while `self` lives.
+pub unsafe trait DeviceMemory: Send + Sync {
+    fn bytes(&self) -> NonNull<[u8]>;
+}
+
+pub trait DeviceSignal: Send + Sync {
+    /// The address of its `amd_signal_t`.
+    fn handle(&self) -> u64;
+
+    fn load(&self) -> i64;
+
+    /// Changes the value and wakes those who wait on it. Returns the old value.
+    fn update(&self, op: SignalOp) -> i64;
+
+    /// Returns the value that met the condition, or `None` when time ran out.
+    fn wait(
+        &self,
+        condition: Condition,
+        timeout: Option<Duration>,
+        waiting: Waiting,
+    ) -> Option<i64>;
+
+    /// When the last packet that it completed began and ended, on the clock of [`timestamp`](crate::timestamp).
+    fn packet_times(&self) -> [u64; 2];
+}
+
+/// Dropping a queue stops it, and waits until its kernel has left.
+pub trait DeviceQueue: Send + Sync {
+    fn ring(&self) -> Ring<'_>;
+
+    fn doorbell(&self) -> &Signal;
+
+    /// Asks the running kernel to stop, and takes no more packets.
+    fn stop(&self);
+
+    /// Why the queue has ended, once nothing runs on it any more.
+    fn error(&self) -> Option<&QueueError>;
+
+    /// The time spent so far on translating its kernels for the device.
+    fn translation_time(&self) -> Duration;
+}
+
+pub trait DeviceExecutable: Send + Sync {
+    /// What to add to an address in the code object to get its address in memory.
+    fn base(&self) -> u64;
+}

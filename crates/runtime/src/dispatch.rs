@@ -1,0 +1,191 @@
+//! A kernel, bound to its grid and arguments.
+
+use crate::{
+    AgentInfo, Argument, ArgumentError, Buffer, DispatchPacket, Error, Grid, Kernel, PacketError,
+    PacketKind, arguments::Kernarg,
+};
+use std::sync::Arc;
+use wavesmith_hsaco::ValueKind;
+
+/// Scratch bytes per work-item for a stack whose depth the compiler could not bound.
+const DYNAMIC_STACK_BYTES: u64 = 16 << 10;
+
+/// The less common inputs of a dispatch.
+#[derive(Clone, Debug, Default)]
+pub struct DispatchOptions {
+    /// What OpenCL adds to every global id.
+    pub global_offset: [u64; 3],
+    /// LDS that directly follows the kernel's own, as HIP's `extern __shared__` does.
+    pub dynamic_lds_bytes: u32,
+    pub printf_buffer: Option<Buffer>,
+}
+
+/// A launch that is ready to be submitted, any number of times. It keeps its kernel and its
+/// buffers alive. Clones share it.
+#[derive(Clone, Debug)]
+pub struct Dispatch(Arc<Bound>);
+
+#[derive(Debug)]
+struct Bound {
+    kernel: Kernel,
+    packet: DispatchPacket,
+    kernarg: Buffer,
+    _buffers: Vec<Buffer>,
+}
+
+impl Kernel {
+    /// Checks a grid and arguments against the kernel's metadata, and lays them out.
+    pub fn bind(&self, grid: Grid, arguments: &[Argument]) -> Result<Dispatch, Error> {
+        self.bind_with(grid, arguments, &DispatchOptions::default())
+    }
+
+    pub fn bind_with(
+        &self,
+        grid: Grid,
+        arguments: &[Argument],
+        options: &DispatchOptions,
+    ) -> Result<Dispatch, Error> {
+        let agent = self.0.agent.info();
+        grid.validate(agent).map_err(PacketError::from)?;
+        let filled = self
+            .check_groups(&grid)
+            .and_then(|()| self.fill_kernarg(&grid, arguments, options));
+        let filled = filled.map_err(|error| Error::Arguments {
+            kernel: self.name().to_owned(),
+            error,
+        })?;
+        let stack = if self.descriptor().uses_dynamic_stack() {
+            DYNAMIC_STACK_BYTES
+        } else {
+            0
+        };
+        let private_bytes = u64::from(self.descriptor().private_segment_size()) + stack;
+        check_segments(filled.group_bytes, private_bytes, agent)?;
+
+        let spare = self.0.spare_kernargs.lock().pop();
+        let kernarg = match spare.filter(|spare| spare.len() == filled.bytes.len()) {
+            Some(spare) => spare,
+            None => self.0.agent.allocate(filled.bytes.len())?,
+        };
+        kernarg.write(0, &filled.bytes)?;
+        let buffers = arguments.iter().filter_map(|argument| match argument {
+            Argument::Buffer(buffer) => Some(buffer),
+            _ => None,
+        });
+        Ok(Dispatch(Arc::new(Bound {
+            kernel: self.clone(),
+            packet: DispatchPacket {
+                header: PacketKind::KernelDispatch.header(),
+                setup: grid.dimensions.into(),
+                workgroup_size: grid.group.map(|size| size as u16),
+                grid_size: grid.size,
+                private_segment_size: private_bytes as u32,
+                group_segment_size: filled.group_bytes as u32,
+                kernel_object: self.object(),
+                kernarg_address: kernarg.address(),
+                ..Default::default()
+            },
+            kernarg,
+            _buffers: buffers.chain(&options.printf_buffer).cloned().collect(),
+        })))
+    }
+
+    fn check_groups(&self, grid: &Grid) -> Result<(), ArgumentError> {
+        let Some(metadata) = self.metadata() else {
+            return Ok(());
+        };
+        let Grid { size, group, .. } = *grid;
+        let (items, limit) = (grid.group_items(), self.max_group_items());
+        match metadata.required_group_size {
+            Some(required) if required != group => Err(ArgumentError::RequiredGroup {
+                required,
+                given: group,
+            }),
+            _ if items > limit.into() => Err(ArgumentError::GroupTooLarge { items, limit }),
+            _ if metadata.uniform_group_size
+                && (0..3).any(|axis| size[axis] % group[axis] != 0) =>
+            {
+                Err(ArgumentError::PartialGroup { size, group })
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn fill_kernarg(
+        &self,
+        grid: &Grid,
+        arguments: &[Argument],
+        options: &DispatchOptions,
+    ) -> Result<Kernarg, ArgumentError> {
+        let descriptor = self.descriptor();
+        let size = descriptor
+            .kernarg_size()
+            .max(self.metadata().map_or(0, |metadata| metadata.kernarg_size));
+        let group_bytes =
+            u64::from(descriptor.group_segment_size()) + u64::from(options.dynamic_lds_bytes);
+        let mut kernarg = Kernarg::new(size as usize, group_bytes)?;
+        match self.metadata() {
+            // Hand-written metadata may give the arguments' size and leave their list out.
+            Some(metadata) if !metadata.arguments.is_empty() || size == 0 => {
+                kernarg.put_explicit(metadata, arguments)?;
+                kernarg.put_hidden(metadata, grid, options, self.0.agent.info())?;
+            }
+            _ => kernarg.put_in_order(arguments)?,
+        }
+        Ok(kernarg)
+    }
+}
+
+pub(crate) fn check_segments(
+    group_bytes: u64,
+    private_bytes: u64,
+    agent: &AgentInfo,
+) -> Result<(), PacketError> {
+    if group_bytes > agent.max_group_bytes.into() {
+        return Err(PacketError::GroupSegment {
+            bytes: group_bytes,
+            limit: agent.max_group_bytes,
+        });
+    }
+    if private_bytes > agent.max_private_bytes.into() {
+        return Err(PacketError::PrivateSegment {
+            bytes: private_bytes,
+            limit: agent.max_private_bytes,
+        });
+    }
+    Ok(())
+}
+
+impl Dispatch {
+    /// Its AQL packet, without a completion signal.
+    pub fn packet(&self) -> DispatchPacket {
+        self.0.packet
+    }
+
+    pub fn kernel(&self) -> &Kernel {
+        &self.0.kernel
+    }
+
+    pub(crate) fn set_queue(&self, address: u64) -> Result<(), Error> {
+        let mut parameters = self
+            .0
+            .kernel
+            .metadata()
+            .into_iter()
+            .flat_map(|metadata| &metadata.arguments);
+        match parameters.find(|parameter| parameter.kind == ValueKind::HiddenQueuePtr) {
+            Some(parameter) => self.0.kernarg.write(parameter.offset as usize, &[address]),
+            None => Ok(()),
+        }
+    }
+}
+
+impl Drop for Bound {
+    fn drop(&mut self) {
+        const MOST_SPARES: usize = 64;
+        let mut spares = self.kernel.0.spare_kernargs.lock();
+        if spares.len() < MOST_SPARES {
+            spares.push(self.kernarg.clone());
+        }
+    }
+}

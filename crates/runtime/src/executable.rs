@@ -1,0 +1,175 @@
+//! Loaded code objects, and their kernels and variables.
+
+use crate::{Agent, Buffer, DeviceExecutable, Error, Grid};
+use parking_lot::Mutex;
+use std::{collections::HashMap, fmt, sync::Arc};
+use wavesmith_hsaco::{
+    Binding, CodeObject, KernelDescriptor, KernelMetadata, SymbolKind, SymbolPlace,
+};
+
+/// A code object in an agent's memory. It stays there while it or one of its kernels lives.
+#[derive(Clone)]
+pub struct Executable {
+    loaded: Arc<dyn DeviceExecutable>,
+    kernels: Vec<Kernel>,
+    variables: Vec<Variable>,
+    printf_formats: Vec<String>,
+}
+
+/// A global variable of an executable.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Variable {
+    pub name: String,
+    pub address: u64,
+    pub size: u64,
+}
+
+/// A kernel of a loaded code object. Clones share it.
+#[derive(Clone)]
+pub struct Kernel(pub(crate) Arc<LoadedKernel>);
+
+pub(crate) struct LoadedKernel {
+    pub agent: Agent,
+    _loaded: Arc<dyn DeviceExecutable>,
+    name: String,
+    object: u64,
+    descriptor: KernelDescriptor,
+    metadata: Option<KernelMetadata>,
+    /// Argument blocks of finished dispatches. Reusing them leaves the address space unchanged.
+    pub spare_kernargs: Mutex<Vec<Buffer>>,
+}
+
+impl Executable {
+    pub(crate) fn new(
+        agent: Agent,
+        object: &CodeObject,
+        loaded: Box<dyn DeviceExecutable>,
+    ) -> Result<Self, Error> {
+        let loaded: Arc<dyn DeviceExecutable> = loaded.into();
+        let base = loaded.base();
+        let metadata = object.metadata()?;
+        let mut by_name: HashMap<_, _> = (metadata.kernels.into_iter())
+            .map(|kernel| (kernel.kernel_name().to_owned(), kernel))
+            .collect();
+        let kernels = object.kernels.iter().map(|kernel| {
+            Kernel(Arc::new(LoadedKernel {
+                agent: agent.clone(),
+                _loaded: loaded.clone(),
+                name: kernel.name.to_owned(),
+                object: base + kernel.descriptor_address,
+                descriptor: kernel.descriptor.clone(),
+                metadata: by_name.remove(kernel.name),
+                spare_kernargs: Mutex::default(),
+            }))
+        });
+        let variables = object.symbols.iter().filter(|symbol| {
+            symbol.kind == SymbolKind::Object
+                && symbol.binding != Binding::Local
+                && matches!(symbol.place, SymbolPlace::Section(_))
+                && !symbol.name.ends_with(".kd")
+        });
+        let variables = variables.map(|symbol| Variable {
+            name: symbol.name.to_owned(),
+            address: base.wrapping_add(symbol.value),
+            size: symbol.size,
+        });
+        Ok(Self {
+            kernels: kernels.collect(),
+            variables: variables.collect(),
+            printf_formats: metadata.printf,
+            loaded,
+        })
+    }
+
+    /// What to add to an address in the code object to get its address in memory.
+    pub fn base(&self) -> u64 {
+        self.loaded.base()
+    }
+
+    pub fn kernels(&self) -> &[Kernel] {
+        &self.kernels
+    }
+
+    /// Finds a kernel by its name, with or without `.kd`.
+    pub fn kernel(&self, name: &str) -> Result<Kernel, Error> {
+        let bare = name.strip_suffix(".kd").unwrap_or(name);
+        let found = self.kernels.iter().find(|kernel| kernel.name() == bare);
+        found.cloned().ok_or_else(|| Error::NoSuchKernel {
+            name: name.to_owned(),
+            known: self
+                .kernels
+                .iter()
+                .map(|kernel| kernel.name().to_owned())
+                .collect(),
+        })
+    }
+
+    pub fn variables(&self) -> &[Variable] {
+        &self.variables
+    }
+
+    /// The metadata's entry for each `printf` call.
+    pub fn printf_formats(&self) -> &[String] {
+        &self.printf_formats
+    }
+}
+
+impl Kernel {
+    pub fn name(&self) -> &str {
+        &self.0.name
+    }
+
+    /// The address of its descriptor: the `kernel_object` of a dispatch packet.
+    pub fn object(&self) -> u64 {
+        self.0.object
+    }
+
+    pub fn descriptor(&self) -> &KernelDescriptor {
+        &self.0.descriptor
+    }
+
+    /// Hand-written objects of version 2 often have none.
+    pub fn metadata(&self) -> Option<&KernelMetadata> {
+        self.0.metadata.as_ref()
+    }
+
+    /// The most work-items that one of its groups may have.
+    pub fn max_group_items(&self) -> u32 {
+        let agent = self.0.agent.info().max_group_items;
+        let own = self.metadata().and_then(|metadata| metadata.max_group_size);
+        own.map_or(agent, |own| own.min(agent))
+    }
+
+    /// A grid of this size, in the groups that the kernel requires, or else in groups of up to
+    /// 256 work-items that divide it evenly.
+    pub fn grid(&self, size: &[u32]) -> Grid {
+        let mut grid = Grid::from_axes(size, &[]);
+        let mut room = self.max_group_items().min(256);
+        let required = self
+            .metadata()
+            .and_then(|metadata| metadata.required_group_size);
+        grid.group = required.unwrap_or_else(|| {
+            grid.size.map(|size| {
+                let group = (1..=room.min(size))
+                    .rev()
+                    .find(|&group| size.is_multiple_of(group))
+                    .unwrap_or(1);
+                room /= group;
+                group
+            })
+        });
+        grid
+    }
+}
+
+impl fmt::Debug for Kernel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Kernel({} at {:#x})", self.name(), self.object())
+    }
+}
+
+impl fmt::Debug for Executable {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Executable").field(&self.kernels).finish()
+    }
+}

@@ -1,0 +1,51 @@
+//! The seam between the packet processor and whatever executes machine code.
+
+use super::{Image, Memory, signal::Signals};
+use crate::{DispatchPacket, Fault, Grid};
+use std::sync::{Arc, atomic::AtomicBool};
+use wavesmith_hsaco::KernelDescriptor;
+use wavesmith_isa::Target;
+
+/// Runs kernels.
+pub trait Engine: Send + Sync {
+    /// Runs every work-group of a dispatch. It is called on the queue's own thread, and by several
+    /// queues at once. It returns when no thread touches the launch's memory any more.
+    fn run(&self, launch: &Launch) -> Result<LaunchReport, Fault>;
+}
+
+/// One valid dispatch.
+pub struct Launch<'a> {
+    /// The agent's.
+    pub target: Target,
+    /// Its segment sizes lie between the descriptor's and the agent's limits.
+    pub packet: DispatchPacket,
+    /// The packet's sizes: none is zero, and a group is within the agent's limit.
+    pub grid: Grid,
+    pub packet_address: u64,
+    /// Of the `amd_queue_t`.
+    pub queue_address: u64,
+    pub dispatch_id: u64,
+    pub name: &'a str,
+    pub descriptor: &'a KernelDescriptor,
+    /// The address of the first instruction. It may not be that of any code.
+    pub entry: u64,
+    /// The image that holds the kernel. [`Memory::image_at`] finds the others.
+    pub image: &'a Arc<Image>,
+    pub memory: &'a Memory<'a>,
+    /// Once set, the engine soon returns [`FaultKind::Stopped`](crate::FaultKind::Stopped).
+    pub stop: &'a AtomicBool,
+    pub(super) signals: &'a Signals,
+}
+
+impl Launch<'_> {
+    /// The interrupt of `s_sendmsg`: wakes those who sleep on signals that the kernel has changed.
+    pub fn interrupt(&self) {
+        self.signals.wake(|_| true);
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct LaunchReport {
+    /// How much of the run went into translating code for the device.
+    pub compile_ns: u64,
+}

@@ -1,0 +1,192 @@
+//! The loader: copies a code object's segments into memory and applies its relocations.
+
+use super::{
+    block::Block,
+    space::{AddressSpace, Mapping, Owner, Region},
+};
+use crate::{DeviceExecutable, Error, Externals};
+use std::{
+    any::Any,
+    collections::HashMap,
+    ops::Range,
+    sync::{
+        Arc, OnceLock,
+        atomic::{AtomicU64, Ordering},
+    },
+};
+use wavesmith_hsaco::{
+    Binding, CodeObject, KernelDescriptor, Relocation, RelocationKind, SymbolPlace,
+};
+
+/// Segments keep their alignment up to this.
+const PAGE: u64 = 4096;
+
+/// A code object in memory.
+pub struct Image {
+    id: u64,
+    base: u64,
+    _block: Block,
+    /// The segments that are executable, and that nothing can write to.
+    code: Vec<Range<u64>>,
+    /// By the address of their descriptors.
+    kernels: HashMap<u64, ImageKernel>,
+    file: Box<[u8]>,
+    cache: OnceLock<Box<dyn Any + Send + Sync>>,
+}
+
+pub(super) struct ImageKernel {
+    pub name: String,
+    pub descriptor: KernelDescriptor,
+    pub entry: u64,
+}
+
+impl Image {
+    /// No other load in this process has it, even at the same address.
+    pub fn id(&self) -> u64 {
+        self.id
+    }
+
+    /// What to add to an address in the code object to get its address in memory.
+    pub fn base(&self) -> u64 {
+        self.base
+    }
+
+    /// The machine code from `address` to the end of its segment. It never changes.
+    pub fn code_at(&self, address: u64) -> Option<&[u8]> {
+        let segment = self
+            .code
+            .iter()
+            .find(|segment| segment.contains(&address))?;
+        // SAFETY: the segment lies in the block, and no writable region overlaps it.
+        Some(unsafe {
+            std::slice::from_raw_parts(address as *const u8, (segment.end - address) as usize)
+        })
+    }
+
+    /// The code object that was loaded.
+    pub fn file(&self) -> &[u8] {
+        &self.file
+    }
+
+    /// The engine's own data for this image, such as translated code. It is dropped with the image.
+    ///
+    /// # Panics
+    /// If it was first asked for with another type.
+    pub fn cache<T: Any + Default + Send + Sync>(&self) -> &T {
+        let cache = self.cache.get_or_init(|| Box::new(T::default()));
+        cache
+            .downcast_ref()
+            .expect("one engine keeps one type of cache")
+    }
+
+    pub(super) fn kernel(&self, descriptor_address: u64) -> Option<&ImageKernel> {
+        self.kernels.get(&descriptor_address)
+    }
+}
+
+pub(super) struct Loaded {
+    base: u64,
+    _mappings: Vec<Mapping>,
+}
+
+impl DeviceExecutable for Loaded {
+    fn base(&self) -> u64 {
+        self.base
+    }
+}
+
+pub(super) fn load(
+    space: &Arc<AddressSpace>,
+    object: &CodeObject,
+    externals: Externals,
+) -> Result<Loaded, Error> {
+    static LOADS: AtomicU64 = AtomicU64::new(0);
+    let damaged = |cause: &str| wavesmith_hsaco::Error::Damaged(cause.to_owned());
+    let segments = &object.segments;
+    if segments
+        .windows(2)
+        .any(|pair| pair[0].address + pair[0].size > pair[1].address)
+    {
+        return Err(damaged("its segments overlap").into());
+    }
+
+    let mut block = Block::new((object.image_size() + PAGE) as usize)?;
+    let base = block.address().next_multiple_of(PAGE);
+    let skip = (base - block.address()) as usize;
+    let memory = &mut block.contents_mut()[skip..];
+    for segment in segments {
+        memory[segment.address as usize..][..segment.data.len()].copy_from_slice(segment.data);
+    }
+    for relocation in &object.dynamic_relocations {
+        let value = resolve(object, relocation, base, externals)?;
+        relocation
+            .kind
+            .store(value, &mut memory[relocation.offset as usize..]);
+    }
+
+    let code = segments.iter().filter(|segment| segment.executable);
+    let kernels = object.kernels.iter().map(|kernel| {
+        let loaded = ImageKernel {
+            name: kernel.name.to_owned(),
+            descriptor: kernel.descriptor.clone(),
+            entry: base.wrapping_add(kernel.entry_address),
+        };
+        (base + kernel.descriptor_address, loaded)
+    });
+    let image = Arc::new(Image {
+        id: LOADS.fetch_add(1, Ordering::Relaxed),
+        base,
+        _block: block,
+        code: code
+            .map(|segment| base + segment.address..base + segment.address + segment.size)
+            .collect(),
+        kernels: kernels.collect(),
+        file: object.bytes.into(),
+        cache: OnceLock::new(),
+    });
+    let mappings = segments.iter().map(|segment| {
+        let region = Region {
+            start: base + segment.address,
+            len: segment.size,
+            // Engines translate code once, so it must not change.
+            writable: segment.writable && !segment.executable,
+            padded: true,
+        };
+        space.insert(region, Owner::Image(image.clone()))
+    });
+    Ok(Loaded {
+        base,
+        _mappings: mappings.collect(),
+    })
+}
+
+fn resolve(
+    object: &CodeObject,
+    relocation: &Relocation,
+    base: u64,
+    externals: Externals,
+) -> Result<u64, Error> {
+    use RelocationKind::*;
+    let symbol = match relocation.symbol.map(|index| &object.symbols[index]) {
+        None => 0,
+        Some(symbol) => match symbol.place {
+            SymbolPlace::Section(_) => base.wrapping_add(symbol.value),
+            SymbolPlace::Absolute => symbol.value,
+            SymbolPlace::Undefined => externals(symbol.name)
+                .or((symbol.binding == Binding::Weak).then_some(0))
+                .ok_or_else(|| Error::UndefinedSymbol(symbol.name.to_owned()))?,
+        },
+    };
+    let origin = match relocation.kind {
+        Abs32 | Abs32Lo | Abs32Hi | Abs64 => symbol,
+        Rel32 | Rel32Lo | Rel32Hi | Rel64 => symbol.wrapping_sub(base + relocation.offset),
+        Relative64 => base,
+        other => {
+            return Err(Error::Relocation(format!(
+                "{other:?} at {:#x}",
+                relocation.offset
+            )));
+        }
+    };
+    Ok(origin.wrapping_add_signed(relocation.addend))
+}

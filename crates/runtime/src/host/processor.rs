@@ -1,0 +1,300 @@
+//! The packet processor: one thread for each queue, which runs its packets in order.
+
+use super::{
+    Context, Launch, Memory,
+    block::Block,
+    explain::explain,
+    signal::{AmdSignal, HostSignal},
+    space::{MappedBlock, Owner},
+};
+use crate::{
+    AmdQueue, BarrierPacket, DeviceQueue, DeviceSignal, DispatchPacket, Error, ErrorCallback, Grid,
+    Packet, PacketError, PacketKind, QueueError, Ring, Signal, SignalOp, Slot, Waiting,
+    dispatch::check_segments, timestamp,
+};
+use std::{
+    mem::offset_of,
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::{
+        Arc, OnceLock,
+        atomic::{AtomicBool, AtomicU64, Ordering::*},
+    },
+    thread::{self, JoinHandle},
+    time::Duration,
+};
+
+pub(super) struct HostQueue {
+    processor: Arc<Processor>,
+    doorbell: Signal,
+    thread: Option<JoinHandle<()>>,
+}
+
+struct Processor {
+    context: Context,
+    /// The `amd_queue_t`, then the packets.
+    memory: MappedBlock,
+    doorbell: Arc<HostSignal>,
+    stop: AtomicBool,
+    error: OnceLock<QueueError>,
+    translation_ns: AtomicU64,
+}
+
+impl HostQueue {
+    pub fn start(
+        context: Context,
+        packets: u32,
+        on_error: Option<ErrorCallback>,
+    ) -> Result<Self, Error> {
+        let block = Block::new(size_of::<AmdQueue>() + packets as usize * size_of::<Slot>())?;
+        let processor = Arc::new(Processor {
+            memory: context.space.insert_block(block, Owner::Runtime),
+            doorbell: Arc::new(context.signals.create(-1)?),
+            context,
+            stop: AtomicBool::new(false),
+            error: OnceLock::new(),
+            translation_ns: AtomicU64::new(0),
+        });
+        processor.initialise();
+        let builder = thread::Builder::new()
+            .name("wavesmith-queue".into())
+            .stack_size(16 << 20);
+        let thread = builder.spawn({
+            let processor = processor.clone();
+            move || processor.serve(on_error)
+        });
+        let thread = thread
+            .map_err(|error| Error::Device(format!("cannot start a queue's thread: {error}")))?;
+        Ok(Self {
+            doorbell: Signal(processor.doorbell.clone()),
+            processor,
+            thread: Some(thread),
+        })
+    }
+}
+
+impl DeviceQueue for HostQueue {
+    fn ring(&self) -> Ring<'_> {
+        self.processor.ring()
+    }
+
+    fn doorbell(&self) -> &Signal {
+        &self.doorbell
+    }
+
+    fn stop(&self) {
+        self.processor.stop.store(true, SeqCst);
+        if let Some(thread) = &self.thread {
+            thread.thread().unpark();
+        }
+    }
+
+    fn error(&self) -> Option<&QueueError> {
+        self.processor.error.get()
+    }
+
+    fn translation_time(&self) -> Duration {
+        Duration::from_nanos(self.processor.translation_ns.load(Relaxed))
+    }
+}
+
+impl Drop for HostQueue {
+    fn drop(&mut self) {
+        self.stop();
+        // An error callback may drop its own queue.
+        if let Some(thread) = self
+            .thread
+            .take_if(|thread| thread.thread().id() != thread::current().id())
+        {
+            // Only a callback can panic there, and its message has been printed.
+            let _ = thread.join();
+        }
+    }
+}
+
+impl Processor {
+    fn ring(&self) -> Ring<'_> {
+        let block = &self.memory.block;
+        Ring {
+            queue: &block.view(0)[0],
+            slots: block.view(size_of::<AmdQueue>()),
+        }
+    }
+
+    fn initialise(&self) {
+        const FEATURE_KERNEL_DISPATCH: u32 = 1;
+        const PROPERTY_64_BIT_POINTERS: u32 = 2;
+        const WAVES_PER_COMPUTE_UNIT: u32 = 40;
+        static QUEUES: AtomicU64 = AtomicU64::new(0);
+        let Ring { queue, slots } = self.ring();
+        let info = &self.context.info;
+        queue.features.store(FEATURE_KERNEL_DISPATCH, Relaxed);
+        queue.base_address.store(slots.as_ptr() as u64, Relaxed);
+        queue.doorbell_signal.store(self.doorbell.handle(), Relaxed);
+        queue.size.store(slots.len() as u32, Relaxed);
+        queue.id.store(QUEUES.fetch_add(1, Relaxed), Relaxed);
+        queue
+            .shared_aperture_high
+            .store((info.shared_aperture >> 32) as u32, Relaxed);
+        queue
+            .private_aperture_high
+            .store((info.private_aperture >> 32) as u32, Relaxed);
+        queue
+            .max_cu_id
+            .store(info.compute_units.saturating_sub(1), Relaxed);
+        queue.max_wave_id.store(WAVES_PER_COMPUTE_UNIT - 1, Relaxed);
+        queue
+            .read_index_offset
+            .store(offset_of!(AmdQueue, read_index) as u32, Relaxed);
+        queue.properties.store(PROPERTY_64_BIT_POINTERS, Relaxed);
+        for slot in slots {
+            slot[0].store(PacketKind::Invalid as u64, Relaxed);
+        }
+    }
+
+    fn serve(&self, on_error: Option<ErrorCallback>) {
+        let run = || {
+            (0..)
+                .find_map(|id| self.process(id).err())
+                .expect("packet ids do not run out")
+        };
+        // Waiters would hang if a bug in an engine took this thread down silently.
+        let error = catch_unwind(AssertUnwindSafe(run))
+            .unwrap_or_else(|_| QueueError::Device("internal error: the device panicked".into()));
+        let error = self.error.get_or_init(|| error);
+        if let Some(on_error) = on_error.filter(|_| !error.is_stop()) {
+            on_error(error);
+        }
+    }
+
+    /// Waits until `poll` has a result, or the queue is stopped.
+    fn wait<T>(
+        &self,
+        signals: &[&AmdSignal],
+        mut poll: impl FnMut() -> Option<T>,
+    ) -> Result<T, QueueError> {
+        let poll = || match self.stop.load(Acquire) {
+            true => Some(None),
+            false => poll().map(Some),
+        };
+        let result = self
+            .context
+            .signals
+            .wait(signals, Duration::MAX, Waiting::Sleep, poll);
+        result.flatten().ok_or(QueueError::Stopped)
+    }
+
+    fn signal(&self, id: u64, handle: u64) -> Result<Option<&AmdSignal>, QueueError> {
+        let invalid = QueueError::Packet {
+            id,
+            error: PacketError::Signal(handle),
+        };
+        (handle != 0)
+            .then(|| self.context.signals.find(handle).ok_or(invalid))
+            .transpose()
+    }
+
+    fn process(&self, id: u64) -> Result<(), QueueError> {
+        let ring = self.ring();
+        let packet = self.wait(&[self.doorbell.cell()], || ring.published(id))?;
+        let completion = self.signal(id, packet.completion_signal())?;
+        let start = timestamp();
+        match PacketKind::of_header(packet.header()) {
+            Some(PacketKind::KernelDispatch) => self.dispatch(id, bytemuck::cast(packet))?,
+            Some(kind @ (PacketKind::BarrierAnd | PacketKind::BarrierOr)) => {
+                self.barrier(id, kind, packet)?
+            }
+            _ => {
+                return Err(QueueError::Packet {
+                    id,
+                    error: PacketError::Kind(packet.header() as u8),
+                });
+            }
+        }
+        // The slot is held until now because the kernel reads its own packet.
+        ring.retire(id);
+        if let Some(signal) = completion {
+            let end = timestamp();
+            signal.times[0].store(start, Relaxed);
+            signal.times[1].store(end, Relaxed);
+            self.context.signals.update(signal, SignalOp::Add(-1));
+        }
+        Ok(())
+    }
+
+    fn barrier(&self, id: u64, kind: PacketKind, packet: Packet) -> Result<(), QueueError> {
+        let packet: BarrierPacket = bytemuck::cast(packet);
+        let signals = packet
+            .dependencies
+            .iter()
+            .filter_map(|&handle| self.signal(id, handle).transpose());
+        let signals: Vec<_> = signals.collect::<Result<_, _>>()?;
+        let wait_for_any = |signals: &[&AmdSignal]| {
+            self.wait(signals, || {
+                signals
+                    .iter()
+                    .any(|signal| signal.value.load(Acquire) == 0)
+                    .then_some(())
+            })
+        };
+        match kind {
+            PacketKind::BarrierOr => wait_for_any(&signals),
+            _ => signals.chunks(1).try_for_each(wait_for_any),
+        }
+    }
+
+    fn dispatch(&self, id: u64, mut packet: DispatchPacket) -> Result<(), QueueError> {
+        let Context {
+            info,
+            engine,
+            space,
+            signals,
+        } = &self.context;
+        let invalid = |error| QueueError::Packet { id, error };
+        let grid = Grid::of_packet(&packet);
+        grid.validate(info).map_err(|error| invalid(error.into()))?;
+
+        let memory = Memory::new(space, info.profile);
+        let no_kernel = || invalid(PacketError::KernelObject(packet.kernel_object));
+        let image = memory
+            .image_at(packet.kernel_object)
+            .ok_or_else(no_kernel)?;
+        let kernel = image.kernel(packet.kernel_object).ok_or_else(no_kernel)?;
+        let descriptor = &kernel.descriptor;
+        packet.group_segment_size = packet
+            .group_segment_size
+            .max(descriptor.group_segment_size());
+        packet.private_segment_size = packet
+            .private_segment_size
+            .max(descriptor.private_segment_size());
+        check_segments(
+            packet.group_segment_size.into(),
+            packet.private_segment_size.into(),
+            info,
+        )
+        .map_err(invalid)?;
+
+        let ring = self.ring();
+        let launch = Launch {
+            target: info.target,
+            packet,
+            grid,
+            packet_address: ring.slot(id).as_ptr() as u64,
+            queue_address: ring.address(),
+            dispatch_id: id,
+            name: &kernel.name,
+            descriptor,
+            entry: kernel.entry,
+            image: &image,
+            memory: &memory,
+            stop: &self.stop,
+            signals,
+        };
+        let report = engine
+            .run(&launch)
+            .map_err(|fault| QueueError::Kernel(Box::new(explain(&launch, fault))))?;
+        if report.compile_ns != 0 {
+            self.translation_ns.fetch_add(report.compile_ns, Relaxed);
+        }
+        Ok(())
+    }
+}

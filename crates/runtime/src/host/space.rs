@@ -1,0 +1,252 @@
+//! The memory that a device's kernels may touch.
+//!
+//! A launch takes a snapshot, which it searches without a lock and which keeps its memory alive.
+//! Snapshots are shared until the space changes. An address that the snapshot lacks is looked up
+//! in the live space, since a resident kernel may be handed newer memory.
+
+use super::{Image, block::Block, mappings};
+use crate::{DeviceMemory, Profile};
+use parking_lot::{Mutex, RwLock};
+use std::{
+    cmp::Reverse,
+    collections::BTreeMap,
+    ptr::NonNull,
+    sync::{
+        Arc,
+        atomic::{AtomicU8, Ordering},
+    },
+};
+
+/// A run of addresses that a kernel may read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Region {
+    pub start: u64,
+    pub len: u64,
+    pub writable: bool,
+    /// Whether the host can read [`PADDING`](super::PADDING) bytes past the end. That is so for
+    /// all that the runtime allocates, but not for registered memory or the process's own.
+    pub padded: bool,
+}
+
+impl Region {
+    #[inline]
+    pub fn contains(&self, address: u64) -> bool {
+        address.wrapping_sub(self.start) < self.len
+    }
+
+    #[inline]
+    pub fn end(&self) -> u64 {
+        self.start + self.len
+    }
+}
+
+/// What a region is, and the reference that keeps it alive.
+#[derive(Clone)]
+pub(super) enum Owner {
+    Buffer(Arc<Block>),
+    /// Signals and queues.
+    Runtime(#[expect(dead_code, reason = "held only to keep it alive")] Arc<Block>),
+    Image(Arc<Image>),
+    Process,
+}
+
+#[derive(Clone)]
+pub(super) struct Entry {
+    pub region: Region,
+    pub owner: Owner,
+}
+
+/// Registered memory may overlap other regions, so a start address alone is no key.
+type Key = (u64, Reverse<u64>, u64);
+
+#[derive(Default)]
+struct Live {
+    entries: BTreeMap<Key, Entry>,
+    additions: u64,
+    snapshot: Option<Arc<Snapshot>>,
+}
+
+struct Snapshot {
+    /// Sorted by start and by end: those that lie within another are left out.
+    entries: Vec<Entry>,
+}
+
+impl Snapshot {
+    #[inline]
+    fn find(&self, address: u64) -> Option<&Entry> {
+        let after = self
+            .entries
+            .partition_point(|entry| entry.region.start <= address);
+        self.entries[..after]
+            .last()
+            .filter(|entry| entry.region.contains(address))
+    }
+}
+
+#[derive(Default)]
+pub(super) struct AddressSpace(Mutex<Live>);
+
+impl AddressSpace {
+    pub fn insert(self: &Arc<Self>, region: Region, owner: Owner) -> Mapping {
+        let mut live = self.0.lock();
+        live.additions += 1;
+        let key = (region.start, Reverse(region.len), live.additions);
+        live.entries.insert(key, Entry { region, owner });
+        live.snapshot = None;
+        Mapping {
+            space: self.clone(),
+            key,
+        }
+    }
+
+    pub fn insert_block(
+        self: &Arc<Self>,
+        block: Block,
+        owner: fn(Arc<Block>) -> Owner,
+    ) -> MappedBlock {
+        let region = Region {
+            start: block.address(),
+            len: block.bytes().len() as u64,
+            writable: true,
+            padded: block.is_padded(),
+        };
+        let block = Arc::new(block);
+        MappedBlock {
+            _mapping: self.insert(region, owner(block.clone())),
+            block,
+        }
+    }
+
+    fn snapshot(&self) -> Arc<Snapshot> {
+        let live = &mut *self.0.lock();
+        let snapshot = live.snapshot.get_or_insert_with(|| {
+            let mut reach = 0;
+            let mut entries = Vec::with_capacity(live.entries.len());
+            for entry in live.entries.values() {
+                if entry.region.end() > reach {
+                    reach = entry.region.end();
+                    entries.push(entry.clone());
+                }
+            }
+            Arc::new(Snapshot { entries })
+        });
+        snapshot.clone()
+    }
+}
+
+/// Keeps a region in its address space.
+pub(super) struct Mapping {
+    space: Arc<AddressSpace>,
+    key: Key,
+}
+
+impl Drop for Mapping {
+    fn drop(&mut self) {
+        let mut live = self.space.0.lock();
+        let released = (live.entries.remove(&self.key), live.snapshot.take());
+        // Unmapping memory is slow, and needs no lock.
+        drop(live);
+        drop(released);
+    }
+}
+
+pub(super) struct MappedBlock {
+    _mapping: Mapping,
+    pub block: Arc<Block>,
+}
+
+// SAFETY: the block is valid for as long as it lives, and never moves.
+unsafe impl DeviceMemory for MappedBlock {
+    fn bytes(&self) -> NonNull<[u8]> {
+        self.block.bytes()
+    }
+}
+
+/// The address space, as one launch sees it. What it has found stays valid until it is dropped.
+pub struct Memory<'a> {
+    space: &'a AddressSpace,
+    profile: Profile,
+    snapshot: Arc<Snapshot>,
+    /// What was found after the launch began, by start address.
+    late: RwLock<BTreeMap<u64, Entry>>,
+}
+
+impl<'a> Memory<'a> {
+    pub(super) fn new(space: &'a AddressSpace, profile: Profile) -> Self {
+        Self {
+            space,
+            profile,
+            snapshot: space.snapshot(),
+            late: RwLock::default(),
+        }
+    }
+
+    /// The region that holds `address`. `None` is final: newer allocations and, on the full
+    /// profile, the process's mappings have been searched too.
+    #[inline]
+    pub fn find(&self, address: u64) -> Option<Region> {
+        match self.snapshot.find(address) {
+            Some(entry) => Some(entry.region),
+            None => self.find_late(address).map(|entry| entry.region),
+        }
+    }
+
+    /// The loaded code object that holds `address`.
+    pub fn image_at(&self, address: u64) -> Option<Arc<Image>> {
+        match self.entry(address)?.owner {
+            Owner::Image(image) => Some(image),
+            _ => None,
+        }
+    }
+
+    pub(super) fn entry(&self, address: u64) -> Option<Entry> {
+        self.snapshot
+            .find(address)
+            .cloned()
+            .or_else(|| self.find_late(address))
+    }
+
+    /// The regions that existed when the launch began.
+    pub(super) fn entries(&self) -> &[Entry] {
+        &self.snapshot.entries
+    }
+
+    /// Reads eight bytes of a buffer.
+    pub(super) fn read_u64(&self, address: u64) -> Option<u64> {
+        let Owner::Buffer(block) = self.entry(address)?.owner else {
+            return None;
+        };
+        let bytes = block
+            .view::<AtomicU8>((address - block.address()) as usize)
+            .first_chunk::<8>()?;
+        Some(u64::from_le_bytes(
+            bytes.each_ref().map(|byte| byte.load(Ordering::Relaxed)),
+        ))
+    }
+
+    #[cold]
+    fn find_late(&self, address: u64) -> Option<Entry> {
+        if let Some((_, entry)) = self.late.read().range(..=address).next_back()
+            && entry.region.contains(address)
+        {
+            return Some(entry.clone());
+        }
+        let entry = match self.space.snapshot().find(address) {
+            Some(entry) => entry.clone(),
+            None if self.profile == Profile::Full => Entry {
+                region: mappings::find(address)?,
+                owner: Owner::Process,
+            },
+            None => return None,
+        };
+        // An entry that is already here must stay, since the engine may still use its memory.
+        let mut late = self.late.write();
+        let key = if late.contains_key(&entry.region.start) {
+            address
+        } else {
+            entry.region.start
+        };
+        late.entry(key).or_insert_with(|| entry.clone());
+        Some(entry)
+    }
+}

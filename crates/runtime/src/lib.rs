@@ -1,0 +1,38 @@
+//! The HSA model in safe Rust: agents, memory, signals, user-mode queues and the loader.
+//!
+//! An [`Agent`] is the way in. It knows no device: each one implements [`Device`], and those that
+//! work in the host's memory get all of that from [`host::HostDevice`].
+
+mod agent;
+mod arguments;
+mod buffer;
+mod clock;
+mod device;
+mod dispatch;
+mod error;
+mod executable;
+mod fault;
+mod grid;
+pub mod host;
+mod packet;
+mod queue;
+mod ring;
+mod signal;
+
+pub use agent::{Agent, AgentInfo, Profile};
+pub use arguments::{Argument, ArgumentError};
+pub use buffer::Buffer;
+pub use bytemuck::Pod;
+pub use clock::{BRIEF_SPIN, spin, timestamp};
+pub use device::{
+    Device, DeviceExecutable, DeviceMemory, DeviceQueue, DeviceSignal, ErrorCallback, Externals,
+};
+pub use dispatch::{Dispatch, DispatchOptions};
+pub use error::{Error, PacketError, QueueError};
+pub use executable::{Executable, Kernel, Variable};
+pub use fault::{Access, Fault, FaultKind, FaultSite, KernelFault, Space};
+pub use grid::{Grid, GridError};
+pub use packet::{BarrierPacket, DispatchPacket, Packet, PacketKind};
+pub use queue::{Completion, Queue};
+pub use ring::{AmdQueue, Ring, Slot};
+pub use signal::{Condition, Signal, SignalOp, Waiting};

@@ -1,0 +1,93 @@
+//! Reads inputs and writes outputs.
+
+use anyhow::{Context, Result};
+use std::{
+    fs,
+    io::{self, Write},
+    path::{Path, PathBuf},
+};
+use tempfile::NamedTempFile;
+
+pub fn read(path: &Path) -> Result<Vec<u8>> {
+    fs::read(path).with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// Replaces a file whole or not at all. `-` is standard output.
+pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
+    let mut output = Output::create(path)?;
+    output.write(bytes)?;
+    output.commit()
+}
+
+/// An output that leaves the file at its path as it is until `commit`.
+pub struct Output {
+    path: PathBuf,
+    sink: Sink,
+}
+
+enum Sink {
+    Temporary {
+        file: NamedTempFile,
+        destination: PathBuf,
+    },
+    /// Standard output, a pipe or a device, which cannot be replaced.
+    Stream(Box<dyn Write>),
+}
+
+impl Output {
+    pub fn create(path: &Path) -> Result<Self> {
+        let sink = Sink::open(path).with_context(|| cannot_write(path))?;
+        Ok(Self {
+            path: path.to_owned(),
+            sink,
+        })
+    }
+
+    pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
+        match &mut self.sink {
+            Sink::Temporary { file, .. } => file.as_file_mut().write_all(bytes),
+            Sink::Stream(stream) => stream.write_all(bytes),
+        }
+        .with_context(|| cannot_write(&self.path))
+    }
+
+    pub fn commit(self) -> Result<()> {
+        match self.sink {
+            Sink::Temporary { file, destination } => file
+                .persist(destination)
+                .map(drop)
+                .map_err(|error| error.error),
+            Sink::Stream(mut stream) => stream.flush(),
+        }
+        .with_context(|| cannot_write(&self.path))
+    }
+}
+
+fn cannot_write(path: &Path) -> String {
+    format!("cannot write {}", path.display())
+}
+
+impl Sink {
+    fn open(path: &Path) -> io::Result<Self> {
+        if path == Path::new("-") {
+            return Ok(Self::Stream(Box::new(io::stdout())));
+        }
+        let existing = fs::metadata(path).ok();
+        if existing
+            .as_ref()
+            .is_some_and(|metadata| !metadata.is_file())
+        {
+            return Ok(Self::Stream(Box::new(fs::File::create(path)?)));
+        }
+        // A link stays a link, and the file that it names is replaced.
+        let destination = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+        let folder = destination.parent().unwrap_or(&destination);
+        let file = tempfile::Builder::new()
+            .prefix(".wavesmith")
+            .make_in(folder, |path| fs::File::create_new(path))?;
+        if let Some(metadata) = existing {
+            file.as_file().set_permissions(metadata.permissions())?;
+        }
+        Ok(Self::Temporary { file, destination })
+    }
+}

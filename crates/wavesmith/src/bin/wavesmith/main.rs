@@ -1,0 +1,37 @@
+//! The `wavesmith` command. It exits with 0, with 1 for bad input or a kernel's fault, and with 2
+//! for bad usage.
+
+mod commands;
+#[allow(dead_code, reason = "remove with the first command that writes a file")]
+mod files;
+
+use clap::Parser;
+use std::{io, process::ExitCode};
+
+/// Write AMD GPU machine code, see exactly what you get, and run it anywhere.
+#[derive(Parser)]
+#[command(name = "wavesmith", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: commands::Command,
+}
+
+/// A failure whose messages have already been printed.
+#[derive(Debug, thiserror::Error)]
+#[error("failed")]
+struct Reported;
+
+fn main() -> ExitCode {
+    let Err(error) = Cli::parse().command.run() else {
+        return ExitCode::SUCCESS;
+    };
+    let io_error = error.root_cause().downcast_ref::<io::Error>();
+    if io_error.is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
+        // The reader, `head` say, has all that it wants.
+        return ExitCode::SUCCESS;
+    }
+    if !error.is::<Reported>() {
+        eprintln!("error: {error:#}");
+    }
+    ExitCode::FAILURE
+}

@@ -1,0 +1,9 @@
+//! Write AMD GPU machine code, see exactly what you get, and run it anywhere.
+
+pub use wavesmith_devices::{DeviceKind, DeviceOptions, open};
+pub use wavesmith_hsaco as hsaco;
+pub use wavesmith_isa::{self as isa, Target};
+pub use wavesmith_runtime::{
+    self as runtime, Agent, Argument, Buffer, Completion, Condition, Dispatch, Executable, Grid,
+    Kernel, Queue, Signal, Waiting,
+};
