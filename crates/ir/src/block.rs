@@ -1,0 +1,157 @@
+//! Blocks, and how control enters and leaves them.
+
+use crate::{Op, Shape, Type};
+use smallvec::SmallVec;
+
+/// The result of the operation at this index of its block.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Value(pub u32);
+
+impl Value {
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Inst {
+    pub op: Op,
+    pub ty: Type,
+    pub args: SmallVec<[Value; 4]>,
+    /// The address of the machine instruction that it came from.
+    pub pc: u64,
+}
+
+impl Inst {
+    pub fn on_lanes(&self) -> bool {
+        self.ty.shape == Shape::Lanes
+    }
+}
+
+/// What a block may assume when it starts. One address has a block for each state that it meets.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Entry {
+    pub pc: u64,
+    /// The MODE register.
+    pub mode: u32,
+    /// Whether all lanes are known to be active.
+    pub full_exec: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ExecState {
+    Full,
+    /// No lane became active, so the next block may assume no more than this one.
+    NoFuller,
+    Unknown,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    Jump(u64),
+    Branch {
+        condition: Value,
+        taken: u64,
+        not_taken: u64,
+    },
+    /// Goes to a computed address, under whatever MODE then holds.
+    Indirect(Value),
+    /// Waits for the group's other waves, then goes on.
+    Barrier(u64),
+    /// Lets other waves run, then goes on.
+    Sleep(u64),
+    End,
+    /// The instruction at this address traps.
+    Trap(u64),
+    /// What lies at this address cannot be run.
+    Illegal(u64),
+}
+
+impl Exit {
+    /// The addresses known to follow.
+    pub fn successors(self) -> impl Iterator<Item = u64> {
+        let (first, second) = match self {
+            Self::Jump(pc) | Self::Barrier(pc) | Self::Sleep(pc) => (Some(pc), None),
+            Self::Branch {
+                taken, not_taken, ..
+            } => (Some(taken), Some(not_taken)),
+            Self::Indirect(_) | Self::End | Self::Trap(_) | Self::Illegal(_) => (None, None),
+        };
+        first.into_iter().chain(second)
+    }
+
+    pub fn argument(mut self) -> Option<Value> {
+        self.argument_mut().copied()
+    }
+
+    fn argument_mut(&mut self) -> Option<&mut Value> {
+        match self {
+            Self::Branch { condition, .. } => Some(condition),
+            Self::Indirect(target) => Some(target),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Block {
+    pub entry: Entry,
+    pub wave_lanes: u32,
+    pub insts: Vec<Inst>,
+    pub exit: Exit,
+    pub exit_exec: ExecState,
+    /// MODE at the known successors.
+    pub exit_mode: u32,
+    /// Whether lanes that are inactive on entry have no effect, so that they may be skipped.
+    pub active_lanes_only: bool,
+}
+
+impl std::ops::Index<Value> for Block {
+    type Output = Inst;
+
+    fn index(&self, value: Value) -> &Inst {
+        &self.insts[value.index()]
+    }
+}
+
+impl Block {
+    pub fn values(&self) -> impl DoubleEndedIterator<Item = (Value, &Inst)> {
+        let numbered = self.insts.iter().enumerate();
+        numbered.map(|(index, inst)| (Value(index as u32), inst))
+    }
+
+    pub fn constant(&self, value: Value) -> Option<u64> {
+        match self[value].op {
+            Op::Const(bits) => Some(bits),
+            _ => None,
+        }
+    }
+
+    /// Drops the operations that no effect depends on, and renumbers the rest.
+    pub(crate) fn remove_dead_code(&mut self) {
+        let mut needed = vec![false; self.insts.len()];
+        if let Some(value) = self.exit.argument() {
+            needed[value.index()] = true;
+        }
+        for (value, inst) in self.values().rev() {
+            needed[value.index()] |= inst.op.has_effect();
+            if needed[value.index()] {
+                inst.args.iter().for_each(|arg| needed[arg.index()] = true);
+            }
+        }
+        let mut renumbered: Vec<Value> = Vec::with_capacity(needed.len());
+        let mut kept = 0;
+        self.insts.retain_mut(|inst| {
+            let keep = needed[renumbered.len()];
+            for arg in &mut inst.args {
+                *arg = renumbered[arg.index()];
+            }
+            renumbered.push(Value(kept));
+            kept += u32::from(keep);
+            keep
+        });
+        if let Some(value) = self.exit.argument_mut() {
+            *value = renumbered[value.index()];
+        }
+    }
+}

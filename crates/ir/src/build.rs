@@ -1,0 +1,173 @@
+//! Builds a block, giving equal pure operations one value.
+
+use crate::{
+    Access, Block, Entry, ExecState, Exit, Inst, IntoVal, Op, Service, Shape, Type, Val, Value,
+    Width,
+};
+use rustc_hash::FxHashMap;
+use std::cell::{Cell, RefCell};
+
+/// Methods take `&self`, so that expressions on [`Val`]s nest.
+pub struct Builder {
+    wave_lanes: u32,
+    pc: Cell<u64>,
+    insts: RefCell<Vec<Inst>>,
+    known: RefCell<FxHashMap<(Op, Type, [Value; 3]), Value>>,
+}
+
+impl Builder {
+    pub fn new(wave_lanes: u32) -> Self {
+        Self {
+            wave_lanes,
+            pc: Cell::new(0),
+            insts: RefCell::default(),
+            known: RefCell::default(),
+        }
+    }
+
+    pub fn wave_lanes(&self) -> u32 {
+        self.wave_lanes
+    }
+
+    /// The mask that has every lane.
+    pub fn all_lanes(&self) -> u64 {
+        u64::MAX >> (64 - self.wave_lanes)
+    }
+
+    /// Names the machine instruction that the next operations come from.
+    pub fn set_pc(&self, pc: u64) {
+        self.pc.set(pc);
+    }
+
+    pub fn operations(&self) -> usize {
+        self.insts.borrow().len()
+    }
+
+    pub(crate) fn inspect<R>(&self, value: Value, look: impl FnOnce(&Inst) -> R) -> R {
+        look(&self.insts.borrow()[value.index()])
+    }
+
+    pub(crate) fn val(&self, value: Value) -> Val<'_> {
+        Val::new(self, value, self.inspect(value, |inst| inst.ty))
+    }
+
+    fn push<'b>(&'b self, op: Op, ty: Type, args: &[Val<'b>]) -> Val<'b> {
+        let mut insts = self.insts.borrow_mut();
+        insts.push(Inst {
+            op,
+            ty,
+            args: args.iter().map(|arg| arg.value()).collect(),
+            pc: self.pc.get(),
+        });
+        Val::new(self, Value(insts.len() as u32 - 1), ty)
+    }
+
+    pub(crate) fn pure<'b>(&'b self, op: Op, ty: Type, args: &[Val<'b>]) -> Val<'b> {
+        let key = std::array::from_fn(|i| args.get(i).map_or(Value(0), |arg| arg.value()));
+        let mut known = self.known.borrow_mut();
+        let entry = known.entry((op, ty, key));
+        let value = *entry.or_insert_with(|| self.push(op, ty, args).value());
+        Val::new(self, value, ty)
+    }
+
+    pub fn constant(&self, width: Width, bits: u64) -> Val<'_> {
+        self.pure(Op::Const(bits & width.ones()), Type::uniform(width), &[])
+    }
+
+    pub fn bool(&self, value: bool) -> Val<'_> {
+        self.constant(Width::Bool, value.into())
+    }
+
+    pub fn b32(&self, bits: u32) -> Val<'_> {
+        self.constant(Width::B32, bits.into())
+    }
+
+    pub fn b64(&self, bits: u64) -> Val<'_> {
+        self.constant(Width::B64, bits)
+    }
+
+    pub fn lane_id(&self) -> Val<'_> {
+        self.pure(Op::LaneId, Type::lanes(Width::B32), &[])
+    }
+
+    pub fn get_scalar(&self, slot: u8, width: Width) -> Val<'_> {
+        self.pure(Op::GetScalar(slot), Type::uniform(width), &[])
+    }
+
+    pub fn get_vector(&self, register: u8) -> Val<'_> {
+        self.pure(Op::GetVector(register), Type::lanes(Width::B32), &[])
+    }
+
+    pub fn get_indexed<'b>(&'b self, shape: Shape, index: Val<'b>) -> Val<'b> {
+        let width = Width::B32;
+        self.pure(Op::GetIndexed, Type { width, shape }, &[index])
+    }
+
+    /// The form of a value that register writes, exits and cross-lane operations take.
+    pub fn detached<'b>(&'b self, value: Val<'b>) -> Val<'b> {
+        if value.op().is_register_read() {
+            self.pure(Op::Copy, value.ty(), &[value])
+        } else {
+            value
+        }
+    }
+
+    /// Writes come after all other operations, and take [`detached`](Self::detached) values.
+    pub fn write<'b>(&'b self, op: Op, shape: Shape, args: &[Val<'b>]) {
+        let width = args[0].width();
+        self.push(op, Type { width, shape }, args);
+    }
+
+    /// Returns the dwords read. `address` is `[base, low, high]`.
+    pub fn memory<'b>(
+        &'b self,
+        access: Access,
+        shape: Shape,
+        mask: Val<'b>,
+        address: [Val<'b>; 3],
+        data: &[Val<'b>],
+    ) -> Vec<Val<'b>> {
+        let width = Width::B32;
+        let ty = Type { width, shape };
+        let args = [&[mask][..], &address, data].concat();
+        let done = self.push(Op::Memory(access), ty, &args);
+        if access.kind == crate::AccessKind::Store {
+            return Vec::new();
+        }
+        let dwords = 0..access.dwords() as u8;
+        dwords
+            .map(|dword| self.push(Op::Loaded(dword), ty, &[done]))
+            .collect()
+    }
+
+    /// Adds a [`Op::Fence`] or a [`Op::Wait`].
+    pub fn marker(&self, op: Op) {
+        self.push(op, Type::uniform(Width::Bool), &[]);
+    }
+
+    pub fn service<'b>(&'b self, service: Service, argument: impl IntoVal<'b>) -> Val<'b> {
+        let argument = argument.into_val(self, Width::B32);
+        self.push(Op::Service(service), Type::uniform(Width::B64), &[argument])
+    }
+
+    pub fn finish(
+        &self,
+        entry: Entry,
+        exit: Exit,
+        exit_exec: ExecState,
+        exit_mode: u32,
+        active_lanes_only: bool,
+    ) -> Block {
+        let mut block = Block {
+            entry,
+            wave_lanes: self.wave_lanes,
+            insts: self.insts.take(),
+            exit,
+            exit_exec,
+            exit_mode,
+            active_lanes_only,
+        };
+        block.remove_dead_code();
+        block
+    }
+}

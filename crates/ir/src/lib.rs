@@ -1,0 +1,26 @@
+//! A small typed SSA IR for the code of one wave.
+//!
+//! A [`Block`] is a straight run of operations on values that are uniform or have one element per
+//! lane. It reads the wave's registers as they were on entry, and writes them all when it leaves.
+//! [`Builder`] simplifies as it builds, [`eval`] defines what each pure operation means, and
+//! [`Block::validate`] lists what back ends may assume.
+
+mod block;
+mod build;
+pub mod eval;
+mod memory;
+mod op;
+mod print;
+mod simplify;
+mod val;
+mod validate;
+
+pub use block::{Block, Entry, ExecState, Exit, Inst, Value};
+pub use build::Builder;
+pub use memory::{Access, AccessKind, AtomicOp, Space};
+pub use op::{
+    Denormals, FloatEnv, FloatOp, IntOp, Op, Relation, Rounding, Service, Shape, Type, Width,
+    scalar_slot,
+};
+pub use val::{IntoVal, Val};
+pub use validate::Invalid;

@@ -1,0 +1,299 @@
+//! Types and operations.
+
+use crate::Access;
+
+/// Floats have no type of their own: an operation decides how it reads its bits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Width {
+    Bool,
+    B32,
+    B64,
+}
+
+impl Width {
+    pub const fn bits(self) -> u32 {
+        match self {
+            Self::Bool => 1,
+            Self::B32 => 32,
+            Self::B64 => 64,
+        }
+    }
+
+    pub const fn ones(self) -> u64 {
+        u64::MAX >> (64 - self.bits())
+    }
+}
+
+/// An operation on lanes takes uniform arguments too, and gives each lane a copy.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Shape {
+    Uniform,
+    Lanes,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Type {
+    pub width: Width,
+    pub shape: Shape,
+}
+
+impl Type {
+    pub const fn uniform(width: Width) -> Self {
+        let shape = Shape::Uniform;
+        Self { width, shape }
+    }
+
+    pub const fn lanes(width: Width) -> Self {
+        let shape = Shape::Lanes;
+        Self { width, shape }
+    }
+}
+
+/// Places in a wave's file of 32-bit scalars. The numbered SGPRs come first.
+pub mod scalar_slot {
+    pub const VCC: u8 = 106;
+    pub const TTMP: u8 = 108;
+    pub const M0: u8 = 124;
+    pub const EXEC: u8 = 126;
+    pub const FLAT_SCRATCH: u8 = 128;
+    pub const XNACK_MASK: u8 = 130;
+    pub const TBA: u8 = 132;
+    pub const TMA: u8 = 134;
+    pub const SCC: u8 = 136;
+    pub const MODE: u8 = 137;
+    pub const TRAPSTS: u8 = 138;
+    pub const HW_ID: u8 = 139;
+    pub const COUNT: usize = 144;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Op {
+    Const(u64),
+    LaneId,
+    /// A scalar slot, or a pair of them, on entry.
+    GetScalar(u8),
+    /// A VGPR on entry.
+    GetVector(u8),
+    /// `(index)`: a scalar slot or a VGPR on entry, by shape. The index is in range.
+    GetIndexed,
+    /// `(value)`
+    SetScalar(u8),
+    /// `(value, mask)`
+    SetVector(u8),
+    /// `(value, mask, index)`: a scalar slot or a VGPR, by shape. The index is in range.
+    SetIndexed,
+    /// `(value)`: outlives a write to the register that the value came from.
+    Copy,
+    Int(IntOp),
+    Float(FloatOp, FloatEnv),
+    /// `(bits)`: each lane's own bit of a uniform 64-bit value.
+    LaneBit,
+    /// `(mask)`: all lanes' bits as a uniform 64-bit value.
+    Ballot,
+    /// `(value, lane)`: one lane's element. The lane is in range.
+    ReadLane,
+    /// `(value, lanes)`: for each lane, the element of another. The lanes are in range.
+    Shuffle,
+    /// `(mask, base, low, high, data...)`: see [`Access`].
+    Memory(Access),
+    /// `(access)`: one dword of what an access read. Lanes outside its mask are unspecified.
+    Loaded(u8),
+    /// Earlier accesses complete before later ones start, as other waves and the host see them.
+    Fence,
+    /// Marks an `s_waitcnt`, with its immediate. Accesses complete at once, so it does nothing.
+    Wait(u16),
+    /// `(argument)`: asks the device.
+    Service(Service),
+}
+
+impl Op {
+    /// Whether the operation stays, and in its place, even if nothing uses its result.
+    pub fn has_effect(self) -> bool {
+        self.is_register_write()
+            || matches!(
+                self,
+                Self::Memory(_) | Self::Fence | Self::Wait(_) | Self::Service(_)
+            )
+    }
+
+    pub fn is_register_write(self) -> bool {
+        matches!(
+            self,
+            Self::SetScalar(_) | Self::SetVector(_) | Self::SetIndexed
+        )
+    }
+
+    pub fn is_register_read(self) -> bool {
+        matches!(self, Self::GetScalar(_) | Self::GetVector(_))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Service {
+    /// A counter that never goes back.
+    Clock,
+    /// Interrupts the host.
+    Interrupt,
+}
+
+/// Arithmetic wraps, and shift counts are taken modulo the width.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum IntOp {
+    Add,
+    Sub,
+    Mul,
+    MulHighU,
+    MulHighS,
+    And,
+    Or,
+    Xor,
+    Shl,
+    Shr,
+    Sar,
+    RotateRight,
+    MinU,
+    MinS,
+    MaxU,
+    MaxS,
+    Eq,
+    Ne,
+    LtU,
+    LeU,
+    LtS,
+    LeS,
+    CountOnes,
+    LeadingZeros,
+    /// `(condition, if_true, if_false)`
+    Select,
+    /// `(low, high)`
+    Pack,
+    Low,
+    High,
+}
+
+impl IntOp {
+    pub fn is_comparison(self) -> bool {
+        use IntOp::*;
+        matches!(self, Eq | Ne | LtU | LeU | LtS | LeS)
+    }
+
+    pub fn is_shift(self) -> bool {
+        matches!(self, Self::Shl | Self::Shr | Self::Sar | Self::RotateRight)
+    }
+
+    pub fn is_logic(self) -> bool {
+        matches!(self, Self::And | Self::Or | Self::Xor)
+    }
+
+    pub fn is_commutative(self) -> bool {
+        use IntOp::*;
+        self.is_logic()
+            || matches!(
+                self,
+                Add | Mul | MulHighU | MulHighS | MinU | MinS | MaxU | MaxS | Eq | Ne
+            )
+    }
+
+    pub fn arity(self) -> usize {
+        match self {
+            Self::CountOnes | Self::LeadingZeros | Self::Low | Self::High => 1,
+            Self::Select => 3,
+            _ => 2,
+        }
+    }
+}
+
+/// IEEE 754 operations on 32 or 64 bits. A NaN result is the first NaN argument, made quiet, or
+/// else the quiet NaN with its sign set.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum FloatOp {
+    Add,
+    Sub,
+    Mul,
+    Div,
+    Fma,
+    Sqrt,
+    /// To a whole number.
+    Round(Rounding),
+    Compare(Relation),
+    /// f32 to f64.
+    Widen,
+    /// f64 to f32.
+    Narrow,
+    /// i32 to a float of the result's width.
+    FromInt,
+    /// To i32, toward zero. NaN and values out of range give `i32::MIN`.
+    ToInt,
+    /// The f16 in the low half to f32. Denormal halves are never flushed.
+    FromHalf,
+    /// f32 to an f16 in the low half. Denormal halves are never flushed.
+    ToHalf,
+}
+
+impl FloatOp {
+    pub fn arity(self) -> usize {
+        match self {
+            Self::Add | Self::Sub | Self::Mul | Self::Div | Self::Compare(_) => 2,
+            Self::Fma => 3,
+            _ => 1,
+        }
+    }
+}
+
+/// The set of outcomes for which a comparison is true.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Relation(pub u8);
+
+impl Relation {
+    pub const LESS: Self = Self(1);
+    pub const EQUAL: Self = Self(2);
+    pub const LESS_OR_EQUAL: Self = Self(3);
+    pub const GREATER: Self = Self(4);
+    pub const GREATER_OR_EQUAL: Self = Self(6);
+    pub const UNORDERED: Self = Self(8);
+
+    pub fn negated(self) -> Self {
+        Self(self.0 ^ 15)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Rounding {
+    NearestEven,
+    Up,
+    Down,
+    TowardZero,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Denormals {
+    Keep,
+    /// Denormal arguments count as zeros, and so do results that are tiny after rounding.
+    Flush,
+    /// The builder promises that it makes no difference, so a back end need not switch modes.
+    Either,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct FloatEnv {
+    pub rounding: Rounding,
+    pub denormals: Denormals,
+}
+
+impl FloatEnv {
+    pub const IEEE: Self = Self::nearest(Denormals::Keep);
+    /// For arithmetic that never meets a denormal.
+    pub const NORMAL: Self = Self::nearest(Denormals::Either);
+
+    pub const fn nearest(denormals: Denormals) -> Self {
+        let rounding = Rounding::NearestEven;
+        Self {
+            rounding,
+            denormals,
+        }
+    }
+
+    pub const fn with_denormals(self, denormals: Denormals) -> Self {
+        Self { denormals, ..self }
+    }
+}

@@ -1,0 +1,282 @@
+//! Algebra applied as operations are built.
+//!
+//! Machine code splits 64-bit values into halves and passes lane masks through scalar registers.
+//! Most rules here undo that. The rest rewrite the 64-bit lane operations that back ends need not
+//! have into operations on halves.
+
+use crate::{IntOp, Op, Shape, Type, Val, Width, eval};
+
+/// How far rules look through nested logic. It keeps the time per operation constant.
+const SEARCH_DEPTH: u32 = 6;
+
+pub(crate) fn int<'b>(op: IntOp, args: &[Val<'b>]) -> Val<'b> {
+    let builder = args[0].builder();
+    let operand_width = args[usize::from(op == IntOp::Select)].width();
+    let width = match op {
+        _ if op.is_comparison() => Width::Bool,
+        IntOp::Pack => Width::B64,
+        IntOp::Low | IntOp::High | IntOp::CountOnes | IntOp::LeadingZeros => Width::B32,
+        _ => operand_width,
+    };
+    let constants: Option<smallvec::SmallVec<[u64; 3]>> =
+        args.iter().map(|arg| arg.constant()).collect();
+    if let Some(constants) = constants {
+        let bits = eval::int(op, operand_width, eval::Once::new(&constants));
+        return builder.constant(width, bits);
+    }
+    let simpler = match *args {
+        [a, b] if op.is_commutative() && a.constant().is_some() => Some(int(op, &[b, a])),
+        [a, b] => binary(op, a, b),
+        [a] => unary(op, a),
+        [condition, a, b] => select(condition, a, b),
+        _ => None,
+    };
+    let shape = match args.iter().all(|arg| arg.is_uniform()) {
+        true => Shape::Uniform,
+        false => Shape::Lanes,
+    };
+    let wide_lanes = shape == Shape::Lanes && operand_width == Width::B64;
+    simpler
+        .or_else(|| wide_lanes.then(|| on_halves(op, args)).flatten())
+        .unwrap_or_else(|| builder.pure(Op::Int(op), Type { width, shape }, args))
+}
+
+fn unary(op: IntOp, a: Val<'_>) -> Option<Val<'_>> {
+    match (op, a.op()) {
+        (IntOp::Low, Op::Int(IntOp::Pack)) => Some(a.arg(0)),
+        (IntOp::High, Op::Int(IntOp::Pack)) => Some(a.arg(1)),
+        (IntOp::Low, Op::GetScalar(slot)) => Some(a.builder().get_scalar(slot, Width::B32)),
+        (IntOp::High, Op::GetScalar(slot)) => Some(a.builder().get_scalar(slot + 1, Width::B32)),
+        _ => None,
+    }
+}
+
+fn binary<'b>(op: IntOp, a: Val<'b>, b: Val<'b>) -> Option<Val<'b>> {
+    use IntOp::*;
+    if let Some(simpler) = b.constant().and_then(|bits| with_constant(op, a, bits)) {
+        return Some(simpler);
+    }
+    match op {
+        Pack => rejoin(a, b),
+        Sub | Xor if a == b => Some(a.like(0)),
+        MinU | MinS | MaxU | MaxS if a == b => Some(a),
+        _ if op.is_comparison() && a == b => Some(a.builder().bool(matches!(op, Eq | LeU | LeS))),
+        _ if op.is_shift() && a.constant() == Some(0) => Some(a),
+        LeU if a.constant() == Some(0) => Some(a.builder().bool(true)),
+        And | Or if a == b => Some(a),
+        // Only masks are worth the search.
+        And | Or if a.width() == Width::B32 => None,
+        And if is_subset(a, b) => Some(a),
+        And if is_subset(b, a) => Some(b),
+        Or if is_subset(a, b) => Some(b),
+        Or if is_subset(b, a) => Some(a),
+        _ => None,
+    }
+}
+
+fn rejoin<'b>(low: Val<'b>, high: Val<'b>) -> Option<Val<'b>> {
+    match (low.op(), high.op()) {
+        (Op::Int(IntOp::Low), Op::Int(IntOp::High)) if low.arg(0) == high.arg(0) => {
+            Some(low.arg(0))
+        }
+        (Op::GetScalar(first), Op::GetScalar(second)) if first + 1 == second => {
+            Some(low.builder().get_scalar(first, Width::B64))
+        }
+        _ => None,
+    }
+}
+
+fn with_constant(op: IntOp, a: Val<'_>, bits: u64) -> Option<Val<'_>> {
+    use IntOp::*;
+    let (width, ones) = (a.width(), a.width().ones());
+    if op.is_shift() && bits >= width.bits().into() {
+        return Some(a.binary(op, bits % u64::from(width.bits())));
+    }
+    let nested = a.as_binary(op).filter(|(_, c)| c.constant().is_some());
+    Some(match op {
+        Add | Sub | Or | Xor | Shl | Shr | Sar | RotateRight | MaxU if bits == 0 => a,
+        And | Mul | MulHighU | MulHighS | MinU if bits == 0 => a.like(0),
+        LtU if bits == 0 => a.builder().bool(false),
+        And | MinU if bits == ones => a,
+        Or if bits == ones => a.like(ones),
+        And if possible_bits(a, SEARCH_DEPTH) & !bits == 0 => a,
+        And if possible_bits(a, SEARCH_DEPTH) & bits == 0 => a.like(0),
+        Shr if possible_bits(a, SEARCH_DEPTH) >> bits == 0 => a.like(0),
+        Sar if possible_bits(a, SEARCH_DEPTH) & a.sign_mask() == 0 => a >> bits,
+        Sub => a + bits.wrapping_neg(),
+        Mul if bits.is_power_of_two() => a << bits.trailing_zeros(),
+        Xor if width == Width::Bool && nested.is_none() => negated_comparison(a)?,
+        Add | And | Or | Xor => {
+            let (inner, first) = nested?;
+            inner.binary(op, first.binary(op, bits))
+        }
+        Eq | Ne if a.op() == Op::Int(Select) => {
+            let (if_true, if_false) = (a.arg(1).constant()?, a.arg(2).constant()?);
+            let holds = |arm| a.builder().bool((arm == bits) == (op == Eq));
+            a.arg(0).select(holds(if_true), holds(if_false))
+        }
+        _ => return None,
+    })
+}
+
+fn negated_comparison(a: Val<'_>) -> Option<Val<'_>> {
+    use IntOp::*;
+    Some(match a.op() {
+        Op::Int(Eq) => a.arg(0).differs(a.arg(1)),
+        Op::Int(Ne) => a.arg(0).equals(a.arg(1)),
+        Op::Int(LtU) => a.arg(0).ge_u(a.arg(1)),
+        Op::Int(LeU) => a.arg(0).gt_u(a.arg(1)),
+        Op::Int(LtS) => a.arg(0).ge_s(a.arg(1)),
+        Op::Int(LeS) => a.arg(0).gt_s(a.arg(1)),
+        Op::Float(crate::FloatOp::Compare(relation), env) => {
+            a.arg(0).compare(relation.negated(), a.arg(1), env)
+        }
+        _ => return None,
+    })
+}
+
+/// The bits that may be set in a value.
+fn possible_bits(a: Val<'_>, depth: u32) -> u64 {
+    let ones = a.width().ones();
+    let of = |index| possible_bits(a.arg(index), depth / 2);
+    let by_count = |shift: fn(u64, u64) -> u64| {
+        let count = a.arg(1).constant();
+        count.map_or(ones, |count| shift(of(0), count) & ones)
+    };
+    match a.op() {
+        Op::Const(bits) => bits,
+        Op::LaneId => u64::from(a.builder().wave_lanes() - 1),
+        Op::Float(crate::FloatOp::ToHalf, _) => 0xffff,
+        Op::Loaded(_) => match a.arg(0).op() {
+            Op::Memory(access) if access.bytes < 4 => (1 << (8 * access.bytes)) - 1,
+            _ => ones,
+        },
+        _ if depth == 0 => ones,
+        Op::Int(IntOp::And) => of(0) & of(1),
+        Op::Int(IntOp::Or | IntOp::Xor) => of(0) | of(1),
+        Op::Int(IntOp::Select) => of(1) | of(2),
+        Op::Int(IntOp::Shl) => by_count(|bits, count| bits << count),
+        Op::Int(IntOp::Shr) => by_count(|bits, count| bits >> count),
+        _ => ones,
+    }
+}
+
+fn select<'b>(condition: Val<'b>, a: Val<'b>, b: Val<'b>) -> Option<Val<'b>> {
+    match condition.constant() {
+        Some(0) => Some(b),
+        Some(_) => Some(a),
+        None if a == b => Some(a),
+        None if a.width() == Width::Bool => Some((condition & a) | (!condition & b)),
+        None if b.op() == Op::Int(IntOp::Select) && b.arg(0) == condition => {
+            Some(condition.select(a, b.arg(2)))
+        }
+        None => None,
+    }
+}
+
+fn on_halves<'b>(op: IntOp, args: &[Val<'b>]) -> Option<Val<'b>> {
+    use IntOp::*;
+    let a = args[0];
+    let is_split = |value: Val<'_>| value.is_uniform() || value.op() == Op::Int(Pack);
+    Some(match (op, args.get(1).copied()) {
+        (Select, Some(b)) => {
+            let low = a.select(b.low(), args[2].low());
+            low.pack(a.select(b.high(), args[2].high()))
+        }
+        (Eq, Some(b)) => a.low().equals(b.low()) & a.high().equals(b.high()),
+        (Ne, Some(b)) => a.low().differs(b.low()) | a.high().differs(b.high()),
+        (LtU | LeU | LtS | LeS, Some(b)) => {
+            let high_op = if matches!(op, LtU | LeU) { LtU } else { LtS };
+            let low_op = if matches!(op, LtU | LtS) { LtU } else { LeU };
+            let tied = a.high().equals(b.high()) & a.low().binary(low_op, b.low());
+            a.high().binary(high_op, b.high()) | tied
+        }
+        (And | Or | Xor, Some(b)) if is_split(a) && is_split(b) => {
+            let low = a.low().binary(op, b.low());
+            low.pack(a.high().binary(op, b.high()))
+        }
+        (Add, Some(b)) if is_split(a) && is_split(b) => {
+            let low = a.low() + b.low();
+            low.pack(a.high() + b.high() + low.lt_u(b.low()).to_b32())
+        }
+        (Shl | Shr | Sar, Some(count)) => match count.constant() {
+            Some(count) if op == Sar || is_split(a) => shift_halves(op, a, count as u32),
+            _ if op == Sar => {
+                let sign = a.high().sar(31);
+                ((a ^ sign.pack(sign)) >> count) ^ sign.pack(sign)
+            }
+            _ => return None,
+        },
+        _ => return None,
+    })
+}
+
+/// `count` is 1 to 63.
+fn shift_halves(op: IntOp, a: Val<'_>, count: u32) -> Val<'_> {
+    let (low, high) = (a.low(), a.high());
+    match (op, count) {
+        (IntOp::Shl, ..32) => (low << count).pack((high << count) | (low >> (32 - count))),
+        (IntOp::Shl, _) => low.like(0).pack(low << (count - 32)),
+        (_, ..32) => ((low >> count) | (high << (32 - count))).pack(high.binary(op, count)),
+        (IntOp::Shr, _) => (high >> (count - 32)).zero_extend(),
+        _ => high.sar(count - 32).pack(high.sar(31)),
+    }
+}
+
+pub(crate) fn is_subset<'b>(a: Val<'b>, b: Val<'b>) -> bool {
+    fn search<'b>(a: Val<'b>, b: Val<'b>, depth: u32) -> bool {
+        match (a.constant(), b.constant()) {
+            _ if a == b => return true,
+            (Some(a), Some(b)) => return a & !b == 0,
+            (Some(0), _) => return true,
+            (_, Some(bits)) if bits == b.width().ones() => return true,
+            _ if depth == 0 => return false,
+            _ => {}
+        }
+        let part_of_a = |index| search(a.arg(index), b, depth - 1);
+        let by_a = match a.op() {
+            Op::Int(IntOp::And) => part_of_a(1) || part_of_a(0),
+            Op::Int(IntOp::Or | IntOp::Xor) => part_of_a(0) && part_of_a(1),
+            _ => false,
+        };
+        by_a || b.as_binary(IntOp::Or).is_some_and(|(x, y)| a == x || a == y)
+    }
+    search(a, b, SEARCH_DEPTH)
+}
+
+fn comes_from_lanes(bits: Val<'_>, depth: u32) -> bool {
+    match bits.op() {
+        Op::Ballot => true,
+        Op::Int(op) if op.is_logic() && depth > 0 => {
+            comes_from_lanes(bits.arg(0), depth - 1) || comes_from_lanes(bits.arg(1), depth - 1)
+        }
+        _ => false,
+    }
+}
+
+/// Logic on ballots is redone on their masks, so that lanes need not wait for the whole wave.
+pub(crate) fn lane_bit(bits: Val<'_>) -> Val<'_> {
+    fn through_logic(bits: Val<'_>, depth: u32) -> Val<'_> {
+        let builder = bits.builder();
+        let all = builder.all_lanes();
+        match bits.op() {
+            Op::Const(mask) if mask & all == all || mask & all == 0 => builder.bool(mask & 1 == 1),
+            Op::Ballot => bits.arg(0),
+            Op::Int(op) if comes_from_lanes(bits, depth) => {
+                let [a, b] = [0, 1].map(|index| through_logic(bits.arg(index), depth - 1));
+                a.binary(op, b)
+            }
+            _ => builder.pure(Op::LaneBit, Type::lanes(Width::Bool), &[bits]),
+        }
+    }
+    through_logic(bits, SEARCH_DEPTH)
+}
+
+pub(crate) fn ballot(mask: Val<'_>) -> Val<'_> {
+    let builder = mask.builder();
+    match mask.op() {
+        _ if mask.is_uniform() => mask.select(builder.b64(builder.all_lanes()), 0),
+        Op::LaneBit => mask.arg(0) & builder.all_lanes(),
+        _ => builder.pure(Op::Ballot, Type::uniform(Width::B64), &[mask]),
+    }
+}
