@@ -1,1 +1,34 @@
-fn main() {}
+//! `cargo xtask`: the project's own checks and benchmarks.
+
+mod bench;
+mod ci;
+mod conformance;
+mod opencl;
+mod test_kernel;
+mod tools;
+
+use clap::Parser;
+
+#[derive(Parser)]
+#[command(name = "cargo xtask")]
+enum Task {
+    /// Formatting, lints, tests and a sample of each conformance suite
+    Ci,
+    /// Compare with outside programs; a missing one is a failure
+    Conformance(conformance::Options),
+    /// Time against peers, in the same run
+    Bench(bench::Options),
+    /// The part of a benchmark that needs a process of its own, with its own OpenCL driver
+    #[command(hide = true, subcommand)]
+    Probe(bench::Probe),
+}
+
+fn main() -> anyhow::Result<()> {
+    std::env::set_current_dir(tools::root())?;
+    match Task::parse() {
+        Task::Ci => ci::run(),
+        Task::Conformance(options) => conformance::run(&options),
+        Task::Bench(options) => bench::run(&options),
+        Task::Probe(probe) => probe.run(),
+    }
+}

@@ -1,0 +1,81 @@
+//! Benchmarks. Each reports ratios to a peer that it measures in the same run. One file for each.
+
+mod kernels;
+
+use crate::tools;
+use anyhow::Result;
+use std::{path::PathBuf, process::Command};
+
+type Benchmark = fn(&Options) -> Result<()>;
+
+const BENCHMARKS: &[(&str, Benchmark)] = &[("kernels", kernels::run)];
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// The benchmark to run; all of them by default
+    #[arg(value_parser = BENCHMARKS.iter().map(|(name, _)| *name).collect::<Vec<_>>())]
+    pub benchmark: Option<String>,
+    /// Run only the cases whose names contain this
+    pub only: Option<String>,
+    /// The target of the kernels
+    #[arg(long, default_value = "gfx900")]
+    pub target: String,
+    /// The thread counts at which to run kernels
+    #[arg(long, value_delimiter = ',', default_value = "1,2")]
+    pub threads: Vec<u32>,
+    /// How many runs to take the best of
+    #[arg(long, default_value_t = 5)]
+    pub repeat: u32,
+}
+
+pub fn run(options: &Options) -> Result<()> {
+    for (name, benchmark) in BENCHMARKS {
+        if options
+            .benchmark
+            .as_ref()
+            .is_none_or(|chosen| chosen == name)
+        {
+            println!("== {name}");
+            benchmark(options)?;
+        }
+    }
+    Ok(())
+}
+
+/// Each prints numbers, separated by spaces.
+#[derive(clap::Subcommand)]
+pub enum Probe {
+    Kernel {
+        file: PathBuf,
+        repeat: u32,
+        folder: PathBuf,
+    },
+}
+
+impl Probe {
+    pub fn run(self) -> Result<()> {
+        match self {
+            Self::Kernel {
+                file,
+                repeat,
+                folder,
+            } => kernels::probe(&file, repeat, &folder),
+        }
+    }
+}
+
+/// The start of a probe's command line, with PoCL set to use `threads`.
+fn probe_command(threads: u32) -> Result<Command> {
+    let mut command = Command::new(std::env::current_exe()?);
+    command
+        .env("POCL_MAX_PTHREAD_COUNT", threads.to_string())
+        .arg("probe");
+    Ok(command)
+}
+
+fn probe_numbers(command: &mut Command) -> Result<Vec<f64>> {
+    tools::output(command)?
+        .split_whitespace()
+        .map(|word| Ok(word.parse()?))
+        .collect()
+}

@@ -1,0 +1,18 @@
+use crate::{conformance, tools};
+use anyhow::Result;
+
+pub fn run() -> Result<()> {
+    for arguments in [
+        "fmt --all --check",
+        "clippy --workspace --all-targets --locked -- -D warnings",
+        "check --workspace --locked",
+        "test",
+    ] {
+        eprintln!("== cargo {arguments}");
+        tools::run(tools::cargo().args(arguments.split(' ')))?;
+    }
+    conformance::run(&conformance::Options {
+        sample: true,
+        ..Default::default()
+    })
+}

@@ -1,0 +1,49 @@
+//! Suites that compare Wavesmith with outside programs. One file for each.
+
+mod kernels;
+
+use anyhow::{Result, ensure};
+use std::time::Instant;
+
+type Suite = fn(&Options) -> Result<()>;
+
+const SUITES: &[(&str, Suite)] = &[("kernels", kernels::run)];
+
+#[derive(clap::Args, Default)]
+pub struct Options {
+    /// The suite to run; all of them by default
+    #[arg(value_parser = SUITES.iter().map(|(name, _)| *name).collect::<Vec<_>>())]
+    pub suite: Option<String>,
+    /// Run a quick part of each suite, as CI does
+    #[arg(long)]
+    pub sample: bool,
+    /// Run only the cases whose names contain this
+    #[arg(long)]
+    pub only: Option<String>,
+    /// Run only this target
+    #[arg(long)]
+    pub target: Option<String>,
+    /// Test the release build, not the one with overflow checks and assertions
+    #[arg(long)]
+    pub release: bool,
+}
+
+pub fn run(options: &Options) -> Result<()> {
+    let mut failed = Vec::new();
+    for (name, suite) in SUITES {
+        if options.suite.as_ref().is_some_and(|chosen| chosen != name) {
+            continue;
+        }
+        eprintln!("== conformance {name}");
+        let start = Instant::now();
+        match suite(options) {
+            Ok(()) => eprintln!("{name} passed in {:.0?}", start.elapsed()),
+            Err(error) => {
+                eprintln!("{name} FAILED: {error:#}");
+                failed.push(*name);
+            }
+        }
+    }
+    ensure!(failed.is_empty(), "failed suites: {}", failed.join(", "));
+    Ok(())
+}
