@@ -239,7 +239,9 @@ pub(crate) fn is_subset<'b>(a: Val<'b>, b: Val<'b>) -> bool {
             Op::Int(IntOp::Or | IntOp::Xor) => part_of_a(0) && part_of_a(1),
             _ => false,
         };
-        by_a || b.as_binary(IntOp::Or).is_some_and(|(x, y)| a == x || a == y)
+        by_a || b
+            .as_binary(IntOp::Or)
+            .is_some_and(|(x, y)| a == x || a == y)
     }
     search(a, b, SEARCH_DEPTH)
 }

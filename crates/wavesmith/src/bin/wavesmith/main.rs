@@ -2,8 +2,9 @@
 //! for bad usage.
 
 mod commands;
-#[allow(dead_code, reason = "remove with the first command that writes a file")]
 mod files;
+mod input;
+mod launch;
 
 use clap::Parser;
 use std::{io, process::ExitCode};

@@ -18,7 +18,9 @@ macro_rules! commands {
 }
 
 mod devices;
+mod run;
 
 commands! {
+    Run run,
     Devices devices,
 }

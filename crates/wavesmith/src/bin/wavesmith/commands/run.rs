@@ -1,0 +1,126 @@
+use crate::{
+    files::Output,
+    launch::{Launch, LaunchArgs, ResultBuffer},
+};
+use anyhow::{Context, Result};
+use serde_json::json;
+use std::{
+    io::{self, Write},
+    num::NonZeroU32,
+    time::{Duration, Instant},
+};
+use wavesmith::{Queue, Waiting};
+
+/// Run a kernel, and print or save its outputs
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    launch: LaunchArgs,
+    /// Run it this many times, each time from the same inputs
+    #[arg(long, value_name = "N", default_value = "1")]
+    repeat: NonZeroU32,
+    /// Stop a run that takes longer than this
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    timeout: Option<Duration>,
+    /// Print one JSON object, with the times and the printed outputs
+    #[arg(long)]
+    json: bool,
+}
+
+fn seconds(text: &str) -> Result<Duration> {
+    let duration = Duration::try_from_secs_f64(text.parse()?).ok();
+    duration
+        .filter(|duration| !duration.is_zero())
+        .context("expected a number of seconds above zero")
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let launch = args.launch.prepare()?;
+    let queue = launch.agent.create_queue(16)?;
+    ctrlc::set_handler({
+        let queue = queue.clone();
+        move || queue.stop()
+    })?;
+
+    let mut times = Vec::new();
+    for _ in 0..args.repeat.get() {
+        launch.results.iter().try_for_each(ResultBuffer::reset)?;
+        times.push(run_once(&launch, &queue, args.timeout)?);
+    }
+
+    let (printed, saved): (Vec<_>, Vec<_>) = launch
+        .results
+        .into_iter()
+        .partition(ResultBuffer::is_printed);
+    let files: Vec<_> = saved
+        .into_iter()
+        .map(ResultBuffer::write)
+        .collect::<Result<_>>()?;
+    files.into_iter().flatten().try_for_each(Output::commit)?;
+
+    let mut out = io::BufWriter::new(io::stdout().lock());
+    if args.json {
+        let report = json!({
+            "kernel": launch.dispatch.kernel().name(),
+            "target": launch.agent.info().target.to_string(),
+            "device": launch.agent.info().name,
+            "compile_ns": queue.translation_time().as_nanos() as u64,
+            "kernel_ns": times.iter().map(|time| time.as_nanos() as u64).collect::<Vec<_>>(),
+            "outputs": printed.iter().map(to_json).collect::<Vec<_>>(),
+        });
+        writeln!(out, "{report}")?;
+    } else {
+        for result in &printed {
+            for (index, number) in result.element.decode(&result.buffer.to_vec()).enumerate() {
+                write!(out, "{}{number}", if index == 0 { "" } else { " " })?;
+            }
+            writeln!(out)?;
+        }
+    }
+    out.flush()?;
+    if !args.json && times.len() > 1 {
+        times.sort();
+        eprintln!(
+            "{} runs: best {:.2?}, median {:.2?}",
+            times.len(),
+            times[0],
+            times[times.len() / 2]
+        );
+    }
+    Ok(())
+}
+
+/// Returns the time from doorbell to completion, less what went into translation.
+fn run_once(launch: &Launch, queue: &Queue, timeout: Option<Duration>) -> Result<Duration> {
+    let translated = queue.translation_time();
+    let start = Instant::now();
+    let completion = queue.submit(&launch.dispatch).context("interrupted")?;
+    match completion.wait_with(timeout, Waiting::Sleep) {
+        Ok(true) => {}
+        Ok(false) => {
+            queue.stop();
+            let timed_out = || format!("timed out after {:?}", timeout.unwrap_or_default());
+            completion.wait().with_context(timed_out)?;
+            anyhow::bail!(timed_out());
+        }
+        Err(error) if error.is_stop() => return Err(error).context("interrupted"),
+        Err(error) => return Err(error.into()),
+    }
+    Ok(start
+        .elapsed()
+        .saturating_sub(queue.translation_time() - translated))
+}
+
+fn to_json(result: &ResultBuffer) -> serde_json::Value {
+    // JSON has no numbers for the infinities and NaN, so they stay text.
+    let value = |text: String| {
+        text.parse()
+            .map_or(serde_json::Value::String(text), serde_json::Value::Number)
+    };
+    json!({
+        "argument": result.number,
+        "name": result.name,
+        "type": result.element.to_string(),
+        "values": result.element.decode(&result.buffer.to_vec()).map(value).collect::<Vec<_>>(),
+    })
+}

@@ -1,0 +1,183 @@
+//! Turns each `--arg` into a kernel's argument, and its buffer back into a result.
+
+use super::{npy, scalar::Scalar, spec::Spec};
+use crate::files::{self, Output};
+use anyhow::{Context, Result, bail};
+use std::path::Path;
+use wavesmith::{
+    Agent, Argument, Buffer, Kernel,
+    hsaco::{self, ValueKind},
+};
+
+/// A buffer that the user wants back.
+pub struct ResultBuffer {
+    /// Its place among the arguments, from 1.
+    pub number: usize,
+    pub name: Option<String>,
+    pub element: Scalar,
+    pub buffer: Buffer,
+    /// What it holds before a run, if not zeros.
+    initial: Option<Vec<u8>>,
+    file: Option<(Output, Format)>,
+}
+
+enum Format {
+    /// The bytes, after a header that may be empty.
+    After(Vec<u8>),
+    NewNpy,
+}
+
+impl ResultBuffer {
+    /// Puts back what it held at first, so that every repeat does the same work.
+    pub fn reset(&self) -> Result<()> {
+        static ZEROS: [u8; 1 << 16] = [0; _];
+        if let Some(initial) = &self.initial {
+            return Ok(self.buffer.write(0, initial)?);
+        }
+        for offset in (0..self.buffer.len()).step_by(ZEROS.len()) {
+            self.buffer.write(
+                offset,
+                &ZEROS[..ZEROS.len().min(self.buffer.len() - offset)],
+            )?;
+        }
+        Ok(())
+    }
+
+    pub fn is_printed(&self) -> bool {
+        self.file.is_none()
+    }
+
+    /// Writes its file, if it has one, which is then ready to commit.
+    pub fn write(self) -> Result<Option<Output>> {
+        let Some((mut output, format)) = self.file else {
+            return Ok(None);
+        };
+        let data = self.buffer.to_vec();
+        match format {
+            Format::After(header) => [header, data]
+                .iter()
+                .try_for_each(|part| output.write(part))?,
+            Format::NewNpy => output.write(&npy::encode(self.element, &data)?)?,
+        }
+        Ok(Some(output))
+    }
+}
+
+pub fn prepare(
+    agent: &Agent,
+    kernel: &Kernel,
+    specs: &[Spec],
+) -> Result<(Vec<Argument>, Vec<ResultBuffer>)> {
+    let parameters: Vec<_> = kernel
+        .metadata()
+        .into_iter()
+        .flat_map(|metadata| metadata.explicit_arguments())
+        .collect();
+    if !parameters.is_empty() && parameters.len() != specs.len() {
+        // Binding reports the wrong count, which explains more than an error about one argument.
+        return Ok((vec![Argument::Address(0); specs.len()], Vec::new()));
+    }
+    let (mut arguments, mut results) = (Vec::new(), Vec::new());
+    for (index, spec) in specs.iter().enumerate() {
+        let parameter = parameters.get(index).copied();
+        let name = parameter.and_then(|parameter| parameter.name.clone());
+        let label = name
+            .as_ref()
+            .map_or(String::new(), |name| format!(" ({name})"));
+        let context = || format!("argument {}{label}", index + 1);
+        let mut result = |buffer: Buffer, element, initial, file| {
+            let argument = Argument::from(&buffer);
+            results.push(ResultBuffer {
+                number: index + 1,
+                name: name.clone(),
+                element,
+                buffer,
+                initial,
+                file,
+            });
+            argument
+        };
+        let mut argument = || {
+            Ok::<_, anyhow::Error>(match spec {
+                Spec::Untyped(text) => Argument::Value(typed_by(parameter, text)?.into()),
+                Spec::Value(bytes) => Argument::Value(bytes.as_slice().into()),
+                Spec::Null => Argument::Address(0),
+                Spec::Local(bytes) => Argument::Local(*bytes),
+                Spec::In(path) => {
+                    Argument::Buffer(agent.buffer_from(split(path, &files::read(path)?)?.1)?)
+                }
+                Spec::List(bytes) => Argument::Buffer(agent.buffer_from(bytes)?),
+                Spec::Range(array) => {
+                    let buffer = agent.allocate(array.bytes())?;
+                    buffer.write(0, &array.element.range(array.count))?;
+                    Argument::Buffer(buffer)
+                }
+                Spec::Out(array, path) => {
+                    let file = path.as_deref().map(|path| create(path, &[])).transpose()?;
+                    result(agent.allocate(array.bytes())?, array.element, None, file)
+                }
+                Spec::InOut(from, to) => {
+                    let contents = files::read(from)?;
+                    let (header, data) = split(from, &contents)?;
+                    result(
+                        agent.allocate(data.len())?,
+                        Scalar::U8,
+                        Some(data.to_vec()),
+                        Some(create(to, header)?),
+                    )
+                }
+            })
+        };
+        arguments.push(argument().with_context(context)?);
+    }
+    Ok((arguments, results))
+}
+
+fn split<'a>(path: &Path, contents: &'a [u8]) -> Result<(&'a [u8], &'a [u8])> {
+    match npy::is_npy(path) {
+        true => npy::split(contents).with_context(|| format!("cannot use {}", path.display())),
+        false => Ok((&[], contents)),
+    }
+}
+
+/// A `.npy` output takes the type and shape of its input's header, if there is one.
+fn create(path: &Path, input_header: &[u8]) -> Result<(Output, Format)> {
+    let format = match npy::is_npy(path) {
+        true if input_header.is_empty() => Format::NewNpy,
+        true => Format::After(input_header.to_vec()),
+        false => Format::After(Vec::new()),
+    };
+    Ok((Output::create(path)?, format))
+}
+
+fn typed_by(parameter: Option<&hsaco::Argument>, text: &str) -> Result<Vec<u8>> {
+    let needs_type = || {
+        format!(
+            "the kernel's metadata gives no type for `{text}`; name one, as in u32:7 or f32:2.5"
+        )
+    };
+    let parameter = parameter.with_context(needs_type)?;
+    match parameter.kind {
+        ValueKind::GlobalBuffer => {
+            bail!("it is a buffer, such as in:FILE or out:f32x1024, and was given `{text}`")
+        }
+        ValueKind::DynamicSharedPointer => {
+            bail!("it is LDS, such as local:1024, and was given `{text}`")
+        }
+        _ => {}
+    }
+    let size = parameter.size as usize;
+    let named = [&parameter.type_name, &parameter.value_type]
+        .into_iter()
+        .flatten()
+        .find_map(|name| Scalar::of_metadata(name));
+    let scalar = named
+        .or_else(|| Scalar::guess(size, text).filter(|_| !text.contains(',')))
+        .with_context(needs_type)?;
+    let mut bytes = scalar.encode(text)?;
+    // A vector of three takes the room of four.
+    if bytes.len() == 3 * scalar.bytes() && size == 4 * scalar.bytes() {
+        bytes.resize(size, 0);
+    }
+    Ok(bytes)
+}

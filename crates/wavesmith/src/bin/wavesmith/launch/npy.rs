@@ -1,0 +1,59 @@
+//! Data files: NumPy's format if the name ends in `.npy`, and else raw bytes.
+
+use super::scalar::{Scalar, with_type};
+use anyhow::{Context, Result, ensure};
+use npyz::{DType, Endianness, NpyHeader, Order, WriterBuilder};
+use std::path::Path;
+
+pub fn is_npy(path: &Path) -> bool {
+    path.extension()
+        .is_some_and(|extension| extension.eq_ignore_ascii_case("npy"))
+}
+
+/// Splits a `.npy` file into its header and its data, which must be laid out as C would have it.
+pub fn split(file: &[u8]) -> Result<(&[u8], &[u8])> {
+    let mut data = file;
+    let header = NpyHeader::from_reader(&mut data).context("it is not a .npy file")?;
+    let dtype = header.dtype();
+    let item = dtype
+        .num_bytes()
+        .filter(|_| !dtype.uses_pickled_array())
+        .context("it holds Python objects, not numbers")?;
+    ensure!(
+        !is_big_endian(&dtype),
+        "it is big-endian; save `a.astype(a.dtype.newbyteorder('<'))`"
+    );
+    let long_axes = header.shape().iter().filter(|&&size| size > 1).count();
+    ensure!(
+        header.order() == Order::C || long_axes < 2,
+        "it is in Fortran order; save `numpy.ascontiguousarray(a)`"
+    );
+    let expected = u128::from(header.len()) * item as u128;
+    ensure!(
+        data.len() as u128 == expected,
+        "its header promises {expected} bytes of data, and it has {}",
+        data.len()
+    );
+    Ok(file.split_at(file.len() - data.len()))
+}
+
+fn is_big_endian(dtype: &DType) -> bool {
+    match dtype {
+        DType::Plain(scalar) => scalar.endianness() == Endianness::Big,
+        DType::Array(_, element) => is_big_endian(element),
+        DType::Record(fields) => fields.iter().any(|field| is_big_endian(&field.dtype)),
+    }
+}
+
+/// A `.npy` file of one dimension.
+pub fn encode(element: Scalar, data: &[u8]) -> Result<Vec<u8>> {
+    let mut file = Vec::with_capacity(data.len() + 128);
+    let shape = [(data.len() / element.bytes()) as u64];
+    with_type!(element, T => {
+        let options = npyz::WriteOptions::<T>::new().default_dtype().shape(&shape);
+        let mut writer = options.writer(&mut file).begin_nd()?;
+        writer.extend(data.chunks_exact(size_of::<T>()).map(bytemuck::pod_read_unaligned))?;
+        writer.finish()?;
+    });
+    Ok(file)
+}
