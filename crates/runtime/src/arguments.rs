@@ -211,7 +211,7 @@ impl Kernarg {
         use ValueKind::*;
         let whole_groups = |axis: usize| u64::from(grid.size[axis] / grid.group[axis]);
         let remainder = |axis: usize| u64::from(grid.size[axis] % grid.group[axis]);
-        let address = |buffer: &Option<Buffer>| buffer.as_ref().map_or(0, Buffer::address);
+
         for parameter in &metadata.arguments {
             let value = match parameter.kind {
                 HiddenGlobalOffsetX => options.global_offset[0],
@@ -227,7 +227,10 @@ impl Kernarg {
                 HiddenRemainderY => remainder(1),
                 HiddenRemainderZ => remainder(2),
                 HiddenGridDims => grid.dimensions.into(),
-                HiddenPrintfBuffer => address(&options.printf_buffer),
+                HiddenPrintfBuffer => options
+                    .printf
+                    .as_ref()
+                    .map_or(0, |printf| printf.buffer.address()),
                 HiddenDynamicLdsSize => self
                     .group_bytes
                     .saturating_sub(metadata.group_segment_size.into()),

@@ -2,7 +2,7 @@
 
 use crate::{
     AgentInfo, Argument, ArgumentError, Buffer, DispatchPacket, Error, Grid, Kernel, PacketError,
-    PacketKind, arguments::Kernarg,
+    PacketKind, PrintfBuffer, arguments::Kernarg,
 };
 use std::sync::Arc;
 use wavesmith_hsaco::ValueKind;
@@ -17,7 +17,7 @@ pub struct DispatchOptions {
     pub global_offset: [u64; 3],
     /// LDS that directly follows the kernel's own, as HIP's `extern __shared__` does.
     pub dynamic_lds_bytes: u32,
-    pub printf_buffer: Option<Buffer>,
+    pub printf: Option<PrintfBuffer>,
 }
 
 /// A launch that is ready to be submitted, any number of times. It keeps its kernel and its
@@ -86,7 +86,10 @@ impl Kernel {
                 ..Default::default()
             },
             kernarg,
-            _buffers: buffers.chain(&options.printf_buffer).cloned().collect(),
+            _buffers: buffers
+                .chain(options.printf.as_ref().map(|printf| &printf.buffer))
+                .cloned()
+                .collect(),
         })))
     }
 

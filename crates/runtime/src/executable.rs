@@ -13,7 +13,6 @@ pub struct Executable {
     loaded: Arc<dyn DeviceExecutable>,
     kernels: Vec<Kernel>,
     variables: Vec<Variable>,
-    printf_formats: Vec<String>,
 }
 
 /// A global variable of an executable.
@@ -35,6 +34,7 @@ pub(crate) struct LoadedKernel {
     object: u64,
     descriptor: KernelDescriptor,
     metadata: Option<KernelMetadata>,
+    pub printf_formats: Arc<[String]>,
     /// Argument blocks of finished dispatches. Reusing them leaves the address space unchanged.
     pub spare_kernargs: Mutex<Vec<Buffer>>,
 }
@@ -48,6 +48,7 @@ impl Executable {
         let loaded: Arc<dyn DeviceExecutable> = loaded.into();
         let base = loaded.base();
         let metadata = object.metadata()?;
+        let printf_formats: Arc<[String]> = metadata.printf.into();
         let mut by_name: HashMap<_, _> = (metadata.kernels.into_iter())
             .map(|kernel| (kernel.kernel_name().to_owned(), kernel))
             .collect();
@@ -59,6 +60,7 @@ impl Executable {
                 object: base + kernel.descriptor_address,
                 descriptor: kernel.descriptor.clone(),
                 metadata: by_name.remove(kernel.name),
+                printf_formats: printf_formats.clone(),
                 spare_kernargs: Mutex::default(),
             }))
         });
@@ -76,7 +78,7 @@ impl Executable {
         Ok(Self {
             kernels: kernels.collect(),
             variables: variables.collect(),
-            printf_formats: metadata.printf,
+
             loaded,
         })
     }
@@ -106,11 +108,6 @@ impl Executable {
 
     pub fn variables(&self) -> &[Variable] {
         &self.variables
-    }
-
-    /// The metadata's entry for each `printf` call.
-    pub fn printf_formats(&self) -> &[String] {
-        &self.printf_formats
     }
 }
 

@@ -13,7 +13,6 @@ pub fn read(path: &Path) -> Result<Vec<u8>> {
 }
 
 /// Replaces a file whole or not at all. `-` is standard output.
-#[allow(dead_code, reason = "remove with the first command that calls it")]
 pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
     let mut output = Output::create(path)?;
     output.write(bytes)?;

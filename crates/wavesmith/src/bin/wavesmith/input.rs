@@ -1,8 +1,9 @@
 //! A command's `FILE`, which may be source or a code object.
 
-use crate::files;
+use crate::{Reported, files};
 use anyhow::{Context, Result, ensure};
-use std::path::PathBuf;
+use std::{ffi::OsString, path::PathBuf};
+use wavesmith::compile::{self, Emit, Job, Language, Source};
 use wavesmith::{Target, hsaco::CodeObject};
 
 #[derive(clap::Args)]
@@ -12,12 +13,18 @@ pub struct Input {
     /// `gfx803`, `gfx906:xnack-` or a chip's name; needed only when the file names none
     #[arg(long)]
     pub target: Option<Target>,
+    /// Further arguments of clang, for OpenCL C and HIP
+    #[arg(last = true)]
+    pub clang_flags: Vec<OsString>,
 }
 
 impl Input {
     /// The bytes of a valid code object for the target, built first if the file is source.
     pub fn code_object(&self) -> Result<(Vec<u8>, Target)> {
-        let bytes = files::read(&self.file)?;
+        let bytes = match Language::of_path(&self.file) {
+            Some(language) => self.compile(language, Emit::CodeObject)?,
+            None => files::read(&self.file)?,
+        };
         let name = self.file.display();
         let built_for = CodeObject::parse(&bytes)
             .with_context(|| name.to_string())?
@@ -29,5 +36,37 @@ impl Input {
             );
         }
         Ok((bytes, built_for))
+    }
+
+    /// Runs clang, and passes its messages on.
+    pub fn compile(&self, language: Language, emit: Emit) -> Result<Vec<u8>> {
+        let no_target = || {
+            format!(
+                "{} names no target; give one, such as --target gfx803",
+                self.file.display()
+            )
+        };
+        let job = Job::new(
+            language,
+            Source::File(&self.file),
+            self.target.with_context(no_target)?,
+        );
+        match (Job {
+            emit,
+            flags: self.clang_flags.clone(),
+            ..job
+        })
+        .compile()
+        {
+            Ok(compiled) => {
+                eprint!("{}", compiled.log);
+                Ok(compiled.output)
+            }
+            Err(compile::Error::Failed(log)) => {
+                eprintln!("{}", log.trim_end());
+                Err(Reported.into())
+            }
+            Err(error) => Err(error.into()),
+        }
     }
 }

@@ -17,10 +17,12 @@ macro_rules! commands {
     };
 }
 
+mod cc;
 mod devices;
 mod run;
 
 commands! {
+    Cc cc,
     Run run,
     Devices devices,
 }

@@ -45,7 +45,15 @@ pub fn run(args: Args) -> Result<()> {
     let mut times = Vec::new();
     for _ in 0..args.repeat.get() {
         launch.results.iter().try_for_each(ResultBuffer::reset)?;
-        times.push(run_once(&launch, &queue, args.timeout)?);
+        let time = run_once(&launch, &queue, args.timeout);
+        // What a kernel printed before it failed helps most of all.
+        if let Some(printf) = &launch.printf {
+            match args.json {
+                true => io::stderr().write_all(&printf.take_text()?)?,
+                false => io::stdout().write_all(&printf.take_text()?)?,
+            }
+        }
+        times.push(time?);
     }
 
     let (printed, saved): (Vec<_>, Vec<_>) = launch

@@ -11,6 +11,7 @@ use crate::input::Input;
 use anyhow::{Result, bail, ensure};
 use spec::Spec;
 use std::num::{NonZeroU32, NonZeroUsize};
+use wavesmith::runtime::{DispatchOptions, PrintfBuffer};
 use wavesmith::{Agent, DeviceKind, DeviceOptions, Dispatch, Executable, Grid, Kernel};
 
 #[derive(clap::Args)]
@@ -61,6 +62,7 @@ pub struct Launch {
     pub agent: Agent,
     pub dispatch: Dispatch,
     pub results: Vec<ResultBuffer>,
+    pub printf: Option<PrintfBuffer>,
 }
 
 impl LaunchArgs {
@@ -80,10 +82,15 @@ impl LaunchArgs {
             None => kernel.grid(&self.grid.0),
         };
         let (arguments, results) = arguments::prepare(&agent, &kernel, &self.arguments)?;
+        let options = DispatchOptions {
+            printf: PrintfBuffer::for_kernel(&kernel)?,
+            ..Default::default()
+        };
         Ok(Launch {
-            dispatch: kernel.bind(grid, &arguments)?,
+            dispatch: kernel.bind_with(grid, &arguments, &options)?,
             agent,
             results,
+            printf: options.printf,
         })
     }
 

@@ -1,0 +1,104 @@
+//! Compiled outputs, stored under a hash of all that went into them. The cache is disposable, so
+//! a failure to read or write it only costs a compilation.
+
+use crate::Compiled;
+use sha2::{Digest, Sha256};
+use std::{
+    env, fs,
+    io::{self, Write},
+    path::{Path, PathBuf},
+    time::{Duration, UNIX_EPOCH},
+};
+
+const KEPT_FOR: Duration = Duration::from_secs(30 * 24 * 3600);
+
+/// `WAVESMITH_CACHE`, or else `wavesmith` in the user's cache folder.
+pub fn cache_folder() -> Option<PathBuf> {
+    env::var_os("WAVESMITH_CACHE")
+        .map(PathBuf::from)
+        .or_else(|| Some(dirs::cache_dir()?.join("wavesmith")))
+}
+
+/// Writes a file of the cache, which other processes may be reading or writing too.
+pub fn write_whole(path: &Path, parts: &[&[u8]]) -> io::Result<()> {
+    let folder = path.parent().unwrap_or(path);
+    fs::create_dir_all(folder)?;
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    parts.iter().try_for_each(|part| file.write_all(part))?;
+    file.persist(path)?;
+    Ok(())
+}
+
+#[derive(Default)]
+pub(crate) struct Key(Sha256);
+
+impl Key {
+    pub fn add(&mut self, bytes: impl AsRef<[u8]>) {
+        self.0.update(bytes.as_ref().len().to_le_bytes());
+        self.0.update(bytes);
+    }
+
+    /// Adds a tool that is too large to read: its size and date stand for its contents.
+    pub fn add_installed(&mut self, path: &Path) {
+        let metadata = fs::metadata(path).ok();
+        let stamp =
+            metadata.map(|metadata| (metadata.len(), metadata.modified().unwrap_or(UNIX_EPOCH)));
+        self.add(format!("{path:?} {stamp:?}"));
+    }
+
+    pub fn entry(self) -> Option<Entry> {
+        let name: String = self
+            .0
+            .finalize()
+            .iter()
+            .map(|byte| format!("{byte:02x}"))
+            .collect();
+        Some(Entry(cache_folder()?.join("compiled").join(name)))
+    }
+}
+
+/// A file that holds a hash of the rest, the log's length, the log and the output.
+pub(crate) struct Entry(PathBuf);
+
+impl Entry {
+    pub fn load(&self) -> Option<Compiled> {
+        let bytes = fs::read(&self.0).ok()?;
+        let (hash, rest) = bytes.split_at_checked(Sha256::output_size())?;
+        let (length, rest) = rest
+            .split_first_chunk()
+            .filter(|_| Sha256::digest(rest)[..] == *hash)?;
+        let (log, output) = rest.split_at_checked(usize::from_le_bytes(*length))?;
+        Some(Compiled {
+            output: output.to_vec(),
+            log: String::from_utf8_lossy(log).into_owned(),
+        })
+    }
+
+    pub fn store(&self, compiled: &Compiled) {
+        let body = [
+            &compiled.log.len().to_le_bytes(),
+            compiled.log.as_bytes(),
+            &compiled.output,
+        ]
+        .concat();
+        let hash = Sha256::digest(&body);
+        // One store in 256 also clears out old entries.
+        if write_whole(&self.0, &[&hash, &body]).is_ok() && hash[0] == 0 {
+            self.prune();
+        }
+    }
+
+    fn prune(&self) {
+        let entries = self.0.parent().and_then(|folder| fs::read_dir(folder).ok());
+        for entry in entries.into_iter().flatten().flatten() {
+            let age = entry
+                .metadata()
+                .and_then(|metadata| metadata.modified())
+                .ok()
+                .and_then(|time| time.elapsed().ok());
+            if age.is_some_and(|age| age > KEPT_FOR) {
+                let _ = fs::remove_file(entry.path());
+            }
+        }
+    }
+}

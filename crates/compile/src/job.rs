@@ -1,0 +1,291 @@
+//! One run of clang.
+
+use crate::{
+    Error, Toolchain,
+    cache::{Entry, Key},
+};
+use memchr::memmem;
+use std::{
+    borrow::Cow,
+    ffi::OsString,
+    fs,
+    path::{Component, Path},
+    process::{Command, Stdio},
+};
+use wavesmith_isa::Target;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Language {
+    OpenCl,
+    Hip,
+}
+
+impl Language {
+    /// By the file's extension.
+    pub fn of_path(path: &Path) -> Option<Self> {
+        match path.extension()?.to_ascii_lowercase().to_str()? {
+            "cl" => Some(Self::OpenCl),
+            "hip" | "cu" | "cpp" | "cc" | "cxx" => Some(Self::Hip),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Emit {
+    /// A linked hsaco.
+    CodeObject,
+    Assembly,
+    /// Unoptimised LLVM bitcode, for [`Job::link`] of a later job.
+    Bitcode,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Source<'a> {
+    File(&'a Path),
+    Text(&'a [u8]),
+}
+
+#[derive(Clone, Debug)]
+pub struct Job<'a> {
+    pub language: Language,
+    pub source: Source<'a>,
+    pub target: Target,
+    pub emit: Emit,
+    /// Further arguments of clang, which override the defaults.
+    pub flags: Vec<OsString>,
+    /// Files that `#include` finds by these relative names.
+    pub headers: Vec<(&'a Path, &'a [u8])>,
+    /// Bitcode to link in.
+    pub link: Vec<&'a [u8]>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Compiled {
+    pub output: Vec<u8>,
+    /// clang's warnings.
+    pub log: String,
+}
+
+impl<'a> Job<'a> {
+    pub fn new(language: Language, source: Source<'a>, target: Target) -> Self {
+        Self {
+            language,
+            source,
+            target,
+            emit: Emit::CodeObject,
+            flags: Vec::new(),
+            headers: Vec::new(),
+            link: Vec::new(),
+        }
+    }
+
+    /// Compiles it, or finds the result in the cache.
+    pub fn compile(&self) -> Result<Compiled, Error> {
+        let text = match self.source {
+            Source::File(path) => Cow::Owned(fs::read(path).map_err(Error::io("read", path))?),
+            Source::Text(text) => Cow::Borrowed(text),
+        };
+        let toolchain = match self
+            .flags
+            .iter()
+            .any(|flag| flag == "-nogpulib" || flag == "--no-offloadlib")
+        {
+            true => Toolchain::find_without_libraries()?,
+            false => Toolchain::find()?,
+        };
+        let entry = self.cache_entry(&toolchain, &text);
+        if let Some(compiled) = entry.as_ref().and_then(Entry::load) {
+            return Ok(compiled);
+        }
+        let compiled = self.run(
+            &toolchain,
+            match self.emit {
+                Emit::CodeObject => &[],
+                Emit::Assembly => &["-S"],
+                Emit::Bitcode => &["-c", "-emit-llvm", "-Xclang", "-disable-llvm-passes"],
+            },
+        )?;
+        entry.inspect(|entry| entry.store(&compiled));
+        Ok(compiled)
+    }
+
+    fn arguments(&self, toolchain: &Toolchain) -> Vec<OsString> {
+        let target = self.target;
+        let mut arguments: Vec<OsString> = vec!["-O3".into(), "-mcode-object-version=4".into()];
+        let mut add = |words: &[&str]| arguments.extend(words.iter().map(OsString::from));
+        match self.language {
+            Language::OpenCl => {
+                add(&[
+                    "-x",
+                    "cl",
+                    "-target",
+                    "amdgcn-amd-amdhsa",
+                    &format!("-mcpu={target}"),
+                    "-cl-kernel-arg-info",
+                ]);
+                add(&["-D__OPENCL_VERSION__=120"]);
+                if !toolchain.has_printf() {
+                    let message = format!(
+                        "clang {} would drop this printf; install clang 19 and ROCm 6.4 device libraries",
+                        toolchain.version
+                    );
+                    add(&[&format!(
+                        r#"-Dprintf(...)=_Pragma("GCC error \"{message}\"") 0"#
+                    )]);
+                }
+            }
+            Language::Hip => {
+                add(&[
+                    "-x",
+                    "hip",
+                    "--cuda-device-only",
+                    "--no-gpu-bundle-output",
+                    &format!("--offload-arch={target}"),
+                ]);
+                // Older clangs do not look for a distribution's HIP.
+                if Path::new("/usr/include/hip").is_dir()
+                    && !Path::new("/opt/rocm").is_dir()
+                    && std::env::var_os("ROCM_PATH").is_none()
+                {
+                    add(&["--rocm-path=/usr"]);
+                }
+            }
+        }
+        if let Some(libraries) = &toolchain.libraries {
+            if toolchain.relinks_libraries() && self.language == Language::OpenCl {
+                add(&["-Xclang", "-mlink-builtin-bitcode-postopt"]);
+            }
+            let mut flag = OsString::from("--rocm-device-lib-path=");
+            flag.push(libraries);
+            arguments.push(flag);
+        }
+        arguments.extend(self.flags.iter().cloned());
+        arguments
+    }
+
+    /// `None` if the result depends on more than a key can hold, or clang has other files to write.
+    fn cache_entry(&self, toolchain: &Toolchain, text: &[u8]) -> Option<Entry> {
+        let mentions = |text: &[u8], words: &[&str]| {
+            words
+                .iter()
+                .any(|word| memmem::find(text, word.as_bytes()).is_some())
+        };
+        let uses_files = |flag: &OsString| {
+            let text = flag.to_string_lossy();
+            let prefixes = [
+                "-save-temps",
+                "--save-temps",
+                "-M",
+                "@",
+                "-Wl,",
+                "-ftime-",
+                "-fsave-",
+            ];
+            prefixes.iter().any(|prefix| text.starts_with(prefix))
+                || Path::new(text.rsplit('=').next().unwrap_or_default()).is_file()
+        };
+        if !self.headers.is_empty() || self.flags.iter().any(uses_files) {
+            return None;
+        }
+
+        let mut key = Key::default();
+        key.add_installed(&toolchain.clang);
+        toolchain
+            .libraries
+            .iter()
+            .for_each(|folder| key.add_installed(&folder.join("ocml.bc")));
+        let arguments = format!("{:?}", self.arguments(toolchain));
+        key.add(&arguments);
+        // Debug information and `__FILE__` hold the file's name and folder.
+        let name = match self.source {
+            Source::File(path) => Some(path),
+            Source::Text(_) => None,
+        };
+        let folder = arguments.contains("\"-g").then(std::env::current_dir);
+        key.add(format!("{:?} {name:?} {folder:?}", self.emit));
+        key.add(text);
+        self.link.iter().for_each(|bitcode| key.add(bitcode));
+
+        // Only the preprocessor knows which files a source reads.
+        let reads_more = [
+            "include", "import", "embed", "incbin", "imacros", "__DATE__", "__TIME",
+        ];
+        if self.language == Language::Hip
+            || mentions(text, &reads_more)
+            || mentions(arguments.as_bytes(), &reads_more)
+        {
+            let expanded = self.run(toolchain, &["-E"]).ok()?.output;
+            if mentions(&expanded, &[".include", ".incbin"]) {
+                return None;
+            }
+            key.add(expanded);
+        }
+        key.entry()
+    }
+
+    fn run(&self, toolchain: &Toolchain, mode: &[&str]) -> Result<Compiled, Error> {
+        let folder =
+            tempfile::tempdir().map_err(Error::io("create a folder in", std::env::temp_dir()))?;
+        let save = |name: &Path, bytes: &[u8]| {
+            let path = folder.path().join(name);
+            let written = fs::create_dir_all(path.parent().unwrap_or(&path))
+                .and_then(|()| fs::write(&path, bytes));
+            written.map_err(Error::io("write", &path)).map(|()| path)
+        };
+        let mut clang = Command::new(&toolchain.clang);
+        if !self.headers.is_empty() {
+            clang.arg("-I").arg(folder.path().join("headers"));
+        }
+        for (name, text) in &self.headers {
+            if !name
+                .components()
+                .all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
+            {
+                return Err(Error::Failed(format!(
+                    "error: the header name `{}` must be relative, without `..`",
+                    name.display()
+                )));
+            }
+            save(&Path::new("headers").join(name), text)?;
+        }
+        for (index, bitcode) in self.link.iter().enumerate() {
+            let path = save(Path::new(&format!("{index}.bc")), bitcode)?;
+            clang
+                .args(["-Xclang", "-mlink-bitcode-file", "-Xclang"])
+                .arg(path);
+        }
+        let output = folder.path().join("output");
+        clang
+            .args(self.arguments(toolchain))
+            .args(mode)
+            .arg("-o")
+            .arg(&output);
+        match self.source {
+            Source::File(path) => clang.arg("--").arg(path).stdin(Stdio::null()),
+            Source::Text(text) => {
+                let path = save(Path::new("source"), text)?;
+                clang
+                    .arg("-")
+                    .stdin(fs::File::open(&path).map_err(Error::io("read", path))?)
+            }
+        };
+
+        let finished = clang
+            .output()
+            .map_err(Error::io("start", &toolchain.clang))?;
+        let log = String::from_utf8_lossy(&finished.stderr).into_owned();
+        match finished.status.success() {
+            true => Ok(Compiled {
+                output: fs::read(&output).map_err(Error::io("read clang's output", &output))?,
+                log,
+            }),
+            false if log.is_empty() => Err(Error::Failed(format!(
+                "{} failed ({})",
+                toolchain.clang.display(),
+                finished.status
+            ))),
+            false => Err(Error::Failed(log)),
+        }
+    }
+}

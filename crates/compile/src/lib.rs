@@ -1,0 +1,37 @@
+//! Compiles OpenCL C and HIP device code through the user's clang.
+
+mod cache;
+mod job;
+mod toolchain;
+
+pub use cache::{cache_folder, write_whole};
+pub use job::{Compiled, Emit, Job, Language, Source};
+pub use toolchain::Toolchain;
+
+use std::{io, path::PathBuf};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// Says what was found, and what to install.
+    #[error("{0}")]
+    NoToolchain(String),
+    /// clang's log.
+    #[error("{}", .0.trim_end())]
+    Failed(String),
+    #[error("cannot {action} {}: {error}", path.display())]
+    Io {
+        action: &'static str,
+        path: PathBuf,
+        error: io::Error,
+    },
+}
+
+impl Error {
+    fn io(action: &'static str, path: impl Into<PathBuf>) -> impl FnOnce(io::Error) -> Self {
+        move |error| Self::Io {
+            action,
+            path: path.into(),
+            error,
+        }
+    }
+}
