@@ -1,47 +1,39 @@
 //! AMD GPU targets and their instructions. No I/O.
 
+mod check;
 mod code;
+mod codes;
+mod constant;
+mod encode;
+mod encoded;
+mod explain;
+mod field;
+mod form;
 mod instruction;
+mod layout;
+mod line;
 mod modifier;
 mod operand;
 mod parse;
+mod print;
 mod processor;
+mod set;
+mod symbolic;
 mod table;
 mod target;
 
 pub use code::Code;
+pub use encode::{EncodeError, encode};
+pub use encoded::{DecodeError, Encoded, decode};
 pub use instruction::{Encoding, Instruction, role};
+pub use line::LineBuffer;
 pub use modifier::{Dpp, DppControl, Modifier, Modifiers, Omod, Sdwa, Select, Unused};
 pub use operand::{InlineFloat, Operand, Special, sreg};
 pub use parse::{
     Expressions, Extent, Fixup, FixupKind, NumbersOnly, ParseError, Parsed, Value, parse,
 };
+pub use print::{Printed, print};
 pub use processor::{Features, Generation, PROCESSORS, Processor};
+pub use set::InstructionSet;
 pub use table::{Format, Op, Opcode, Traits, Type};
 pub use target::{Setting, Target, TargetError};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum DecodeError {
-    #[error("the code ends inside an instruction")]
-    Truncated,
-    #[error("{0:#010x} is not an instruction of this target")]
-    Unknown(u32),
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct EncodeError(String);
-
-/// The instruction at the start of `bytes`, and its length.
-pub fn decode(_target: Target, _bytes: &[u8]) -> Result<(Instruction, usize), DecodeError> {
-    Err(DecodeError::Truncated)
-}
-
-pub fn encode(_target: Target, instruction: &Instruction) -> Result<Code, EncodeError> {
-    Err(EncodeError(instruction.op.name().into()))
-}
-
-/// The instruction in LLVM's syntax.
-pub fn print(_target: Target, instruction: &Instruction) -> String {
-    instruction.op.name().into()
-}

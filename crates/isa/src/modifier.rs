@@ -1,84 +1,115 @@
 //! Modifiers: everything in an instruction that is neither opcode nor operand.
 
-/// A modifier, whose value is a small number. Those marked "by source" hold one bit for each source.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Modifier {
+macro_rules! modifiers {
+    ($($(#[$doc:meta])* $modifier:ident $name:literal,)*) => {
+        /// A modifier, whose value is a small number. Those marked "by source" hold one bit for
+        /// each source.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub enum Modifier {
+            $($(#[$doc])* $modifier,)*
+        }
+
+        impl Modifier {
+            pub const ALL: &[Self] = &[$(Self::$modifier),*];
+            pub(crate) const NAMES: [&[u8]; Self::ALL.len()] = [$($name),*];
+
+            #[inline]
+            pub(crate) fn named(name: &[u8]) -> Option<Self> {
+                match name {
+                    $($name => Some(Self::$modifier),)*
+                    _ => None,
+                }
+            }
+        }
+    };
+}
+
+modifiers! {
     /// In bytes; signed where the format allows. `ds_swizzle_b32` keeps its pattern here.
-    Offset,
+    Offset b"offset",
     /// The first of an LDS instruction's two offsets, in elements.
-    Offset0,
-    Offset1,
+    Offset0 b"offset0",
+    Offset1 b"offset1",
     /// By source. For packed math, `neg_lo`.
-    Neg,
+    Neg b"neg_lo",
     /// By source.
-    Abs,
+    Abs b"abs",
     /// By source.
-    Sext,
+    Sext b"sext",
     /// By source. In VOP3, bit 3 selects the destination's half.
-    OpSel,
+    OpSel b"op_sel",
     /// By source.
-    OpSelHi,
+    OpSelHi b"op_sel_hi",
     /// By source.
-    NegHi,
-    Clamp,
-    Omod,
+    NegHi b"neg_hi",
+    Clamp b"clamp",
+    Omod b"mul",
     /// Interpolates the high half of an attribute.
-    High,
-    DstSel,
-    DstUnused,
-    Src0Sel,
-    Src1Sel,
-    DppControl,
-    RowMask,
-    BankMask,
-    BoundControl,
-    Glc,
-    Slc,
-    Lds,
-    Tfe,
-    Gds,
-    Offen,
-    Idxen,
-    Addr64,
+    High b"high",
+    DstSel b"dst_sel",
+    DstUnused b"dst_unused",
+    Src0Sel b"src0_sel",
+    Src1Sel b"src1_sel",
+    DppControl b"quad_perm",
+    RowMask b"row_mask",
+    BankMask b"bank_mask",
+    BoundControl b"bound_ctrl",
+    Glc b"glc",
+    Slc b"slc",
+    Lds b"lds",
+    Tfe b"tfe",
+    Nv b"nv",
+    Gds b"gds",
+    Offen b"offen",
+    Idxen b"idxen",
+    Addr64 b"addr64",
     /// A typed buffer's data format, with its number format from bit 4.
-    Format,
-    Dmask,
-    Unorm,
-    Da,
-    R128,
-    A16,
-    Lwe,
-    D16,
-    Done,
-    Compr,
-    Vm,
+    Format b"format",
+    Dmask b"dmask",
+    Unorm b"unorm",
+    Da b"da",
+    R128 b"r128",
+    A16 b"a16",
+    Lwe b"lwe",
+    D16 b"d16",
+    Done b"done",
+    Compr b"compr",
+    Vm b"vm",
 }
 
 impl Modifier {
-    pub(crate) const COUNT: usize = Self::Vm as usize + 1;
+    /// Its name in the text. `Omod` and `DppControl` have others too.
+    pub fn name(self) -> &'static str {
+        str::from_utf8(Self::NAMES[self as usize]).expect("names are ASCII")
+    }
+
+    /// Its place in a set of modifiers.
+    pub(crate) const fn bit(self) -> u64 {
+        1 << self as u8
+    }
 }
 
 /// A value for every modifier. Those that the instruction lacks are zero.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Modifiers {
     offset: i32,
-    narrow: [u16; Modifier::COUNT],
+    narrow: [u16; Modifier::ALL.len()],
 }
 
 impl Default for Modifiers {
     fn default() -> Self {
         Self {
             offset: 0,
-            narrow: [0; Modifier::COUNT],
+            narrow: [0; Modifier::ALL.len()],
         }
     }
 }
 
 impl std::fmt::Debug for Modifiers {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let set = self.narrow.iter().enumerate().filter(|entry| *entry.1 != 0);
-        let mut map = f.debug_map();
-        map.entry(&"offset", &self.offset).entries(set).finish()
+        let all = Modifier::ALL.iter().map(|&name| (name, self.get(name)));
+        let set = all.filter(|&(_, value)| value != 0);
+        f.debug_map().entries(set).finish()
     }
 }
 

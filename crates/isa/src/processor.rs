@@ -43,6 +43,8 @@ bitflags::bitflags! {
         const FMA_MIX = 1 << 21;
         /// Has the dot products, `v_fmac_f32` and `v_xnor_b32`.
         const DEEP_LEARNING = 1 << 22;
+        /// An f16 operand of VOP3 can be an inline constant.
+        const INLINE_F16 = 1 << 23;
     }
 }
 
@@ -71,12 +73,14 @@ impl Generation {
             Self::Gfx8 => Features::LDS_LIMIT_IN_M0
                 .union(Features::FLAT)
                 .union(Features::INVERSE_TWO_PI)
+                .union(Features::INLINE_F16)
                 .union(Features::INTEGER_CLAMP)
                 .union(Features::SDWA_MAC),
             Self::Gfx9 => Features::FLAT
                 .union(Features::FLAT_SCRATCH_IS_POINTER)
                 .union(Features::XNACK)
                 .union(Features::INVERSE_TWO_PI)
+                .union(Features::INLINE_F16)
                 .union(Features::INTEGER_CLAMP)
                 .union(Features::PACKED_D16),
         }

@@ -92,4 +92,6 @@ pub struct Parsed {
     pub next_free_vgpr: u16,
     /// The same for `s0` and up; named registers such as `vcc` do not count.
     pub next_free_sgpr: u16,
+    /// Something in the text that the code does not do.
+    pub warning: Option<&'static str>,
 }

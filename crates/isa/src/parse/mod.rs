@@ -1,14 +1,45 @@
-//! The text of one instruction to machine code.
+//! The text of one instruction to machine code: read the statement, then find the form it fits.
 
+mod cursor;
 mod interface;
+mod mnemonic;
+mod modifier;
+mod operand;
+mod refusal;
+mod select;
+mod statement;
+mod suggest;
 
+pub(crate) use cursor::{Cursor, Parse};
 pub use interface::*;
+pub(crate) use mnemonic::Mnemonics;
+
+use crate::{InstructionSet, Target};
+use statement::Statement;
 
 /// Assembles one statement: a mnemonic and its operands, without label or comment.
+#[inline]
 pub fn parse(
-    _target: crate::Target,
+    target: Target,
     text: &[u8],
-    _expressions: &mut dyn Expressions,
+    expressions: &mut dyn Expressions,
 ) -> Result<Parsed, ParseError> {
-    Err(ParseError::new(0..text.len(), "unknown instruction"))
+    let set = InstructionSet::of(target);
+    let mut statement = Statement::new();
+    let lowered;
+    let mut cursor = Cursor::new(set, text, text, expressions);
+    // With a lower-case mnemonic, `M0` or `OFF` may be a symbol, as it is for LLVM.
+    let mnemonic = match mnemonic::parse(&mut cursor) {
+        Ok(mnemonic) => mnemonic,
+        Err(_) => {
+            lowered = text.to_ascii_lowercase();
+            cursor = Cursor::new(set, &lowered, text, expressions);
+            mnemonic::parse(&mut cursor).map_err(|span| suggest::unknown(set, &lowered, span))?
+        }
+    };
+    statement
+        .read(&mut cursor, &mnemonic)
+        .map_err(|error| *error)?;
+    select::assemble(set, &mnemonic, &statement)
+        .ok_or_else(|| refusal::explain(set, &mnemonic, &statement))
 }

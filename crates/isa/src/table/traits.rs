@@ -55,7 +55,7 @@ bitflags::bitflags! {
         const NO_LITERAL = 1 << 29;
         /// The hardware swaps the two sources, so neither can be `src_lds_direct`.
         const REVERSED = 1 << 30;
-        /// The destination must not overlap a source.
+        /// The destination is written before the sources are all read, so it should not overlap one.
         const EARLY_CLOBBER = 1 << 31;
 
         // Encodings and modifiers, where the operand types do not decide.

@@ -1,0 +1,202 @@
+//! Puts operands and modifiers into a form's fields.
+
+use crate::check::Violation;
+use crate::codes::Class;
+use crate::form::{Form, Kind, ModifierSlot, Role, Slot, Style};
+use crate::{Code, Encoded, Instruction, InstructionSet, Modifier, Operand, Target};
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct EncodeError(String);
+
+/// Why operands and modifiers do not make an instruction of some form.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Misfit {
+    Rule(Violation),
+    /// This slot needs so many registers.
+    Size(usize, u8),
+    /// This slot's number is too large or too small.
+    Range(usize),
+    /// This slot has a second, different literal.
+    SecondLiteral(usize),
+    /// This slot shares its field with an earlier one, and differs from it.
+    Unpaired(usize),
+    SourceModifier(usize, Modifier),
+    ModifierRange(Modifier),
+}
+
+/// Fills in a form: first the modifiers, which decide the sizes of operands, and then those.
+pub(crate) struct Encoder<'a> {
+    encoded: Encoded<'a>,
+    /// The export fields that a slot has filled.
+    filled: u64,
+}
+
+impl<'a> Encoder<'a> {
+    #[inline]
+    pub fn new(set: &'a InstructionSet, form: &'a Form) -> Self {
+        let encoded = Encoded {
+            set,
+            form,
+            word: form.template,
+            literal: None,
+        };
+        Self { encoded, filled: 0 }
+    }
+
+    #[inline]
+    pub fn modifier(&mut self, slot: &ModifierSlot, value: i64) -> Result<(), Misfit> {
+        let placed = slot.field.place(value as u32);
+        let is_unset = slot.style == Style::Required && value == 0;
+        if !slot.range().contains(&value)
+            || placed & !self.encoded.form.modifier_bits != 0
+            || is_unset
+        {
+            return Err(Misfit::ModifierRange(slot.modifier));
+        }
+        self.encoded.word = self.encoded.word & !slot.field.mask() | placed;
+        Ok(())
+    }
+
+    pub fn has_literal(&self) -> bool {
+        self.encoded.literal.is_some()
+    }
+
+    pub fn source_modifier(&mut self, index: usize, modifier: Modifier) -> Result<(), Misfit> {
+        let bits = self.encoded.form.slots[index].source_modifiers();
+        match bits.iter().find(|entry| entry.0 == modifier) {
+            Some((_, bit)) if bit.mask() != 0 => {
+                self.encoded.word |= bit.mask();
+                Ok(())
+            }
+            _ => Err(Misfit::SourceModifier(index, modifier)),
+        }
+    }
+
+    pub fn immediate(&mut self, index: usize, slot: &Slot, value: i64) -> Result<(), Misfit> {
+        if !slot.range().contains(&value) {
+            return Err(Misfit::Range(index));
+        }
+        self.encoded.word |= slot.field.place(value as u32);
+        Ok(())
+    }
+
+    #[inline]
+    pub fn operand(&mut self, index: usize, slot: &Slot, operand: Operand) -> Result<(), Misfit> {
+        let wrong = Misfit::Rule(Violation::Operand(index));
+        let count = match operand {
+            Operand::Scalar { count, .. } | Operand::Vector { count, .. } => count,
+            Operand::None => return self.off(index, slot),
+            Operand::Immediate(value) if slot.kind == Kind::Immediate => {
+                return self.immediate(index, slot, value.into());
+            }
+            Operand::Literal(value) if slot.accepts.contains(Class::LITERAL) => {
+                if *self.encoded.literal.get_or_insert(value) != value {
+                    return Err(Misfit::SecondLiteral(index));
+                }
+                slot.dwords
+            }
+            _ => slot.dwords,
+        };
+        let code = self.encoded.set.codes.code(operand).ok_or(wrong)?;
+        self.code(index, slot, code, count)
+    }
+
+    #[inline]
+    pub fn code(&mut self, index: usize, slot: &Slot, code: u16, count: u8) -> Result<(), Misfit> {
+        let wrong = Misfit::Rule(Violation::Operand(index));
+        let meaning = self.encoded.set.codes.meaning(code);
+        if !meaning.class.intersects(slot.accepts) {
+            return Err(wrong);
+        }
+        let placed = slot.field.place(((code ^ slot.flip) >> slot.scale).into());
+        if slot.kind == Kind::Enabled {
+            self.share(index, slot, placed | slot.grows)?;
+        }
+        self.encoded.word |= placed;
+        let needed = self.encoded.dwords(slot);
+        if count != needed && !(slot.kind == Kind::ImageAddress && count > needed) {
+            return Err(Misfit::Size(index, needed));
+        }
+        let is_held = slot.kind == Kind::Constant || slot.code(placed) == code;
+        match is_held && meaning.can_span(count) {
+            true => Ok(()),
+            false => Err(wrong),
+        }
+    }
+
+    fn off(&mut self, index: usize, slot: &Slot) -> Result<(), Misfit> {
+        match (slot.kind, self.encoded.dwords(slot)) {
+            (Kind::Enabled, _) => self.share(index, slot, 0),
+            (Kind::Growing, 0) => Ok(()),
+            (Kind::Growing, needed) => Err(Misfit::Size(index, needed)),
+            _ => Err(Misfit::Rule(Violation::Operand(index))),
+        }
+    }
+
+    fn share(&mut self, index: usize, slot: &Slot, bits: u64) -> Result<(), Misfit> {
+        let mask = slot.field.mask() | slot.grows;
+        if (self.encoded.word ^ bits) & mask & self.filled != 0 {
+            return Err(Misfit::Unpaired(index));
+        }
+        self.filled |= mask;
+        self.encoded.word |= bits;
+        Ok(())
+    }
+
+    #[inline]
+    pub fn finish(self) -> Result<Encoded<'a>, Misfit> {
+        self.encoded.check().map_err(Misfit::Rule)?;
+        Ok(self.encoded)
+    }
+}
+
+pub fn encode(target: Target, instruction: &Instruction) -> Result<Code, EncodeError> {
+    Ok(InstructionSet::of(target).encode(instruction)?.code())
+}
+
+impl InstructionSet {
+    pub fn encode(&self, instruction: &Instruction) -> Result<Encoded<'_>, EncodeError> {
+        let forms = self.forms(instruction.op).iter();
+        let mut reason = format!("it has no such encoding on {}", self.target);
+        for form in forms.filter(|form| form.encoding == instruction.encoding) {
+            match self.encode_as(form, instruction) {
+                Ok(encoded) if encoded.instruction() == *instruction => return Ok(encoded),
+                Ok(_) => reason = "it has no place for some operand or modifier".into(),
+                Err(misfit) => reason = misfit.explain(self, form).0,
+            }
+        }
+        let name = instruction.op.name();
+        Err(EncodeError(format!("cannot encode {name}: {reason}")))
+    }
+
+    fn encode_as<'a>(
+        &'a self,
+        form: &'a Form,
+        instruction: &Instruction,
+    ) -> Result<Encoded<'a>, Misfit> {
+        let mut encoder = Encoder::new(self, form);
+        for slot in &form.modifiers {
+            encoder.modifier(slot, instruction.modifiers.get(slot.modifier).into())?;
+        }
+        for (index, slot) in form.slots.iter().enumerate() {
+            let operand = match slot.role {
+                Role::Dst(dst) => instruction.dst[usize::from(dst)],
+                Role::Src(src) => {
+                    for (modifier, bit) in slot.source_modifiers() {
+                        if bit.mask() != 0 && instruction.source_has(src.into(), modifier) {
+                            encoder.source_modifier(index, modifier)?;
+                        }
+                    }
+                    instruction.src[usize::from(src)]
+                }
+                Role::Offset if slot.kind == Kind::Constant => {
+                    Operand::Literal(instruction.offset() as u32 >> slot.scale)
+                }
+                Role::Offset => Operand::Immediate(instruction.offset() >> slot.scale),
+            };
+            encoder.operand(index, slot, operand)?;
+        }
+        encoder.finish()
+    }
+}

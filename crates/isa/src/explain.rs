@@ -1,0 +1,187 @@
+//! Words for why an operand or a modifier does not fit a form.
+
+use crate::check::Violation;
+use crate::codes::Class;
+use crate::encode::Misfit;
+use crate::form::{Form, Kind, Role, Slot};
+use crate::{Encoding, Format, InstructionSet, Modifier, Type};
+
+/// "a, b or c"
+pub(crate) fn list(items: &[impl AsRef<str>], conjunction: &str) -> String {
+    let items: Vec<&str> = items.iter().map(AsRef::as_ref).collect();
+    match items.split_last() {
+        Some((last, rest @ [_, ..])) => format!("{} {conjunction} {last}", rest.join(", ")),
+        _ => items.concat(),
+    }
+}
+
+pub(crate) fn plural(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+impl Slot {
+    /// What it takes, to follow "expected".
+    pub(crate) fn expectation(&self) -> String {
+        match (self.kind, self.ty) {
+            (Kind::Constant, _) => return "a number".into(),
+            (Kind::Immediate, Type::Label) => return "a label".into(),
+            (Kind::Immediate, Type::Counters) => return "counters such as `vmcnt(0)`".into(),
+            (Kind::Immediate, Type::HardwareRegister) => return "`hwreg(…)`".into(),
+            (Kind::Immediate, Type::Message) => return "`sendmsg(…)`".into(),
+            (Kind::Immediate, Type::IndexMode) => return "`gpr_idx(…)`".into(),
+            (Kind::Immediate, _) => return "a number".into(),
+            _ if self.is_implied() => return "`vcc`".into(),
+            _ if self.accepts.is_empty() => return "`off`".into(),
+            _ => {}
+        }
+        let registers = |one: &str, many: &str| match self.dwords {
+            0 | 1 => one.to_owned(),
+            count => format!("{count} {many}"),
+        };
+        let choices = [
+            (Class::VGPR, registers("a VGPR", "VGPRs")),
+            (Class::SGPR, registers("an SGPR", "SGPRs")),
+            (Class::INLINE, "an inline constant".into()),
+            (Class::LITERAL, "a literal".into()),
+        ];
+        let taken = choices
+            .iter()
+            .filter(|choice| self.accepts.contains(choice.0));
+        list(&taken.map(|choice| &choice.1).collect::<Vec<_>>(), "or")
+    }
+
+    /// A word for it in an instruction's synopsis.
+    fn placeholder(&self) -> &'static str {
+        match (self.kind, self.ty) {
+            (_, Type::Label) => "label",
+            (_, Type::Counters) => "vmcnt(N)",
+            (_, Type::HardwareRegister) => "hwreg(…)",
+            (_, Type::Message) => "sendmsg(…)",
+            (_, Type::IndexMode) => "gpr_idx(…)",
+            (_, Type::Attribute) => "attrN.x",
+            (_, Type::Parameter) => "p10",
+            (_, Type::ExportTarget) => "target",
+            _ if self.role == Role::Offset => "offset",
+            (Kind::Immediate | Kind::Constant, _) => "number",
+            _ if self.is_implied() => "vcc",
+            _ if self.accepts.is_empty() => "off",
+            _ if self.accepts == Class::VGPR => "vgpr",
+            _ if self.accepts.contains(Class::VGPR) => "src",
+            _ if self.accepts.contains(Class::INLINE) => "ssrc",
+            _ => "sgpr",
+        }
+    }
+}
+
+impl Form {
+    /// Its operands, as in `v_add_f64 vgpr×2, src×2, src×2`.
+    pub(crate) fn synopsis(&self) -> String {
+        let operands = self.slots.iter().map(|slot| match slot.dwords {
+            count @ 2.. if !slot.is_implied() => format!("{}×{count}", slot.placeholder()),
+            _ => slot.placeholder().to_owned(),
+        });
+        let mnemonic = String::from_utf8_lossy(self.mnemonic.bytes());
+        let synopsis = format!("{mnemonic} {}", operands.collect::<Vec<_>>().join(", "));
+        synopsis.trim_end().to_owned()
+    }
+}
+
+impl Misfit {
+    /// The slot that it is about.
+    pub(crate) fn slot(self) -> Option<usize> {
+        use Violation::{ConstantBus, Operand};
+        match self {
+            Self::Rule(Operand(index) | ConstantBus(index))
+            | Self::Size(index, _)
+            | Self::Range(index)
+            | Self::SecondLiteral(index)
+            | Self::Unpaired(index)
+            | Self::SourceModifier(index, _) => Some(index),
+            Self::Rule(Violation::Modifier(..)) | Self::ModifierRange(_) => None,
+        }
+    }
+
+    /// A message, and perhaps some help.
+    pub(crate) fn explain(self, set: &InstructionSet, form: &Form) -> (String, Option<String>) {
+        let help = |text: &str| Some(text.to_owned());
+        match self {
+            Self::Rule(Violation::Operand(index)) => {
+                let expected = form.slots[index].expectation();
+                (format!("expected {expected}"), None)
+            }
+            Self::Rule(Violation::ConstantBus(_)) => (
+                "this is the second scalar value on the constant bus".into(),
+                help(
+                    "a vector instruction reads at most one SGPR or literal, counting any `vcc` or \
+                     `m0` that it reads; copy one to a VGPR first",
+                ),
+            ),
+            Self::Rule(Violation::Modifier(modifier, rule)) => {
+                (format!("`{}` {rule}", modifier.name()), None)
+            }
+            Self::Size(index, needed) => explain_size(form, &form.slots[index], needed),
+            Self::Range(index) => {
+                let slot = &form.slots[index];
+                let (min, max) = slot.range().into_inner();
+                let unit = (slot.role == Role::Offset && slot.scale != 0)
+                    .then(|| format!("on {} this offset counts dwords", set.target));
+                (format!("expected a number from {min} to {max}"), unit)
+            }
+            Self::SecondLiteral(_) => (
+                "an instruction has room for only one literal, and this is a second".into(),
+                help("move one of them to a register first"),
+            ),
+            Self::Unpaired(_) => (
+                "with `compr`, this must repeat the operand before it".into(),
+                help("each register holds two channels: `exp mrt0 v0, v0, v1, v1 compr`"),
+            ),
+            Self::SourceModifier(_, modifier) => {
+                let (name, hint) = match modifier {
+                    Modifier::Sext => ("sext", "it is for integer sources, in SDWA"),
+                    _ if form.format == Format::Vop3p => {
+                        ("neg` or `abs", "use `neg_lo` and `neg_hi`")
+                    }
+                    Modifier::Abs => (
+                        "abs",
+                        "it is for float sources, of an instruction with no carry",
+                    ),
+                    _ => ("neg", "it is for float sources"),
+                };
+                let hint = match form.encoding == Encoding::Native && form.dwords == 1 {
+                    true => "32-bit encodings have no source modifiers",
+                    false => hint,
+                };
+                (format!("this operand cannot take `{name}`"), help(hint))
+            }
+            Self::ModifierRange(modifier) => {
+                let range = form.modifier(modifier).map_or(0..=0, |slot| slot.range());
+                let (name, (min, max)) = (modifier.name(), range.into_inner());
+                (
+                    format!("`{name}` takes a number from {min} to {max} here"),
+                    None,
+                )
+            }
+        }
+    }
+}
+
+fn explain_size(form: &Form, slot: &Slot, needed: u8) -> (String, Option<String>) {
+    let message = match (needed, slot.kind) {
+        (0, _) => "expected `off`".into(),
+        (_, Kind::ImageAddress) => format!("expected at least {needed} registers"),
+        _ => format!("expected {}", plural(needed.into(), "register")),
+    };
+    let help = match (form.format, slot.kind, slot.role) {
+        (_, Kind::ImageData, _) => {
+            "there is one for each bit of `dmask` (four for a gather), and one more with `tfe`"
+        }
+        (Format::Mubuf | Format::Mtbuf, _, Role::Src(0)) => {
+            "the address has one register for `idxen` and one for `offen`, or is `off`"
+        }
+        (Format::Global, _, Role::Src(0)) => {
+            "the address is 64 bits when the base is `off`, and a 32-bit offset when it is SGPRs"
+        }
+        _ => return (message, None),
+    };
+    (message, Some(help.into()))
+}

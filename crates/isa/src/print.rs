@@ -1,0 +1,278 @@
+//! Machine code to text, in LLVM's syntax.
+
+use crate::codes::{self, Class, Codes, PAIRS, SPECIALS};
+use crate::form::{Kind, ModifierSlot, Role, Slot, Style};
+use crate::line::{Line, LineBuffer, Word};
+use crate::symbolic::{self, buffer_format, dpp, swizzle};
+use crate::{
+    EncodeError, Encoded, Format, InlineFloat, Instruction, InstructionSet, Modifier, Operand,
+    Target, Type, constant, sreg,
+};
+use std::ops::Range;
+
+/// The instruction in LLVM's syntax.
+pub fn print(target: Target, instruction: &Instruction) -> Result<String, EncodeError> {
+    Ok(InstructionSet::of(target).encode(instruction)?.to_string())
+}
+
+/// Where things are in the buffer that [`Encoded::print`] filled.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Printed {
+    pub length: usize,
+    /// The branch target or the literal, for a disassembler that has a name for it. Else empty.
+    pub number: Range<usize>,
+}
+
+/// The text of every code as an operand of one to four dwords. Empty where that is too long.
+pub(crate) struct OperandNames(Box<[[Word<16>; codes::COUNT]]>);
+
+impl OperandNames {
+    pub fn new(codes: &Codes) -> Self {
+        let mut buffer = [0; _];
+        let mut name = |code: u16, count: u8| {
+            let mut line = Line::new(&mut buffer);
+            if code != codes::LITERAL {
+                print_operand(&mut line, codes.operand(code, count, 0), count);
+            }
+            match line.bytes() {
+                text if text.len() < 16 => Word::new(text),
+                _ => Word::EMPTY,
+            }
+        };
+        let names = |count| std::array::from_fn(|code| name(code as u16, count));
+        Self((1..=4).map(names).collect())
+    }
+}
+
+fn print_registers(line: &mut Line, prefix: &str, first: u8, count: u8) {
+    line.text(prefix);
+    if count == 1 {
+        return line.decimal(first.into());
+    }
+    line.byte(b'[');
+    line.decimal(first.into());
+    line.byte(b':');
+    line.decimal(u32::from(first) + u32::from(count) - 1);
+    line.byte(b']');
+}
+
+fn print_scalar(line: &mut Line, first: u8, count: u8) {
+    if let Some((name, _)) = PAIRS.iter().find(|pair| pair.1 == first & !1) {
+        line.text(name);
+        if count == 1 {
+            line.text(["_lo", "_hi"][usize::from(first & 1)]);
+        }
+    } else if first == sreg::M0 {
+        line.text("m0");
+    } else if first >= sreg::TTMP {
+        print_registers(line, "ttmp", first - sreg::TTMP, count);
+    } else {
+        print_registers(line, "s", first, count);
+    }
+}
+
+fn print_operand(line: &mut Line, operand: Operand, dwords: u8) {
+    const FLOATS: [&str; 8] = ["0.5", "-0.5", "1.0", "-1.0", "2.0", "-2.0", "4.0", "-4.0"];
+    match operand {
+        Operand::None => line.text("invalid"),
+        Operand::Vector { first, count } => print_registers(line, "v", first, count),
+        Operand::Scalar { first, count } => print_scalar(line, first, count),
+        Operand::Integer(value) => line.signed(value.into()),
+        Operand::Immediate(value) => line.signed(value),
+        Operand::Literal(value) => line.hex(value),
+        Operand::Float(InlineFloat::InverseTwoPi) if dwords > 1 => line.text("0.15915494309189532"),
+        Operand::Float(InlineFloat::InverseTwoPi) => line.text("0.15915494"),
+        Operand::Float(float) => line.text(FLOATS[float as usize]),
+        Operand::Special(special) => {
+            line.text("src_");
+            line.text(SPECIALS[special as usize].0);
+        }
+    }
+}
+
+/// Each modifier's name with a space before it.
+static MODIFIER_NAMES: [Word<16>; Modifier::ALL.len()] = {
+    let mut words = [Word::EMPTY; _];
+    let mut index = 0;
+    while index < words.len() {
+        let (name, mut text) = (Modifier::NAMES[index], [b' '; 16]);
+        let (spaced, _) = text.split_at_mut(name.len() + 1);
+        spaced.split_at_mut(1).1.copy_from_slice(name);
+        words[index] = Word::new(spaced);
+        index += 1;
+    }
+    words
+};
+
+impl Encoded<'_> {
+    /// Writes its text. Only if it [is canonical](Self::is_canonical) does that say all of it.
+    #[inline]
+    pub fn print(&self, buffer: &mut LineBuffer) -> Printed {
+        let form = self.form;
+        let names = self.set.operand_names();
+        let mut line = Line::new(buffer);
+        let mut number = 0..0;
+        line.word(&form.mnemonic);
+        line.byte(b' ');
+        let mut unwanted = 1;
+        let is_plain = self.word & form.source_modifier_bits == 0;
+        for slot in &form.slots {
+            let dwords = usize::from(slot.dwords).wrapping_sub(1);
+            let code = usize::from(slot.code(self.word)) % codes::COUNT;
+            match names.0.get(dwords).map(|names| &names[code]) {
+                Some(name) if (slot.kind == Kind::Code) & is_plain & (name.len() != 0) => {
+                    line.word(name);
+                }
+                _ if slot.ty == Type::Optional16 && self.immediate(slot) == 0 => break,
+                _ => self.print_slot(&mut line, slot, &mut number),
+            }
+            line.text(if slot.ty == Type::ExportTarget {
+                " "
+            } else {
+                ", "
+            });
+            unwanted = 2;
+        }
+        line.drop_last(unwanted);
+        if form.always_shows_modifiers | ((self.word ^ form.template) & form.modifier_bits != 0) {
+            for slot in &form.modifiers {
+                self.print_modifier(&mut line, slot);
+            }
+        }
+        let length = line.len();
+        Printed { length, number }
+    }
+
+    fn print_slot(&self, line: &mut Line, slot: &Slot, number: &mut Range<usize>) {
+        let start = line.len();
+        match (slot.kind, slot.role) {
+            (Kind::Immediate, Role::Offset) => line.signed_hex(self.immediate(slot)),
+            (Kind::Immediate, _) => {
+                symbolic::print(line, self.set, slot.ty, slot.field.get(self.word));
+                if slot.ty == Type::Label {
+                    *number = start..line.len();
+                }
+            }
+            (Kind::Constant, _) => self.print_constant(line, slot),
+            _ => {
+                self.print_source(line, slot);
+                if slot.code(self.word) == codes::LITERAL {
+                    *number = start..line.len();
+                }
+            }
+        }
+    }
+
+    fn print_constant(&self, line: &mut Line, slot: &Slot) {
+        let value = self.literal.unwrap_or(0);
+        let would_change = match slot.role {
+            Role::Offset => value <= self.set.layout.smem.offset.max(),
+            _ => constant::integer_literal(value.into(), slot.ty) != Ok(value),
+        };
+        match value as i32 {
+            small @ -16..=64 if self.form.format == Format::Sopk => line.signed(small),
+            _ => print_literal(line, value, would_change),
+        }
+    }
+
+    /// A register, a constant or `off`, with its modifiers around it.
+    fn print_source(&self, line: &mut Line, slot: &Slot) {
+        let (code, dwords) = (slot.code(self.word), self.dwords(slot));
+        let codes = &self.set.codes;
+        if dwords == 0 {
+            return line.text("off");
+        }
+        let [neg, abs, sext] =
+            [slot.neg, slot.abs, slot.sext].map(|bit| self.word & bit.mask() != 0);
+        // A minus before a number would be part of the number.
+        let neg_call = neg && !abs && codes.meaning(code).class == Class::INLINE;
+        const SEXT: Word<8> = Word::new(b"sext(");
+        const NEG: Word<8> = Word::new(b"neg(");
+        const MINUS: Word<2> = Word::new(b"-");
+        const BAR: Word<2> = Word::new(b"|");
+        const CLOSE: Word<2> = Word::new(b")");
+        line.word_if(&SEXT, sext);
+        line.word_if(&NEG, neg_call);
+        line.word_if(&MINUS, neg && !neg_call);
+        line.word_if(&BAR, abs);
+        let names = self.set.operand_names().0.get(usize::from(dwords) - 1);
+        match (
+            names.map(|names| &names[usize::from(code) % codes::COUNT]),
+            self.literal,
+        ) {
+            (Some(name), _) if name.len() != 0 => line.word(name),
+            (_, Some(value)) if code == codes::LITERAL => {
+                let assembled = constant::integer(codes, value.into(), slot.ty);
+                print_literal(line, value, assembled != Ok(Operand::Literal(value)));
+            }
+            _ => print_operand(line, codes.operand(code, dwords, 0), dwords),
+        }
+        line.word_if(&BAR, abs);
+        line.word_if(&CLOSE, neg_call);
+        line.word_if(&CLOSE, sext);
+    }
+
+    #[inline]
+    fn print_modifier(&self, line: &mut Line, slot: &ModifierSlot) {
+        let name = &MODIFIER_NAMES[slot.modifier as usize];
+        let value = slot.field.get(self.word);
+        if matches!(slot.style, Style::Flag | Style::Required) {
+            return line.word_if(name, value != 0);
+        }
+        if value == slot.default.into() && !slot.style.is_always_shown() {
+            return;
+        }
+        match slot.style {
+            Style::Omod => return line.text([" mul:2", " mul:4", " div:2"][value as usize - 1]),
+            Style::DppControl => {
+                line.byte(b' ');
+                return dpp::print(line, value);
+            }
+            _ => line.word(name),
+        }
+        line.byte(b':');
+        let name_in = |names: &[&'static str]| names.get(value as usize).copied();
+        match slot.style {
+            Style::Signed => line.signed(slot.get(self.word)),
+            Style::Hex | Style::AlwaysHex => line.hex(value),
+            Style::AlwaysSignedHex => line.signed_hex(slot.get(self.word)),
+            Style::List(count) => print_list(line, value, count),
+            Style::ListWithDst(sources) => {
+                let entries = value & ((1 << sources) - 1) | value >> 3 << sources;
+                print_list(line, entries, sources + 1);
+            }
+            Style::Select => line.text(name_in(&symbolic::SELECTS).unwrap_or("invalid")),
+            Style::Unused => line.text(name_in(&symbolic::UNUSED).unwrap_or("invalid")),
+            Style::BufferFormat => buffer_format::print(line, self.set, value),
+            Style::Swizzle => swizzle::print(line, self.set, value),
+            _ => line.decimal(value),
+        }
+    }
+}
+
+/// `lit()` keeps a literal that the assembler would otherwise shorten.
+fn print_literal(line: &mut Line, value: u32, would_change: bool) {
+    const OPEN: Word<8> = Word::new(b"lit(");
+    const CLOSE: Word<2> = Word::new(b")");
+    line.word_if(&OPEN, would_change);
+    line.hex(value);
+    line.word_if(&CLOSE, would_change);
+}
+
+fn print_list(line: &mut Line, entries: u32, count: u8) {
+    line.byte(b'[');
+    for index in 0..count {
+        line.byte(b'0' + (entries >> index & 1) as u8);
+        line.byte(b',');
+    }
+    line.drop_last(1);
+    line.byte(b']');
+}
+
+impl std::fmt::Display for Encoded<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let mut buffer = [0; _];
+        let length = self.print(&mut buffer).length;
+        f.write_str(&String::from_utf8_lossy(&buffer[..length]))
+    }
+}
