@@ -21,7 +21,7 @@ pub struct Segment<'a> {
     pub executable: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum SectionKind {
     /// `@progbits`
     Bytes,
@@ -38,6 +38,17 @@ pub enum SectionKind {
 }
 
 impl SectionKind {
+    pub(crate) fn to_elf(self) -> elf::SectionType {
+        match self {
+            Self::Bytes => elf::SHT_PROGBITS,
+            Self::Zeros => elf::SHT_NOBITS,
+            Self::Notes => elf::SHT_NOTE,
+            Self::InitArray => elf::SHT_INIT_ARRAY,
+            Self::FiniArray => elf::SHT_FINI_ARRAY,
+            Self::Table(kind) => elf::SectionType(kind),
+        }
+    }
+
     pub(crate) fn from_elf(kind: elf::SectionType) -> Self {
         match kind {
             elf::SHT_PROGBITS => Self::Bytes,
@@ -50,7 +61,7 @@ impl SectionKind {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct SectionFlags {
     pub allocated: bool,
     pub writable: bool,
@@ -120,6 +131,21 @@ pub struct Symbol<'a> {
     pub place: SymbolPlace,
 }
 
+impl Symbol<'_> {
+    /// The nameless symbol at the start of a section.
+    pub fn of_section(section: usize) -> Self {
+        Self {
+            name: "",
+            value: 0,
+            size: 0,
+            kind: SymbolKind::Section,
+            binding: Binding::Local,
+            visibility: Visibility::Default,
+            place: SymbolPlace::Section(section),
+        }
+    }
+}
+
 /// `R_AMDGPU_*`. S is the symbol, A the addend, P the place, G the symbol's slot in the global
 /// offset table, and B the address at which the object is loaded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -176,6 +202,19 @@ impl RelocationKind {
             Self::Abs64 | Self::Rel64 | Self::Relative64 => 8,
             _ => 4,
         }
+    }
+
+    pub fn uses_offset_table(self) -> bool {
+        matches!(
+            self,
+            Self::GotPcRel | Self::GotPcRel32Lo | Self::GotPcRel32Hi
+        )
+    }
+
+    /// Whether its value is the same wherever the object is loaded.
+    pub fn is_relative(self) -> bool {
+        use RelocationKind::*;
+        matches!(self, Rel16 | Rel32 | Rel64 | Rel32Lo | Rel32Hi) || self.uses_offset_table()
     }
 
     /// Writes the part of `value` that this kind keeps to the start of `place`.

@@ -19,6 +19,8 @@ pub enum Error {
         size: u64,
         limit: u64,
     },
+    #[error("the offload bundle is truncated or damaged: {0}")]
+    DamagedBundle(String),
     #[error("bad metadata: {0}")]
     Metadata(#[from] MetadataError),
 }

@@ -1,13 +1,17 @@
-//! AMD GPU code objects: ELF files, kernel descriptors, metadata and the kernel ABI.
+//! AMD GPU code objects: ELF files, kernel descriptors, metadata, the kernel ABI, line tables
+//! and offload bundles.
 
 mod abi;
+pub mod bundle;
 mod descriptor;
 mod elf;
 mod error;
 mod fields;
+mod lines;
 pub mod metadata;
 mod read;
 mod version;
+pub mod write;
 
 pub use abi::{InitialSgpr, KernelAbi, ReservedSgprs, SgprValue};
 pub use descriptor::{KernelDescriptor, Layout};
@@ -17,6 +21,7 @@ pub use elf::{
 };
 pub use error::Error;
 pub use fields::{Bits, Field};
+pub use lines::SourceLine;
 pub use metadata::{Argument, Document, KernelMetadata, Metadata, ValueKind};
 pub use read::{CodeObject, Kernel, MAX_IMAGE_BYTES, is_elf};
 pub use version::Version;

@@ -94,6 +94,38 @@ impl Version {
         })
     }
 
+    /// The major, minor and stepping by which version 2 names a target.
+    pub fn isa_of_target(target: Target) -> [u32; 3] {
+        let [major, minor, stepping] = target.processor.version.map(u32::from);
+        let with_xnack = [major, minor, stepping + 1];
+        match Self::target_of_isa(with_xnack) {
+            Some(other) if other.processor == target.processor && target.xnack == Setting::On => {
+                with_xnack
+            }
+            _ => [major, minor, stepping],
+        }
+    }
+
+    /// The ELF header's `e_flags`.
+    pub(crate) fn flags(self, target: Target) -> u32 {
+        let field = |feature, setting| match (self, setting) {
+            _ if !target.has(feature) => 0,
+            (Self::V2, _) => u32::from(setting == Setting::On),
+            (Self::V3, _) => u32::from(setting != Setting::Off),
+            (_, Setting::Any) => 1,
+            (_, Setting::Off) => 2,
+            (_, Setting::On) => 3,
+        };
+        let sramecc_shift = if self < Self::V4 {
+            SRAMECC_SHIFT_V3
+        } else {
+            SRAMECC_SHIFT
+        };
+        u32::from(target.processor.elf_mach)
+            | field(Features::XNACK, target.xnack) << XNACK_SHIFT
+            | field(Features::SRAMECC, target.sramecc) << sramecc_shift
+    }
+
     pub(crate) fn target_of_flags(
         self,
         flags: u32,

@@ -1,0 +1,192 @@
+//! Clang's offload bundles, plain and compressed, and the fat binaries of HIP programs, which are
+//! bundles one after another.
+
+use crate::{Error, is_elf};
+use object::LittleEndian as Le;
+use object::elf::{EM_AMDGPU, FileHeader64};
+use object::read::elf::{FileHeader, SectionHeader};
+use std::borrow::Cow;
+use std::io::Read;
+
+const MAGIC: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
+const COMPRESSED_MAGIC: &[u8] = b"CCOB";
+
+/// The most that one compressed bundle may unpack to.
+pub const MAX_UNPACKED_BYTES: u64 = 4 << 30;
+/// Past [`SMALL_BUNDLE_BYTES`], the most that unpacking may multiply a bundle's size by.
+pub const MAX_COMPRESSION_RATIO: u64 = 1000;
+pub const SMALL_BUNDLE_BYTES: u64 = 64 << 20;
+
+/// One member of a bundle.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Entry<'a> {
+    /// The offload kind, the triple and the target: `hipv4-amdgcn-amd-amdhsa--gfx900:xnack-`.
+    pub id: &'a str,
+    pub data: &'a [u8],
+}
+
+impl<'a> Entry<'a> {
+    /// The target's name, unless this is the host's entry.
+    pub fn target(&self) -> Option<&'a str> {
+        let (_, target) = self.id.split_once("amdgcn-amd-amdhsa-")?;
+        Some(
+            target
+                .strip_prefix("unknown")
+                .unwrap_or(target)
+                .trim_start_matches('-'),
+        )
+    }
+}
+
+pub struct Bundle<'a> {
+    /// Borrowed unless it had to be unpacked.
+    bytes: Cow<'a, [u8]>,
+}
+
+impl Bundle<'_> {
+    pub fn is_compressed(&self) -> bool {
+        matches!(self.bytes, Cow::Owned(_))
+    }
+
+    pub fn entries(&self) -> Result<Vec<Entry<'_>>, Error> {
+        Ok(read_entries(&self.bytes)?.0)
+    }
+}
+
+/// The bundles of a file, each unpacked when its turn comes. It ends after an error.
+pub struct Bundles<'a> {
+    rest: &'a [u8],
+}
+
+impl<'a> Bundles<'a> {
+    /// `None` unless the file is a bundle, or a host program or library with a fat binary.
+    pub fn find(file: &'a [u8]) -> Option<Self> {
+        if file.starts_with(MAGIC) || file.starts_with(COMPRESSED_MAGIC) {
+            return Some(Self { rest: file });
+        }
+        let header = FileHeader64::<Le>::parse(file).ok();
+        let header = header.filter(|h| is_elf(file) && h.e_machine(Le) != EM_AMDGPU)?;
+        let (_, section) = header
+            .sections(Le, file)
+            .ok()?
+            .section_by_name(Le, b".hip_fatbin")?;
+        Some(Self {
+            rest: section.data(Le, file).ok()?,
+        })
+    }
+
+    fn read(&mut self, bytes: &'a [u8]) -> Result<Bundle<'a>, Error> {
+        let (bundle, size) = if bytes.starts_with(COMPRESSED_MAGIC) {
+            let (unpacked, size) = unpack(bytes)?;
+            (Cow::Owned(unpacked), size)
+        } else {
+            let (_, size) = read_entries(bytes)?;
+            (Cow::Borrowed(&bytes[..size]), size)
+        };
+        self.rest = &bytes[size..];
+        Ok(Bundle { bytes: bundle })
+    }
+}
+
+impl<'a> Iterator for Bundles<'a> {
+    type Item = Result<Bundle<'a>, Error>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let rest = std::mem::take(&mut self.rest);
+        let start = rest.iter().position(|&padding| padding != 0)?;
+        Some(self.read(&rest[start..]))
+    }
+}
+
+fn damaged(cause: impl ToString) -> Error {
+    Error::DamagedBundle(cause.to_string())
+}
+
+fn take<'a>(bytes: &mut &'a [u8], count: u64) -> Result<&'a [u8], Error> {
+    let taken = usize::try_from(count)
+        .ok()
+        .and_then(|count| bytes.split_off(..count));
+    taken.ok_or_else(|| damaged("it claims more bytes than the file has"))
+}
+
+fn number(bytes: &mut &[u8], width: u64) -> Result<u64, Error> {
+    let digits = take(bytes, width)?.iter().rev();
+    Ok(digits.fold(0, |number, &byte| number << 8 | u64::from(byte)))
+}
+
+/// The entries of the plain bundle at the start of `bundle`, and its size.
+fn read_entries(bundle: &[u8]) -> Result<(Vec<Entry<'_>>, usize), Error> {
+    let mut header = bundle
+        .strip_prefix(MAGIC)
+        .ok_or_else(|| damaged("its header is missing"))?;
+    let (mut entries, mut end, mut total) = (Vec::new(), 0, 0);
+    for _ in 0..number(&mut header, 8)? {
+        let (offset, size, id_size) = (
+            number(&mut header, 8)?,
+            number(&mut header, 8)?,
+            number(&mut header, 8)?,
+        );
+        let id = str::from_utf8(take(&mut header, id_size)?).map_err(damaged)?;
+        let mut rest = bundle;
+        take(&mut rest, offset)?;
+        entries.push(Entry {
+            id,
+            data: take(&mut rest, size)?,
+        });
+        end = end.max(bundle.len() - rest.len());
+        total += size;
+        if id.is_empty() || total > end as u64 {
+            return Err(damaged("an entry has no name, or overlaps another"));
+        }
+    }
+    Ok((entries, end.max(bundle.len() - header.len())))
+}
+
+/// The plain bundle inside the compressed one at the start of `bundle`, and the latter's size.
+fn unpack(bundle: &[u8]) -> Result<(Vec<u8>, usize), Error> {
+    let mut rest = &bundle[COMPRESSED_MAGIC.len()..];
+    let (version, method) = (number(&mut rest, 2)?, number(&mut rest, 2)?);
+    let (packed_size, size) = match version {
+        1 => (bundle.len() as u64, number(&mut rest, 4)?),
+        2 => (number(&mut rest, 4)?, number(&mut rest, 4)?),
+        3 => (number(&mut rest, 8)?, number(&mut rest, 8)?),
+        _ => {
+            return Err(damaged(format!(
+                "its compressed format has version {version}"
+            )));
+        }
+    };
+    let _hash = number(&mut rest, 8)?;
+    let header_size = (bundle.len() - rest.len()) as u64;
+    let packed = take(&mut rest, packed_size.wrapping_sub(header_size))?;
+    let limit = (packed_size * MAX_COMPRESSION_RATIO).clamp(SMALL_BUNDLE_BYTES, MAX_UNPACKED_BYTES);
+    if size > limit {
+        return Err(Error::TooLarge {
+            what: "the unpacked offload bundle",
+            size,
+            limit,
+        });
+    }
+    let unpacked = match method {
+        0 => miniz_oxide::inflate::decompress_to_vec_zlib_with_limit(packed, size as usize)
+            .map_err(damaged)?,
+        1 => {
+            // Clang asks for long-distance matching, whose window is 128 MiB.
+            let window = size.max(128 << 20);
+            let decoder =
+                ruzstd::decoding::StreamingDecoder::new_with_max_window_size(packed, window);
+            let mut unpacked = Vec::new();
+            decoder
+                .map_err(damaged)?
+                .take(size + 1)
+                .read_to_end(&mut unpacked)
+                .map_err(damaged)?;
+            unpacked
+        }
+        _ => return Err(damaged(format!("its compression method is {method}"))),
+    };
+    if unpacked.len() as u64 != size {
+        return Err(damaged("it does not unpack to the size that it claims"));
+    }
+    Ok((unpacked, packed_size as usize))
+}
