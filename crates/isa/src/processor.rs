@@ -29,6 +29,8 @@ bitflags::bitflags! {
         const LDS_LIMIT_IN_M0 = 1 << 4;
         /// FLAT_SCRATCH holds a 64-bit address, not a size and an offset.
         const FLAT_SCRATCH_IS_POINTER = 1 << 5;
+        /// Initialises SGPRs wrongly unless a kernel asks for exactly 96.
+        const SGPR_INIT_BUG = 1 << 12;
         /// 1/(2π) is an inline constant.
         const INVERSE_TWO_PI = 1 << 16;
         /// `clamp` saturates integer results.
@@ -121,9 +123,9 @@ processors! {
     gfx704 0x26 [7, 0, 4] Gfx7 [] ["bonaire"];
     gfx705 0x3b [7, 0, 5] Gfx7 [APU] [];
     gfx801 0x28 [8, 0, 1] Gfx8 [APU XNACK] ["carrizo", "bristol-ridge"];
-    gfx802 0x29 [8, 0, 2] Gfx8 [] ["iceland", "tonga"];
+    gfx802 0x29 [8, 0, 2] Gfx8 [SGPR_INIT_BUG] ["iceland", "tonga"];
     gfx803 0x2a [8, 0, 3] Gfx8 [] ["fiji", "polaris", "polaris10", "polaris11", "polaris12"];
-    gfx805 0x3c [8, 0, 5] Gfx8 [] ["tongapro"];
+    gfx805 0x3c [8, 0, 5] Gfx8 [SGPR_INIT_BUG] ["tongapro"];
     gfx810 0x2b [8, 1, 0] Gfx8 [APU XNACK PACKED_D16] ["stoney"];
     gfx900 0x2c [9, 0, 0] Gfx9 [MAD_MIX] ["vega10"];
     gfx902 0x2d [9, 0, 2] Gfx9 [APU MAD_MIX] ["raven", "picasso"];

@@ -1,0 +1,98 @@
+//! Keeps a small source from costing unbounded time or memory.
+
+use super::Assembler;
+use crate::limits;
+use crate::text::{Cursor, Result};
+
+/// What starting an expansion costs, in bytes of text that take as long.
+const EXPANSION_OVERHEAD: u64 = 16;
+/// An instruction's text counts only as far as it is longer than this.
+const USUAL_INSTRUCTION_BYTES: usize = 100;
+
+#[derive(Default)]
+pub struct Budget {
+    /// What the size of the input files adds to both limits.
+    allowance: u64,
+    expanded: u64,
+    /// Output, macro definitions and the text of expansions in progress.
+    pub held: u64,
+}
+
+/// Amounts to compare with [`limits::EXPANSION_BYTES`] and [`limits::MEMORY_BYTES`].
+#[derive(Clone, Copy)]
+pub struct Usage {
+    pub expansion: u64,
+    pub memory: u64,
+}
+
+impl Budget {
+    pub fn add_input(&mut self, bytes: usize) {
+        self.allowance += bytes as u64 * limits::BYTES_PER_INPUT_BYTE;
+    }
+
+    pub fn add_expansion(&mut self, bytes: usize) {
+        self.expanded += bytes as u64 + EXPANSION_OVERHEAD;
+    }
+
+    /// Takes an instruction's text off the count, since the memory limit bounds instructions.
+    #[inline]
+    pub fn add_instruction(&mut self, bytes: usize) {
+        self.expanded = self
+            .expanded
+            .saturating_sub(bytes.min(USUAL_INSTRUCTION_BYTES) as u64 + 1);
+    }
+
+    pub fn memory_left(&self) -> usize {
+        (limits::MEMORY_BYTES + self.allowance).saturating_sub(self.held) as usize
+    }
+}
+
+impl Assembler<'_> {
+    #[inline]
+    pub(super) fn usage(&self) -> Usage {
+        let tables = self.scope.memory()
+            + self.sources.memory()
+            + self.registers.memory()
+            + self.conditions.memory()
+            + size_of_val(&*self.fixups)
+            + size_of_val(&*self.sizes);
+        Usage {
+            expansion: self.budget.expanded,
+            memory: self.budget.held + tables as u64,
+        }
+    }
+
+    #[inline]
+    pub(super) fn check_usage(&mut self, usage: Usage, statement: &Cursor) -> Result {
+        let allowance = self.budget.allowance;
+        let (limit, what) = if usage.memory > limits::MEMORY_BYTES + allowance {
+            (limits::MEMORY_BYTES, "the output and its symbols")
+        } else if usage.expansion > limits::EXPANSION_BYTES + allowance {
+            (
+                limits::EXPANSION_BYTES,
+                "the text that macros and repetitions expand to",
+            )
+        } else {
+            return Ok(());
+        };
+        self.fatal(
+            statement.whole(),
+            format!(
+                "this takes {what} past the limit of {} MiB",
+                (limit + allowance) >> 20
+            ),
+        )
+    }
+
+    /// Fails unless `bytes` more fit in memory.
+    pub(super) fn check_room(&mut self, bytes: u64, statement: &Cursor) -> Result {
+        let usage = self.usage();
+        self.check_usage(
+            Usage {
+                memory: usage.memory.saturating_add(bytes),
+                ..usage
+            },
+            statement,
+        )
+    }
+}

@@ -1,0 +1,151 @@
+//! Checks that each kernel's descriptor agrees with its code.
+
+use super::Assembler;
+use super::instruction::Peaks;
+use super::kernel::{Kernel, Key};
+use crate::expression::Unresolved;
+use crate::symbols::Address;
+use std::ops::Range;
+use wavesmith_hsaco::{Binding, Field, KernelAbi, Layout, SymbolKind};
+
+const ENTRY_ALIGNMENT: u32 = 256;
+
+impl Assembler<'_> {
+    /// Returns the registers that each kernel's own code uses.
+    pub(super) fn check_kernels(&mut self, kernels: &[Kernel]) -> Vec<[u32; 2]> {
+        self.registers.runs.sort_by_key(|run| run.start);
+        let symbols = &self.scope.symbols;
+        let mut function_starts: Vec<_> = (symbols.ids().map(|id| &symbols[id]))
+            .filter(|s| {
+                matches!(s.kind, SymbolKind::Function | SymbolKind::Kernel)
+                    || s.binding == Some(Binding::Global)
+            })
+            .filter_map(|symbol| symbol.address())
+            .collect();
+        function_starts.sort_unstable();
+        let check = |kernel| {
+            self.check_user_sgprs(kernel);
+            let code = self.check_entry(kernel, &function_starts);
+            code.map_or([0; 2], |code| self.check_registers(kernel, code))
+        };
+        kernels.iter().map(check).collect()
+    }
+
+    fn check_user_sgprs(&mut self, kernel: &Kernel) {
+        let needed = KernelAbi::enabled_user_sgprs(&kernel.descriptor);
+        let given = kernel.descriptor.get(Field::UserSgprCount);
+        if given < needed.into() {
+            let message = format!(
+                "the user SGPR count is {given}, but the values that the kernel enables fill {needed}"
+            );
+            self.report_at(
+                kernel.location_of(Key::Field(Field::UserSgprCount)),
+                message,
+            );
+        }
+    }
+
+    /// Returns the kernel's code: as far as its `.size` says, or else to the next function.
+    fn check_entry(
+        &mut self,
+        kernel: &Kernel,
+        function_starts: &[Address],
+    ) -> Option<Range<Address>> {
+        let term = self.scope.reference(kernel.entry);
+        let (start, symbol) = (
+            self.scope.label_address(term),
+            &self.scope.symbols[kernel.entry],
+        );
+        let (name, size) = (
+            symbol.name().to_owned(),
+            u32::try_from(symbol.size).unwrap_or(0),
+        );
+        let Some(start) = start else {
+            let message = self.scope.describe(Unresolved::Waiting(kernel.entry));
+            self.report_with_help(
+                kernel.location,
+                message,
+                Some(format!("put the label `{name}:` before the kernel's code")),
+            );
+            return None;
+        };
+        let section = &mut self.sections.all[start.section as usize].contents;
+        section.alignment = section.alignment.max(ENTRY_ALIGNMENT.into());
+        let first_instruction = match kernel.descriptor.layout() {
+            Layout::Descriptor => start.offset.into(),
+            Layout::KernelCode => {
+                u64::from(start.offset).wrapping_add_signed(kernel.descriptor.entry_offset())
+            }
+        };
+        let problem = if !section.flags.executable || !section.flags.allocated {
+            Some((
+                format!("`{name}` is in `{}`, which is not for code", section.name),
+                "put `.text` before its label",
+            ))
+        } else if first_instruction >= section.size() {
+            Some((
+                format!("`{name}` has no code"),
+                "a kernel needs at least an `s_endpgm` after its label",
+            ))
+        } else if first_instruction % u64::from(ENTRY_ALIGNMENT) != 0 {
+            Some((
+                format!("`{name}` does not start at a multiple of {ENTRY_ALIGNMENT} bytes"),
+                "put `.p2align 8` before its label",
+            ))
+        } else {
+            None
+        };
+        if let Some((message, help)) = problem {
+            self.report_with_help(kernel.location, message, Some(help.into()));
+        }
+        let next = function_starts.get(function_starts.partition_point(|&other| other <= start));
+        let end = Address {
+            offset: if size == 0 {
+                u32::MAX
+            } else {
+                start.offset.saturating_add(size)
+            },
+            ..start
+        };
+        Some(start..next.map_or(end, |&next| next.min(end)))
+    }
+
+    fn check_registers(&mut self, kernel: &Kernel, code: Range<Address>) -> [u32; 2] {
+        let runs = &self.registers.runs;
+        let index_of = |address| runs.partition_point(|run| run.start < address);
+        let mut peaks = Peaks::default();
+        for run in &runs[index_of(code.start)..index_of(code.end)] {
+            for (peak, own) in peaks.iter_mut().zip(run.peaks) {
+                if own.0 > peak.0 {
+                    *peak = own;
+                }
+            }
+        }
+        let kinds = [
+            ('v', "VGPRs", Key::NextFreeVgpr, Field::VgprBlocks),
+            ('s', "SGPRs", Key::NextFreeSgpr, Field::SgprBlocks),
+        ];
+        for (((used, location), declared), (letter, plural, key, field)) in
+            peaks.into_iter().zip(kernel.registers).zip(kinds)
+        {
+            if u32::from(used) <= declared {
+                continue;
+            }
+            let name = self.scope.symbols[kernel.entry].name();
+            let message = format!(
+                "this uses {letter}{}, but kernel `{name}` declares {declared} {plural}",
+                used - 1
+            );
+            let help = match kernel.descriptor.layout() {
+                Layout::Descriptor => format!(
+                    "`.amdhsa_next_free_{letter}gpr` on line {} is a count, so it must be at least {used}; \
+                     `.amdgcn.next_free_{letter}gpr` holds the count so far",
+                    kernel.location_of(key).line.number
+                ),
+                Layout::KernelCode => format!("raise `{}`", field.keys()[0]),
+            };
+            self.report_with_help(location, message, Some(help));
+        }
+        peaks.map(|(used, _)| used.into())
+    }
+}

@@ -1,0 +1,217 @@
+//! Instruction statements, and the registers that they use.
+
+use super::Assembler;
+use super::fixup::Field;
+use crate::expression::{NodeId, Parser, Place, Scope, Term};
+use crate::sources::Location;
+use crate::symbols::{Address, Definition, SymbolId, Symbols};
+use crate::text::{Cursor, Result, mistake, mistake_with_help};
+use std::ops::Range;
+use wavesmith_hsaco::SectionKind;
+use wavesmith_isa::{Expressions, Extent, FixupKind, ParseError, Value};
+
+const INSTRUCTION_ALIGNMENT: u32 = 4;
+
+/// For VGPRs and for SGPRs: one more than the highest in use, and where it is first used.
+pub type Peaks = [(u16, Location); 2];
+
+/// The code from one named label to the next.
+pub struct Run {
+    pub start: Address,
+    pub peaks: Peaks,
+}
+
+pub struct RegisterUse {
+    /// The predefined symbols that count VGPRs and SGPRs: over the source, and per version 2 kernel.
+    counters: [[SymbolId; 2]; 2],
+    pub runs: Vec<Run>,
+    starts_run: bool,
+}
+
+impl RegisterUse {
+    pub fn new(symbols: &mut Symbols) -> Self {
+        let names = [
+            [".amdgcn.next_free_vgpr", ".amdgcn.next_free_sgpr"],
+            [".kernel.vgpr_count", ".kernel.sgpr_count"],
+        ];
+        let counters = names.map(|pair| pair.map(|name| symbols.predefine(name, 0)));
+        Self {
+            counters,
+            runs: Vec::new(),
+            starts_run: true,
+        }
+    }
+
+    pub fn start_run(&mut self) {
+        self.starts_run = true;
+    }
+
+    pub fn start_kernel(&self, symbols: &mut Symbols) {
+        for counter in self.counters[1] {
+            symbols[counter].define(Definition::Variable(Term::Integer(0)));
+        }
+    }
+
+    pub fn memory(&self) -> usize {
+        size_of_val(&*self.runs)
+    }
+}
+
+/// Evaluates operands for the instruction parser.
+struct Operands<'a> {
+    scope: &'a mut Scope,
+    place: Place,
+    /// LLVM makes a literal of a distance between labels, even a small one. So do we, at first.
+    keeps_distances: bool,
+    kept_distance: bool,
+    /// The last operand that was not a number.
+    deferred: Option<(NodeId, Range<usize>)>,
+}
+
+impl Expressions for Operands<'_> {
+    fn parse(
+        &mut self,
+        text: &[u8],
+        at: usize,
+        extent: Extent,
+    ) -> std::result::Result<(Value, usize), ParseError> {
+        let mut cursor = Cursor { text, at };
+        let mut parser = Parser::new(self.scope, &mut cursor, &self.place);
+        let term = match extent {
+            Extent::Whole => parser.expression(),
+            Extent::Primary => parser.operand(),
+        };
+        let is_distance = parser.saw_address && self.keeps_distances;
+        let value = match term.map_err(|mistake| *mistake)? {
+            Term::Integer(value) if !is_distance => Value::Integer(value),
+            Term::Float(value) => Value::Float(value),
+            term => {
+                self.kept_distance |= matches!(term, Term::Integer(_));
+                let node = self.scope.node(term);
+                self.deferred = Some((node, at..cursor.at));
+                Value::Deferred(node.0)
+            }
+        };
+        Ok((value, cursor.at))
+    }
+}
+
+impl Operands<'_> {
+    /// Where an operand was refused for not being a number, says which symbol is missing.
+    #[cold]
+    fn explain(&mut self, mut error: ParseError, start: usize) -> ParseError {
+        if let Some((node, span)) = self.deferred.clone()
+            && error.span.start < span.end
+            && span.start < error.span.end
+            && let Some(missing) = self.scope.missing_symbol(node)
+        {
+            error.help = Some(missing);
+        }
+        ParseError {
+            span: start + error.span.start..start + error.span.end,
+            ..error
+        }
+    }
+}
+
+impl Assembler<'_> {
+    #[inline]
+    pub(super) fn instruction(&mut self, statement: &[u8], mnemonic: Range<usize>) -> Result {
+        let target = self.require_target(mnemonic.clone())?;
+        let (start, address) = (mnemonic.start, self.sections.address());
+        if let Some(closing) = self.kernels.closing_directive() {
+            return Err(mistake(
+                mnemonic,
+                format!("expected a setting or `{closing}`"),
+            ));
+        }
+        let text = statement[start..].trim_ascii_end();
+        let place = self.place();
+        let mut operands = Operands {
+            scope: &mut self.scope,
+            place,
+            keeps_distances: true,
+            kept_distance: false,
+            deferred: None,
+        };
+        let parsed = loop {
+            match wavesmith_isa::parse(target, text, &mut operands) {
+                Ok(parsed) => break parsed,
+                Err(_) if operands.kept_distance && operands.keeps_distances => {
+                    operands.keeps_distances = false
+                }
+                Err(error) => return Err(Box::new(operands.explain(error, start))),
+            }
+        };
+        let deferred = operands.deferred;
+
+        let section = self.sections.contents();
+        if section.kind == SectionKind::Zeros {
+            return Err(self.only_zeros(&Cursor::new(statement)));
+        }
+        if address.offset % INSTRUCTION_ALIGNMENT != 0 {
+            section.data.resize(
+                address.offset.next_multiple_of(INSTRUCTION_ALIGNMENT) as usize,
+                0,
+            );
+            let message = format!(
+                "this instruction is at offset {}, which is not a multiple of 4",
+                address.offset
+            );
+            return Err(mistake_with_help(
+                mnemonic,
+                message,
+                "put `.p2align 2` after the data before it",
+            ));
+        }
+        section.alignment = section.alignment.max(INSTRUCTION_ALIGNMENT.into());
+        section.data.extend_from_slice(&parsed.code);
+        self.budget.held += parsed.code.len() as u64;
+        self.budget.add_instruction(statement.len());
+        if let Some(fixup) = parsed.fixup {
+            let field = match fixup.kind {
+                FixupKind::Branch => Field::Branch,
+                FixupKind::Literal => Field::Literal,
+            };
+            let span = deferred.map_or(0..0, |(_, span)| start + span.start..start + span.end);
+            let address = Address {
+                offset: address.offset + u32::from(fixup.offset),
+                ..address
+            };
+            self.add_fixup(field, address, NodeId(fixup.id), span);
+        }
+        self.note_registers(address, [parsed.next_free_vgpr, parsed.next_free_sgpr]);
+        self.note_line(address);
+        Ok(())
+    }
+
+    #[inline]
+    fn note_registers(&mut self, address: Address, counts: [u16; 2]) {
+        let registers = &mut self.registers;
+        if std::mem::take(&mut registers.starts_run)
+            || registers
+                .runs
+                .last()
+                .is_none_or(|run| run.start.section != address.section)
+        {
+            registers.runs.push(Run {
+                start: address,
+                peaks: Peaks::default(),
+            });
+        }
+        for (kind, count) in counts.into_iter().enumerate() {
+            if let Some(run) = registers.runs.last_mut()
+                && count > run.peaks[kind].0
+            {
+                run.peaks[kind] = (count, self.sources.locate(0..0));
+            }
+            for counters in &registers.counters {
+                if let Definition::Variable(Term::Integer(value)) =
+                    &mut self.scope.symbols[counters[kind]].current
+                {
+                    *value = (*value).max(count.into());
+                }
+            }
+        }
+    }
+}

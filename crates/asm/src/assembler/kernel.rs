@@ -1,0 +1,443 @@
+//! `.amdhsa_kernel` and `.amd_kernel_code_t`. Their settings may refer ahead, so a block only takes
+//! its room; the descriptor is built at the end of the source.
+
+use super::Assembler;
+use super::fixup::Reference;
+use crate::Emit;
+use crate::expression::Term;
+use crate::sources::Location;
+use crate::symbols::{Address, SymbolId};
+use crate::text::{Cursor, Result, lower_case, mistake, mistake_with_help};
+use std::ops::Range;
+use wavesmith_hsaco::{
+    Binding, Field, KernelAbi, KernelDescriptor, Layout, RelocationKind, ReservedSgprs,
+    SectionKind, SymbolKind, Visibility,
+};
+use wavesmith_isa::{Features, Generation, Setting, Target};
+
+/// What a line of a block sets.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Key {
+    Field(Field),
+    NextFreeVgpr,
+    NextFreeSgpr,
+    ReserveVcc,
+    ReserveFlatScratch,
+    ReserveXnackMask,
+}
+
+const REGISTER_KEYS: [(&str, Key); 5] = [
+    (".amdhsa_next_free_vgpr", Key::NextFreeVgpr),
+    (".amdhsa_next_free_sgpr", Key::NextFreeSgpr),
+    (".amdhsa_reserve_vcc", Key::ReserveVcc),
+    (".amdhsa_reserve_flat_scratch", Key::ReserveFlatScratch),
+    (".amdhsa_reserve_xnack_mask", Key::ReserveXnackMask),
+];
+
+const MAX_VGPRS: u64 = 256;
+/// The fixed allocation on processors that initialise SGPRs wrongly with any other.
+const SGPRS_WITH_INIT_BUG: u32 = 96;
+
+struct Block {
+    layout: Layout,
+    entry: SymbolId,
+    symbol: SymbolId,
+    address: Address,
+    location: Location,
+    settings: Vec<(Key, Term, Location)>,
+}
+
+#[derive(Default)]
+pub struct Kernels {
+    open: Option<Block>,
+    closed: Vec<Block>,
+    /// The latest label that is not temporary.
+    pub last_label: Option<SymbolId>,
+}
+
+impl Kernels {
+    #[inline]
+    pub fn is_in_kernel_code(&self) -> bool {
+        self.open
+            .as_ref()
+            .is_some_and(|block| block.layout == Layout::KernelCode)
+    }
+
+    /// What would end the open block.
+    #[inline]
+    pub fn closing_directive(&self) -> Option<&'static str> {
+        self.open.as_ref().map(|block| match block.layout {
+            Layout::Descriptor => ".end_amdhsa_kernel",
+            Layout::KernelCode => ".end_amd_kernel_code_t",
+        })
+    }
+}
+
+/// A kernel whose settings are all known.
+pub struct Kernel {
+    /// The label of its code; in version 2, of the descriptor before the code.
+    pub entry: SymbolId,
+    /// The label of its descriptor.
+    pub symbol: SymbolId,
+    pub location: Location,
+    pub descriptor: KernelDescriptor,
+    /// The VGPRs and the SGPRs that its code may name.
+    pub registers: [u32; 2],
+    pub reserved: ReservedSgprs,
+    address: Address,
+    settings: Vec<(Key, u64, Location)>,
+}
+
+impl Kernel {
+    pub fn setting(&self, key: Key) -> Option<(u64, Location)> {
+        let (_, value, location) = self.settings.iter().rfind(|setting| setting.0 == key)?;
+        Some((*value, *location))
+    }
+
+    /// The line that sets `key`, or else the start of the block.
+    pub fn location_of(&self, key: Key) -> Location {
+        self.setting(key)
+            .map_or(self.location, |(_, location)| location)
+    }
+}
+
+impl Assembler<'_> {
+    /// `.amdhsa_kernel NAME`
+    pub(super) fn begin_descriptor(&mut self, cursor: &mut Cursor) -> Result {
+        let start = cursor.start();
+        let name = cursor.name()?;
+        let symbols = &mut self.scope.symbols;
+        let (entry, symbol) = (symbols.named(name), symbols.named(&[name, b".kd"].concat()));
+        let padding = self.padding_for(Layout::Descriptor.size() as u64);
+        self.emit_repeated(&[0], padding, cursor)?;
+        let defined = self.define_label(symbol, start..cursor.at);
+        self.begin_kernel(Layout::Descriptor, entry, symbol, cursor)
+            .and(defined)
+    }
+
+    /// `.amdgpu_hsa_kernel NAME`
+    pub(super) fn mark_kernel(&mut self, cursor: &mut Cursor) -> Result {
+        let symbol = self.symbol(cursor)?;
+        self.scope.symbols[symbol].kind = SymbolKind::Kernel;
+        self.registers.start_kernel(&mut self.scope.symbols);
+        self.use_layout(Layout::KernelCode, cursor)
+    }
+
+    /// `.amd_kernel_code_t`
+    pub(super) fn begin_kernel_code(&mut self, cursor: &mut Cursor) -> Result {
+        let (symbols, here) = (&self.scope.symbols, Some(self.sections.address()));
+        let Some(symbol) = self
+            .kernels
+            .last_label
+            .filter(|&id| symbols[id].address() == here)
+        else {
+            return self.fatal(
+                cursor.whole(),
+                "`.amd_kernel_code_t` must come right after the kernel's label",
+            );
+        };
+        self.begin_kernel(Layout::KernelCode, symbol, symbol, cursor)
+    }
+
+    fn begin_kernel(
+        &mut self,
+        layout: Layout,
+        entry: SymbolId,
+        symbol: SymbolId,
+        cursor: &Cursor,
+    ) -> Result {
+        self.use_layout(layout, cursor)?;
+        self.require_target(cursor.whole())?;
+        self.close_kernel();
+        let (address, location) = (self.sections.address(), self.sources.locate(0..0));
+        let section = self.sections.contents();
+        if !section.flags.allocated || section.kind != SectionKind::Bytes {
+            return self.fatal(
+                cursor.whole(),
+                "a kernel descriptor belongs in a section such as `.rodata` or `.text`",
+            );
+        }
+        self.kernels.open = Some(Block {
+            layout,
+            entry,
+            symbol,
+            address,
+            location,
+            settings: Vec::new(),
+        });
+        self.budget.held += size_of::<Kernel>() as u64;
+        self.emit_repeated(&[0], layout.size() as u64, cursor)
+    }
+
+    pub(super) fn end_kernel(&mut self, layout: Layout, span: Range<usize>) -> Result {
+        let block = self.kernels.open.take_if(|block| block.layout == layout);
+        self.kernels
+            .closed
+            .push(block.ok_or_else(|| mistake(span, "there is no block for this to end"))?);
+        Ok(())
+    }
+
+    /// Reports a block that was left open.
+    pub(super) fn close_kernel(&mut self) {
+        if let Some((closing, block)) = self
+            .kernels
+            .closing_directive()
+            .zip(self.kernels.open.take())
+        {
+            self.report_at(block.location, format!("expected an `{closing}` for this"));
+        }
+    }
+
+    /// `.amdhsa_NAME VALUE`
+    pub(super) fn descriptor_setting(
+        &mut self,
+        name: &[u8],
+        span: Range<usize>,
+        cursor: &mut Cursor,
+    ) -> Result {
+        let fields = Field::ALL
+            .iter()
+            .filter_map(|&field| Some((field.directive()?, Key::Field(field))));
+        let Some((_, key)) = fields
+            .chain(REGISTER_KEYS)
+            .find(|(known, _)| known.as_bytes() == name)
+        else {
+            return Err(mistake(span, "these targets have no such kernel setting"));
+        };
+        match &self.kernels.open {
+            Some(block) if block.settings.iter().any(|setting| setting.0 == key) => {
+                Err(mistake(span, "this kernel already has this setting"))
+            }
+            Some(Block {
+                layout: Layout::Descriptor,
+                ..
+            }) => self.add_setting(key, cursor),
+            _ => Err(mistake(
+                span,
+                "this belongs between `.amdhsa_kernel` and `.end_amdhsa_kernel`",
+            )),
+        }
+    }
+
+    /// What follows `NAME =` in `.amd_kernel_code_t`.
+    pub(super) fn kernel_code_setting(
+        &mut self,
+        name: &[u8],
+        span: Range<usize>,
+        cursor: &mut Cursor,
+    ) -> Result {
+        let mut buffer = [0; _];
+        let name = lower_case(name, &mut buffer);
+        let Some(&field) = Field::ALL
+            .iter()
+            .find(|field| field.keys().iter().any(|key| key.as_bytes() == name))
+        else {
+            let help = "to define a symbol here, use `.set`";
+            return Err(mistake_with_help(
+                span,
+                "`amd_kernel_code_t` has no such field",
+                help,
+            ));
+        };
+        self.add_setting(Key::Field(field), cursor)?;
+        cursor.expect_end()
+    }
+
+    fn add_setting(&mut self, key: Key, cursor: &mut Cursor) -> Result {
+        let (value, location) = self.located_expression(cursor)?;
+        if let Some(block) = &mut self.kernels.open {
+            block.settings.push((key, value, location));
+            self.budget.held += size_of_val(&block.settings[0]) as u64;
+        }
+        Ok(())
+    }
+
+    pub(super) fn resolve_kernels(&mut self, target: Target) -> Vec<Kernel> {
+        let blocks = std::mem::take(&mut self.kernels.closed);
+        blocks
+            .into_iter()
+            .filter_map(|block| self.resolve_kernel(block, target))
+            .collect()
+    }
+
+    fn resolve_kernel(&mut self, block: Block, target: Target) -> Option<Kernel> {
+        let mut kernel = Kernel {
+            entry: block.entry,
+            symbol: block.symbol,
+            location: block.location,
+            descriptor: KernelDescriptor::new(block.layout, target),
+            registers: [0; 2],
+            reserved: ReservedSgprs::default(),
+            address: block.address,
+            settings: Vec::new(),
+        };
+        let errors = self.errors;
+        for (key, value, location) in block.settings {
+            match self
+                .scope
+                .integer(value)
+                .and_then(|value| check_setting(key, value, block.layout, target))
+            {
+                Ok(value) => kernel.settings.push((key, value, location)),
+                Err(message) => self.report_at(location, message),
+            }
+        }
+        for &(key, value, _) in &kernel.settings {
+            if let Key::Field(field) = key {
+                kernel.descriptor.set(field, value);
+            }
+        }
+        if self.errors > errors {
+            return None;
+        }
+        let counted = match block.layout {
+            Layout::Descriptor => count_registers(&mut kernel, target),
+            Layout::KernelCode => {
+                let abi = KernelAbi::new(&kernel.descriptor, target);
+                kernel.registers = [abi.vgprs, abi.sgprs];
+                Ok(())
+            }
+        };
+        if let Err((location, message)) = counted {
+            self.report_at(location, message);
+            return None;
+        }
+        self.describe_symbols(&kernel);
+        Some(kernel)
+    }
+
+    /// Gives the kernel's symbols the attributes by which a runtime finds them.
+    fn describe_symbols(&mut self, kernel: &Kernel) {
+        let symbols = &mut self.scope.symbols;
+        let entry = &mut symbols[kernel.entry];
+        if kernel.descriptor.layout() == Layout::KernelCode {
+            entry.kind = SymbolKind::Kernel;
+            return;
+        }
+        let (binding, visibility) = (
+            entry.binding.filter(|binding| *binding != Binding::Local),
+            entry.visibility,
+        );
+        if entry.kind == SymbolKind::Untyped {
+            entry.kind = SymbolKind::Function;
+        }
+        // A linker could not fix the descriptor's distance to a symbol that others may replace.
+        if visibility == Visibility::Default {
+            entry.visibility = Visibility::Protected;
+        }
+        let symbol = &mut symbols[kernel.symbol];
+        (symbol.kind, symbol.size) = (SymbolKind::Object, Layout::Descriptor.size() as u64);
+        symbol.binding = binding.or(Some(Binding::Global));
+        symbol.visibility = match visibility {
+            Visibility::Hidden | Visibility::Internal if self.options.emit == Emit::Hsaco => {
+                Visibility::Protected
+            }
+            other => other,
+        };
+    }
+
+    /// Writes a descriptor into its room, and returns its reference to the code, if it has one.
+    pub(super) fn store_descriptor(&mut self, kernel: &Kernel) -> Option<Reference> {
+        let (address, bytes) = (kernel.address, kernel.descriptor.bytes());
+        let data = &mut self.sections.all[address.section as usize].contents.data;
+        data[address.offset as usize..][..bytes.len()].copy_from_slice(bytes);
+        let field = u32::from(Field::EntryOffset.bits(Layout::Descriptor)?.start / 8);
+        (kernel.descriptor.layout() == Layout::Descriptor).then_some(Reference {
+            address: Address {
+                offset: address.offset + field,
+                ..address
+            },
+            kind: RelocationKind::Rel64,
+            symbol: kernel.entry,
+            addend: field.into(),
+        })
+    }
+}
+
+fn max_sgprs(target: Target) -> u32 {
+    match target.generation() {
+        _ if target.has(Features::SGPR_INIT_BUG) => SGPRS_WITH_INIT_BUG,
+        Generation::Gfx6 | Generation::Gfx7 => 104,
+        _ => 112,
+    }
+}
+
+fn check_setting(
+    key: Key,
+    value: i64,
+    layout: Layout,
+    target: Target,
+) -> std::result::Result<u64, String> {
+    let most = match key {
+        Key::Field(field) if !field.exists_on(target) => 0,
+        Key::Field(Field::CallConvention) if value == -1 => u64::MAX,
+        Key::Field(Field::WorkItemIds) => 2,
+        Key::Field(Field::UserSgprCount) => KernelAbi::MAX_USER_SGPRS.into(),
+        Key::Field(Field::GroupSegmentSize) => target.processor.lds_bytes.into(),
+        Key::Field(field) => field.bits(layout).map_or(0, |bits| bits.max()),
+        Key::NextFreeVgpr => MAX_VGPRS,
+        Key::NextFreeSgpr => max_sgprs(target).into(),
+        Key::ReserveXnackMask if target.xnack == Setting::On && value == 0 => {
+            return Err(format!("{target} needs XNACK_MASK to be reserved"));
+        }
+        Key::ReserveVcc | Key::ReserveFlatScratch | Key::ReserveXnackMask => 1,
+    };
+    if value as u64 > most {
+        return Err(format!(
+            "expected a value from 0 to {most} on {}, found {value}",
+            target.processor.name
+        ));
+    }
+    Ok(value as u64)
+}
+
+/// Derives the fields that `.amdhsa_kernel` does not set directly.
+fn count_registers(
+    kernel: &mut Kernel,
+    target: Target,
+) -> std::result::Result<(), (Location, String)> {
+    for (index, (name, key)) in REGISTER_KEYS[..2].iter().enumerate() {
+        let missing = || {
+            (
+                kernel.location,
+                format!("this kernel needs an `{name}` setting"),
+            )
+        };
+        kernel.registers[index] = kernel.setting(*key).ok_or_else(missing)?.0 as u32;
+    }
+    let usual = ReservedSgprs::default_for(target);
+    let flag = |key, usual| kernel.setting(key).map_or(usual, |(value, _)| value != 0);
+    kernel.reserved = ReservedSgprs {
+        vcc: flag(Key::ReserveVcc, usual.vcc),
+        flat_scratch: flag(Key::ReserveFlatScratch, usual.flat_scratch),
+        xnack_mask: flag(Key::ReserveXnackMask, usual.xnack_mask),
+    };
+    let ([vgprs, named], reserved, most) = (
+        kernel.registers,
+        kernel.reserved.count(target),
+        max_sgprs(target),
+    );
+    if named + reserved > most {
+        let message = format!(
+            "{named} SGPRs and {reserved} reserved ones are more than the {most} of {}",
+            target.processor.name
+        );
+        return Err((kernel.location_of(Key::NextFreeSgpr), message));
+    }
+    let sgprs = if target.has(Features::SGPR_INIT_BUG) {
+        most
+    } else {
+        named + reserved
+    };
+    kernel
+        .descriptor
+        .set(Field::VgprBlocks, KernelAbi::vgpr_blocks(vgprs).into());
+    kernel
+        .descriptor
+        .set(Field::SgprBlocks, KernelAbi::sgpr_blocks(sgprs).into());
+    if kernel.setting(Key::Field(Field::UserSgprCount)).is_none() {
+        let count = KernelAbi::enabled_user_sgprs(&kernel.descriptor);
+        kernel.descriptor.set(Field::UserSgprCount, count.into());
+    }
+    Ok(())
+}

@@ -1,0 +1,85 @@
+//! Collects messages.
+
+use super::{Assembler, Stop};
+use crate::sources::Location;
+use crate::{Diagnostic, Severity, limits};
+use wavesmith_isa::ParseError;
+
+impl Assembler<'_> {
+    /// An error in the current statement.
+    #[cold]
+    pub(super) fn report(&mut self, statement: &[u8], error: ParseError) {
+        self.report_statement(Severity::Error, statement, error);
+    }
+
+    #[cold]
+    pub(super) fn report_statement(
+        &mut self,
+        severity: Severity,
+        statement: &[u8],
+        error: ParseError,
+    ) {
+        let location = self.sources.locate(0..0);
+        self.push(Diagnostic {
+            severity,
+            message: error.message,
+            help: error.help,
+            place: Some(
+                self.sources
+                    .excerpt_of_statement(location.line, statement, error.span),
+            ),
+            chain: self.sources.chain(location),
+        });
+    }
+
+    /// An error in an earlier statement.
+    pub(super) fn report_at(&mut self, location: Location, message: impl Into<String>) {
+        self.report_with_help(location, message, None);
+    }
+
+    #[cold]
+    pub(super) fn report_with_help(
+        &mut self,
+        location: Location,
+        message: impl Into<String>,
+        help: Option<String>,
+    ) {
+        if self.diagnostics.0.len() <= limits::MESSAGES {
+            self.push(Diagnostic {
+                severity: Severity::Error,
+                message: message.into(),
+                help,
+                place: Some(self.sources.excerpt(location)),
+                chain: self.sources.chain(location),
+            });
+        }
+    }
+
+    pub(super) fn report_general(&mut self, message: impl Into<String>) {
+        self.push(general(message.into()));
+    }
+
+    fn push(&mut self, diagnostic: Diagnostic) {
+        self.errors += usize::from(diagnostic.severity == Severity::Error);
+        let list = &mut self.diagnostics.0;
+        if list.len() < limits::MESSAGES {
+            list.push(diagnostic);
+        } else if list.len() == limits::MESSAGES {
+            list.push(general(format!(
+                "stopping after {} messages",
+                limits::MESSAGES
+            )));
+            self.stop = Some(Stop::Fatal);
+        }
+    }
+}
+
+fn general(message: String) -> Diagnostic {
+    Diagnostic {
+        severity: Severity::Error,
+        message,
+        help: None,
+        place: None,
+        chain: Vec::new(),
+    }
+}

@@ -1,0 +1,24 @@
+//! What a source may ask of the assembler. Each limit is far above what real kernels need.
+
+/// Bytes of one source, included or binary file.
+pub const FILE_BYTES: u64 = 2 << 30;
+/// Levels of macro calls, repetitions and included files.
+pub const NESTING: usize = 200;
+/// Levels of parentheses and prefix operators.
+pub const EXPRESSION_NESTING: u32 = 200;
+/// The product of the counts of nested `.rept` blocks.
+pub const REPETITIONS: u64 = 1 << 24;
+/// Bytes of text that macros and repetitions expand to, not counting instructions.
+pub const EXPANSION_BYTES: u64 = 128 << 20;
+/// Bytes of output, symbols and pending expressions.
+pub const MEMORY_BYTES: u64 = 64 << 20;
+/// What each byte of the input files adds to [`EXPANSION_BYTES`] and to [`MEMORY_BYTES`].
+pub const BYTES_PER_INPUT_BYTE: u64 = 32;
+/// Bytes of one section.
+pub const SECTION_BYTES: u64 = 2 << 30;
+/// The largest alignment.
+pub const ALIGNMENT: u64 = 1 << 20;
+/// The highest number in `.file` and `.loc`.
+pub const FILE_NUMBER: i64 = 65_535;
+/// Messages that are listed before the assembler gives up.
+pub const MESSAGES: usize = 1000;
