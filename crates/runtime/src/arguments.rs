@@ -88,8 +88,6 @@ pub enum ArgumentError {
     RequiredGroup { required: [u32; 3], given: [u32; 3] },
     #[error("it allows {limit} work-items in a group, not {items}")]
     GroupTooLarge { items: u64, limit: u32 },
-    #[error("it needs whole work-groups, and {group:?} does not divide the grid {size:?}")]
-    PartialGroup { size: [u32; 3], group: [u32; 3] },
 }
 
 fn count(arguments: usize) -> String {

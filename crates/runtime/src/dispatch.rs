@@ -97,7 +97,7 @@ impl Kernel {
         let Some(metadata) = self.metadata() else {
             return Ok(());
         };
-        let Grid { size, group, .. } = *grid;
+        let group = grid.group;
         let (items, limit) = (grid.group_items(), self.max_group_items());
         match metadata.required_group_size {
             Some(required) if required != group => Err(ArgumentError::RequiredGroup {
@@ -105,11 +105,6 @@ impl Kernel {
                 given: group,
             }),
             _ if items > limit.into() => Err(ArgumentError::GroupTooLarge { items, limit }),
-            _ if metadata.uniform_group_size
-                && (0..3).any(|axis| size[axis] % group[axis] != 0) =>
-            {
-                Err(ArgumentError::PartialGroup { size, group })
-            }
             _ => Ok(()),
         }
     }

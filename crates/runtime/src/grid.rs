@@ -59,6 +59,10 @@ impl Grid {
         [0, 1, 2].map(|axis| self.size[axis].div_ceil(self.group[axis].max(1)))
     }
 
+    pub fn has_partial_groups(&self) -> bool {
+        (0..3).any(|axis| !self.size[axis].is_multiple_of(self.group[axis]))
+    }
+
     pub fn validate(&self, agent: &AgentInfo) -> Result<(), GridError> {
         if !(1..=3).contains(&self.dimensions) {
             return Err(GridError::Dimensions(self.dimensions));

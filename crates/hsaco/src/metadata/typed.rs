@@ -26,6 +26,8 @@ pub struct KernelMetadata {
     pub symbol: String,
     pub role: KernelRole,
     pub language: Option<String>,
+    /// Major and minor.
+    pub language_version: Option<[u32; 2]>,
     /// Hidden ones included.
     pub arguments: Vec<Argument>,
     pub kernarg_size: u32,
@@ -41,6 +43,10 @@ pub struct KernelMetadata {
     /// The most work-items in a group.
     pub max_group_size: Option<u32>,
     pub required_group_size: Option<[u32; 3]>,
+    /// OpenCL C's `work_group_size_hint`.
+    pub group_size_hint: Option<[u32; 3]>,
+    /// OpenCL C's `vec_type_hint`.
+    pub vector_type_hint: Option<String>,
     /// Whether the grid must be a whole number of groups.
     pub uniform_group_size: bool,
 }
@@ -60,6 +66,8 @@ pub struct Argument {
     /// In lower case: `global`, `constant`, `local` and so on.
     pub address_space: Option<String>,
     pub is_const: bool,
+    pub is_restrict: bool,
+    pub is_volatile: bool,
 }
 
 impl Metadata {
@@ -127,6 +135,9 @@ impl KernelMetadata {
                 _ => KernelRole::Normal,
             },
             language: map.string([".language", "Language"])?,
+            language_version: map.numbers([".language_version", "LanguageVersion"])?,
+            group_size_hint: attributes.numbers([".workgroup_size_hint", "WorkGroupSizeHint"])?,
+            vector_type_hint: attributes.string([".vec_type_hint", "VecTypeHint"])?,
             arguments,
             kernarg_size: number([".kernarg_segment_size", "KernargSegmentSize"])?,
             kernarg_alignment: number([".kernarg_segment_align", "KernargSegmentAlign"])?,
@@ -179,6 +190,8 @@ impl Argument {
             pointee_alignment: map.number([".pointee_align", "PointeeAlign"])?,
             address_space: lower([".address_space", "AddrSpaceQual"])?,
             is_const: map.flag([".is_const", "IsConst"])?,
+            is_restrict: map.flag([".is_restrict", "IsRestrict"])?,
+            is_volatile: map.flag([".is_volatile", "IsVolatile"])?,
         })
     }
 }
@@ -262,6 +275,12 @@ impl<'a> Map<'a> {
 
     fn number(self, key: Key) -> Found<u32> {
         self.typed(key, "a number from 0 to 4294967295", integer)
+    }
+
+    /// `None` unless it is a list of `N` numbers.
+    fn numbers<const N: usize>(self, key: Key) -> Found<[u32; N]> {
+        let numbers: Option<Vec<_>> = self.list(key)?.iter().map(integer).collect();
+        Ok(numbers.and_then(|numbers| numbers.try_into().ok()))
     }
 
     fn flag(self, key: Key) -> Result<bool, MetadataError> {

@@ -9,12 +9,13 @@ use wavesmith::{Target, hsaco::CodeObject};
 #[derive(clap::Args)]
 pub struct Input {
     /// A code object, or source to build one from
+    #[arg(index = 1)]
     pub file: PathBuf,
     /// `gfx803`, `gfx906:xnack-` or a chip's name; needed only when the file names none
     #[arg(long)]
     pub target: Option<Target>,
     /// Further arguments of clang, for OpenCL C and HIP
-    #[arg(last = true)]
+    #[arg(index = 2, last = true)]
     pub clang_flags: Vec<OsString>,
 }
 

@@ -81,6 +81,16 @@ impl LaunchArgs {
             Some(group) => Grid::from_axes(&self.grid.0, &group.0),
             None => kernel.grid(&self.grid.0),
         };
+        if grid.has_partial_groups()
+            && kernel
+                .metadata()
+                .is_some_and(|metadata| metadata.uniform_group_size)
+        {
+            eprintln!(
+                "warning: the last work-group is partial, and `{}` is compiled for whole ones",
+                kernel.name()
+            );
+        }
         let (arguments, results) = arguments::prepare(&agent, &kernel, &self.arguments)?;
         let options = DispatchOptions {
             printf: PrintfBuffer::for_kernel(&kernel)?,
