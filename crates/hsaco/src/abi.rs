@@ -43,6 +43,25 @@ impl SgprValue {
     }
 }
 
+impl std::fmt::Display for SgprValue {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        const AXES: [char; 3] = ['x', 'y', 'z'];
+        f.write_str(match *self {
+            Self::PrivateSegmentBuffer => "scratch buffer resource",
+            Self::DispatchPtr => "dispatch packet pointer",
+            Self::QueuePtr => "queue pointer",
+            Self::KernargPtr => "argument pointer",
+            Self::DispatchId => "dispatch id",
+            Self::FlatScratchInit => "flat scratch init",
+            Self::PrivateSegmentSize => "scratch size",
+            Self::GroupCount(axis) => return write!(f, "work-group count {}", AXES[axis]),
+            Self::GroupId(axis) => return write!(f, "work-group id {}", AXES[axis]),
+            Self::GroupInfo => "work-group info",
+            Self::ScratchWaveOffset => "scratch wave offset",
+        })
+    }
+}
+
 const USER_SGPRS: [(Field, SgprValue); 10] = [
     (Field::PrivateSegmentBuffer, SgprValue::PrivateSegmentBuffer),
     (Field::DispatchPtr, SgprValue::DispatchPtr),

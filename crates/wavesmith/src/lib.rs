@@ -1,5 +1,6 @@
 //! Write AMD GPU machine code, see exactly what you get, and run it anywhere.
 
+pub use wavesmith_asm as asm;
 pub use wavesmith_compile as compile;
 pub use wavesmith_devices::{DeviceKind, DeviceOptions, open};
 pub use wavesmith_hsaco as hsaco;

@@ -78,7 +78,14 @@ impl Sections {
             .by_name
             .entry((name.to_owned(), group))
             .or_insert_with(|| {
-                let symbol = symbols.add_temporary(name.as_bytes());
+                // A section's name stands for its start, unless the source has another use for it.
+                let symbol = match symbols.named(name.as_bytes()) {
+                    taken if symbols[taken].is_defined() || !name.starts_with('.') => {
+                        symbols.add_temporary(name.as_bytes())
+                    }
+                    free => free,
+                };
+                symbols[symbol].is_temporary = true;
                 symbols[symbol].kind = SymbolKind::Section;
                 symbols[symbol].define(Definition::Label(Address {
                     section: self.all.len() as u32,

@@ -53,13 +53,16 @@ impl Module<'_> {
                 symbol.binding = Binding::Local;
             }
         }
-        let dynamic = self.relocate(&mut sections, &homes)?;
+        let mut dynamic = self.relocate(&mut sections, &homes)?;
+        dynamic.sort_by_key(|relocation| relocation.symbol.is_some());
+        let relative_count = dynamic.partition_point(|relocation| relocation.symbol.is_none());
         let table_index = file::table_indices(&exported, self.symbols.len());
         let (symbol_table, _) = file::symbol_table(exported.iter().map(|&i| self.symbols[i]));
         fill_dynamic_tables(
             &mut sections,
             symbol_table,
             file::relocation_table(&dynamic, &table_index),
+            relative_count as u64,
         );
 
         self.symbols
@@ -163,7 +166,7 @@ impl Module<'_> {
             .collect();
         tables.push(FileSection {
             flags: WRITABLE,
-            ..FileSection::table(".dynamic", elf::SHT_DYNAMIC, dynamic_entries(&tables))
+            ..FileSection::table(".dynamic", elf::SHT_DYNAMIC, dynamic_entries(&tables, 0))
         });
         tables
     }
@@ -291,7 +294,8 @@ fn is_exported(symbol: &Symbol) -> bool {
         )
 }
 
-fn dynamic_entries(sections: &[FileSection]) -> Vec<u8> {
+/// `relative_count` is how many relocations, at the start of their table, need no symbol.
+fn dynamic_entries(sections: &[FileSection], relative_count: u64) -> Vec<u8> {
     let entries = sections.iter().flat_map(|section| {
         let FileSection { address, size, .. } = *section;
         match section.kind {
@@ -299,6 +303,7 @@ fn dynamic_entries(sections: &[FileSection]) -> Vec<u8> {
                 (elf::DT_RELA, address),
                 (elf::DT_RELASZ, size),
                 (elf::DT_RELAENT, ENTRY_SIZE),
+                (elf::DT_RELACOUNT, relative_count),
             ],
             elf::SHT_DYNSYM => vec![(elf::DT_SYMTAB, address), (elf::DT_SYMENT, ENTRY_SIZE)],
             elf::SHT_STRTAB => vec![(elf::DT_STRTAB, address), (elf::DT_STRSZ, size)],
@@ -317,6 +322,7 @@ fn fill_dynamic_tables(
     sections: &mut [FileSection],
     mut symbols: Vec<u8>,
     mut relocations: Vec<u8>,
+    relative_count: u64,
 ) {
     let index = |kind| {
         sections
@@ -325,7 +331,7 @@ fn fill_dynamic_tables(
             .map_or(0, |i| i as u32 + 1)
     };
     let (symbol_table, strings) = (index(elf::SHT_DYNSYM), index(elf::SHT_STRTAB));
-    let mut entries = dynamic_entries(sections);
+    let mut entries = dynamic_entries(sections, relative_count);
     for section in sections {
         let (link, data) = match section.kind {
             elf::SHT_DYNSYM => (strings, Some(&mut symbols)),

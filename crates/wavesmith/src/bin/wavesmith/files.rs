@@ -12,6 +12,36 @@ pub fn read(path: &Path) -> Result<Vec<u8>> {
     fs::read(path).with_context(|| format!("cannot read {}", path.display()))
 }
 
+/// A file's bytes, of which only those that are used are read.
+pub enum Contents {
+    Mapped(memmap2::Mmap),
+    /// From a pipe or a device, which cannot be mapped.
+    Read(Vec<u8>),
+}
+
+impl std::ops::Deref for Contents {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        match self {
+            Self::Mapped(bytes) => bytes,
+            Self::Read(bytes) => bytes,
+        }
+    }
+}
+
+pub fn map(path: &Path) -> Result<Contents> {
+    if !path.is_file() {
+        return read(path).map(Contents::Read);
+    }
+    // SAFETY: the bytes are only read, and our own outputs replace a file without changing it. As
+    // with any linker, another program must not rewrite an input while it is in use.
+    let mapped = fs::File::open(path).and_then(|file| unsafe { memmap2::Mmap::map(&file) });
+    mapped
+        .map(Contents::Mapped)
+        .with_context(|| format!("cannot read {}", path.display()))
+}
+
 /// Replaces a file whole or not at all. `-` is standard output.
 pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
     let mut output = Output::create(path)?;

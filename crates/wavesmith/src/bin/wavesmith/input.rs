@@ -2,9 +2,10 @@
 
 use crate::{Reported, files};
 use anyhow::{Context, Result, ensure};
-use std::{ffi::OsString, path::PathBuf};
+use std::{borrow::Cow, ffi::OsString, path::PathBuf};
 use wavesmith::compile::{self, Emit, Job, Language, Source};
-use wavesmith::{Target, hsaco::CodeObject};
+use wavesmith::hsaco::bundle::{Bundles, Entry};
+use wavesmith::{Target, asm, hsaco, hsaco::CodeObject};
 
 #[derive(clap::Args)]
 pub struct Input {
@@ -14,19 +15,55 @@ pub struct Input {
     /// `gfx803`, `gfx906:xnack-` or a chip's name; needed only when the file names none
     #[arg(long)]
     pub target: Option<Target>,
+    /// Look for included files here too
+    #[arg(short = 'I', value_name = "DIR")]
+    pub include_directories: Vec<PathBuf>,
+    /// Define a symbol before the source is read; its value is 1 if none is given
+    #[arg(short = 'D', value_name = "NAME=VALUE", value_parser = definition)]
+    pub defines: Vec<(String, String)>,
     /// Further arguments of clang, for OpenCL C and HIP
     #[arg(index = 2, last = true)]
     pub clang_flags: Vec<OsString>,
 }
 
+fn definition(text: &str) -> Result<(String, String)> {
+    let (name, value) = text.split_once('=').unwrap_or((text, "1"));
+    Ok((name.to_owned(), value.to_owned()))
+}
+
 impl Input {
     /// The bytes of a valid code object for the target, built first if the file is source.
     pub fn code_object(&self) -> Result<(Vec<u8>, Target)> {
-        let bytes = match Language::of_path(&self.file) {
-            Some(language) => self.compile(language, Emit::CodeObject)?,
-            None => files::read(&self.file)?,
-        };
+        let contents = files::map(&self.file)?;
+        let (bytes, target) = self.code_object_in(&contents, true)?;
+        Ok((bytes.into_owned(), target))
+    }
+
+    /// The same, given the file's contents, and whether to give assembly a line table.
+    pub fn code_object_in<'a>(
+        &self,
+        contents: &'a [u8],
+        line_table: bool,
+    ) -> Result<(Cow<'a, [u8]>, Target)> {
         let name = self.file.display();
+        let bytes: Cow<_> = if let Some(language) = Language::of_path(&self.file) {
+            self.compile(language, Emit::CodeObject)?.into()
+        } else if let Some(bundles) = Bundles::find(contents) {
+            self.only_entry(bundles)
+                .with_context(|| name.to_string())?
+                .into()
+        } else if self.is_assembly(contents) {
+            self.assemble(
+                contents,
+                asm::Options {
+                    line_table,
+                    ..Default::default()
+                },
+            )?
+            .into()
+        } else {
+            contents.into()
+        };
         let built_for = CodeObject::parse(&bytes)
             .with_context(|| name.to_string())?
             .target;
@@ -37,6 +74,76 @@ impl Input {
             );
         }
         Ok((bytes, built_for))
+    }
+
+    fn is_assembly(&self, contents: &[u8]) -> bool {
+        let extension = self
+            .file
+            .extension()
+            .unwrap_or_default()
+            .to_ascii_lowercase();
+        match extension.to_str() {
+            _ if hsaco::is_elf(contents) => false,
+            Some("s" | "asm") => true,
+            Some("hsaco" | "co" | "o") => false,
+            _ => !contents.is_empty() && !contents.iter().take(1024).any(|&byte| byte == 0),
+        }
+    }
+
+    /// Whether a bundle's entry is a code object that `--target` allows.
+    pub fn takes(&self, entry: &Entry) -> bool {
+        let allows = |name: &str, target: Target| {
+            name.parse().is_ok_and(|own| target.is_compatible_with(own))
+        };
+        entry
+            .target()
+            .is_some_and(|name| self.target.is_none_or(|target| allows(name, target)))
+    }
+
+    fn only_entry(&self, bundles: Bundles) -> Result<Vec<u8>> {
+        let mut found = None;
+        for bundle in bundles {
+            for entry in bundle?.entries()?.iter().filter(|entry| self.takes(entry)) {
+                ensure!(
+                    found.replace(entry.data.to_vec()).is_none(),
+                    "it holds several code objects; choose one with --target, or take them out \
+                     with `wavesmith info --extract DIR`"
+                );
+            }
+        }
+        found.context("it holds no code object for the target; `wavesmith info` lists what it has")
+    }
+
+    /// Runs the assembler, and passes its messages on. `options` has what this input does not.
+    pub fn assemble(&self, source: &[u8], options: asm::Options) -> Result<Vec<u8>> {
+        let options = asm::Options {
+            path: self.file.clone(),
+            target: self.target,
+            include_directories: self.include_directories.clone(),
+            defines: self.defines.clone(),
+            ..options
+        };
+        let assembly = asm::assemble_with_warnings(source, &options);
+        if !assembly.diagnostics.0.is_empty() {
+            anstream::eprintln!("{}", assembly.diagnostics.render(true));
+        }
+        Ok(assembly.output.ok_or(Reported)?)
+    }
+
+    /// `-I` and `-D` as clang takes them, then its further arguments.
+    fn all_clang_flags(&self) -> Vec<OsString> {
+        let directories = self
+            .include_directories
+            .iter()
+            .flat_map(|path| ["-I".into(), path.into()]);
+        let defines = self
+            .defines
+            .iter()
+            .map(|(name, value)| format!("-D{name}={value}").into());
+        directories
+            .chain(defines)
+            .chain(self.clang_flags.clone())
+            .collect()
     }
 
     /// Runs clang, and passes its messages on.
@@ -54,7 +161,7 @@ impl Input {
         );
         match (Job {
             emit,
-            flags: self.clang_flags.clone(),
+            flags: self.all_clang_flags(),
             ..job
         })
         .compile()

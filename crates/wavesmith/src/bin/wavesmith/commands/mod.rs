@@ -17,11 +17,15 @@ macro_rules! commands {
     };
 }
 
+mod asm;
 mod cc;
 mod devices;
+mod info;
 mod run;
 
 commands! {
+    Asm asm,
+    Info info,
     Cc cc,
     Run run,
     Devices devices,
