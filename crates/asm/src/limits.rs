@@ -20,5 +20,5 @@ pub const SECTION_BYTES: u64 = 2 << 30;
 pub const ALIGNMENT: u64 = 1 << 20;
 /// The highest number in `.file` and `.loc`.
 pub const FILE_NUMBER: i64 = 65_535;
-/// Messages that are listed before the assembler gives up.
+/// Errors that are listed before the assembler gives up, and warnings before it omits the rest.
 pub const MESSAGES: usize = 1000;

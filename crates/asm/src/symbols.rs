@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use std::num::NonZeroU32;
 use std::ops::{Index, IndexMut};
 use std::rc::Rc;
-use wavesmith_hsaco::{Binding, SymbolKind, Visibility};
+use wavesmith_hsaco::{Binding, Layout, SymbolKind, Visibility};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct SymbolId(NonZeroU32);
@@ -44,6 +44,9 @@ pub struct Symbol {
     pub size: u64,
     /// Named by `.extern`.
     pub is_external: bool,
+    /// A predefined symbol that LLVM has only for one kind of code object. Sources test for these
+    /// to tell the kinds apart, so only then does `.ifdef` see it.
+    pub defined_for: Option<Layout>,
     /// Left out of the output, as `.L` labels and predefined symbols are.
     pub is_temporary: bool,
 }
@@ -109,6 +112,11 @@ impl Symbols {
     pub fn predefine(&mut self, name: &str, value: i64) -> SymbolId {
         let id = self.named(name.as_bytes());
         self[id].is_temporary = true;
+        self[id].defined_for = Some(if name.starts_with(".amdgcn.") {
+            Layout::Descriptor
+        } else {
+            Layout::KernelCode
+        });
         self[id].define(Definition::Variable(Term::Integer(value)));
         id
     }

@@ -158,13 +158,7 @@ impl Assembler<'_> {
                 Ordering::Equal => equal,
                 Ordering::Greater => greater,
             },
-            Test::Defined(wanted) => {
-                let symbols = &self.scope.symbols;
-                symbols
-                    .find(cursor.name()?)
-                    .is_some_and(|id| symbols[id].is_defined())
-                    == wanted
-            }
+            Test::Defined(wanted) => self.is_defined(cursor.name()?) == wanted,
             Test::Blank(wanted) => cursor.rest().is_empty() == wanted,
             Test::SameText(wanted) => {
                 let text = cursor.rest();

@@ -3,16 +3,18 @@
 use super::Assembler;
 use super::instruction::Peaks;
 use super::kernel::{Kernel, Key};
+use crate::Severity;
 use crate::expression::Unresolved;
 use crate::symbols::Address;
 use std::ops::Range;
 use wavesmith_hsaco::{Binding, Field, KernelAbi, Layout, SymbolKind};
+use wavesmith_isa::Target;
 
 const ENTRY_ALIGNMENT: u32 = 256;
 
 impl Assembler<'_> {
     /// Returns the registers that each kernel's own code uses.
-    pub(super) fn check_kernels(&mut self, kernels: &[Kernel]) -> Vec<[u32; 2]> {
+    pub(super) fn check_kernels(&mut self, kernels: &[Kernel], target: Target) -> Vec<[u32; 2]> {
         self.registers.runs.sort_by_key(|run| run.start);
         let symbols = &self.scope.symbols;
         let mut function_starts: Vec<_> = (symbols.ids().map(|id| &symbols[id]))
@@ -26,7 +28,7 @@ impl Assembler<'_> {
         let check = |kernel| {
             self.check_user_sgprs(kernel);
             let code = self.check_entry(kernel, &function_starts);
-            code.map_or([0; 2], |code| self.check_registers(kernel, code))
+            code.map_or([0; 2], |code| self.check_registers(kernel, code, target))
         };
         kernels.iter().map(check).collect()
     }
@@ -62,7 +64,8 @@ impl Assembler<'_> {
         );
         let Some(start) = start else {
             let message = self.scope.describe(Unresolved::Waiting(kernel.entry));
-            self.report_with_help(
+            self.report_located(
+                Severity::Error,
                 kernel.location,
                 message,
                 Some(format!("put the label `{name}:` before the kernel's code")),
@@ -96,7 +99,7 @@ impl Assembler<'_> {
             None
         };
         if let Some((message, help)) = problem {
-            self.report_with_help(kernel.location, message, Some(help.into()));
+            self.report_located(Severity::Error, kernel.location, message, Some(help.into()));
         }
         let next = function_starts.get(function_starts.partition_point(|&other| other <= start));
         let end = Address {
@@ -110,7 +113,12 @@ impl Assembler<'_> {
         Some(start..next.map_or(end, |&next| next.min(end)))
     }
 
-    fn check_registers(&mut self, kernel: &Kernel, code: Range<Address>) -> [u32; 2] {
+    fn check_registers(
+        &mut self,
+        kernel: &Kernel,
+        code: Range<Address>,
+        target: Target,
+    ) -> [u32; 2] {
         let runs = &self.registers.runs;
         let index_of = |address| runs.partition_point(|run| run.start < address);
         let mut peaks = Peaks::default();
@@ -144,7 +152,18 @@ impl Assembler<'_> {
                 ),
                 Layout::KernelCode => format!("raise `{}`", field.keys()[0]),
             };
-            self.report_with_help(location, message, Some(help));
+            // Registers are allocated in blocks, so the right count may give the same descriptor.
+            let blocks = match field {
+                Field::VgprBlocks => KernelAbi::vgpr_blocks(used.into()),
+                _ => KernelAbi::sgpr_blocks(u32::from(used) + kernel.reserved.count(target)),
+            };
+            let fits = u64::from(blocks) <= kernel.descriptor.get(field);
+            let severity = if fits {
+                Severity::Warning
+            } else {
+                Severity::Error
+            };
+            self.report_located(severity, location, message, Some(help));
         }
         peaks.map(|(used, _)| used.into())
     }

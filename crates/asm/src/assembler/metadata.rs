@@ -3,9 +3,9 @@
 
 use super::Assembler;
 use super::kernel::{Kernel, Key};
-use crate::Emit;
 use crate::sources::Location;
 use crate::text::{Cursor, Reader, Result, mistake};
+use crate::{Emit, Severity};
 use rustc_hash::FxHashMap;
 use wavesmith_hsaco::metadata::Value;
 use wavesmith_hsaco::{Document, Field, KernelMetadata, Layout, Metadata, Version};
@@ -139,7 +139,7 @@ impl Assembler<'_> {
         let message = format!(
             "kernel `{name}` takes arguments, and no runtime can pass them without metadata"
         );
-        self.report_with_help(kernel.location, message, Some(help));
+        self.report_located(Severity::Error, kernel.location, message, Some(help));
     }
 
     /// Adds entries for kernels without arguments, and the required keys that entries lack.
@@ -286,17 +286,21 @@ impl Assembler<'_> {
                 ),
             ));
         }
-        for (stated, used, key) in [
-            (entry.vgprs, used[0], ".vgpr_count"),
-            (entry.sgprs, used[1], ".sgpr_count"),
-        ] {
-            if stated < used && version > Version::V2 {
-                problems.push((
-                    None,
-                    format!(
-                        "code that needs a `{key}` of at least {used}, but {stated} in its metadata"
-                    ),
-                ));
+        // Runtimes only report these counts; the hardware goes by the descriptor.
+        for (index, (stated, key)) in [(entry.vgprs, ".vgpr_count"), (entry.sgprs, ".sgpr_count")]
+            .into_iter()
+            .enumerate()
+        {
+            if version > Version::V2
+                && stated < used[index]
+                && used[index] <= kernel.registers[index]
+            {
+                let message = format!(
+                    "kernel `{}` uses {} registers, but its `{key}` is {stated}",
+                    entry.kernel_name(),
+                    used[index]
+                );
+                self.report_located(Severity::Warning, kernel.location, message, None);
             }
         }
         if ![0, target.processor.wave_lanes].contains(&entry.wave_lanes) {

@@ -35,7 +35,7 @@ impl Assembler<'_> {
         }
         let mut kernels = self.resolve_kernels(target);
         let all_resolved = self.errors == 0;
-        let used = self.check_kernels(&kernels);
+        let used = self.check_kernels(&kernels, target);
         if !all_resolved {
             return None;
         }

@@ -19,6 +19,9 @@ impl Assembler<'_> {
         statement: &[u8],
         error: ParseError,
     ) {
+        if severity != Severity::Error && self.diagnostics.0.len() >= limits::MESSAGES {
+            return;
+        }
         let location = self.sources.locate(0..0);
         self.push(Diagnostic {
             severity,
@@ -34,19 +37,20 @@ impl Assembler<'_> {
 
     /// An error in an earlier statement.
     pub(super) fn report_at(&mut self, location: Location, message: impl Into<String>) {
-        self.report_with_help(location, message, None);
+        self.report_located(Severity::Error, location, message, None);
     }
 
     #[cold]
-    pub(super) fn report_with_help(
+    pub(super) fn report_located(
         &mut self,
+        severity: Severity,
         location: Location,
         message: impl Into<String>,
         help: Option<String>,
     ) {
-        if self.diagnostics.0.len() <= limits::MESSAGES {
+        if self.errors <= limits::MESSAGES {
             self.push(Diagnostic {
-                severity: Severity::Error,
+                severity,
                 message: message.into(),
                 help,
                 place: Some(self.sources.excerpt(location)),
@@ -60,13 +64,17 @@ impl Assembler<'_> {
     }
 
     fn push(&mut self, diagnostic: Diagnostic) {
-        self.errors += usize::from(diagnostic.severity == Severity::Error);
         let list = &mut self.diagnostics.0;
-        if list.len() < limits::MESSAGES {
+        if diagnostic.severity != Severity::Error {
+            list.extend((list.len() < limits::MESSAGES).then_some(diagnostic));
+            return;
+        }
+        self.errors += 1;
+        if self.errors <= limits::MESSAGES {
             list.push(diagnostic);
-        } else if list.len() == limits::MESSAGES {
+        } else if self.errors == limits::MESSAGES + 1 {
             list.push(general(format!(
-                "stopping after {} messages",
+                "stopping after {} errors",
                 limits::MESSAGES
             )));
             self.stop = Some(Stop::Fatal);

@@ -7,7 +7,7 @@ use crate::sources::Location;
 use crate::symbols::{Definition, Symbol, SymbolId};
 use crate::text::{Cursor, Result, mistake, mistake_with_help};
 use std::ops::Range;
-use wavesmith_hsaco::{Binding, SymbolKind};
+use wavesmith_hsaco::{Binding, Layout, SymbolKind};
 
 /// A `.size` directive.
 pub struct Size(SymbolId, Term, Location);
@@ -66,6 +66,7 @@ impl Assembler<'_> {
             ));
         }
         symbol.define(Definition::Variable(value));
+        symbol.defined_for = None;
         Ok(())
     }
 
@@ -73,16 +74,22 @@ impl Assembler<'_> {
     pub(super) fn set(&mut self, may_redefine: bool, cursor: &mut Cursor) -> Result {
         let start = cursor.start();
         let name = cursor.name()?;
-        let (span, symbols) = (start..cursor.at, &self.scope.symbols);
-        if !may_redefine
-            && symbols
-                .find(name)
-                .is_some_and(|id| symbols[id].is_defined())
-        {
+        let span = start..cursor.at;
+        if !may_redefine && self.is_defined(name) {
             return Err(mistake(span, "this symbol is already defined"));
         }
         cursor.expect(b',')?;
         self.assign(name, span, cursor)
+    }
+
+    pub(super) fn is_defined(&self, name: &[u8]) -> bool {
+        let layout = self.known_layout().unwrap_or(Layout::Descriptor);
+        let symbol = self
+            .scope
+            .symbols
+            .find(name)
+            .map(|id| &self.scope.symbols[id]);
+        symbol.is_some_and(|s| s.is_defined() && s.defined_for.is_none_or(|own| own == layout))
     }
 
     pub(super) fn symbol(&mut self, cursor: &mut Cursor) -> Result<SymbolId> {

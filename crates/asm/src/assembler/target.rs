@@ -144,10 +144,13 @@ impl Assembler<'_> {
         self.use_layout(Layout::KernelCode, cursor)
     }
 
+    pub(super) fn known_layout(&self) -> Option<Layout> {
+        self.target.layout.or(self.options.version.map(Layout::of))
+    }
+
     /// Notes that a directive belongs to version 2, or to the later ones.
     pub(super) fn use_layout(&mut self, layout: Layout, statement: &Cursor) -> Result {
-        let known = self.target.layout.or(self.options.version.map(Layout::of));
-        if known.is_some_and(|known| known != layout) {
+        if self.known_layout().is_some_and(|known| known != layout) {
             let (own, other) = match layout {
                 Layout::KernelCode => ("2", "a later version"),
                 Layout::Descriptor => ("3 and later", "version 2"),
