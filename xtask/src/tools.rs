@@ -104,3 +104,20 @@ pub fn parallel_map<T: Sync, R: Send>(items: &[T], map: impl Fn(&T) -> R + Sync)
     results.sort_by_key(|(index, _)| *index);
     results.into_iter().map(|(_, result)| result).collect()
 }
+
+/// The command that assembles `source` to a relocatable object with one version of LLVM.
+pub fn llvm_mc(version: u32, processor: &str, source: &Path, object: &Path) -> Command {
+    let mut command = Command::new(format!("llvm-mc-{version}"));
+    command.args(["-triple=amdgcn-amd-amdhsa", "-filetype=obj", &format!("-mcpu={processor}")]);
+    command.arg(source).arg("-o").arg(object);
+    command
+}
+
+/// The bytes of a section as LLVM reads them; none if there is no such section.
+pub fn section(object: &Path, name: &str) -> Result<Vec<u8>> {
+    let bytes = object.with_added_extension("section");
+    let mut objcopy = Command::new("llvm-objcopy-22");
+    objcopy.args(["--output-target=binary", "--only-section", name]);
+    output(objcopy.arg(object).arg(&bytes))?;
+    Ok(fs::read(bytes)?)
+}

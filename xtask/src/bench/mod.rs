@@ -1,5 +1,6 @@
 //! Benchmarks. Each reports ratios to a peer that it measures in the same run. One file for each.
 
+pub mod assembler;
 mod kernels;
 
 use crate::tools;

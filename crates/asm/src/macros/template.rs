@@ -60,10 +60,18 @@ impl Template {
             holes.extend(hole.map(|hole| (at..at + length, hole)));
             at += length;
         }
-        Self {
-            text: text.into(),
-            holes,
+                // In `vmcnt(\vmcnt)` only the second is meant. LLVM 19 and later replace both, and so
+        // fail on sources written for earlier ones.
+        let mut has_backslash = vec![false; parameters.list.len()];
+        for (_, hole) in &holes {
+            if let Hole::Argument(index) = hole {
+                has_backslash[*index] = true;
+            }
         }
+        holes.retain(|(range, hole)| {
+            !matches!(*hole, Hole::BareArgument(index) if has_backslash[index] && text.get(range.end) == Some(&b'('))
+        });
+        Self { text: text.into(), holes }
     }
 
     pub fn text_length(&self) -> usize {
