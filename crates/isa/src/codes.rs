@@ -13,7 +13,7 @@ pub(crate) const COUNT: usize = 512;
 
 bitflags::bitflags! {
     /// Kinds of operand. A code is of one kind, and a slot takes several.
-    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
     pub(crate) struct Class: u16 {
         const VGPR = 1 << 0;
         /// Any scalar register without a kind of its own.

@@ -1,29 +1,26 @@
 //! Bit fields of an instruction's first two dwords.
 
-/// A run of bits, and optionally a second run that holds the value's higher bits.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// A run of bits, and optionally a second run that holds the value's higher bits. Each is kept as
+/// a rotation and a mask of the value, so that reading takes few operations.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Field {
-    shift: u8,
-    width: u8,
-    high_shift: u8,
-    high_width: u8,
+    low_mask: u32,
+    high_mask: u16,
+    low_rotation: u8,
+    high_rotation: u8,
 }
 
 pub(crate) const fn bits(shift: u8, width: u8) -> Field {
     Field {
-        shift,
-        width,
-        high_shift: 0,
-        high_width: 0,
+        low_mask: (1 << width) - 1,
+        high_mask: 0,
+        low_rotation: shift,
+        high_rotation: 0,
     }
 }
 
 pub(crate) const fn bit(shift: u8) -> Field {
     bits(shift, 1)
-}
-
-const fn ones(width: u8) -> u64 {
-    (1 << width) - 1
 }
 
 impl Field {
@@ -32,62 +29,63 @@ impl Field {
 
     /// This field with `high` above it.
     pub const fn then(self, high: Self) -> Self {
+        assert!(self.width() + high.width() <= 16);
         Self {
-            high_shift: high.shift,
-            high_width: high.width,
+            high_mask: (high.low_mask << self.width()) as u16,
+            high_rotation: high.low_rotation.wrapping_sub(self.width()) % 64,
             ..self
         }
     }
 
     /// The field's low `width` bits.
     pub const fn first(self, width: u8) -> Self {
-        if width <= self.width {
-            return bits(self.shift, width);
+        match width <= self.low_mask.count_ones() as u8 {
+            true => bits(self.low_rotation, width),
+            false => self,
         }
-        self
     }
 
     /// One bit of a field that has a bit for each source.
     pub const fn nth(self, index: usize) -> Self {
-        if index < self.width as usize {
-            return bit(self.shift + index as u8);
+        match self.low_mask >> index != 0 {
+            true => bit(self.low_rotation + index as u8),
+            false => Self::NONE,
         }
-        Self::NONE
     }
 
-    pub const fn width(self) -> u8 {
-        self.width + self.high_width
+    const fn width(self) -> u8 {
+        self.max().count_ones() as u8
     }
 
     pub const fn exists(self) -> bool {
-        self.width != 0
+        self.low_mask != 0
     }
 
+    #[inline]
     pub const fn max(self) -> u32 {
-        ones(self.width()) as u32
+        self.low_mask | self.high_mask as u32
     }
 
+    #[inline]
     pub const fn mask(self) -> u64 {
-        ones(self.width) << self.shift | ones(self.high_width) << self.high_shift
+        self.place(!0)
     }
 
     #[inline]
     pub const fn get(self, word: u64) -> u32 {
-        let low = word >> self.shift & ones(self.width);
-        let high = word >> self.high_shift & ones(self.high_width);
-        (low | high << self.width) as u32
+        word.rotate_right(self.low_rotation as u32) as u32 & self.low_mask
+            | word.rotate_right(self.high_rotation as u32) as u32 & self.high_mask as u32
     }
 
     pub const fn get_signed(self, word: u64) -> i32 {
-        let unused = 32 - self.width();
-        (self.get(word) << unused) as i32 >> unused
+        let sign = self.max().div_ceil(2);
+        (self.get(word) ^ sign).wrapping_sub(sign) as i32
     }
 
     /// `value`'s low bits, in place.
     #[inline]
     pub const fn place(self, value: u32) -> u64 {
-        let value = value as u64;
-        (value & ones(self.width)) << self.shift
-            | (value >> self.width & ones(self.high_width)) << self.high_shift
+        ((value & self.low_mask) as u64).rotate_left(self.low_rotation as u32)
+            | ((value & self.high_mask as u32) as u64).rotate_left(self.high_rotation as u32)
     }
 }

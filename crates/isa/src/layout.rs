@@ -1,6 +1,7 @@
 //! Where each generation keeps each field. The forms that both the encoder and the decoder follow
 //! are built from this. A field that a generation lacks is `Field::NONE`.
 
+use crate::codes::LITERAL;
 use crate::field::{Field, bit, bits};
 use crate::{Format, Generation};
 
@@ -219,6 +220,26 @@ impl Layout {
     pub fn frame(&self, format: Format) -> &'static Frame {
         let frame = self.frames().find(|frame| frame.format == format);
         frame.expect("the table uses only formats that the generation has")
+    }
+
+    /// The fields in which a format can call for a literal, SDWA or DPP.
+    pub fn extending_sources(&self, format: Format) -> [Field; 2] {
+        match format {
+            Format::Sop2 | Format::Sopc => self.sop.src,
+            Format::Sop1 => [self.sop.src[0], Field::NONE],
+            Format::Vop1 | Format::Vop2 | Format::Vopc => [self.vop.src0, Field::NONE],
+            Format::Smem if self.smem.literal_offset => {
+                [Field::NONE, self.smem.offset.then(self.smem.is_immediate)]
+            }
+            _ => [Field::NONE; 2],
+        }
+    }
+
+    /// Whether this first source does call for one.
+    pub fn extends(&self, code: u32) -> bool {
+        code == LITERAL.into()
+            || self.sdwa.as_ref().is_some_and(|sdwa| sdwa.marker == code)
+            || self.dpp.as_ref().is_some_and(|dpp| dpp.marker == code)
     }
 
     /// The VOP3 opcode of an instruction that has a 32-bit format.

@@ -30,7 +30,8 @@ pub use line::LineBuffer;
 pub use modifier::{Dpp, DppControl, Modifier, Modifiers, Omod, Sdwa, Select, Unused};
 pub use operand::{InlineFloat, Operand, Special, sreg};
 pub use parse::{
-    Expressions, Extent, Fixup, FixupKind, NumbersOnly, ParseError, Parsed, Value, parse,
+    Expressions, Extent, Fixup, FixupKind, NumbersOnly, ParseError, Parsed, Value,
+    is_reserved_name, parse,
 };
 pub use print::{Printed, print};
 pub use processor::{Features, Generation, PROCESSORS, Processor};

@@ -1,12 +1,12 @@
 //! One processor's instructions, indexed for look-up. Each part is built when first used.
 
-use crate::codes::Codes;
+use crate::codes::{self, Codes};
 use crate::field::Field;
 use crate::form::{self, Form};
 use crate::layout::{Frame, Layout};
 use crate::parse::Mnemonics;
 use crate::print::OperandNames;
-use crate::{DecodeError, Encoded, Format, Op, Target};
+use crate::{DecodeError, Encoded, Format, Op, Target, Type};
 use std::sync::OnceLock;
 
 /// How many of a word's top bits decide its format, the flat segments apart.
@@ -18,6 +18,11 @@ struct Page {
     /// The opcode, and above it any of the frame's fixed bits that lie outside the prefix.
     key: Field,
     first: u16,
+    format: Option<Format>,
+    /// Without a literal, SDWA or DPP.
+    dwords: u8,
+    /// The source fields that can call for one more dword.
+    sources: [Field; 2],
 }
 
 /// Everything needed to read and write one processor's code.
@@ -26,6 +31,8 @@ pub struct InstructionSet {
     pub(crate) layout: &'static Layout,
     pub(crate) codes: Codes,
     pages: [Page; 1 << PREFIX_BITS],
+    /// The first sources that announce another dword.
+    extends: [bool; codes::COUNT],
     ops: Vec<Option<Op>>,
     forms: Box<[OnceLock<Box<[Form]>>]>,
     mnemonics: OnceLock<Mnemonics>,
@@ -44,12 +51,16 @@ impl InstructionSet {
         let unknown = Page {
             key: Field::NONE,
             first: 0,
+            format: None,
+            dwords: 1,
+            sources: [Field::NONE; 2],
         };
         let mut set = Self {
             target,
             layout,
             codes: Codes::new(target),
             pages: [unknown; _],
+            extends: std::array::from_fn(|code| layout.extends(code as u32)),
             ops: vec![None],
             forms: Op::ALL.iter().map(|_| OnceLock::new()).collect(),
             mnemonics: OnceLock::new(),
@@ -76,6 +87,13 @@ impl InstructionSet {
         let page = Page {
             key: frame.opcode.then(rest),
             first: self.ops.len() as u16,
+            format: Some(if rest.exists() {
+                Format::Flat
+            } else {
+                frame.format
+            }),
+            dwords: frame.dwords,
+            sources: self.layout.extending_sources(frame.format),
         };
         self.ops
             .resize(self.ops.len() + page.key.max() as usize + 1, None);
@@ -88,6 +106,18 @@ impl InstructionSet {
         let word = u64::from(frame.prefix) | frame.opcode.place(number.into());
         let index = self.pages[Self::prefix(word as u32)].index(word);
         self.ops[index] = Some(op);
+        if op
+            .src_types()
+            .iter()
+            .any(|ty| matches!(ty, Type::K16 | Type::K32))
+        {
+            // These opcodes lie wholly within the prefix.
+            let first = Self::prefix(word as u32);
+            let free = Self::prefix(!(frame.prefix_mask | frame.opcode.mask() as u32));
+            for page in &mut self.pages[first..=first | free] {
+                (page.dwords, page.sources) = (2, [Field::NONE; 2]);
+            }
+        }
     }
 
     fn prefix(dword: u32) -> usize {
@@ -106,6 +136,21 @@ impl InstructionSet {
     pub(crate) fn operand_names(&self) -> &OperandNames {
         self.operand_names
             .get_or_init(|| OperandNames::new(&self.codes))
+    }
+
+    /// The format and the length in bytes that an instruction's first dword announces, whether or
+    /// not its opcode exists. It is several times quicker than [`Self::fetch`], and agrees with it
+    /// on every canonical instruction. The flat segments count as one format, `Flat`.
+    #[inline]
+    pub fn skim(&self, dword: u32) -> (Option<Format>, usize) {
+        let page = &self.pages[Self::prefix(dword)];
+        let [first, second] = page.sources.map(|field| field.get(dword.into()));
+        let is_extended =
+            self.extends[first as usize % codes::COUNT] | (second == codes::LITERAL.into());
+        (
+            page.format,
+            4 * (usize::from(page.dwords) + usize::from(is_extended)),
+        )
     }
 
     /// Identifies the instruction at the start of `bytes`, without looking at its operands.

@@ -40,7 +40,7 @@ pub(super) fn ds(mut draft: Draft) -> Draft {
     for (index, role, ty) in draft.sources() {
         draft.vgpr(role, ty, fields.src[index]);
     }
-    match draft.form.op {
+    match draft.op {
         Op::ds_nop => {}
         Op::ds_swizzle_b32 => draft.modifier(Modifier::Offset, Style::Swizzle, fields.offset, 0),
         _ if draft.is(Traits::TWO_OFFSETS) => {
@@ -88,7 +88,7 @@ fn buffer_scalars(draft: &mut Draft) {
 
 fn buffer_access(mut draft: Draft, to_lds: bool, addr64: bool) -> Draft {
     let fields = &draft.layout.buffer;
-    let is_typed = draft.form.format == Format::Mtbuf;
+    let is_typed = draft.shape.format == Format::Mtbuf;
     let takes_tfe = !to_lds && !draft.is(Traits::ATOMIC);
     if !to_lds {
         let data = draft.data(fields.data);
@@ -157,7 +157,7 @@ pub(super) fn image(mut draft: Draft) -> Draft {
 
 pub(super) fn flat(draft: Draft) -> Vec<Draft> {
     let mut forms = Vec::new();
-    let has_base = draft.form.format != Format::Flat;
+    let has_base = draft.shape.format != Format::Flat;
     for unusual in choices(draft.is(Traits::ATOMIC | Traits::TO_LDS)) {
         for base_is_off in choices(has_base) {
             forms.push(flat_access(draft.clone(), unusual, base_is_off));
@@ -169,7 +169,7 @@ pub(super) fn flat(draft: Draft) -> Vec<Draft> {
 /// An `unusual` atomic returns a value, and an `unusual` load writes to LDS.
 fn flat_access(mut draft: Draft, unusual: bool, base_is_off: bool) -> Draft {
     let fields = &draft.layout.flat;
-    let format = draft.form.format;
+    let format = draft.shape.format;
     let is_atomic = draft.is(Traits::ATOMIC);
     let takes_tfe = draft.is(Traits::LOADS) && fields.tfe.exists();
     if draft.dst_type(0) != Type::Absent && is_atomic == unusual {
@@ -193,7 +193,9 @@ fn flat_access(mut draft: Draft, unusual: bool, base_is_off: bool) -> Draft {
             draft.fix(fields.base, fields.no_base);
             draft.off(SCALAR_BASE);
         }
-        Format::Global => _ = draft.coded(SCALAR_BASE, Type::B64, fields.base, Class::SCALAR),
+        Format::Global => {
+            draft.coded(SCALAR_BASE, Type::B64, fields.base, Class::SCALAR_DATA);
+        }
         Format::Scratch => {
             let accepts = Class::SCALAR - Class::EXEC_HI;
             draft.coded(SCALAR_BASE, Type::B32, fields.base, accepts);

@@ -6,7 +6,7 @@ use crate::{Format, Modifier, Traits, Type, role};
 
 pub(super) fn alu(mut draft: Draft) -> Draft {
     let fields = &draft.layout.sop;
-    let has_immediate = matches!(draft.form.format, Format::Sopk | Format::Sopp);
+    let has_immediate = matches!(draft.shape.format, Format::Sopk | Format::Sopp);
     let accepts = if draft.is(Traits::REGISTER_SRC) {
         Class::SCALAR_OR_SPECIAL
     } else if draft.is(Traits::NO_LITERAL) {
@@ -67,7 +67,7 @@ pub(super) fn memory(mut draft: Draft) -> Vec<Draft> {
     slot.scaled(fields.offset_scale).signed = signed;
     let mut by_register = variant(false, false);
     let field = fields.offset.first(8);
-    by_register.coded(register, Type::B32, field, Class::SCALAR_OR_SPECIAL);
+    by_register.coded(register, Type::B32, field, Class::SCALAR);
     let mut variants = vec![by_number, by_register];
     if fields.literal_offset {
         let by_literal = variants.push_mut(variant(false, false));

@@ -12,7 +12,7 @@ const UNUSED_PRESERVE: u8 = 2;
 /// An instruction of a 32-bit format, and its longer encodings.
 pub(super) fn short(draft: Draft) -> Vec<Draft> {
     let Opcode { format, number, .. } = draft.opcode;
-    let (layout, op) = (draft.layout, draft.form.op);
+    let (layout, op) = (draft.layout, draft.op);
     let mut forms = vec![native(draft.clone())];
     let promoted = layout.promote(format, number);
     let Some(number) = promoted.filter(|_| !draft.is(Traits::NO_VOP3 | Traits::LANE_SELECT)) else {
@@ -29,7 +29,7 @@ pub(super) fn short(draft: Draft) -> Vec<Draft> {
         ..draft.opcode
     };
     let mut long = Draft::new(op, draft.target, layout, opcode);
-    (long.form.encoding, long.suffix) = (Encoding::E64, "_e64");
+    (long.shape.encoding, long.suffix) = (Encoding::E64, "_e64");
     forms.push(vop3(long));
 
     let is_wide = |ty: Type| ty != Type::Mask && ty.dwords(draft.target) > 1;
@@ -86,7 +86,7 @@ impl Draft {
     }
 
     fn takes_clamp(&self) -> bool {
-        let has_float_source = self.form.op.src_types().iter().any(|ty| ty.is_float());
+        let has_float_source = self.op.src_types().iter().any(|ty| ty.is_float());
         let saturates = has_float_source || self.is(Traits::SATURATES);
         !self.is(Traits::NO_CLAMP)
             && (self.dst_type(0).is_float() || saturates && self.has(Features::INTEGER_CLAMP))
@@ -115,12 +115,12 @@ impl Draft {
     /// Announces a second dword in place of the first source.
     fn extend(&mut self, encoding: Encoding, marker: u32) {
         self.fix(self.layout.vop.src0, marker);
-        (self.form.encoding, self.form.dwords) = (encoding, 2);
+        (self.shape.encoding, self.shape.dwords) = (encoding, 2);
     }
 }
 
 fn native(mut draft: Draft) -> Draft {
-    if draft.form.format == Format::Vintrp {
+    if draft.shape.format == Format::Vintrp {
         return interpolation(draft);
     }
     let fields = &draft.layout.vop;
@@ -192,7 +192,7 @@ pub(super) fn vop3(mut draft: Draft) -> Draft {
         }
     }
 
-    if interpolates && draft.form.encoding == Encoding::Native {
+    if interpolates && draft.shape.encoding == Encoding::Native {
         draft.flag(Modifier::High, fields.high);
     }
     if draft.is(Traits::OP_SEL) {
@@ -202,7 +202,7 @@ pub(super) fn vop3(mut draft: Draft) -> Draft {
     if draft.takes_clamp() {
         draft.flag(Modifier::Clamp, if_free(fields.clamp));
         if !if_free(fields.clamp).exists() {
-            draft.form.ignored |= Modifier::Clamp.bit();
+            draft.shape.ignored |= Modifier::Clamp.bit();
         }
     }
     if draft.takes_omod() {
@@ -224,7 +224,7 @@ pub(super) fn packed(mut draft: Draft) -> Draft {
     let first = draft.src_type(0);
     // `op_sel_hi` is all ones unless the text says otherwise, even for a source that is not there.
     let high_halves = if first == Type::Mixed { 0 } else { 0b111 };
-    draft.form.template |= fields.op_sel_hi.place(high_halves.into());
+    draft.template |= fields.op_sel_hi.place(high_halves.into());
     let mut list = |modifier, field: Field, default: u8| {
         let default = default & ((1 << count) - 1);
         draft.modifier(modifier, Style::List(count), field.first(count), default);

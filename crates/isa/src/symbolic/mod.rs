@@ -45,6 +45,7 @@ fn name_or_number(cursor: &mut Cursor, table: &[Named], max: u32) -> Parse<(u32,
 pub(crate) fn is_valid(ty: Type, value: u32) -> bool {
     match ty {
         Type::IndexMode => value < 16,
+        Type::Attribute => value / 4 < names::ATTRIBUTES,
         Type::Parameter => (value as usize) < names::PARAMETERS.len(),
         Type::ExportTarget => names::export_target(value).is_some(),
         _ => true,

@@ -4,6 +4,7 @@ use crate::line::Line;
 use crate::parse::{Cursor, Parse};
 
 const INDEXED: [&str; 4] = ["SRC0", "SRC1", "SRC2", "DST"];
+pub(super) const ATTRIBUTES: u32 = 33;
 const CHANNELS: [u8; 4] = *b"xyzw";
 pub(super) const PARAMETERS: [&str; 3] = ["p10", "p20", "p0"];
 
@@ -64,12 +65,12 @@ fn number_below(digits: &[u8], limit: u32) -> Option<u32> {
 pub(super) fn parse_attribute(cursor: &mut Cursor) -> Parse<u32> {
     let start = cursor.start();
     if let [b'a', b't', b't', b'r', digits @ .., b'.', channel] = cursor.identifier()
-        && let Some(number) = number_below(digits, 64)
+        && let Some(number) = number_below(digits, ATTRIBUTES)
         && let Some(channel) = CHANNELS.iter().position(|known| known == channel)
     {
         return Ok(number * 4 + channel as u32);
     }
-    cursor.fail_from(start, "expected an attribute, from `attr0.x` to `attr63.w`")
+    cursor.fail_from(start, "expected an attribute, from `attr0.x` to `attr32.w`")
 }
 
 /// A target's name, and its number if it has one.

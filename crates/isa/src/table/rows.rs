@@ -812,6 +812,7 @@ instructions! {
         v_sub_i16              (B16 <- B16 B16) [Gfx9 671] SATURATES OP_SEL;
         v_pack_b32_f16         (B32 <- F16 F16) [Gfx9 672] OP_SEL;
         v_mullit_f32           (F32 <- F32 F32 F32) [Gfx6 336, Gfx8 Gone];
+        v_qsad_u8              (B64 <- B64 B32 B64) [Gfx6 370, Gfx7 Gone] EARLY_CLOBBER;
         v_lshl_b64             (B64 <- B64 B32) [Gfx6 353, Gfx8 Gone];
         v_lshr_b64             (B64 <- B64 B32) [Gfx6 354, Gfx8 Gone];
         v_ashr_i64             (I64 <- I64 B32) [Gfx6 355, Gfx8 Gone];
@@ -1082,6 +1083,8 @@ instructions! {
         buffer_atomic_xor_x2         (B64 <- Varies B64) [Gfx6 91, Gfx8 106] ATOMIC;
         buffer_atomic_inc_x2         (B64 <- Varies B64) [Gfx6 92, Gfx8 107] ATOMIC;
         buffer_atomic_dec_x2         (B64 <- Varies B64) [Gfx6 93, Gfx8 108] ATOMIC;
+        buffer_atomic_rsub           (B32 <- Varies B32) [Gfx6 52, Gfx7 Gone] ATOMIC;
+        buffer_atomic_rsub_x2        (B64 <- Varies B64) [Gfx6 84, Gfx7 Gone] ATOMIC;
         buffer_atomic_fcmpswap       (B32 <- Varies B64) [Gfx6 62, Gfx8 Gone] ATOMIC COMPARES;
         buffer_atomic_fmin           (B32 <- Varies B32) [Gfx6 63, Gfx8 Gone] ATOMIC;
         buffer_atomic_fmax           (B32 <- Varies B32) [Gfx6 64, Gfx8 Gone] ATOMIC;
@@ -1174,6 +1177,8 @@ instructions! {
         image_gather4_lz       (Varies <- B32 Absent B256 B128) [Gfx6 71] LOADS GATHERS;
         image_gather4_c        (Varies <- B64 Absent B256 B128) [Gfx6 72] LOADS GATHERS;
         image_gather4_c_cl     (Varies <- B64 Absent B256 B128) [Gfx6 73] LOADS GATHERS;
+        image_gather4h_pck     (Varies <- B32 Absent B256 B128) [Gfx9 74] LOADS NO_D16;
+        image_gather8h_pck     (Varies <- B32 Absent B256 B128) [Gfx9 75] LOADS NO_D16;
         image_gather4_c_l      (Varies <- B64 Absent B256 B128) [Gfx6 76] LOADS GATHERS;
         image_gather4_c_b      (Varies <- B96 Absent B256 B128) [Gfx6 77] LOADS GATHERS;
         image_gather4_c_b_cl   (Varies <- B96 Absent B256 B128) [Gfx6 78] LOADS GATHERS;
