@@ -108,7 +108,11 @@ pub fn parallel_map<T: Sync, R: Send>(items: &[T], map: impl Fn(&T) -> R + Sync)
 /// The command that assembles `source` to a relocatable object with one version of LLVM.
 pub fn llvm_mc(version: u32, processor: &str, source: &Path, object: &Path) -> Command {
     let mut command = Command::new(format!("llvm-mc-{version}"));
-    command.args(["-triple=amdgcn-amd-amdhsa", "-filetype=obj", &format!("-mcpu={processor}")]);
+    command.args([
+        "-triple=amdgcn-amd-amdhsa",
+        "-filetype=obj",
+        &format!("-mcpu={processor}"),
+    ]);
     command.arg(source).arg("-o").arg(object);
     command
 }

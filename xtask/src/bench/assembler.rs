@@ -60,7 +60,10 @@ pub fn varied_source(instructions: usize) -> Result<String> {
         writeln!(text, ".Lblock{block}:")?;
         for _ in 1..40 {
             text.push('\t');
-            for (index, part) in FORMS[random.usize(..FORMS.len())].split(['{', '}']).enumerate() {
+            for (index, part) in FORMS[random.usize(..FORMS.len())]
+                .split(['{', '}'])
+                .enumerate()
+            {
                 let (v, s) = (random.u32(..252), random.u32(..25) * 4);
                 match (part, random.u32(..4)) {
                     _ if index % 2 == 0 => write!(text, "{part}"),
@@ -77,7 +80,9 @@ pub fn varied_source(instructions: usize) -> Result<String> {
             }
             text.push('\n');
         }
-        let target = (block + random.usize(..8)).saturating_sub(4).min(blocks - 1);
+        let target = (block + random.usize(..8))
+            .saturating_sub(4)
+            .min(blocks - 1);
         writeln!(text, "\ts_cbranch_scc1 .Lblock{target}")?;
     }
     Ok(text)
@@ -85,7 +90,11 @@ pub fn varied_source(instructions: usize) -> Result<String> {
 
 /// Nested macros with arguments, conditions and counters: ten instructions for each pass.
 fn macro_source(instructions: usize) -> Result<String> {
-    Ok(format!("{}\n.rept {}\n  round n\n  n = n + 1\n.endr\n", include_str!("assembler_macros.s"), instructions / 10))
+    Ok(format!(
+        "{}\n.rept {}\n  round n\n  n = n + 1\n.endr\n",
+        include_str!("assembler_macros.s"),
+        instructions / 10
+    ))
 }
 
 /// The least CPU time in seconds, and the peak memory in MiB.
@@ -94,7 +103,11 @@ pub fn measure(command: &Command, repeat: u32) -> Result<(f64, f64)> {
     for _ in 0..repeat {
         // A fresh process has had no other child, and has little memory for this one to inherit.
         let mut probe = super::probe_command(1)?;
-        probe.arg("process").arg("--").arg(command.get_program()).args(command.get_args());
+        probe
+            .arg("process")
+            .arg("--")
+            .arg(command.get_program())
+            .args(command.get_args());
         let numbers = super::probe_numbers(&mut probe)?;
         best = (best.0.min(numbers[0] / 1e6), numbers[1] / 1024.0);
     }
@@ -104,7 +117,11 @@ pub fn measure(command: &Command, repeat: u32) -> Result<(f64, f64)> {
 /// Runs a command, and prints its CPU time in microseconds and its peak memory in KiB.
 pub fn probe(command: &[String]) -> Result<()> {
     let (program, arguments) = command.split_first().context("no command")?;
-    tools::run(Command::new(program).args(arguments).stdout(std::process::Stdio::null()))?;
+    tools::run(
+        Command::new(program)
+            .args(arguments)
+            .stdout(std::process::Stdio::null()),
+    )?;
     // SAFETY: `rusage` is plain numbers, and the call only writes to it.
     let usage = unsafe {
         let mut usage: libc::rusage = std::mem::zeroed();
@@ -117,7 +134,10 @@ pub fn probe(command: &[String]) -> Result<()> {
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    let (wavesmith, folder) = (tools::build_wavesmith(true)?, tools::work_folder("bench/assembler")?);
+    let (wavesmith, folder) = (
+        tools::build_wavesmith(true)?,
+        tools::work_folder("bench/assembler")?,
+    );
     type Source = fn(usize) -> Result<String>;
     let small: Source = |_| Ok(fs::read_to_string("examples/vector_add.s")?);
     let cases: [(&str, Source, usize); 5] = [
@@ -127,22 +147,43 @@ pub fn run(options: &Options) -> Result<()> {
         ("macros", macro_source, INSTRUCTIONS),
         ("macros-x10", macro_source, 10 * INSTRUCTIONS),
     ];
-    println!("CPU time, best of {}; LLVM writes an object and does not link it", options.repeat);
-    println!("{:<12}{:>10}{:>8}{:>10}{:>8}{:>8}", "", "ours ms", "MiB", "LLVM ms", "MiB", "ratio");
+    println!(
+        "CPU time, best of {}; LLVM writes an object and does not link it",
+        options.repeat
+    );
+    println!(
+        "{:<12}{:>10}{:>8}{:>10}{:>8}{:>8}",
+        "", "ours ms", "MiB", "LLVM ms", "MiB", "ratio"
+    );
     for (name, source, instructions) in cases {
         if !name.contains(options.only.as_deref().unwrap_or_default()) {
             continue;
         }
-        let [path, ours, theirs] = ["s", "hsaco", "o"].map(|extension| folder.join(format!("{name}.{extension}")));
+        let [path, ours, theirs] =
+            ["s", "hsaco", "o"].map(|extension| folder.join(format!("{name}.{extension}")));
         fs::write(&path, source(instructions)?)?;
         let mut command = Command::new(&wavesmith);
-        command.arg("asm").arg(&path).args(["--target", "gfx803", "-o"]).arg(&ours);
+        command
+            .arg("asm")
+            .arg(&path)
+            .args(["--target", "gfx803", "-o"])
+            .arg(&ours);
         let (time, memory) = measure(&command, options.repeat)?;
         print!("{name:<12}{:>10.1}{memory:>8.1}", time * 1e3);
         if instructions <= INSTRUCTIONS {
-            let (peer_time, peer_memory) = measure(&tools::llvm_mc(22, "gfx803", &path, &theirs), options.repeat.min(3))?;
-            ensure!(code(&ours)? == code(&theirs)?, "LLVM's code for `{name}` is different");
-            print!("{:>10.1}{peer_memory:>8.1}{:>7.1}x", peer_time * 1e3, peer_time / time);
+            let (peer_time, peer_memory) = measure(
+                &tools::llvm_mc(22, "gfx803", &path, &theirs),
+                options.repeat.min(3),
+            )?;
+            ensure!(
+                code(&ours)? == code(&theirs)?,
+                "LLVM's code for `{name}` is different"
+            );
+            print!(
+                "{:>10.1}{peer_memory:>8.1}{:>7.1}x",
+                peer_time * 1e3,
+                peer_time / time
+            );
         }
         println!();
     }

@@ -9,7 +9,8 @@ use std::{path::PathBuf, process::Command};
 
 type Benchmark = fn(&Options) -> Result<()>;
 
-const BENCHMARKS: &[(&str, Benchmark)] = &[("kernels", kernels::run)];
+const BENCHMARKS: &[(&str, Benchmark)] =
+    &[("assembler", assembler::run), ("kernels", kernels::run)];
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -46,6 +47,9 @@ pub fn run(options: &Options) -> Result<()> {
 /// Each prints numbers, separated by spaces.
 #[derive(clap::Subcommand)]
 pub enum Probe {
+    Process {
+        command: Vec<String>,
+    },
     Kernel {
         file: PathBuf,
         repeat: u32,
@@ -56,6 +60,7 @@ pub enum Probe {
 impl Probe {
     pub fn run(self) -> Result<()> {
         match self {
+            Self::Process { command } => assembler::probe(&command),
             Self::Kernel {
                 file,
                 repeat,

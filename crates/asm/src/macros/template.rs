@@ -60,7 +60,7 @@ impl Template {
             holes.extend(hole.map(|hole| (at..at + length, hole)));
             at += length;
         }
-                // In `vmcnt(\vmcnt)` only the second is meant. LLVM 19 and later replace both, and so
+        // In `vmcnt(\vmcnt)` only the second is meant. LLVM 19 and later replace both, and so
         // fail on sources written for earlier ones.
         let mut has_backslash = vec![false; parameters.list.len()];
         for (_, hole) in &holes {
@@ -71,7 +71,10 @@ impl Template {
         holes.retain(|(range, hole)| {
             !matches!(*hole, Hole::BareArgument(index) if has_backslash[index] && text.get(range.end) == Some(&b'('))
         });
-        Self { text: text.into(), holes }
+        Self {
+            text: text.into(),
+            holes,
+        }
     }
 
     pub fn text_length(&self) -> usize {
