@@ -70,9 +70,13 @@ impl<'t> Cursor<'t> {
 
     #[inline]
     pub fn eat(&mut self, byte: u8) -> bool {
-        let found = self.peek() == byte;
-        self.at += usize::from(found);
-        found
+        // Not `at += usize::from(found)`: in release builds, rustc 1.95 drops a comparison with a
+        // constant that is both used as a value and branched on.
+        if self.peek() != byte {
+            return false;
+        }
+        self.at += 1;
+        true
     }
 
     /// Takes all that is left, without white space around it.
