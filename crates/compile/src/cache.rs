@@ -1,7 +1,7 @@
 //! Compiled outputs, stored under a hash of all that went into them. The cache is disposable, so
 //! a failure to read or write it only costs a compilation.
 
-use crate::Compiled;
+use crate::{Compiled, Error};
 use sha2::{Digest, Sha256};
 use std::{
     env, fs,
@@ -13,20 +13,51 @@ use std::{
 const KEPT_FOR: Duration = Duration::from_secs(30 * 24 * 3600);
 
 /// `WAVESMITH_CACHE`, or else `wavesmith` in the user's cache folder.
-pub fn cache_folder() -> Option<PathBuf> {
+fn cache_folder() -> Option<PathBuf> {
     env::var_os("WAVESMITH_CACHE")
         .map(PathBuf::from)
         .or_else(|| Some(dirs::cache_dir()?.join("wavesmith")))
 }
 
 /// Writes a file of the cache, which other processes may be reading or writing too.
-pub fn write_whole(path: &Path, parts: &[&[u8]]) -> io::Result<()> {
+fn write_whole(path: &Path, parts: &[&[u8]]) -> io::Result<()> {
     let folder = path.parent().unwrap_or(path);
     fs::create_dir_all(folder)?;
     let mut file = tempfile::NamedTempFile::new_in(folder)?;
     parts.iter().try_for_each(|part| file.write_all(part))?;
     file.persist(path)?;
     Ok(())
+}
+
+fn hexadecimal(hash: &[u8]) -> String {
+    hash.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// Deletes what is old in a folder of the cache.
+fn prune(folder: &Path) {
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        let written = entry.metadata().and_then(|metadata| metadata.modified());
+        if written.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > KEPT_FOR)) {
+            let _ = fs::remove_file(entry.path()).or_else(|_| fs::remove_dir_all(entry.path()));
+        }
+    }
+}
+
+/// The absolute path of a file with this name and contents, alone in a folder of the cache.
+pub fn cached_file(name: &str, contents: &[u8]) -> Result<PathBuf, Error> {
+    let no_folder = || io::Error::other("there is no home folder; set WAVESMITH_CACHE");
+    let cache = cache_folder()
+        .ok_or_else(no_folder)
+        .and_then(std::path::absolute);
+    let files = cache.map_err(Error::io("store", name))?.join("files");
+    let path = files
+        .join(hexadecimal(&Sha256::digest(contents)))
+        .join(name);
+    if !fs::read(&path).is_ok_and(|stored| stored == contents) {
+        prune(&files);
+        write_whole(&path, &[contents]).map_err(Error::io("write", &path))?;
+    }
+    Ok(path)
 }
 
 #[derive(Default)]
@@ -47,12 +78,7 @@ impl Key {
     }
 
     pub fn entry(self) -> Option<Entry> {
-        let name: String = self
-            .0
-            .finalize()
-            .iter()
-            .map(|byte| format!("{byte:02x}"))
-            .collect();
+        let name = hexadecimal(&self.0.finalize());
         Some(Entry(cache_folder()?.join("compiled").join(name)))
     }
 }
@@ -84,21 +110,7 @@ impl Entry {
         let hash = Sha256::digest(&body);
         // One store in 256 also clears out old entries.
         if write_whole(&self.0, &[&hash, &body]).is_ok() && hash[0] == 0 {
-            self.prune();
-        }
-    }
-
-    fn prune(&self) {
-        let entries = self.0.parent().and_then(|folder| fs::read_dir(folder).ok());
-        for entry in entries.into_iter().flatten().flatten() {
-            let age = entry
-                .metadata()
-                .and_then(|metadata| metadata.modified())
-                .ok()
-                .and_then(|time| time.elapsed().ok());
-            if age.is_some_and(|age| age > KEPT_FOR) {
-                let _ = fs::remove_file(entry.path());
-            }
+            self.0.parent().inspect(|folder| prune(folder));
         }
     }
 }

@@ -4,7 +4,7 @@ mod cache;
 mod job;
 mod toolchain;
 
-pub use cache::{cache_folder, write_whole};
+pub use cache::cached_file;
 pub use job::{Compiled, Emit, Job, Language, Source};
 pub use toolchain::Toolchain;
 

@@ -4,6 +4,16 @@ use std::{fmt, num::NonZeroUsize, str::FromStr};
 use wavesmith_isa::{Features, Target};
 use wavesmith_runtime::{Agent, Error, host::HostDevice};
 
+/// The target of an agent where nothing names one.
+pub const DEFAULT_TARGET: &str = "gfx900";
+
+/// In the environment, the target of the shared library's agent.
+pub const TARGET_VARIABLE: &str = "WAVESMITH_TARGET";
+/// In the environment, the shared library's [`DeviceKind`].
+pub const DEVICE_VARIABLE: &str = "WAVESMITH_DEVICE";
+/// In the environment, the shared library's number of threads.
+pub const THREADS_VARIABLE: &str = "WAVESMITH_THREADS";
+
 /// A way to run kernels.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum DeviceKind {

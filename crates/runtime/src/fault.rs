@@ -1,6 +1,7 @@
 //! Why a kernel ended early.
 
 use std::fmt;
+use wavesmith_hsaco::SourceLine;
 
 /// What an engine knows about a kernel that it could not finish.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -104,8 +105,8 @@ pub struct KernelFault {
     pub fault: Fault,
     /// The instruction's address in its code object, as a disassembly shows it.
     pub object_address: Option<u64>,
-    /// `file:line`, where the code object has a line table.
-    pub source: Option<String>,
+    /// Known where the code object has a line table.
+    pub source: Option<SourceLine>,
     /// Where a bad address lies, relative to the nearest memory that the kernel may use.
     pub nearest: Option<String>,
 }

@@ -35,7 +35,9 @@ pub(super) fn explain(launch: &Launch, fault: Fault) -> KernelFault {
     KernelFault {
         kernel: launch.name.to_owned(),
         object_address: site.as_ref().map(|(address, _)| *address),
-        source: None,
+        source: site.and_then(|(address, image)| {
+            CodeObject::parse(image.file()).ok()?.source_line(address)
+        }),
         nearest,
         fault,
     }

@@ -6,7 +6,7 @@ use wavesmith::{DeviceKind, DeviceOptions, Target, isa::PROCESSORS};
 #[derive(clap::Args)]
 pub struct Args {
     /// The target whose limits to show
-    #[arg(long, default_value = "gfx900")]
+    #[arg(long, default_value = wavesmith_devices::DEFAULT_TARGET)]
     target: Target,
 }
 

@@ -20,6 +20,7 @@ macro_rules! commands {
 mod asm;
 mod cc;
 mod devices;
+mod exec;
 mod info;
 mod run;
 
@@ -28,5 +29,6 @@ commands! {
     Info info,
     Cc cc,
     Run run,
+    Exec exec,
     Devices devices,
 }

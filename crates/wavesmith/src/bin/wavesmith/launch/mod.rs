@@ -30,12 +30,30 @@ pub struct LaunchArgs {
     /// An argument of the kernel; one for each, in order (see --help)
     #[arg(long = "arg", value_name = "ARG", long_help = spec::HELP, allow_hyphen_values = true, value_parser = Spec::parse)]
     arguments: Vec<Spec>,
+    #[command(flatten)]
+    device: DeviceArgs,
+}
+
+#[derive(clap::Args)]
+pub struct DeviceArgs {
     /// `cpu` or `interpreter`
     #[arg(long, default_value_t)]
     device: DeviceKind,
     /// How many threads run work-groups [default: one for each core]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=4096))]
     threads: Option<u16>,
+}
+
+impl DeviceArgs {
+    pub fn options(&self) -> DeviceOptions {
+        let threads = self
+            .threads
+            .and_then(|threads| NonZeroUsize::new(threads.into()));
+        DeviceOptions {
+            kind: self.device,
+            threads,
+        }
+    }
 }
 
 #[derive(Clone)]
@@ -68,14 +86,7 @@ pub struct Launch {
 impl LaunchArgs {
     pub fn prepare(&self) -> Result<Launch> {
         let (code_object, target) = self.input.code_object()?;
-        let threads = self
-            .threads
-            .and_then(|threads| NonZeroUsize::new(threads.into()));
-        let agent = DeviceOptions {
-            kind: self.device,
-            threads,
-        }
-        .open(target)?;
+        let agent = self.device.options().open(target)?;
         let kernel = self.choose_kernel(&agent.load(&code_object)?)?;
         let grid = match &self.group {
             Some(group) => Grid::from_axes(&self.grid.0, &group.0),

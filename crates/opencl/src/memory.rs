@@ -1,0 +1,227 @@
+//! Buffers and sub-buffers. The host and kernels share their memory, so mapping copies nothing.
+
+use crate::{
+    Command, Context, Error, HostPointer, Info, Result,
+    device::BASE_ALIGNMENT,
+    handle::{self, Handle, Object, object},
+    require,
+};
+use opencl_sys::*;
+use parking_lot::Mutex;
+use std::sync::Arc;
+use wavesmith_runtime::Buffer;
+
+const KERNEL_ACCESS: cl_mem_flags = CL_MEM_READ_WRITE | CL_MEM_READ_ONLY | CL_MEM_WRITE_ONLY;
+const HOST_ACCESS: cl_mem_flags =
+    CL_MEM_HOST_READ_ONLY | CL_MEM_HOST_WRITE_ONLY | CL_MEM_HOST_NO_ACCESS;
+const STORAGE: cl_mem_flags = CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR | CL_MEM_COPY_HOST_PTR;
+
+type Destructor = Box<dyn FnOnce(usize) + Send>;
+
+pub struct Memory {
+    handle: Handle,
+    pub(crate) context: Arc<Context>,
+    flags: cl_mem_flags,
+    /// A sub-buffer has its parent's.
+    buffer: Buffer,
+    offset: usize,
+    pub(crate) size: usize,
+    parent: Option<Arc<Memory>>,
+    /// The address of each mapping that is open.
+    mappings: Mutex<Vec<usize>>,
+    destructors: Mutex<Vec<Destructor>>,
+}
+object!(Memory, CL_INVALID_MEM_OBJECT);
+
+fn check_flags(flags: cl_mem_flags) -> Result {
+    let valid = flags & !(KERNEL_ACCESS | HOST_ACCESS | STORAGE) == 0
+        && (flags & KERNEL_ACCESS).count_ones() <= 1
+        && (flags & HOST_ACCESS).count_ones() <= 1
+        && (flags & CL_MEM_USE_HOST_PTR == 0 || flags & STORAGE == CL_MEM_USE_HOST_PTR);
+    require(valid, CL_INVALID_VALUE)
+}
+
+impl Memory {
+    pub fn new(
+        context: Arc<Context>,
+        flags: cl_mem_flags,
+        size: usize,
+        host: Option<HostPointer>,
+    ) -> Result<Arc<Self>> {
+        check_flags(flags)?;
+        require(
+            (1..=context.device.max_allocation()).contains(&size),
+            CL_INVALID_BUFFER_SIZE,
+        )?;
+        require(
+            host.is_some() == (flags & (CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR) != 0),
+            CL_INVALID_HOST_PTR,
+        )?;
+        let buffer = match host {
+            Some(host) if flags & CL_MEM_USE_HOST_PTR != 0 => host.register(context.agent(), size),
+            Some(host) => host.copy_to_new(context.agent(), size),
+            None => context.agent().allocate(size),
+        };
+        let buffer = buffer.map_err(|_| Error(CL_MEM_OBJECT_ALLOCATION_FAILURE))?;
+        Ok(Self::create(context, flags, buffer, 0, size, None))
+    }
+
+    pub fn sub_buffer(
+        self: Arc<Self>,
+        mut flags: cl_mem_flags,
+        offset: usize,
+        size: usize,
+    ) -> Result<Arc<Self>> {
+        require(self.parent.is_none(), CL_INVALID_MEM_OBJECT)?;
+        check_flags(flags)?;
+        require(flags & STORAGE == 0, CL_INVALID_VALUE)?;
+        for group in [KERNEL_ACCESS, HOST_ACCESS, STORAGE] {
+            let (own, inherited) = (flags & group, self.flags & group);
+            let narrows = own == inherited
+                || own == CL_MEM_HOST_NO_ACCESS
+                || matches!(inherited, 0 | CL_MEM_READ_WRITE);
+            require(own == 0 || narrows, CL_INVALID_VALUE)?;
+            flags |= if own == 0 { inherited } else { 0 };
+        }
+        self.check_range(offset, size)?;
+        require(size != 0, CL_INVALID_BUFFER_SIZE)?;
+        require(
+            offset.is_multiple_of(BASE_ALIGNMENT),
+            CL_MISALIGNED_SUB_BUFFER_OFFSET,
+        )?;
+        Ok(Self::create(
+            self.context.clone(),
+            flags,
+            self.buffer.clone(),
+            offset,
+            size,
+            Some(self),
+        ))
+    }
+
+    fn create(
+        context: Arc<Context>,
+        flags: cl_mem_flags,
+        buffer: Buffer,
+        offset: usize,
+        size: usize,
+        parent: Option<Arc<Self>>,
+    ) -> Arc<Self> {
+        let (mappings, destructors) = Default::default();
+        handle::create(|handle| Self {
+            handle,
+            context,
+            flags,
+            buffer,
+            offset,
+            size,
+            parent,
+            mappings,
+            destructors,
+        })
+    }
+
+    /// The address of its first byte.
+    pub(crate) fn start(&self) -> usize {
+        self.buffer.address() as usize + self.offset
+    }
+
+    pub(crate) fn check_range(&self, offset: usize, size: usize) -> Result {
+        require(
+            offset.checked_add(size).is_some_and(|end| end <= self.size),
+            CL_INVALID_VALUE,
+        )
+    }
+
+    pub(crate) fn check_host_access(&self, reads: bool, writes: bool) -> Result {
+        let allowed = match self.flags & HOST_ACCESS {
+            CL_MEM_HOST_NO_ACCESS => !reads && !writes,
+            CL_MEM_HOST_READ_ONLY => !writes,
+            CL_MEM_HOST_WRITE_ONLY => !reads,
+            _ => true,
+        };
+        require(allowed, CL_INVALID_OPERATION)
+    }
+
+    /// Returns the address of the mapping.
+    pub fn map(
+        &self,
+        command: &mut Command,
+        flags: cl_map_flags,
+        offset: usize,
+        size: usize,
+    ) -> Result<usize> {
+        command.context().require_same(&self.context)?;
+        self.check_range(offset, size)?;
+        require(
+            size != 0
+                && (flags <= (CL_MAP_READ | CL_MAP_WRITE)
+                    || flags == CL_MAP_WRITE_INVALIDATE_REGION),
+            CL_INVALID_VALUE,
+        )?;
+        self.check_host_access(flags & CL_MAP_READ != 0, flags & !CL_MAP_READ != 0)?;
+        command.mark(CL_COMMAND_MAP_BUFFER)?;
+        self.mappings.lock().push(self.start() + offset);
+        Ok(self.start() + offset)
+    }
+
+    pub fn unmap(&self, command: &mut Command, address: usize) -> Result {
+        command.context().require_same(&self.context)?;
+        let mut mappings = self.mappings.lock();
+        let index = mappings
+            .iter()
+            .rposition(|&mapped| mapped == address)
+            .ok_or(Error(CL_INVALID_VALUE))?;
+        mappings.swap_remove(index);
+        drop(mappings);
+        command.mark(CL_COMMAND_UNMAP_MEM_OBJECT)
+    }
+
+    /// There is nowhere else for memory to go, so it only takes its place in the queue.
+    pub fn migrate(
+        command: &mut Command,
+        objects: &[Arc<Self>],
+        flags: cl_mem_migration_flags,
+    ) -> Result {
+        objects
+            .iter()
+            .try_for_each(|object| command.context().require_same(&object.context))?;
+        let known = CL_MIGRATE_MEM_OBJECT_HOST | CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED;
+        require(!objects.is_empty() && flags & !known == 0, CL_INVALID_VALUE)?;
+        command.mark(CL_COMMAND_MIGRATE_MEM_OBJECTS)
+    }
+
+    /// The callback gets the handle that the object had.
+    pub fn on_destruction(&self, callback: impl FnOnce(usize) + Send + 'static) {
+        self.destructors.lock().push(Box::new(callback));
+    }
+
+    pub fn info(&self, name: cl_mem_info) -> Result<Info> {
+        let uses_host = self.flags & CL_MEM_USE_HOST_PTR != 0;
+        Ok(match name {
+            CL_MEM_TYPE => Info::of(CL_MEM_OBJECT_BUFFER),
+            CL_MEM_FLAGS => Info::of(self.flags),
+            CL_MEM_SIZE => Info::of(self.size),
+            CL_MEM_HOST_PTR => Info::of(if uses_host { self.start() } else { 0 }),
+            CL_MEM_MAP_COUNT => Info::of(self.mappings.lock().len() as cl_uint),
+            CL_MEM_REFERENCE_COUNT => Info::of(self.handle.references()),
+            CL_MEM_CONTEXT => Info::of(self.context.address()),
+            CL_MEM_ASSOCIATED_MEMOBJECT => {
+                Info::of(self.parent.as_ref().map_or(0, |parent| parent.address()))
+            }
+            CL_MEM_OFFSET => Info::of(self.offset),
+            CL_MEM_USES_SVM_POINTER => {
+                Info::flag(uses_host && self.context.shared_at(self.start()).is_some())
+            }
+            _ => return Err(Error(CL_INVALID_VALUE)),
+        })
+    }
+}
+
+impl Drop for Memory {
+    fn drop(&mut self) {
+        for destructor in self.destructors.get_mut().drain(..).rev() {
+            destructor(self.handle.address());
+        }
+    }
+}
