@@ -5,6 +5,7 @@
 
 mod assembler;
 mod diagnostics;
+pub mod disasm;
 mod expression;
 pub mod limits;
 mod macros;

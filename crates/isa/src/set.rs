@@ -120,6 +120,10 @@ impl InstructionSet {
         }
     }
 
+    pub fn target(&self) -> Target {
+        self.target
+    }
+
     fn prefix(dword: u32) -> usize {
         (dword >> (32 - PREFIX_BITS)) as usize
     }

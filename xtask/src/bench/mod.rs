@@ -1,6 +1,7 @@
 //! Benchmarks. Each reports ratios to a peer that it measures in the same run. One file for each.
 
 pub mod assembler;
+mod disassembler;
 mod kernels;
 
 use crate::tools;
@@ -9,8 +10,11 @@ use std::{path::PathBuf, process::Command};
 
 type Benchmark = fn(&Options) -> Result<()>;
 
-const BENCHMARKS: &[(&str, Benchmark)] =
-    &[("assembler", assembler::run), ("kernels", kernels::run)];
+const BENCHMARKS: &[(&str, Benchmark)] = &[
+    ("assembler", assembler::run),
+    ("disassembler", disassembler::run),
+    ("kernels", kernels::run),
+];
 
 #[derive(clap::Args)]
 pub struct Options {

@@ -1,13 +1,19 @@
 //! Suites that compare Wavesmith with outside programs. One file for each.
 
+mod instructions;
 mod kernels;
+mod libraries;
 
 use anyhow::{Result, ensure};
 use std::time::Instant;
 
 type Suite = fn(&Options) -> Result<()>;
 
-const SUITES: &[(&str, Suite)] = &[("kernels", kernels::run)];
+const SUITES: &[(&str, Suite)] = &[
+    ("instructions", instructions::run),
+    ("kernels", kernels::run),
+    ("libraries", libraries::run),
+];
 
 #[derive(clap::Args, Default)]
 pub struct Options {

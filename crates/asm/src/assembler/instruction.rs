@@ -2,6 +2,7 @@
 
 use super::Assembler;
 use super::fixup::Field;
+use crate::Severity;
 use crate::expression::{NodeId, Parser, Place, Scope, Term};
 use crate::sources::Location;
 use crate::symbols::{Address, Definition, SymbolId, Symbols};
@@ -144,6 +145,10 @@ impl Assembler<'_> {
             }
         };
         let deferred = operands.deferred;
+        if let Some(warning) = parsed.warning {
+            let warning = ParseError::new(mnemonic.clone(), warning);
+            self.report_statement(Severity::Warning, statement, warning);
+        }
 
         let section = self.sections.contents();
         if section.kind == SectionKind::Zeros {

@@ -354,7 +354,7 @@ impl Assembler<'_> {
     }
 }
 
-fn max_sgprs(target: Target) -> u32 {
+pub fn max_sgprs(target: Target) -> u32 {
     match target.generation() {
         _ if target.has(Features::SGPR_INIT_BUG) => SGPRS_WITH_INIT_BUG,
         Generation::Gfx6 | Generation::Gfx7 => 104,
@@ -362,7 +362,7 @@ fn max_sgprs(target: Target) -> u32 {
     }
 }
 
-fn check_setting(
+pub fn check_setting(
     key: Key,
     value: i64,
     layout: Layout,

@@ -19,6 +19,8 @@ mod section;
 mod symbol;
 mod target;
 
+pub(crate) use kernel::{Key, check_setting, max_sgprs};
+
 use crate::expression::{Parser, Place, Scope, Term};
 use crate::sources::{Line, Location, Sources, Text};
 use crate::text::{Body, Cursor, Reader, Result, mistake};

@@ -193,9 +193,7 @@ fn flat_access(mut draft: Draft, unusual: bool, base_is_off: bool) -> Draft {
             draft.fix(fields.base, fields.no_base);
             draft.off(SCALAR_BASE);
         }
-        Format::Global => {
-            draft.coded(SCALAR_BASE, Type::B64, fields.base, Class::SCALAR_DATA);
-        }
+        Format::Global => _ = draft.coded(SCALAR_BASE, Type::B64, fields.base, Class::SCALAR),
         Format::Scratch => {
             let accepts = Class::SCALAR - Class::EXEC_HI;
             draft.coded(SCALAR_BASE, Type::B32, fields.base, accepts);

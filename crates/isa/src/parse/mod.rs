@@ -13,7 +13,7 @@ mod suggest;
 pub(crate) use cursor::{Cursor, Parse};
 pub use interface::*;
 pub(crate) use mnemonic::Mnemonics;
-pub use operand::is_reserved_name;
+pub use operand::{is_register_name, is_reserved_name};
 
 use crate::{InstructionSet, Target};
 use statement::Statement;

@@ -216,17 +216,18 @@ fn named_register(cursor: &mut Cursor) -> Parse<Option<Registers>> {
     }
 }
 
-/// Whether a symbol with this name needs quotes to be an operand.
-pub fn is_reserved_name(name: &str) -> bool {
+/// Whether this names a register, or is the `v`, `s` or `ttmp` that starts a range.
+pub fn is_register_name(name: &str) -> bool {
     let is_numbered = |prefix| {
         let digits = name.strip_prefix(prefix);
         digits.is_some_and(|digits| digits.bytes().all(|byte| byte.is_ascii_digit()))
     };
-    ["v", "s", "ttmp"].into_iter().any(is_numbered)
-        || by_name(name.as_bytes()).is_some()
-        || name == "off"
-        || crate::Modifier::named(name.strip_prefix("no").unwrap_or(name).as_bytes()).is_some()
-        || crate::symbolic::dpp::names().any(|control| control == name)
+    ["v", "s", "ttmp"].into_iter().any(is_numbered) || by_name(name.as_bytes()).is_some()
+}
+
+/// Whether a symbol with this name needs quotes to be an operand.
+pub fn is_reserved_name(name: &str) -> bool {
+    is_register_name(name) || name == "off"
 }
 
 fn by_name(name: &[u8]) -> Option<(Operand, u8)> {

@@ -20,12 +20,14 @@ macro_rules! commands {
 mod asm;
 mod cc;
 mod devices;
+mod disasm;
 mod exec;
 mod info;
 mod run;
 
 commands! {
     Asm asm,
+    Disasm disasm,
     Info info,
     Cc cc,
     Run run,

@@ -1,0 +1,120 @@
+//! Prints a span of code.
+
+use super::names::Name;
+use super::printer::Printer;
+use std::io::{self, Write};
+use wavesmith_isa::Encoded;
+
+/// Where comments start, not counting the indent.
+const COMMENT_COLUMN: usize = 60;
+
+impl Printer<'_, '_> {
+    /// Prints the instructions that start before `stop`, none of which may run past `end`. Returns
+    /// where the last one ended.
+    pub fn code(&mut self, mut at: usize, stop: usize, end: usize) -> io::Result<usize> {
+        let (set, code) = (self.plan.set, &self.section.data[..end]);
+        while at < stop {
+            self.marks_through(at)?;
+            // Up to here, an instruction has no name in it or before it.
+            let plain_until = match self.options.addresses {
+                true => 0,
+                false => (self.next_mark_offset().min(stop))
+                    .min(self.next_reference_offset().saturating_sub(4)),
+            };
+            loop {
+                let Some(dword) = code[at..].first_chunk() else {
+                    self.undecoded(at, end)?;
+                    return Ok(end);
+                };
+                let (_, length) = set.skim(u32::from_le_bytes(*dword));
+                match set.fetch(&code[at..]) {
+                    Ok(encoded) if encoded.is_canonical() => {
+                        if at < plain_until && encoded.branch_offset().is_none() {
+                            self.out.instruction(|line| encoded.print(line).length)?;
+                            self.summary.instructions += 1;
+                        } else {
+                            self.instruction_with_names(&encoded, at)?;
+                        }
+                    }
+                    _ => self.undecoded(at, end.min(at + length))?,
+                }
+                at = end.min(at + length);
+                if at >= plain_until {
+                    break;
+                }
+            }
+        }
+        Ok(at)
+    }
+
+    fn instruction_with_names(&mut self, encoded: &Encoded, at: usize) -> io::Result<()> {
+        let end = at + encoded.length();
+        let mut line = [0; _];
+        let printed = encoded.print(&mut line);
+        let branch = encoded.branch_offset();
+        let mut name = None;
+        if self.next_reference_offset() < end {
+            let reference = &self.references[0];
+            let field = if branch.is_some() {
+                (at, 2)
+            } else {
+                (end - 4, 4)
+            };
+            let is_only = self.references.get(1).is_none_or(|next| next.offset >= end);
+            if printed.number.is_empty()
+                || (reference.offset, reference.width()) != field
+                || !is_only
+            {
+                return self.undecoded(at, end);
+            }
+            name = Some(self.expression(reference, false));
+            self.skip_references_before(end);
+        } else if let Some(target) =
+            branch.and_then(|offset| end.checked_add_signed(offset as isize))
+            && target <= self.section.data.len()
+        {
+            let place = self.place(target);
+            let label = self
+                .plan
+                .symbol_at(place)
+                .map_or(Name::Label(place), Name::Symbol);
+            name = Some(self.plan.names.show(label).to_string());
+        }
+
+        let text = &line[..printed.length];
+        let parts = match &name {
+            Some(name) => [
+                &text[..printed.number.start],
+                name.as_bytes(),
+                &text[printed.number.end..],
+            ],
+            None => [text, &[], &[]],
+        };
+        self.out.text("\t")?;
+        parts.iter().try_for_each(|part| self.out.text(part))?;
+        if self.options.addresses {
+            let gap = COMMENT_COLUMN.saturating_sub(parts.iter().map(|part| part.len()).sum());
+            write!(
+                self.out,
+                "{:gap$} ; {:06x}:",
+                "",
+                self.section.address + at as u64
+            )?;
+            for &dword in self.section.data[at..end].as_chunks().0 {
+                write!(self.out, " {:08x}", u32::from_le_bytes(dword))?;
+            }
+        }
+        self.summary.instructions += 1;
+        self.out.text("\n")
+    }
+
+    /// Bytes that no instruction's text gives back. If they come near to one, a comment says which.
+    #[cold]
+    fn undecoded(&mut self, at: usize, end: usize) -> io::Result<()> {
+        self.summary.undecoded_bytes += (end - at) as u64;
+        if let Ok(encoded) = self.plan.set.fetch(&self.section.data[at..end]) {
+            writeln!(self.out, "\t; not exactly: {encoded}")?;
+        }
+        self.data(at..end)
+    }
+}

@@ -1,0 +1,124 @@
+//! Prints bytes as data directives.
+
+use super::printer::Printer;
+use std::io::{self, Write};
+use std::ops::Range;
+use wavesmith_hsaco::SectionKind;
+
+const LINE_BYTES: usize = 16;
+const STRING_LINE_BYTES: usize = 80;
+const SHORTEST_STRING: usize = 6;
+
+fn is_text(byte: u8) -> bool {
+    matches!(byte, b' '..=b'~' | b'\n' | b'\t')
+}
+
+impl Printer<'_, '_> {
+    pub fn data(&mut self, range: Range<usize>) -> io::Result<()> {
+        let mut at = range.start;
+        while at < range.end {
+            self.marks_through(at)?;
+            self.skip_references_before(at);
+            let reference = self
+                .references
+                .first()
+                .filter(|reference| reference.offset == at);
+            match reference {
+                Some(reference) if at + reference.width() <= range.end && reference.width() > 2 => {
+                    let directive = if reference.width() == 8 {
+                        ".quad"
+                    } else {
+                        ".long"
+                    };
+                    let expression = self.expression(reference, true);
+                    writeln!(self.out, "\t{directive} {expression}")?;
+                    at += reference.width();
+                }
+                _ => {
+                    self.skip_references_before(at + 1);
+                    let end =
+                        (range.end.min(self.next_mark_offset())).min(self.next_reference_offset());
+                    self.bytes(at..end)?;
+                    at = end;
+                }
+            }
+        }
+        self.skip_references_before(at);
+        Ok(())
+    }
+
+    fn bytes(&mut self, range: Range<usize>) -> io::Result<()> {
+        if self.section.kind == SectionKind::Zeros {
+            return writeln!(self.out, "\t.zero {}", range.len());
+        }
+        let (mut rest, may_be_text) = (
+            &self.section.data[range.clone()],
+            !self.section.flags.executable,
+        );
+        // A run of letters that ends in no zero is looked at once, not from each line in it.
+        let mut no_string_before = if may_be_text { 0 } else { usize::MAX };
+        while !rest.is_empty() {
+            let at = range.end - rest.len();
+            let zeros = rest.iter().take_while(|&&byte| byte == 0).count();
+            let mut letters = 0;
+            if at >= no_string_before {
+                letters = rest.iter().take_while(|&&byte| is_text(byte)).count();
+                no_string_before = at + letters;
+            }
+            let taken = if zeros >= LINE_BYTES {
+                let zeros = if zeros == rest.len() {
+                    zeros
+                } else {
+                    (at + zeros) / 4 * 4 - at
+                };
+                writeln!(self.out, "\t.zero {zeros}")?;
+                zeros
+            } else if letters >= SHORTEST_STRING && rest.get(letters) == Some(&0) {
+                self.string(&rest[..letters])?;
+                letters + 1
+            } else if at.is_multiple_of(4) && rest.len() >= 4 {
+                let (dwords, _) = rest[..rest.len().min(LINE_BYTES)].as_chunks();
+                self.numbers(
+                    ".long",
+                    10,
+                    dwords.iter().map(|&dword| u32::from_le_bytes(dword)),
+                )?;
+                4 * dwords.len()
+            } else {
+                let bytes = &rest[..rest.len().min(4 - at % 4)];
+                self.numbers(".byte", 4, bytes.iter().map(|&byte| byte.into()))?;
+                bytes.len()
+            };
+            rest = &rest[taken..];
+        }
+        Ok(())
+    }
+
+    fn numbers(
+        &mut self,
+        directive: &str,
+        width: usize,
+        numbers: impl Iterator<Item = u32>,
+    ) -> io::Result<()> {
+        write!(self.out, "\t{directive}")?;
+        for (index, number) in numbers.enumerate() {
+            let separator = if index == 0 { " " } else { ", " };
+            write!(self.out, "{separator}{number:#0width$x}")?;
+        }
+        self.out.text("\n")
+    }
+
+    fn string(&mut self, text: &[u8]) -> io::Result<()> {
+        let mut lines = text.chunks(STRING_LINE_BYTES).peekable();
+        while let Some(line) = lines.next() {
+            let directive = if lines.peek().is_some() {
+                ".ascii"
+            } else {
+                ".asciz"
+            };
+            let escaped = line.escape_ascii().to_string().replace("\\'", "'");
+            writeln!(self.out, "\t{directive} \"{escaped}\"")?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,88 @@
+//! Kernel descriptors as `.amdhsa_kernel` and `.amd_kernel_code_t` blocks.
+
+use super::names::token;
+use super::output::Output;
+use crate::assembler::{Key, check_setting, max_sgprs};
+use std::io::{self, Write};
+use wavesmith_hsaco::{Field, Kernel, KernelAbi, KernelDescriptor, Layout, ReservedSgprs};
+use wavesmith_isa::{Features, Setting, Target};
+
+/// Where a descriptor has its distance to the code.
+pub const ENTRY_FIELD: usize = 16;
+
+/// The fields that a block sets, each with the name that sets it.
+fn settings(layout: Layout, target: Target) -> impl Iterator<Item = (Field, &'static str)> {
+    Field::ALL.iter().filter_map(move |&field| {
+        let name = match layout {
+            Layout::Descriptor => field.directive()?,
+            Layout::KernelCode if field == Field::ResourceRegisters => return None,
+            Layout::KernelCode => field.keys().first()?,
+        };
+        field.exists_on(target).then_some((field, name))
+    })
+}
+
+/// Whether a block would assemble to these very bytes. If not, they are shown as data.
+pub fn is_expressible(descriptor: &KernelDescriptor, target: Target) -> bool {
+    let layout = descriptor.layout();
+    let mut rebuilt = KernelDescriptor::new(layout, target);
+    for (field, _) in settings(layout, target) {
+        let value = descriptor.get(field);
+        if check_setting(Key::Field(field), value as i64, layout, target).is_err() {
+            return false;
+        }
+        rebuilt.set(field, value);
+    }
+    for derived in [Field::EntryOffset, Field::VgprBlocks, Field::SgprBlocks] {
+        rebuilt.set(derived, descriptor.get(derived));
+    }
+    let sgprs = KernelAbi::new(descriptor, target).sgprs;
+    let has_valid_sgprs = match target.has(Features::SGPR_INIT_BUG) {
+        true => sgprs == max_sgprs(target),
+        false => sgprs <= max_sgprs(target),
+    };
+    rebuilt == *descriptor
+        && (has_valid_sgprs || layout == Layout::KernelCode)
+        && descriptor.get(Field::UserSgprCount) >= KernelAbi::enabled_user_sgprs(descriptor).into()
+}
+
+pub fn print(kernel: &Kernel, target: Target, out: &mut Output) -> io::Result<()> {
+    let (descriptor, layout) = (&kernel.descriptor, kernel.descriptor.layout());
+    let values = settings(layout, target).map(|(field, name)| (name, descriptor.get(field)));
+    if layout == Layout::KernelCode {
+        out.text("\t.amd_kernel_code_t\n")?;
+        for (name, value) in values {
+            writeln!(out, "\t\t{name} = {}", value as i64)?;
+        }
+        return out.text("\t.end_amd_kernel_code_t\n");
+    }
+
+    writeln!(out, "\t.amdhsa_kernel {}", token(kernel.name))?;
+    for (name, value) in values {
+        writeln!(out, "\t\t{name} {value}")?;
+    }
+    // A descriptor holds only a total, so the reserved registers are counted among the named ones.
+    let abi = KernelAbi::new(descriptor, target);
+    let reserved = ReservedSgprs {
+        xnack_mask: target.xnack == Setting::On,
+        ..ReservedSgprs::default()
+    };
+    let sgprs = abi.sgprs - reserved.count(target);
+    writeln!(out, "\t\t.amdhsa_next_free_vgpr {}", abi.vgprs)?;
+    writeln!(
+        out,
+        "\t\t.amdhsa_next_free_sgpr {sgprs} ; includes vcc and the other reserved registers"
+    )?;
+    out.text("\t\t.amdhsa_reserve_vcc 0\n")?;
+    if target.has(Features::FLAT) {
+        out.text("\t\t.amdhsa_reserve_flat_scratch 0\n")?;
+    }
+    if target.has(Features::XNACK) {
+        writeln!(
+            out,
+            "\t\t.amdhsa_reserve_xnack_mask {}",
+            u8::from(reserved.xnack_mask)
+        )?;
+    }
+    out.text("\t.end_amdhsa_kernel\n")
+}

@@ -1,0 +1,74 @@
+//! What lies outside the sections: the target, symbols without a place, and the metadata.
+
+use super::names::{is_named, token};
+use super::output::Output;
+use super::plan::Plan;
+use super::printer::print_attributes;
+use std::io::{self, Write};
+use wavesmith_hsaco::metadata::Value;
+use wavesmith_hsaco::{CodeObject, Document, SectionKind, SymbolPlace, Version};
+
+pub fn print_target(object: &CodeObject, out: &mut Output) -> io::Result<()> {
+    let id = object.version.target_id(object.target);
+    writeln!(out, "\t.amdgcn_target \"{id}\"")
+}
+
+pub fn print_start(plan: &Plan, out: &mut Output) -> io::Result<()> {
+    let object = plan.object;
+    writeln!(out, "\t.amdhsa_code_object_version {}", object.version)?;
+    print_target(object, out)?;
+    for section in &object.sections {
+        // Debugging information would be wrong after any edit.
+        if section.kind == SectionKind::Bytes && !section.flags.allocated && section.size != 0 {
+            writeln!(
+                out,
+                "\t; {} is not loaded, and is left out",
+                token(section.name)
+            )?;
+        }
+    }
+    for (index, symbol) in object.symbols.iter().enumerate() {
+        let name = plan.names.symbol(index);
+        match symbol.place {
+            SymbolPlace::Undefined if is_named(symbol) => print_attributes(symbol, name, out)?,
+            SymbolPlace::Absolute if is_named(symbol) && plan.kernel.is_none() => {
+                print_attributes(symbol, name, out)?;
+                writeln!(out, "\t.set {name}, {}", symbol.value as i64)?;
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+pub fn print_metadata(plan: &Plan, documents: Vec<Document>, out: &mut Output) -> io::Result<()> {
+    let directive = match plan.object.version {
+        Version::V2 => "amd_amdgpu_hsa_metadata",
+        _ => "amdgpu_metadata",
+    };
+    for mut document in documents {
+        if let Some(kernel) = plan.kernel {
+            keep_only(&mut document, plan.object.kernels[kernel].name);
+        }
+        let yaml = document.to_yaml();
+        writeln!(out, "\n\t.{directive}\n{yaml}\t.end_{directive}")?;
+    }
+    Ok(())
+}
+
+fn keep_only(document: &mut Document, name: &str) {
+    let Value::Map(entries) = &mut document.0 else {
+        return;
+    };
+    let is_it = |entry: &Value| {
+        let symbol = entry[".symbol"]
+            .as_str()
+            .and_then(|symbol| symbol.strip_suffix(".kd"));
+        symbol.or(entry["Name"].as_str()) == Some(name)
+    };
+    for (key, value) in entries {
+        if let (Some("amdhsa.kernels" | "Kernels"), Value::Array(kernels)) = (key.as_str(), value) {
+            kernels.retain(is_it);
+        }
+    }
+}

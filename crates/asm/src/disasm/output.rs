@@ -1,0 +1,86 @@
+//! A buffer that instructions are printed straight into, and that is written out in whole lines.
+
+use super::colour;
+use std::io::{self, Write};
+use wavesmith_isa::LineBuffer;
+
+const CHUNK: usize = 64 << 10;
+/// A tab, an instruction and a newline.
+const LINE: usize = size_of::<LineBuffer>() + 2;
+
+pub struct Output<'a> {
+    sink: &'a mut dyn Write,
+    /// Text up to `length`, and then spare room.
+    buffer: Vec<u8>,
+    length: usize,
+    /// Room for the coloured copy, if colour is wanted.
+    coloured: Option<Vec<u8>>,
+}
+
+impl<'a> Output<'a> {
+    pub fn new(sink: &'a mut dyn Write, colour: bool) -> Self {
+        Self {
+            sink,
+            buffer: vec![0; CHUNK + LINE],
+            length: 0,
+            coloured: colour.then(Vec::new),
+        }
+    }
+
+    /// Adds an indented line, whose text `print` writes and measures.
+    #[inline]
+    pub fn instruction(&mut self, print: impl FnOnce(&mut LineBuffer) -> usize) -> io::Result<()> {
+        if self.length > CHUNK {
+            self.write_lines()?;
+        }
+        let room = &mut self.buffer[self.length..][..LINE];
+        room[0] = b'\t';
+        let length = print(room[1..].first_chunk_mut().expect("within `LINE`"));
+        room[1 + length] = b'\n';
+        self.length += length + 2;
+        Ok(())
+    }
+
+    pub fn text(&mut self, text: impl AsRef<[u8]>) -> io::Result<()> {
+        self.write_all(text.as_ref())
+    }
+
+    /// Writes all complete lines, so that colouring never sees half a token.
+    fn write_lines(&mut self) -> io::Result<()> {
+        let end = memchr::memrchr(b'\n', &self.buffer[..self.length]).map_or(0, |at| at + 1);
+        let mut lines = &self.buffer[..end];
+        if let Some(coloured) = &mut self.coloured {
+            coloured.clear();
+            colour::paint(lines, coloured)?;
+            lines = coloured;
+        }
+        self.sink.write_all(lines)?;
+        self.buffer.copy_within(end..self.length, 0);
+        self.length -= end;
+        Ok(())
+    }
+
+    pub fn finish(mut self) -> io::Result<()> {
+        self.flush()
+    }
+}
+
+impl Write for Output<'_> {
+    fn write(&mut self, text: &[u8]) -> io::Result<usize> {
+        let end = self.length + text.len();
+        if end > self.buffer.len() {
+            self.buffer.resize(end, 0);
+        }
+        self.buffer[self.length..end].copy_from_slice(text);
+        self.length = end;
+        if end > CHUNK && text.ends_with(b"\n") {
+            self.write_lines()?;
+        }
+        Ok(text.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.write_lines()?;
+        self.sink.flush()
+    }
+}

@@ -1,0 +1,111 @@
+//! Cuts sections into code, data and descriptors.
+
+use super::{Content, Plan, Span, within};
+use crate::disasm::descriptor;
+use crate::disasm::names::Place;
+use wavesmith_hsaco::{FileKind, Layout, Relocation, SectionKind, SymbolKind, Visibility};
+
+impl Plan<'_> {
+    /// Finds where each kernel starts. Returns each descriptor's place, sorted, with its kernel and
+    /// whether directives can express it.
+    pub(super) fn place_kernels(
+        &mut self,
+        relocations: &[Vec<Relocation>],
+    ) -> Vec<(Place, usize, bool)> {
+        let mut descriptors = Vec::new();
+        for (index, kernel) in self.object.kernels.iter().enumerate() {
+            let Some(place) = self.place_of(kernel.symbol) else {
+                continue;
+            };
+            let layout = kernel.descriptor.layout();
+            let entry = match layout {
+                Layout::KernelCode => Some(place),
+                Layout::Descriptor => self.entry_of(place, index, &relocations[place.section]),
+            };
+            self.entries.extend(entry);
+            let label = entry.and_then(|entry| {
+                let mut symbols = self.symbols_in(entry.section, entry.offset..entry.offset + 1);
+                symbols.find(|&symbol| self.object.symbols[symbol].name == kernel.name)
+            });
+            let end = place.offset + layout.size();
+            let is_expressible = label.is_some()
+                && place.offset % Layout::Descriptor.size() == 0
+                && self
+                    .symbols_in(place.section, place.offset + 1..end)
+                    .next()
+                    .is_none()
+                && descriptor::is_expressible(&kernel.descriptor, self.object.target);
+            let visibility = |symbol: usize| self.object.symbols[symbol].visibility;
+            if is_expressible && visibility(kernel.symbol) == Visibility::Default {
+                let promoted = label.filter(|&label| visibility(label) == Visibility::Protected);
+                self.promoted.extend(promoted);
+            }
+            descriptors.push((place, index, is_expressible));
+        }
+        self.entries.sort_unstable();
+        descriptors.sort_unstable();
+        descriptors
+    }
+
+    fn entry_of(
+        &self,
+        descriptor: Place,
+        kernel: usize,
+        relocations: &[Relocation],
+    ) -> Option<Place> {
+        let field = descriptor.offset + descriptor::ENTRY_FIELD;
+        let (section, offset) = match self.object.kind {
+            FileKind::Loadable => (0, self.object.kernels[kernel].entry_address as i64),
+            FileKind::Relocatable => {
+                let relocation = within(relocations, field..field + 1).first()?;
+                let section = self.place_of(relocation.symbol?)?.section;
+                (section, self.object.kernels[kernel].entry_address as i64)
+            }
+        };
+        let (place, beyond) = self.nearest(section, offset);
+        (beyond == 0).then_some(place)
+    }
+
+    /// Cuts a section at its symbols, and after its descriptors and the data in its code.
+    pub(super) fn cut(&mut self, section: usize, descriptors: &[(Place, usize, bool)]) {
+        let size = self.size_of(section);
+        let mut symbols = self.sections[section].symbols.iter().peekable();
+        let holds_code = self.object.sections[section].flags.executable
+            && self.object.sections[section].kind == SectionKind::Bytes;
+        let (mut spans, mut start, mut data_end) = (Vec::new(), 0, 0);
+        while start < size || spans.is_empty() {
+            while let Some(&(_, index)) = symbols.next_if(|entry| entry.0 <= start) {
+                let symbol = &self.object.symbols[index];
+                if symbol.kind == SymbolKind::Object {
+                    data_end = data_end.max(start.saturating_add(symbol.size as usize));
+                }
+            }
+            let mut end = symbols.peek().map_or(size, |entry| entry.0);
+            let place = Place {
+                section,
+                offset: start,
+            };
+            let mut content = Content::Data;
+            if let Ok(at) = descriptors.binary_search_by_key(&place, |entry| entry.0) {
+                let (_, kernel, is_expressible) = descriptors[at];
+                end = end.min(start + self.object.kernels[kernel].descriptor.layout().size());
+                if is_expressible {
+                    content = Content::Descriptor(kernel);
+                }
+            } else if holds_code && start < data_end {
+                end = end.min(data_end);
+            } else if holds_code && start % 4 != 0 {
+                end = end.min(start.next_multiple_of(4));
+            } else if holds_code {
+                content = Content::Code;
+            }
+            spans.push(Span {
+                range: start..end,
+                content,
+                is_kept: false,
+            });
+            start = end;
+        }
+        self.sections[section].spans = spans;
+    }
+}

@@ -1,0 +1,71 @@
+//! Finds the places that code refers to without a relocation.
+
+use wavesmith_isa::{Format, InstructionSet, Op, Operand, decode};
+
+/// Offsets are from the start of the scanned code.
+pub enum Finding {
+    Branch {
+        target: i64,
+    },
+    /// `s_getpc_b64`, and then a 64-bit constant added to its result.
+    Relative(Relative),
+}
+
+pub struct Relative {
+    /// What `s_getpc_b64` gives.
+    pub pc: usize,
+    pub target: i64,
+    /// Where the constant's low half is, and its high half unless that is inline.
+    pub low: usize,
+    pub high: Option<usize>,
+    /// Older compilers subtract to jump backwards.
+    pub subtracts: bool,
+}
+
+pub fn scan(set: &InstructionSet, code: &[u8], mut found: impl FnMut(Finding)) {
+    let mut at = 0;
+    while let Some(dword) = code.get(at..).and_then(<[u8]>::first_chunk) {
+        let (format, length) = set.skim(u32::from_le_bytes(*dword));
+        if matches!(format, Some(Format::Sopp | Format::Sopk | Format::Sop1))
+            && let Ok(encoded) = set.fetch(&code[at..])
+        {
+            if let Some(offset) = encoded.branch_offset() {
+                let target = (at + length) as i64 + i64::from(offset);
+                found(Finding::Branch { target });
+            } else if encoded.op() == Op::s_getpc_b64
+                && let Operand::Scalar { first, .. } = encoded.instruction().dst[0]
+                && let Some(relative) = follow_pc(set, code, at + length, first)
+            {
+                found(Finding::Relative(relative));
+            }
+        }
+        at += length;
+    }
+}
+
+/// Matches the two instructions at `pc`, which must add to the pair that starts at `register`.
+fn follow_pc(set: &InstructionSet, code: &[u8], pc: usize, register: u8) -> Option<Relative> {
+    let step = |at: usize, first: u8| {
+        let (instruction, _) = decode(set.target(), code.get(at..)?).ok()?;
+        let reads_it = instruction.src[0] == Operand::Scalar { first, count: 1 };
+        reads_it.then_some((instruction.op, instruction.src[1]))
+    };
+    let (low_op, Operand::Literal(low)) = step(pc, register)? else {
+        return None;
+    };
+    let (high_op, high) = step(pc + 8, register.checked_add(1)?)?;
+    let subtracts = match (low_op, high_op) {
+        (Op::s_add_u32, Op::s_addc_u32) => false,
+        (Op::s_sub_u32, Op::s_subb_u32) if high == Operand::Integer(0) => true,
+        _ => return None,
+    };
+    let high_bits = high.constant_bits(wavesmith_isa::Type::B32)?;
+    let distance = (high_bits << 32 | u64::from(low)) as i64;
+    Some(Relative {
+        pc,
+        target: (pc as i64).checked_add(if subtracts { -distance } else { distance })?,
+        low: pc + 4,
+        high: matches!(high, Operand::Literal(_)).then_some(pc + 12),
+        subtracts,
+    })
+}

@@ -1,0 +1,49 @@
+use crate::{files, input::Input};
+use anyhow::{Context, Result};
+use std::io;
+use wavesmith::asm::disasm::{self, Options};
+use wavesmith::hsaco::{self, CodeObject};
+
+/// Print a code object as assembly that builds it again
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    input: Input,
+    /// The file is bare instruction bytes
+    #[arg(long, requires = "target", conflicts_with = "kernel")]
+    raw: bool,
+    /// Only this kernel, with the functions and data that it refers to
+    #[arg(long, value_name = "NAME")]
+    kernel: Option<String>,
+    /// Show each instruction's address and encoding in a comment
+    #[arg(long)]
+    addresses: bool,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let contents = files::map(&args.input.file)?;
+    let name = args.input.file.display();
+    let stdout = io::stdout();
+    let options = Options {
+        kernel: args.kernel.as_deref(),
+        addresses: args.addresses,
+        colour: anstream::AutoStream::choice(&stdout) != anstream::ColorChoice::Never,
+    };
+    let summary = match args.input.target.filter(|_| args.raw) {
+        Some(target) => {
+            if hsaco::is_elf(&contents) {
+                eprintln!("warning: {name} is an ELF file; without --raw it is read as one");
+            }
+            disasm::disassemble_raw(target, &contents, &options, &mut stdout.lock())
+        }
+        None => {
+            let (bytes, _) = args.input.code_object_in(&contents, false)?;
+            disasm::disassemble(&CodeObject::parse(&bytes)?, &options, &mut stdout.lock())
+        }
+    };
+    let undecoded = summary.with_context(|| name.to_string())?.undecoded_bytes;
+    if undecoded != 0 {
+        eprintln!("note: {undecoded} bytes of code are no instruction, and are shown as data");
+    }
+    Ok(())
+}

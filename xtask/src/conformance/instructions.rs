@@ -1,0 +1,325 @@
+//! Single instructions against LLVM: its recorded vectors, then `llvm-mc-22` on fresh operands.
+
+use super::Options;
+use crate::tools;
+use anyhow::{Context, Result, ensure};
+use std::{collections::BTreeSet, fs, process::Command};
+use wavesmith_isa::{Generation, InstructionSet, NumbersOnly, PROCESSORS, Target, decode, encode};
+
+const RECORDED: [&str; 5] = ["gfx600", "gfx700", "gfx803", "gfx900", "gfx906"];
+const MOST_SHOWN: usize = 12;
+
+/// Where the manuals allow more than LLVM does. docs/instructions.md lists the same.
+const BEYOND_LLVM: &[fn(&str) -> bool] = &[
+    |text| text.ends_with(" nv"),
+    |text| text.starts_with("v_cmp") && text.contains("_dpp "),
+    |text| text.contains(" tfe") && !text.starts_with("buffer_load") && !text.starts_with("image"),
+    |text| text.starts_with("image_gather") && text.contains(" tfe") && text.ends_with(" d16"),
+    |text| text.contains("h_pck ") || text.starts_with("v_qsad_u8"),
+    |text| text.starts_with("buffer_atomic_rsub"),
+    // Bits of a literal that a 16-bit operand does not read.
+    |text| text.contains("16") && text.contains("lit(0x"),
+    |text| text.starts_with("global_") && text.contains(", exec"),
+    |text| text.starts_with("s_") && text.contains(" src_"),
+];
+
+/// Where LLVM takes text that the hardware cannot do as written.
+const REFUSED_HERE: &[&str] = &["with `compr`", "`dmask` must be"];
+
+struct Vector {
+    text: String,
+    bytes: Vec<u8>,
+}
+
+fn unpack(name: &str) -> Result<String> {
+    tools::output(
+        Command::new("xz")
+            .arg("-dc")
+            .arg(format!("../shared/vectors/{name}.xz")),
+    )
+}
+
+fn vectors(target: &str) -> Result<Vec<Vector>> {
+    let read = |line: &str| {
+        let (text, hex) = line.split_once('\t').context("a vector has no tab")?;
+        let bytes = u128::from_str_radix(hex, 16)?.to_be_bytes()[16 - hex.len() / 2..].to_vec();
+        let text = text.to_owned();
+        Ok(Vector { text, bytes })
+    };
+    unpack(&format!("{target}.tsv"))?
+        .lines()
+        .map(read)
+        .collect()
+}
+
+fn assemble(target: Target, text: &str) -> Result<Vec<u8>, String> {
+    let parsed = wavesmith_isa::parse(target, text.as_bytes(), &mut NumbersOnly);
+    parsed
+        .map(|parsed| parsed.code.to_vec())
+        .map_err(|error| error.message)
+}
+
+/// The text and the bytes of the instruction that `bytes` start with, unless they would be data.
+fn disassemble(target: Target, bytes: &[u8]) -> Option<Vector> {
+    let encoded = InstructionSet::of(target).fetch(bytes).ok()?;
+    encoded.is_canonical().then(|| Vector {
+        text: encoded.to_string(),
+        bytes: encoded.code().to_vec(),
+    })
+}
+
+fn llvm_disassembles(target: Target) -> bool {
+    target.generation() >= Generation::Gfx8
+}
+
+fn check_vector(target: Target, Vector { text, bytes }: &Vector) -> Result<()> {
+    let assembled = assemble(target, text);
+    ensure!(
+        assembled.as_ref() == Ok(bytes),
+        "assembles to {assembled:02x?}, not {bytes:02x?}"
+    );
+    let printed = disassemble(target, bytes)
+        .context("disassembles to data")?
+        .text;
+    ensure!(
+        printed == *text || !llvm_disassembles(target),
+        "prints as `{printed}`"
+    );
+    ensure!(
+        assemble(target, &printed).as_ref() == Ok(bytes),
+        "`{printed}` gives other bytes"
+    );
+    let (instruction, length) = decode(target, bytes)?;
+    ensure!(length == bytes.len(), "decodes with a length of {length}");
+    // GCN2's literal offset counts dwords, and so can exceed the 32 bits of an offset in bytes.
+    let encoded = encode(target, &instruction)?;
+    let overflows =
+        text.starts_with("s_") && target.generation() == Generation::Gfx7 && length == 8;
+    ensure!(
+        *encoded == **bytes || overflows && bytes[7] >= 0x40,
+        "encodes as {encoded:02x?}"
+    );
+    Ok(())
+}
+
+fn check_recorded(name: &str, failures: &mut Vec<String>) -> Result<()> {
+    let (target, vectors) = (name.parse()?, vectors(name)?);
+    for vector in &vectors {
+        if let Err(error) = check_vector(target, vector) {
+            failures.push(format!("{name}: `{}` {error}", vector.text));
+        }
+    }
+    let rejects = unpack(&format!("{name}.reject.txt"))?;
+    let taken = rejects
+        .lines()
+        .filter(|line| assemble(target, line).is_ok());
+    failures.extend(taken.map(|line| format!("{name}: `{line}` is not refused")));
+    eprintln!(
+        "{name}: {} vectors, {} reject lines",
+        vectors.len(),
+        rejects.lines().count()
+    );
+    Ok(())
+}
+
+/// Runs `llvm-mc-22` on lines. Returns what it printed, and the numbers of the lines that it refused.
+fn llvm(
+    target: Target,
+    lines: &[String],
+    flags: &[&str],
+) -> Result<(Vec<Vector>, BTreeSet<usize>)> {
+    let path = tools::work_folder("conformance/instructions")?.join(format!("{target}.txt"));
+    fs::write(&path, lines.join("\n") + "\n")?;
+    let mut command = Command::new("llvm-mc-22");
+    command.args([
+        "-triple=amdgcn-amd-amdhsa",
+        &format!("-mcpu={target}"),
+        "-show-encoding",
+    ]);
+    let output = command
+        .args(flags)
+        .arg(&path)
+        .output()
+        .context("cannot start llvm-mc-22")?;
+    ensure!(
+        output.status.code().is_some(),
+        "llvm-mc-22 crashed on {}",
+        path.display()
+    );
+    let read = |line: &str| {
+        let (text, list) = line.split_once("; encoding: [")?;
+        let bytes = list.trim_end_matches(']').split(',');
+        let bytes = bytes.map(|byte| u8::from_str_radix(byte.trim_start_matches("0x"), 16).ok());
+        let text = text.trim().to_owned();
+        Some(Vector {
+            text,
+            bytes: bytes.collect::<Option<_>>()?,
+        })
+    };
+    let refused = |line: &str| {
+        line.split_once(": error: ")?
+            .0
+            .rsplit(':')
+            .nth(1)?
+            .parse()
+            .ok()
+    };
+    Ok((
+        String::from_utf8_lossy(&output.stdout)
+            .lines()
+            .filter_map(read)
+            .collect(),
+        String::from_utf8_lossy(&output.stderr)
+            .lines()
+            .filter_map(refused)
+            .collect(),
+    ))
+}
+
+/// The bytes of each line, unless LLVM refuses it.
+fn llvm_assemble(target: Target, lines: &[String]) -> Result<Vec<Option<Vec<u8>>>> {
+    let (taken, refused) = llvm(target, lines, &[])?;
+    ensure!(
+        taken.len() + refused.len() == lines.len(),
+        "llvm-mc-22's output is out of step"
+    );
+    let mut taken = taken.into_iter().map(|vector| vector.bytes);
+    let result = |number| {
+        if refused.contains(&number) {
+            None
+        } else {
+            taken.next()
+        }
+    };
+    Ok((1..=lines.len()).map(result).collect())
+}
+
+/// A vector with a few bits or operand fields changed.
+fn mutate(target: Target, vector: &Vector, random: &mut fastrand::Rng) -> Vec<u8> {
+    let length = vector.bytes.len();
+    let mut word = vector
+        .bytes
+        .iter()
+        .rfold(0, |word, &byte| word << 8 | u64::from(byte));
+    for _ in 0..random.usize(1..4) {
+        let shift = [0, 8, 9, 16, 17, 32, 40, 41, 48, 50, 56][random.usize(..11)];
+        // The special registers and the constants are few among the codes, so favour them.
+        let code = [
+            random.u64(..256),
+            random.u64(100..130),
+            random.u64(234..256),
+        ][random.usize(..3)];
+        word = match random.bool() {
+            true => word ^ 1 << random.usize(..8 * length),
+            false => word & !(0xff << shift) | code << shift,
+        };
+    }
+
+    let (_, length) = InstructionSet::of(target).skim(word as u32);
+    word.to_le_bytes()[..length].to_vec()
+}
+
+/// LLVM's disassembler dies on an SDWA select of 7, and on a literal's code in a 64-bit format.
+fn crashes_llvm(word: &[u8]) -> bool {
+    let Ok(bytes @ [first, _, _, top, _, selects @ ..]) = <[u8; 8]>::try_from(word) else {
+        return false;
+    };
+    let field = |shift: u32| u64::from_le_bytes(bytes) >> shift & 0x1ff;
+    match top {
+        0xd0..0xd4 if first == 0xff => true,
+        0xc0.. => [32, 41, 50, 56].map(field).contains(&0xff),
+        _ => first == 0xf9 && selects.iter().any(|select| select & 7 == 7),
+    }
+}
+
+fn check_random(target: Target, count: usize, seed: u64) -> Result<Vec<String>> {
+    let recorded = RECORDED
+        .into_iter()
+        .rfind(|name| name[..4] == target.processor.name[..4]);
+    let vectors = vectors(recorded.context("no vectors for this generation")?)?;
+    let mut random = fastrand::Rng::with_seed(seed);
+    let mutant = |_| mutate(target, &vectors[random.usize(..vectors.len())], &mut random);
+    let words: BTreeSet<_> = (0..count).map(mutant).collect();
+    let mut failures = Vec::new();
+    let mut fail =
+        |text: &str, problem: String| failures.push(format!("{target}: `{text}` {problem}"));
+
+    let ours: Vec<_> = words
+        .iter()
+        .filter_map(|word| disassemble(target, word))
+        .collect();
+    let texts: Vec<_> = ours.iter().map(|vector| vector.text.clone()).collect();
+    let mut agreed = 0;
+    for (Vector { text, bytes }, theirs) in ours.iter().zip(llvm_assemble(target, &texts)?) {
+        let again = assemble(target, text);
+        match theirs {
+            _ if again.as_ref() != Ok(bytes) => {
+                fail(text, format!("gives {again:02x?}, not {bytes:02x?}"))
+            }
+            Some(theirs) if theirs == *bytes => agreed += 1,
+            _ if BEYOND_LLVM.iter().any(|is_beyond| is_beyond(text)) => {}
+            theirs => fail(text, format!("is {bytes:02x?}, but for LLVM {theirs:02x?}")),
+        }
+    }
+
+    let mut printed = 0;
+    if llvm_disassembles(target) {
+        let listed: Vec<_> = words
+            .iter()
+            .filter(|word| !crashes_llvm(word))
+            .map(|word| format!("{word:#04x?}").replace(['\n', ','], ""))
+            .collect();
+        let (mut theirs, _) = llvm(target, &listed, &["--disassemble"])?;
+        theirs.retain(|vector| !vector.text.contains("/*"));
+        let texts: Vec<_> = theirs.iter().map(|vector| vector.text.clone()).collect();
+        for (vector, bytes) in theirs.iter().zip(llvm_assemble(target, &texts)?) {
+            let is_refused =
+                |message: String| REFUSED_HERE.iter().any(|known| message.contains(known));
+            if bytes.as_ref() != Some(&vector.bytes)
+                || assemble(target, &vector.text).is_err_and(is_refused)
+            {
+                continue;
+            }
+            match check_vector(target, vector) {
+                Ok(()) => printed += 1,
+                Err(error) => fail(&vector.text, error.to_string()),
+            }
+        }
+    }
+    ensure!(
+        agreed > count / 4,
+        "{target}: only {agreed} random instructions were compared"
+    );
+    eprintln!(
+        "{target}: LLVM agrees on {agreed} of our {} random instructions, and we on {printed} of its",
+        ours.len()
+    );
+    Ok(failures)
+}
+
+pub fn run(options: &Options) -> Result<()> {
+    let is_chosen = |name: &str| options.target.as_ref().is_none_or(|chosen| chosen == name);
+    let mut failures = Vec::new();
+    for name in RECORDED.into_iter().filter(|name| is_chosen(name)) {
+        check_recorded(name, &mut failures)?;
+    }
+    let (count, seed) = match options.sample {
+        true => (10_000, 1),
+        false => (100_000, fastrand::u64(..)),
+    };
+    eprintln!("seed {seed}");
+    let mut targets: Vec<_> = PROCESSORS.iter().map(Target::new).collect();
+    targets.retain(|target| is_chosen(target.processor.name));
+    targets.retain(|target| !options.sample || RECORDED.contains(&target.processor.name));
+    for found in tools::parallel_map(&targets, |&target| check_random(target, count, seed)) {
+        failures.extend(found?);
+    }
+    fastrand::shuffle(&mut failures);
+    let shown = failures[..failures.len().min(MOST_SHOWN)].join("\n");
+    ensure!(
+        failures.is_empty(),
+        "{} differences, such as:\n{shown}",
+        failures.len()
+    );
+    Ok(())
+}
