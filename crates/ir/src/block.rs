@@ -41,8 +41,8 @@ pub struct Entry {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ExecState {
     Full,
-    /// No lane became active, so the next block may assume no more than this one.
-    NoFuller,
+    /// Not worth testing: the block began without a full wave, and no lane has become active.
+    Partial,
     Unknown,
 }
 

@@ -39,6 +39,9 @@ impl Access {
 pub enum Space {
     /// The address is `base + high:low + offset`.
     Global,
+    /// As `Global`, but may lie in scratch memory, where a lane's next dword is a whole wave's
+    /// dwords further on. That matters to an access that straddles two.
+    Buffer,
     /// As `Global`, but the shared and private apertures lead to LDS and scratch.
     Flat,
     /// The address is `low + offset` modulo 2^32, and the access must end at or below `base`.
@@ -49,7 +52,8 @@ pub enum Space {
 
 impl Space {
     pub fn may_alias(self, other: Self) -> bool {
-        self == other || self == Self::Flat || other == Self::Flat
+        let both_in_memory = !self.is_data_share() && !other.is_data_share();
+        both_in_memory || self == other || self == Self::Flat || other == Self::Flat
     }
 
     pub fn is_data_share(self) -> bool {

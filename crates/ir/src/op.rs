@@ -49,21 +49,15 @@ impl Type {
     }
 }
 
-/// Places in a wave's file of 32-bit scalars. The numbered SGPRs come first.
+/// Places in a wave's file of 32-bit scalars, after the registers that operands can name.
 pub mod scalar_slot {
-    pub const VCC: u8 = 106;
-    pub const TTMP: u8 = 108;
-    pub const M0: u8 = 124;
-    pub const EXEC: u8 = 126;
-    pub const FLAT_SCRATCH: u8 = 128;
-    pub const XNACK_MASK: u8 = 130;
-    pub const TBA: u8 = 132;
-    pub const TMA: u8 = 134;
-    pub const SCC: u8 = 136;
-    pub const MODE: u8 = 137;
-    pub const TRAPSTS: u8 = 138;
-    pub const HW_ID: u8 = 139;
-    pub const COUNT: usize = 144;
+    pub use wavesmith_isa::sreg::{EXEC, FLAT_SCRATCH, M0, VCC};
+
+    pub const SCC: u8 = wavesmith_isa::sreg::COUNT as u8;
+    pub const MODE: u8 = SCC + 1;
+    pub const TRAPSTS: u8 = SCC + 2;
+    pub const HW_ID: u8 = SCC + 3;
+    pub const COUNT: usize = (HW_ID as usize + 1).next_multiple_of(16);
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -29,6 +29,11 @@ bitflags::bitflags! {
         const LDS_LIMIT_IN_M0 = 1 << 4;
         /// FLAT_SCRATCH holds a 64-bit address, not a size and an offset.
         const FLAT_SCRATCH_IS_POINTER = 1 << 5;
+        /// A buffer's range check depends on the instruction, not on the stride, and leaves out
+        /// the scalar offset. Swizzled elements are always dwords.
+        const GFX9_BUFFERS = 1 << 6;
+        /// Float minimum and maximum follow the denormal mode.
+        const MIN_MAX_FLUSHES = 1 << 7;
         /// Initialises SGPRs wrongly unless a kernel asks for exactly 96.
         const SGPR_INIT_BUG = 1 << 12;
         /// 1/(2π) is an inline constant.
@@ -80,6 +85,8 @@ impl Generation {
                 .union(Features::SDWA_MAC),
             Self::Gfx9 => Features::FLAT
                 .union(Features::FLAT_SCRATCH_IS_POINTER)
+                .union(Features::GFX9_BUFFERS)
+                .union(Features::MIN_MAX_FLUSHES)
                 .union(Features::XNACK)
                 .union(Features::INVERSE_TWO_PI)
                 .union(Features::INLINE_F16)

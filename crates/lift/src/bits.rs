@@ -1,0 +1,95 @@
+//! Integer functions that scalar and vector instructions share.
+
+use wavesmith_ir::{Val, Width};
+
+/// `count` ones, for a count below the width.
+pub(crate) fn low_ones<'b>(width: Width, count: Val<'b>) -> Val<'b> {
+    (count.builder().constant(width, 1) << count) - 1
+}
+
+pub(crate) fn reverse(a: Val<'_>) -> Val<'_> {
+    if a.width() == Width::B64 {
+        return reverse(a.high()).pack(reverse(a.low()));
+    }
+    let steps = [
+        (1, 0x5555_5555),
+        (2, 0x3333_3333),
+        (4, 0x0f0f_0f0f),
+        (8, 0x00ff_00ff),
+    ];
+    let swap = |a, (distance, mask): (u32, u32)| {
+        let a: Val = a;
+        ((a >> distance) & mask) | ((a & mask) << distance)
+    };
+    steps.into_iter().fold(a, swap).rotate_right(16)
+}
+
+/// The first one from the top, or -1.
+pub(crate) fn first_one_high(a: Val<'_>) -> Val<'_> {
+    a.equals(0).select(-1, a.leading_zeros())
+}
+
+/// The first one from the bottom, or -1.
+pub(crate) fn first_one_low(a: Val<'_>) -> Val<'_> {
+    a.equals(0).select(-1, (!a & (a - 1)).count_ones())
+}
+
+/// The first bit from the top that differs from the sign, or -1.
+pub(crate) fn first_unlike_sign(a: Val<'_>) -> Val<'_> {
+    first_one_high(a ^ a.sar(a.width().bits() - 1))
+}
+
+/// `count` bits from `offset`, where `count` is at most the width.
+pub(crate) fn extract<'b>(a: Val<'b>, offset: Val<'b>, count: Val<'b>, signed: bool) -> Val<'b> {
+    let spare = count.like(a.width().bits()) - count;
+    let field = match signed {
+        true => (a.sar(offset) << spare).sar(spare),
+        false => (a >> offset) & (a.like(-1) >> spare),
+    };
+    count.equals(0).select(0, field)
+}
+
+/// A sum, and whether it carried.
+pub(crate) fn add_with_carry<'b>(a: Val<'b>, b: Val<'b>, carry: Val<'b>) -> (Val<'b>, Val<'b>) {
+    let partial = a + b;
+    let sum = partial + carry.to_b32();
+    (sum, partial.lt_u(b) | (carry & sum.equals(0)))
+}
+
+/// A difference, and whether it borrowed.
+pub(crate) fn sub_with_borrow<'b>(a: Val<'b>, b: Val<'b>, borrow: Val<'b>) -> (Val<'b>, Val<'b>) {
+    (a - b - borrow.to_b32(), a.lt_u(b) | (borrow & a.equals(b)))
+}
+
+pub(crate) fn add_overflows<'b>(a: Val<'b>, b: Val<'b>) -> Val<'b> {
+    (((a + b) ^ a) & ((a + b) ^ b)).lt_s(0)
+}
+
+pub(crate) fn sub_overflows<'b>(a: Val<'b>, b: Val<'b>) -> Val<'b> {
+    ((a ^ b) & ((a - b) ^ a)).lt_s(0)
+}
+
+/// Replaces `bits` bits of `whole` from `offset` with the low bits of `part`.
+pub(crate) fn insert<'b>(whole: Val<'b>, part: Val<'b>, offset: u32, bits: u32) -> Val<'b> {
+    let mask = u32::MAX >> (32 - bits);
+    (whole & !(mask << offset)) | ((part & mask) << offset)
+}
+
+/// An integer comparison by the name that mnemonics give it.
+pub(crate) fn compare<'b>(relation: &str, signed: bool, a: Val<'b>, b: Val<'b>) -> Option<Val<'b>> {
+    Some(match (relation, signed) {
+        ("f", _) => a.builder().bool(false),
+        ("t", _) => a.builder().bool(true),
+        ("eq", _) => a.equals(b),
+        ("ne" | "lg", _) => a.differs(b),
+        ("lt", true) => a.lt_s(b),
+        ("le", true) => a.le_s(b),
+        ("gt", true) => a.gt_s(b),
+        ("ge", true) => a.ge_s(b),
+        ("lt", false) => a.lt_u(b),
+        ("le", false) => a.le_u(b),
+        ("gt", false) => a.gt_u(b),
+        ("ge", false) => a.ge_u(b),
+        _ => return None,
+    })
+}

@@ -1,0 +1,143 @@
+//! Which registers may be read again.
+//!
+//! A VGPR write leaves inactive lanes as they were, so on its own it never makes a register dead.
+//! The analysis therefore tells apart registers that are live only in the lanes active at that
+//! point, which a write does kill, from those live in any lane. Going backward, the first kind
+//! becomes the second wherever EXEC may grow.
+//!
+//! Its facts come from the lifted code, so they cannot disagree with the semantics.
+
+use crate::trace::Trace;
+use crate::{Code, Machine};
+use rustc_hash::FxHashMap;
+use std::ops::{BitOr, Sub};
+use wavesmith_ir::Entry;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct RegisterSet([u64; 4]);
+
+impl RegisterSet {
+    pub const ALL: Self = Self([u64::MAX; 4]);
+
+    pub fn insert(&mut self, register: u8) {
+        self.0[usize::from(register / 64)] |= 1 << (register % 64);
+    }
+
+    pub fn contains(self, register: u8) -> bool {
+        self.0[usize::from(register / 64)] >> (register % 64) & 1 != 0
+    }
+}
+
+impl BitOr for RegisterSet {
+    type Output = Self;
+
+    fn bitor(self, other: Self) -> Self {
+        Self(std::array::from_fn(|i| self.0[i] | other.0[i]))
+    }
+}
+
+impl Sub for RegisterSet {
+    type Output = Self;
+
+    fn sub(self, other: Self) -> Self {
+        Self(std::array::from_fn(|i| self.0[i] & !other.0[i]))
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Live {
+    pub scalars: RegisterSet,
+    pub in_active_lanes: RegisterSet,
+    pub in_any_lane: RegisterSet,
+}
+
+impl Live {
+    pub const EVERYTHING: Self = Self {
+        scalars: RegisterSet::ALL,
+        in_active_lanes: RegisterSet::ALL,
+        in_any_lane: RegisterSet::ALL,
+    };
+}
+
+impl BitOr for Live {
+    type Output = Self;
+
+    fn bitor(self, other: Self) -> Self {
+        Self {
+            scalars: self.scalars | other.scalars,
+            in_active_lanes: self.in_active_lanes | other.in_active_lanes,
+            in_any_lane: self.in_any_lane | other.in_any_lane,
+        }
+    }
+}
+
+/// What a block does to liveness.
+pub(crate) struct Summary {
+    /// What it reads before it writes.
+    pub reads: Live,
+    /// What it overwrites: in all lanes that were active on entry, and in every lane.
+    pub kills: Live,
+    pub exec_may_grow: bool,
+    /// `None` if it may go anywhere.
+    pub successors: Option<Vec<Entry>>,
+}
+
+impl Summary {
+    fn live_before(&self, after: Live) -> Live {
+        let in_any_lane = match self.exec_may_grow {
+            true => after.in_any_lane | after.in_active_lanes,
+            false => after.in_any_lane,
+        };
+        self.reads
+            | Live {
+                scalars: after.scalars - self.kills.scalars,
+                in_active_lanes: after.in_active_lanes - self.kills.in_active_lanes,
+                in_any_lane: in_any_lane - self.kills.in_any_lane,
+            }
+    }
+}
+
+/// Past this many new blocks, code counts as reading everything. It bounds the work that a first
+/// launch spends on code that it may never reach.
+const MAX_BLOCKS_AT_ONCE: usize = 4096;
+
+#[derive(Default)]
+pub(crate) struct Liveness {
+    before: FxHashMap<Entry, Live>,
+}
+
+impl Liveness {
+    /// What is live when a block leaves.
+    pub fn after(&mut self, machine: Machine, code: &dyn Code, block: &Summary) -> Live {
+        let mut pending = block.successors.clone().unwrap_or_default();
+        let mut found = Vec::new();
+        while let Some(entry) = pending.pop() {
+            if self.before.contains_key(&entry) || found.len() == MAX_BLOCKS_AT_ONCE {
+                continue;
+            }
+            let summary =
+                Trace::follow(&machine.builder(), machine, code, entry, usize::MAX).summary();
+            pending.extend(summary.successors.iter().flatten());
+            self.before.insert(entry, Live::default());
+            found.push((entry, summary));
+        }
+        found.sort_by_key(|(entry, _)| std::cmp::Reverse(entry.pc));
+        let mut changed = true;
+        while std::mem::take(&mut changed) {
+            for (entry, summary) in &found {
+                let before = summary.live_before(self.known_after(summary));
+                changed |= self.before.insert(*entry, before) != Some(before);
+            }
+        }
+        self.known_after(block)
+    }
+
+    fn known_after(&self, block: &Summary) -> Live {
+        let Some(successors) = &block.successors else {
+            return Live::EVERYTHING;
+        };
+        let before = |entry| self.before.get(entry).copied().unwrap_or(Live::EVERYTHING);
+        let live = successors.iter().map(before);
+        live.fold(Live::default(), Live::bitor)
+    }
+}

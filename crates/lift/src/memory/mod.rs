@@ -1,0 +1,236 @@
+//! Memory instructions. Their mnemonics are regular, so what they move is read from the name.
+
+pub(crate) mod buffer;
+pub(crate) mod flat;
+pub(crate) mod lds;
+pub(crate) mod scalar;
+
+use crate::wave::Wave;
+use crate::{Refusal, bits};
+use wavesmith_ir::{self as ir, Access, AccessKind, AtomicOp, IntOp, Shape, Space, Val};
+use wavesmith_isa::{Instruction, Modifier, Operand, Traits, Type};
+
+/// What an instruction moves for each lane.
+#[derive(Clone, Copy)]
+struct Transfer {
+    kind: AccessKind,
+    bytes: u8,
+    signed: bool,
+    /// The first bit of the half of a register that a `d16` instruction uses.
+    half: Option<u32>,
+}
+
+impl Transfer {
+    fn of(instruction: &Instruction) -> Result<Self, Refusal> {
+        let op = instruction.op;
+        let words = || op.name().split('_');
+        let has = |word| words().any(|own| own == word);
+        let half = has("d16").then(|| if has("hi") { 16 } else { 0 });
+        let size = words().find_map(element);
+        let (kind, size) = if op.is(Traits::ATOMIC) {
+            let atomic = atomic(op.name()).ok_or(Refusal::Undefined)?;
+            let size = size.unwrap_or((if has("x2") { 8 } else { 4 }, false));
+            (AccessKind::Atomic(atomic), Some(size))
+        } else if op.is(Traits::STORES) {
+            (AccessKind::Store, size)
+        } else {
+            (AccessKind::Load, size)
+        };
+        let (bytes, signed) = size.filter(|_| !has("src2")).ok_or(Refusal::Undefined)?;
+        Ok(Self {
+            kind,
+            bytes,
+            signed,
+            half,
+        })
+    }
+
+    /// The dwords that go to memory.
+    fn data<'b>(self, wave: &mut Wave<'b>, operand: Operand) -> Vec<Val<'b>> {
+        let dwords = wave.read_dwords(operand).into_iter();
+        dwords
+            .map(|dword| dword >> self.half.unwrap_or(0))
+            .collect()
+    }
+
+    /// Puts what came from memory into the destination, if there is one.
+    fn deliver<'b>(
+        self,
+        wave: &mut Wave<'b>,
+        dst: Operand,
+        mut loaded: Vec<Val<'b>>,
+    ) -> Result<(), Refusal> {
+        if let [first] = &mut loaded[..] {
+            if self.signed && self.bytes < 4 {
+                *first = first.signed_field(0, 8 * u32::from(self.bytes));
+            }
+            if let Some(offset) = self.half {
+                *first = bits::insert(wave.read(dst, Type::B32)?, *first, offset, 16);
+            }
+        }
+        wave.write_dwords(dst, &loaded);
+        Ok(())
+    }
+
+    /// For memory where a lane's dwords are placed, or checked, one by one.
+    fn by_dword<'b>(
+        self,
+        data: &[Val<'b>],
+        mut address: impl FnMut(i32) -> Address<'b>,
+    ) -> Vec<Val<'b>> {
+        if matches!(self.kind, AccessKind::Atomic(_)) {
+            return address(0).access(self, data);
+        }
+        let part = Self {
+            bytes: self.bytes.min(4),
+            ..self
+        };
+        let access = |dword: usize| {
+            let data = data.get(dword..=dword).unwrap_or_default();
+            address(4 * dword as i32).access(part, data)
+        };
+        (0..usize::from(self.bytes).div_ceil(4))
+            .flat_map(access)
+            .collect()
+    }
+}
+
+/// The size and signedness that a word of a mnemonic names.
+fn element(word: &str) -> Option<(u8, bool)> {
+    Some(match word {
+        "byte" | "ubyte" | "b8" | "u8" => (1, false),
+        "sbyte" | "i8" => (1, true),
+        "short" | "ushort" | "b16" | "u16" => (2, false),
+        "sshort" | "i16" => (2, true),
+        "dword" | "b32" | "u32" | "i32" | "f32" => (4, false),
+        "dwordx2" | "b64" | "u64" | "i64" | "f64" => (8, false),
+        "dwordx3" | "b96" => (12, false),
+        "dwordx4" | "b128" => (16, false),
+        "dwordx8" => (32, false),
+        "dwordx16" => (64, false),
+        _ => return None,
+    })
+}
+
+fn atomic(name: &str) -> Option<AtomicOp> {
+    // LDS atomics give their type in the last word, and the others in the operation's name.
+    let ty = name.rsplit('_').next()?.chars().next()?;
+    name.split('_').find_map(|word| {
+        Some(match (word, ty) {
+            ("swap" | "wrxchg" | "wrxchg2" | "wrxchg2st64", _) => AtomicOp::Swap,
+            ("add", 'f') => AtomicOp::FloatAdd,
+            ("add", _) => AtomicOp::Add,
+            ("sub", _) => AtomicOp::Sub,
+            ("rsub", _) => AtomicOp::ReverseSub,
+            ("inc", _) => AtomicOp::Increment,
+            ("dec", _) => AtomicOp::Decrement,
+            ("smin", _) | ("min", 'i') => AtomicOp::MinS,
+            ("smax", _) | ("max", 'i') => AtomicOp::MaxS,
+            ("umin", _) | ("min", 'u') => AtomicOp::MinU,
+            ("umax", _) | ("max", 'u') => AtomicOp::MaxU,
+            ("fmin", _) | ("min", 'f') => AtomicOp::FloatMin,
+            ("fmax", _) | ("max", 'f') => AtomicOp::FloatMax,
+            ("and", _) => AtomicOp::And,
+            ("or", _) => AtomicOp::Or,
+            ("xor", _) => AtomicOp::Xor,
+            ("mskor", _) => AtomicOp::MaskOr,
+            ("wrap", _) => AtomicOp::Wrap,
+            ("fcmpswap", _) | ("cmpst", 'f') => AtomicOp::FloatCompareSwap,
+            ("cmpswap" | "cmpst", _) => AtomicOp::CompareSwap,
+            _ => return None,
+        })
+    })
+}
+
+/// Where each lane's access goes: see [`Space`].
+#[derive(Clone, Copy)]
+struct Address<'b> {
+    space: Space,
+    shape: Shape,
+    base: Val<'b>,
+    low: Val<'b>,
+    high: Val<'b>,
+    offset: i32,
+    /// The lanes that execute the instruction.
+    active: Val<'b>,
+    /// Lanes outside it read zero and write nothing.
+    in_range: Val<'b>,
+}
+
+impl<'b> Address<'b> {
+    /// `base + low` for each active lane.
+    fn lanes(wave: &mut Wave<'b>, space: Space, base: Val<'b>, low: Val<'b>) -> Self {
+        Self {
+            space,
+            shape: Shape::Lanes,
+            low,
+            active: wave.active_lanes(),
+            ..Self::uniform(base)
+        }
+    }
+
+    /// `base + address` for each active lane, where `address` has 64 bits.
+    fn wide(wave: &mut Wave<'b>, space: Space, base: Val<'b>, address: Val<'b>) -> Self {
+        if address.is_uniform() {
+            return Self::lanes(wave, space, base + address, wave.b.b32(0));
+        }
+        Self {
+            high: address.high(),
+            ..Self::lanes(wave, space, base, address.low())
+        }
+    }
+
+    fn uniform(base: Val<'b>) -> Self {
+        let b = base.builder();
+        Self {
+            space: Space::Global,
+            shape: Shape::Uniform,
+            base,
+            low: b.b32(0),
+            high: b.b32(0),
+            offset: 0,
+            active: b.bool(true),
+            in_range: b.bool(true),
+        }
+    }
+
+    fn offset(self, offset: i32) -> Self {
+        let offset = self.offset.wrapping_add(offset);
+        Self { offset, ..self }
+    }
+
+    fn access(mut self, transfer: Transfer, data: &[Val<'b>]) -> Vec<Val<'b>> {
+        // Accesses that differ only in their offsets can share their checks.
+        if let Some((low, constant)) = self.low.as_binary(IntOp::Add)
+            && let Some(constant) = constant.constant()
+            && self.space.is_data_share()
+        {
+            self = Self { low, ..self }.offset(constant as i32);
+        }
+        let access = Access {
+            space: self.space,
+            kind: transfer.kind,
+            bytes: transfer.bytes,
+            offset: self.offset,
+        };
+        let (mask, address) = (
+            self.active & self.in_range,
+            [self.base, self.low, self.high],
+        );
+        let loaded = self
+            .base
+            .builder()
+            .memory(access, self.shape, mask, address, data);
+        loaded
+            .into_iter()
+            .map(|dword| self.in_range.select(dword, 0))
+            .collect()
+    }
+}
+
+/// A `glc` load is how compilers read what other waves write, so it must not pass earlier stores.
+fn order_coherent_load(wave: &Wave, instruction: &Instruction) {
+    if instruction.op.is(Traits::LOADS) && instruction.has(Modifier::Glc) {
+        wave.b.marker(ir::Op::Fence);
+    }
+}

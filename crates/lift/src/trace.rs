@@ -1,0 +1,128 @@
+//! Decides how far a block goes.
+//!
+//! A block runs through unconditional jumps, through branches whose outcome it knows, and past
+//! places where other paths join. It ends where EXEC may have grown, since the code that follows
+//! is likely to have a faster form for a full wave.
+
+use crate::liveness::{Live, Summary};
+use crate::wave::Wave;
+use crate::{Code, Machine, Refusal, control, memory, salu, valu};
+use wavesmith_ir::{Block, Builder, Entry, Exit};
+use wavesmith_isa::{Format, Instruction, Operand, sreg};
+
+/// Bounds a back end's working storage, and the code that joining paths repeat.
+const MAX_OPERATIONS: usize = 1500;
+const MAX_INSTRUCTIONS: usize = 1000;
+
+/// Where an instruction leaves control.
+pub(crate) enum Flow {
+    Next,
+    Jump(u64),
+    Leave(Exit),
+}
+
+pub(crate) struct Trace<'b> {
+    wave: Wave<'b>,
+    exit: Exit,
+}
+
+impl<'b> Trace<'b> {
+    pub fn follow(
+        builder: &'b Builder,
+        machine: Machine,
+        code: &dyn Code,
+        entry: Entry,
+        limit: usize,
+    ) -> Self {
+        let mut wave = Wave::new(builder, machine, entry);
+        let mut pc = entry.pc;
+        for count in 0..limit.min(MAX_INSTRUCTIONS) {
+            let Ok((instruction, length)) = machine.fetch(code, pc) else {
+                return Self::new(wave, Exit::Illegal(pc));
+            };
+            let must_end = builder.operations() > MAX_OPERATIONS
+                || (wave.exec_may_have_grown() && !instruction.op.format().is_scalar())
+                || wave.indexes_at_run_time(&instruction);
+            if count > 0 && must_end {
+                break;
+            }
+            let next = pc + length as u64;
+            builder.set_pc(pc);
+            match execute(&mut wave, &instruction, pc, next) {
+                Err(_) => return Self::new(wave, Exit::Illegal(pc)),
+                Ok(Flow::Leave(exit)) => return Self::new(wave, exit),
+                // A loop has to leave its block, so that its wave can be made to yield.
+                Ok(Flow::Jump(target)) if target <= pc => {
+                    return Self::new(wave, Exit::Jump(target));
+                }
+                Ok(Flow::Jump(target)) => pc = target,
+                Ok(Flow::Next) => pc = next,
+            }
+            if !wave.knows_mode() {
+                let exit = Exit::Indirect(builder.b64(pc).value());
+                return Self::new(wave, exit);
+            }
+            if wave.has_indexed() {
+                break;
+            }
+        }
+        Self::new(wave, Exit::Jump(pc))
+    }
+
+    fn new(wave: Wave<'b>, exit: Exit) -> Self {
+        Self { wave, exit }
+    }
+
+    pub fn summary(&self) -> Summary {
+        self.wave.summary(self.exit)
+    }
+
+    pub fn finish(self, live: &Live) -> Block {
+        self.wave.finish(self.exit, live)
+    }
+}
+
+/// Applies one instruction. A refused one leaves the wave as it was.
+pub(crate) fn execute(
+    wave: &mut Wave,
+    instruction: &Instruction,
+    pc: u64,
+    next: u64,
+) -> Result<Flow, Refusal> {
+    check_registers(instruction)?;
+    let format = instruction.op.format();
+    if !format.is_scalar() && wave.mode().skips_vectors() {
+        return Ok(Flow::Next);
+    }
+    match format {
+        Format::Sop1 | Format::Sop2 | Format::Sopk | Format::Sopc | Format::Sopp => {
+            if let Some(flow) = control::execute(wave, instruction, pc, next)? {
+                return Ok(flow);
+            }
+            salu::execute(wave, instruction)?;
+        }
+        Format::Vop1 | Format::Vop2 | Format::Vopc | Format::Vop3 | Format::Vop3p => {
+            valu::execute(wave, instruction)?;
+        }
+        Format::Smem => memory::scalar::execute(wave, instruction)?,
+        Format::Ds => memory::lds::execute(wave, instruction)?,
+        Format::Mubuf | Format::Mtbuf => memory::buffer::execute(wave, instruction)?,
+        Format::Flat | Format::Global | Format::Scratch => {
+            memory::flat::execute(wave, instruction)?;
+        }
+        Format::Vintrp | Format::Mimg | Format::Exp => return Err(Refusal::Graphics),
+    }
+    Ok(Flow::Next)
+}
+
+fn check_registers(instruction: &Instruction) -> Result<(), Refusal> {
+    let fits = |operand: &Operand| match *operand {
+        Operand::Scalar { first, count } => usize::from(first) + usize::from(count) <= sreg::COUNT,
+        Operand::Vector { first, count } => usize::from(first) + usize::from(count) <= 256,
+        _ => true,
+    };
+    match instruction.dst.iter().chain(&instruction.src).all(fits) {
+        true => Ok(()),
+        false => Err(Refusal::BadOperand("its registers run past the last one")),
+    }
+}

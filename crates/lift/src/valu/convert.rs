@@ -1,0 +1,90 @@
+//! Conversions.
+
+use super::{Alu, Float};
+use wavesmith_ir::{Denormals, FloatEnv, Relation, Rounding, Val, Width};
+use wavesmith_isa::Op::*;
+
+const EXACT: FloatEnv = FloatEnv::NORMAL;
+const TWO_TO_31: f64 = (1u64 << 31) as f64;
+
+pub(super) fn compute<'b>(alu: Alu<'b>) -> Option<Val<'b>> {
+    let [a, b, _] = alu.sources;
+    let [half, single, double] = [Float::half, Float::single, Float::double].map(|f| f(alu.mode));
+    let exact = |a: Val<'b>, width| a.int_to_float(width, Rounding::NearestEven);
+    let byte = |index: u32| exact(a.field(8 * index, 8), Width::B32);
+    let to_half = |half: Float, a| {
+        // Only when rounding away from zero can an f32 denormal give anything but zero.
+        let (a, denormals) = match half.settings.rounding {
+            Rounding::Up | Rounding::Down => (single.flushed_source(a), Denormals::Keep),
+            _ => (a, Denormals::Either),
+        };
+        half.flushed_result(half.narrowed(a, half.env().with_denormals(denormals)))
+    };
+    let floor = |a: Val<'b>| a.round(Rounding::Down, single.env());
+    Some(match alu.op {
+        v_cvt_f32_i32 => a.int_to_float(Width::B32, single.settings.rounding),
+        v_cvt_f32_u32 => {
+            let [high, low] = [a >> 16, a & 0xffff].map(|part| exact(part, Width::B32));
+            high.fma(65536.0, low, single.env().with_denormals(Denormals::Either))
+        }
+        v_cvt_f64_i32 => exact(a, Width::B64),
+        v_cvt_f64_u32 => exact(a ^ i32::MIN, Width::B64).fadd(TWO_TO_31, EXACT),
+        v_cvt_f16_i16 => half.result(exact(a.signed_field(0, 16), Width::B32)),
+        v_cvt_f16_u16 => half.result(exact(a, Width::B32)),
+        v_cvt_f32_ubyte0 => byte(0),
+        v_cvt_f32_ubyte1 => byte(1),
+        v_cvt_f32_ubyte2 => byte(2),
+        v_cvt_f32_ubyte3 => byte(3),
+        v_cvt_off_f32_i4 => exact(a.signed_field(0, 4), Width::B32).fmul(0.0625, EXACT),
+        v_cvt_i32_f32 | v_cvt_i32_f64 => to_signed(a),
+        v_cvt_u32_f32 | v_cvt_u32_f64 => to_unsigned(a),
+        v_cvt_i16_f16 => to_signed(half.source(a)).max_s(-0x8000).min_s(0x7fff),
+        v_cvt_u16_f16 => to_signed(half.source(a)).max_s(0).min_s(0xffff),
+        v_cvt_flr_i32_f32 => to_signed(floor(single.source(a))),
+        v_cvt_rpi_i32_f32 => {
+            let a = single.source(a);
+            let fraction = a.fsub(floor(a), single.env());
+            to_signed(floor(a)) + at_least(fraction, 0.5).to_b32()
+        }
+        v_cvt_f32_f16 => half.source(a),
+        v_cvt_f16_f32 => to_half(half, a),
+        v_cvt_pkrtz_f16_f32 => {
+            let [low, high] = [a, b].map(|x| to_half(half.rounding(Rounding::TowardZero), x));
+            low | (high << 16)
+        }
+        v_cvt_f64_f32 => single.source(a).widen(single.env()),
+        v_cvt_f32_f64 => {
+            // An f64 denormal is likewise far below the smallest f32.
+            let a = match single.settings.rounding {
+                Rounding::Up | Rounding::Down => double.flushed_source(a),
+                _ => a,
+            };
+            single.result(a.narrow(single.env()))
+        }
+        v_cvt_pk_u16_u32 => a.min_u(0xffff) | (b.min_u(0xffff) << 16),
+        v_cvt_pk_i16_i32 => {
+            let [low, high] = [a, b].map(|x| x.max_s(-0x8000).min_s(0x7fff));
+            (low & 0xffff) | (high << 16)
+        }
+        _ => return None,
+    })
+}
+
+/// `limit` is far from zero, so denormals make no difference.
+fn at_least(a: Val<'_>, limit: f64) -> Val<'_> {
+    a.compare(Relation::GREATER_OR_EQUAL, limit, EXACT)
+}
+
+/// Truncates and saturates. NaN gives zero.
+pub(super) fn to_signed(a: Val<'_>) -> Val<'_> {
+    let saturated = at_least(a, TWO_TO_31).select(i32::MAX, a.float_to_int());
+    a.is_nan().select(0, saturated)
+}
+
+/// Truncates and saturates. NaN gives zero.
+pub(super) fn to_unsigned(a: Val<'_>) -> Val<'_> {
+    let upper = a.fsub(TWO_TO_31, EXACT).float_to_int() ^ i32::MIN;
+    let in_range = at_least(a, TWO_TO_31).select(upper, a.float_to_int());
+    let saturated = at_least(a, 2.0 * TWO_TO_31).select(-1, in_range);
+    at_least(a, 1.0).select(saturated, 0)
+}

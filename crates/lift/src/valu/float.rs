@@ -1,0 +1,162 @@
+//! Vector floating-point arithmetic.
+
+use super::{Alu, Float};
+use wavesmith_ir::{self as ir, FloatEnv, Relation, Rounding, Val};
+use wavesmith_isa::{Features, Op::*};
+
+pub(super) fn compute<'b>(alu: Alu<'b>) -> Option<Val<'b>> {
+    let float = alu.float(alu.op.src_types()[0])?;
+    let env = float.env();
+    let source = |position: usize| float.source(alu.sources[position]);
+    let [a, b, c] = alu.sources;
+    let extreme = |kind, a, b| extreme(alu, float, kind, a, b);
+    let value = match alu.op {
+        v_add_f32 | v_add_f64 | v_add_f16 => source(0).fadd(source(1), env),
+        v_sub_f32 | v_sub_f16 => source(0).fsub(source(1), env),
+        v_subrev_f32 | v_subrev_f16 => source(1).fsub(source(0), env),
+        v_mul_f32 | v_mul_f64 | v_mul_f16 => source(0).fmul(source(1), env),
+        v_mul_legacy_f32 => legacy_product(source(0), source(1), env),
+        v_fma_f32 | v_fmac_f32 | v_fma_f64 => source(0).fma(source(1), source(2), env),
+        v_fma_f16 | v_fma_legacy_f16 => {
+            sum_for_half(source(0).fmul(source(1), env), source(2), env)
+        }
+        v_trunc_f32 | v_trunc_f64 | v_trunc_f16 => source(0).round(Rounding::TowardZero, env),
+        v_ceil_f32 | v_ceil_f64 | v_ceil_f16 => source(0).round(Rounding::Up, env),
+        v_floor_f32 | v_floor_f64 | v_floor_f16 => source(0).round(Rounding::Down, env),
+        v_rndne_f32 | v_rndne_f64 | v_rndne_f16 => source(0).round(Rounding::NearestEven, env),
+        v_ldexp_f32 | v_ldexp_f64 => ldexp(float, source(0), b),
+        v_ldexp_f16 => {
+            let power = b.signed_field(0, 16).max_s(-64).min_s(64);
+            source(0).fmul(float.working().power_of_two(power), env)
+        }
+        v_frexp_mant_f32 | v_frexp_mant_f64 | v_frexp_mant_f16 => frexp(float, source(0)).0,
+        // The rest make their format's bits themselves.
+        _ => {
+            return Some(match alu.op {
+                v_mad_f32 | v_mac_f32 | v_madmk_f32 | v_madak_f32 | v_mad_f16
+                | v_mad_legacy_f16 | v_mac_f16 | v_madmk_f16 | v_madak_f16 => {
+                    unfused(float, alu.sources, |a, b, env| a.fmul(b, env))
+                }
+                v_mad_legacy_f32 | v_mac_legacy_f32 => unfused(float, alu.sources, legacy_product),
+                v_min_f32 | v_min_f64 | v_min_f16 => extreme(Extreme::Min, a, b),
+                v_max_f32 | v_max_f64 | v_max_f16 => extreme(Extreme::Max, a, b),
+                v_min3_f32 | v_min3_f16 => extreme(Extreme::Min, extreme(Extreme::Min, a, b), c),
+                v_max3_f32 | v_max3_f16 => extreme(Extreme::Max, extreme(Extreme::Max, a, b), c),
+                v_med3_f32 | v_med3_f16 => {
+                    let (low, high) = (extreme(Extreme::Min, a, b), extreme(Extreme::Max, a, b));
+                    let median = extreme(Extreme::Max, low, extreme(Extreme::Min, high, c));
+                    let any_nan = float.is_nan(a) | float.is_nan(b) | float.is_nan(c);
+                    any_nan.select(extreme(Extreme::Min, low, c), median)
+                }
+                v_min_legacy_f32 => a.compare(Relation::LESS, b, env).select(a, b),
+                v_max_legacy_f32 => a.compare(Relation::GREATER_OR_EQUAL, b, env).select(a, b),
+                v_fract_f32 | v_fract_f64 | v_fract_f16 => {
+                    let whole = source(0).round(Rounding::Down, env);
+                    let bits = float.result(source(0).fsub(whole, env));
+                    // A tiny negative number would otherwise round up to one.
+                    bits.equals(float.one()).select(float.one() - 1, bits)
+                }
+                v_frexp_exp_i32_f32 | v_frexp_exp_i32_f64 | v_frexp_exp_i16_f16 => {
+                    frexp(float, source(0)).1
+                }
+                v_pack_b32_f16 => float.flushed_result(a) | (float.flushed_result(b) << 16),
+                _ => return None,
+            });
+        }
+    };
+    Some(float.result(value))
+}
+
+/// Direct3D 9's rule: zero times anything, even infinity or NaN, is zero.
+fn legacy_product<'b>(a: Val<'b>, b: Val<'b>, env: FloatEnv) -> Val<'b> {
+    let is_zero = |x: Val<'b>| x.compare(Relation::EQUAL, 0.0, env);
+    (is_zero(a) | is_zero(b)).select(0, a.fmul(b, env))
+}
+
+/// A multiply and an add that each round, and flush denormals.
+pub(super) fn unfused<'b>(
+    float: Float,
+    sources: [Val<'b>; 3],
+    multiply: impl Fn(Val<'b>, Val<'b>, FloatEnv) -> Val<'b>,
+) -> Val<'b> {
+    let float = float.flushing();
+    let [a, b, c] = sources.map(|source| float.source(source));
+    let product = float.source(float.result(multiply(a, b, float.env())));
+    float.result(product.fadd(c, float.env()))
+}
+
+/// An f32 sum that rounds to f16 as the exact sum would: where it is inexact, its last bit is odd.
+fn sum_for_half<'b>(a: Val<'b>, b: Val<'b>, env: FloatEnv) -> Val<'b> {
+    let sum = a.fadd(b, env);
+    if env.rounding != Rounding::NearestEven {
+        return sum;
+    }
+    let part_of_b = sum.fsub(a, env);
+    let error_in_a = a.fsub(sum.fsub(part_of_b, env), env);
+    let error = error_in_a.fadd(b.fsub(part_of_b, env), env);
+    let inexact = error.fabs().compare(Relation::GREATER, 0.0, env);
+    let truncated = sum + (sum ^ error).sar(31);
+    inexact.select(truncated | 1, sum)
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Extreme {
+    Min,
+    Max,
+}
+
+/// Ignores a quiet NaN, and orders minus zero below plus zero. It compares bits, since older
+/// processors keep denormals here whatever MODE says.
+fn extreme<'b>(alu: Alu<'b>, float: Float, kind: Extreme, a: Val<'b>, b: Val<'b>) -> Val<'b> {
+    let is_arithmetic = |x: Val| matches!(x.op(), ir::Op::Float(..));
+    let flushes = alu.target.has(Features::MIN_MAX_FLUSHES);
+    let [a, b] = [a, b].map(|x| if flushes { float.flushed_source(x) } else { x });
+    let signed = |x: Val<'b>| if float.is_half() { x << 16 } else { x };
+    // Two negative floats are in the opposite order to their bits.
+    let a_is_less = signed(a).lt_s(signed(b)) ^ signed(a & b).lt_s(0);
+    let prefers_a = if kind == Extreme::Min {
+        a_is_less
+    } else {
+        !a_is_less
+    };
+    let takes_a = (prefers_a | float.is_nan(b)) & !float.is_nan(a);
+    let mut result = takes_a.select(a, b);
+    for x in [b, a] {
+        if alu.mode.ieee() && !is_arithmetic(x) {
+            result = float.is_signaling(x).select(x | float.quiet_bit(), result);
+        }
+        if a == b {
+            break;
+        }
+    }
+    match flushes && !float.settings.flushes_sources {
+        true => float.flushed_result(result),
+        false => result,
+    }
+}
+
+/// A fraction in [0.5, 1) and a power of two. Zero, infinity and NaN come back with a power of 0.
+pub(super) fn frexp(float: Float, a: Val<'_>) -> (Val<'_>, Val<'_>) {
+    let (env, format) = (float.env(), float.working());
+    let is_denormal = format.exponent(a).equals(0);
+    let boost = is_denormal.select(format.fraction_bits, 0);
+    let normal = a.fmul(format.power_of_two(boost), env);
+    let exponent = format.exponent(normal);
+    let is_regular = (exponent - 1).lt_u(2 * format.bias());
+    let fraction = (normal & !format.infinity()) | (format.one() - format.smallest_normal());
+    let power = exponent - boost - (format.bias() - 1);
+    (
+        is_regular.select(fraction, normal),
+        is_regular.select(power, 0),
+    )
+}
+
+/// Two multiplications, of which the first is exact, so that the result rounds once.
+pub(super) fn ldexp<'b>(float: Float, a: Val<'b>, power: Val<'b>) -> Val<'b> {
+    let (fraction, own_power) = frexp(float, a);
+    let reach = 2 * (float.bias() - 3);
+    let total = own_power + power.max_s(-2 * reach).min_s(2 * reach);
+    let total = total.max_s(-reach).min_s(reach);
+    let first = fraction.fmul(float.power_of_two(total.sar(1)), float.env());
+    first.fmul(float.power_of_two(total - total.sar(1)), float.env())
+}

@@ -1,0 +1,130 @@
+//! Moving data between lanes.
+
+use crate::wave::Wave;
+use crate::{Refusal, bits};
+use wavesmith_ir::Val;
+use wavesmith_isa::{Dpp, DppControl, Instruction, Op::*, Operand, Type};
+
+/// Runs the vector instructions that do not compute one result for each active lane.
+pub(super) fn execute(wave: &mut Wave, instruction: &Instruction) -> Result<bool, Refusal> {
+    let Instruction { op, dst, src, .. } = *instruction;
+    match op {
+        v_nop | v_clrexcp => {}
+        v_readlane_b32 | v_readfirstlane_b32 => {
+            let lane = match op {
+                v_readlane_b32 => uniform(wave, src[1])?,
+                _ => bits::first_one_low(wave.exec()).max_s(0),
+            };
+            let value = match src[0] {
+                Operand::Vector { first, .. } => {
+                    wave.vector_in(first, wave.b.b64(wave.b.all_lanes()))
+                }
+                other => wave.read(other, Type::B32)?,
+            };
+            wave.write(dst[0], value.read_lane(lane));
+        }
+        v_writelane_b32 => {
+            let Operand::Vector { first, .. } = dst[0] else {
+                return Err(Refusal::BadOperand("its destination must be a VGPR"));
+            };
+            let (value, lane) = (uniform(wave, src[0])?, uniform(wave, src[1])?);
+            wave.set_vector_in(first, value, wave.b.b64(1) << lane);
+        }
+        v_swap_b32 => {
+            let (old, new) = (wave.read(dst[0], Type::B32)?, wave.read(src[0], Type::B32)?);
+            wave.write(dst[0], new);
+            wave.write(src[0], old);
+        }
+        _ => return Ok(false),
+    }
+    Ok(true)
+}
+
+fn uniform<'b>(wave: &mut Wave<'b>, operand: Operand) -> Result<Val<'b>, Refusal> {
+    match operand {
+        Operand::Vector { .. } => Err(Refusal::BadOperand("it takes a scalar, not a VGPR")),
+        _ => wave.read(operand, Type::B32),
+    }
+}
+
+fn is_active<'b>(wave: &Wave<'b>, lane: Val<'b>) -> Val<'b> {
+    if wave.exec_is_full() {
+        return wave.b.bool(true);
+    }
+    let half = lane.bit(5).select(wave.exec().high(), wave.exec().low());
+    (half >> lane).bit(0)
+}
+
+/// Each lane takes `value` from the lane that it names, or zero if that one is inactive.
+pub(crate) fn gather<'b>(wave: &Wave<'b>, value: Val<'b>, from: Val<'b>) -> Val<'b> {
+    is_active(wave, from).select(value.read_lane(from), 0)
+}
+
+/// Each active lane sends `value` to the lane that it names. The highest sender wins.
+pub(crate) fn scatter<'b>(wave: &Wave<'b>, value: Val<'b>, to: Val<'b>) -> Val<'b> {
+    let lanes = wave.b.wave_lanes();
+    (0..lanes).fold(wave.b.b32(0), |received, sender| {
+        let receiver = wave
+            .exec()
+            .bit(sender)
+            .select(to.read_lane(sender) & (lanes - 1), -1);
+        let is_receiver = wave.b.lane_id().equals(receiver);
+        is_receiver.select(value.read_lane(sender), received)
+    })
+}
+
+/// The source for each lane, by two bits each for the four lanes of a quad.
+fn within_quad(lane: Val<'_>, pattern: u32) -> Val<'_> {
+    (lane & !3) | ((lane.like(pattern) >> ((lane & 3) << 1)) & 3)
+}
+
+/// The lane that each lane of `ds_swizzle_b32` reads.
+pub(crate) fn swizzle_source(lane: Val<'_>, pattern: u32) -> Val<'_> {
+    let [low, middle, high] = [0, 5, 10].map(|shift| pattern >> shift & 31);
+    let within_32 = match pattern {
+        0xe000.. => (bits::reverse(lane) >> 27 >> low.count_ones()) | (lane & low),
+        0xc000.. => {
+            let rotated = if high & 1 == 0 {
+                lane + middle
+            } else {
+                lane - middle
+            };
+            (lane & low) | (rotated & !low)
+        }
+        0x8000.. => within_quad(lane, pattern),
+        _ => ((lane & low) | middle) ^ high,
+    };
+    (within_32 & 31) | (lane & 32)
+}
+
+/// The first source as DPP moves it, and which lanes write their result.
+pub(super) fn dpp<'b>(wave: &Wave<'b>, dpp: Dpp, value: Val<'b>) -> (Val<'b>, Val<'b>) {
+    let lane = wave.b.lane_id();
+    let (row, column) = (lane & !15, lane & 15);
+    let always = wave.b.bool(true);
+    let (from, exists) = match dpp.control {
+        DppControl::QuadPermute(order) => {
+            let pattern = order
+                .iter()
+                .rfold(0, |bits, &from| bits << 2 | u32::from(from));
+            (within_quad(lane, pattern), always)
+        }
+        DppControl::RowShiftLeft(by) => (lane + u32::from(by), column.lt_s(16 - u32::from(by))),
+        DppControl::RowShiftRight(by) => (lane - u32::from(by), column.ge_s(u32::from(by))),
+        DppControl::RowRotateRight(by) => (row | ((column - u32::from(by)) & 15), always),
+        DppControl::WaveShiftLeft => (lane + 1, lane.lt_s(63)),
+        DppControl::WaveRotateLeft => (lane + 1, always),
+        DppControl::WaveShiftRight => (lane - 1, lane.gt_s(0)),
+        DppControl::WaveRotateRight => (lane - 1, always),
+        DppControl::RowMirror => (lane ^ 15, always),
+        DppControl::RowHalfMirror => (lane ^ 7, always),
+        DppControl::RowBroadcast15 => (row - 1, lane.ge_s(16)),
+        DppControl::RowBroadcast31 => (lane.like(31), lane.ge_s(32)),
+    };
+    let valid = exists & is_active(wave, from);
+    let in_masks =
+        |lane: u32| (dpp.row_mask >> (lane / 16)) & (dpp.bank_mask >> (lane / 4 % 4)) & 1;
+    let selected = (0..wave.b.wave_lanes()).map(|lane| u64::from(in_masks(lane)) << lane);
+    let enabled = wave.b.b64(selected.sum()).lane_bit() & (valid | wave.b.bool(dpp.bound_control));
+    (valid.select(value.read_lane(from), 0), enabled)
+}

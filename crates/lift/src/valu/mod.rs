@@ -1,0 +1,275 @@
+//! Vector arithmetic: what happens to sources and results around the operation itself.
+
+mod compare;
+mod convert;
+mod division;
+mod float;
+mod format;
+mod integer;
+pub(crate) mod lanes;
+mod packed;
+mod transcendental;
+
+use crate::mode::Mode;
+use crate::operand::DESTINATION;
+use crate::wave::Wave;
+use crate::{Refusal, bits};
+use format::Float;
+use wavesmith_ir::Val;
+use wavesmith_ir::scalar_slot::VCC;
+use wavesmith_isa::{
+    Format, Instruction, Modifier, Omod, Op, Select, Target, Traits, Type, Unused,
+};
+
+/// One operation on one set of elements.
+#[derive(Clone, Copy)]
+struct Alu<'b> {
+    op: Op,
+    /// With input modifiers applied. Narrow elements are zero-extended, and masks are conditions.
+    /// An instruction that reads its destination has that as the third.
+    sources: [Val<'b>; 3],
+    /// Whether an integer result saturates.
+    clamp: bool,
+    mode: Mode,
+    target: Target,
+    /// For the one instruction that reads VCC besides three sources.
+    vcc: Val<'b>,
+}
+
+struct Outcome<'b> {
+    value: Val<'b>,
+    /// For the second destination.
+    flag: Option<Val<'b>>,
+}
+
+impl<'b> From<Val<'b>> for Outcome<'b> {
+    fn from(value: Val<'b>) -> Self {
+        Self { value, flag: None }
+    }
+}
+
+impl<'b> From<(Val<'b>, Val<'b>)> for Outcome<'b> {
+    fn from((value, flag): (Val<'b>, Val<'b>)) -> Self {
+        let flag = Some(flag);
+        Self { value, flag }
+    }
+}
+
+impl<'b> Alu<'b> {
+    fn new(wave: &mut Wave<'b>, instruction: &Instruction, sources: [Val<'b>; 3]) -> Self {
+        let vcc = match instruction.op.is(Traits::READS_VCC) {
+            true => wave.scalar_pair(VCC),
+            false => wave.b.b64(0),
+        };
+        Self {
+            op: instruction.op,
+            sources,
+            clamp: instruction.has(Modifier::Clamp),
+            mode: wave.mode(),
+            target: wave.machine.target,
+            vcc: wave.condition(vcc),
+        }
+    }
+
+    /// The result before output modifiers. A narrow one has unspecified high bits.
+    fn compute(self) -> Result<Outcome<'b>, Refusal> {
+        if self.op.format() == Format::Vopc {
+            return compare::compute(self)
+                .map(Into::into)
+                .ok_or(Refusal::Undefined);
+        }
+        integer::with_carry(self)
+            .map(Into::into)
+            .or_else(|| integer::compute(self).map(Into::into))
+            .or_else(|| float::compute(self).map(Into::into))
+            .or_else(|| convert::compute(self).map(Into::into))
+            .or_else(|| transcendental::compute(self).map(Into::into))
+            .or_else(|| division::compute(self))
+            .ok_or(match self.op.name().starts_with("v_interp") {
+                true => Refusal::Graphics,
+                false => Refusal::Undefined,
+            })
+    }
+
+    fn float(self, ty: Type) -> Option<Float> {
+        Float::of(ty, self.mode)
+    }
+}
+
+pub(crate) fn execute(wave: &mut Wave, instruction: &Instruction) -> Result<(), Refusal> {
+    let Instruction { op, dst, .. } = *instruction;
+    if op.format() == Format::Vop3p {
+        return packed::execute(wave, instruction);
+    }
+    if lanes::execute(wave, instruction)? {
+        return Ok(());
+    }
+    let mut sources = raw_sources(wave, instruction)?;
+    let mut enabled = wave.b.bool(true);
+    if let Some(dpp) = instruction.dpp() {
+        (sources[0], enabled) = lanes::dpp(wave, dpp, sources[0]);
+    }
+    let sources = std::array::from_fn(|i| modified_source(instruction, i, sources[i]));
+    let alu = Alu::new(wave, instruction, sources);
+    let Outcome { value, flag } = alu.compute()?;
+    if op.dst_types()[0] == Type::Mask {
+        let mask = wave.ballot(value & enabled);
+        wave.write(dst[0], mask);
+        if op.is(Traits::WRITES_EXEC) {
+            wave.set_exec(mask);
+        }
+        return Ok(());
+    }
+    let value = match alu.float(op.dst_types()[0]) {
+        Some(float) => float.modified(value, instruction.omod(), alu.clamp),
+        None => value,
+    };
+    write_result(wave, instruction, value, enabled)?;
+    if let Some(flag) = flag {
+        let mask = wave.ballot(flag & enabled);
+        wave.write(dst[1], mask);
+    }
+    Ok(())
+}
+
+fn raw_sources<'b>(
+    wave: &mut Wave<'b>,
+    instruction: &Instruction,
+) -> Result<[Val<'b>; 3], Refusal> {
+    let op = instruction.op;
+    let mut sources = [wave.b.b32(0); 3];
+    for (position, source) in sources.iter_mut().enumerate() {
+        let ty = match op.src_types()[position] {
+            Type::Absent if position == 2 && op.is(Traits::READS_DST) => {
+                *source = old_result(wave, instruction)?;
+                continue;
+            }
+            Type::Absent => continue,
+            Type::Mixed if !instruction.source_has(position, Modifier::OpSelHi) => Type::F32,
+            ty => ty,
+        };
+        let index = wave.index_of(instruction, position);
+        *source = wave.read_at(instruction.src[position], ty, index)?;
+        if ty == Type::Mask {
+            *source = wave.condition(*source);
+        }
+    }
+    Ok(sources)
+}
+
+fn old_result<'b>(wave: &mut Wave<'b>, instruction: &Instruction) -> Result<Val<'b>, Refusal> {
+    let index = wave.index_of(instruction, DESTINATION);
+    wave.read_at(instruction.dst[0], instruction.op.dst_types()[0], index)
+}
+
+fn is_narrow(ty: Type) -> bool {
+    matches!(ty, Type::B16 | Type::F16 | Type::K16)
+}
+
+fn span(select: Select) -> (u32, u32) {
+    match select {
+        Select::Byte(byte) => (8 * u32::from(byte), 8),
+        Select::Word(word) => (16 * u32::from(word), 16),
+        Select::Dword => (0, 32),
+    }
+}
+
+fn modified_source<'b>(instruction: &Instruction, position: usize, raw: Val<'b>) -> Val<'b> {
+    let has = |modifier| instruction.source_has(position, modifier);
+    let ty = match instruction.op.src_types()[position] {
+        Type::Absent => instruction.op.dst_types()[0],
+        ty => ty,
+    };
+    let mut value = match instruction
+        .sdwa()
+        .and_then(|sdwa| sdwa.src.get(position).copied())
+    {
+        Some(select) if has(Modifier::Sext) => raw.signed_field(span(select).0, span(select).1),
+        Some(select) => raw.field(span(select).0, span(select).1),
+        None if is_narrow(ty) && has(Modifier::OpSel) => raw >> 16,
+        None => raw,
+    };
+    if is_narrow(ty) {
+        value = value & 0xffff;
+    }
+    let sign = if is_narrow(ty) {
+        0x8000
+    } else {
+        value.sign_mask()
+    };
+    with_sign_modifiers(value, sign, has(Modifier::Abs), has(Modifier::Neg))
+}
+
+fn with_sign_modifiers(value: Val<'_>, sign: u64, abs: bool, neg: bool) -> Val<'_> {
+    match (abs, neg) {
+        (false, false) => value,
+        (true, false) => value & !sign,
+        (false, true) => value ^ sign,
+        (true, true) => value | sign,
+    }
+}
+
+fn write_result<'b>(
+    wave: &mut Wave<'b>,
+    instruction: &Instruction,
+    mut value: Val<'b>,
+    enabled: Val<'b>,
+) -> Result<(), Refusal> {
+    let op = instruction.op;
+    if is_narrow(op.dst_types()[0]) {
+        let high = instruction.source_has(DESTINATION, Modifier::OpSel);
+        value = match op.is(Traits::OP_SEL) || high {
+            true => bits::insert(
+                old_result(wave, instruction)?,
+                value,
+                16 * u32::from(high),
+                16,
+            ),
+            false => value & 0xffff,
+        };
+    }
+    if let Some(sdwa) = instruction.sdwa() {
+        let (offset, bits) = span(sdwa.dst);
+        value = match sdwa.unused {
+            _ if bits == 32 => value,
+            Unused::Pad => value.field(0, bits) << offset,
+            Unused::SignExtend => value.signed_field(0, bits) << offset,
+            Unused::Preserve => bits::insert(old_result(wave, instruction)?, value, offset, bits),
+        };
+    }
+    if enabled.constant() != Some(1) {
+        value = enabled.select(value, old_result(wave, instruction)?);
+    }
+    let index = wave.index_of(instruction, DESTINATION);
+    wave.write_at(instruction.dst[0], value, index);
+    Ok(())
+}
+
+impl Float {
+    /// Applies `omod`, then `clamp`.
+    fn modified(self, mut bits: Val<'_>, omod: Omod, clamp: bool) -> Val<'_> {
+        let factor = match omod {
+            Omod::None => None,
+            Omod::Mul2 => Some(2.0),
+            Omod::Mul4 => Some(4.0),
+            Omod::Div2 => Some(0.5),
+        };
+        // The hardware ignores `omod` where it would break IEEE's rules, and it makes zeros positive.
+        if let Some(factor) = factor.filter(|_| self.settings.flushes_results && !self.mode.ieee())
+        {
+            bits = self.result(self.source(bits).fmul(factor, self.env()));
+            bits = self.magnitude(bits).equals(0).select(0, bits);
+        }
+        if clamp {
+            let within = bits.le_u(self.one()).select(bits, self.one());
+            let clamped = bits.ge_u(self.sign()).select(0, within);
+            let nan = if self.mode.clamps_nan_to_zero() {
+                bits.like(0)
+            } else {
+                bits
+            };
+            bits = self.is_nan(bits).select(nan, clamped);
+        }
+        bits
+    }
+}

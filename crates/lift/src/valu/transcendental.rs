@@ -1,0 +1,111 @@
+//! Reciprocals, roots, exponentials, logarithms and sines.
+//!
+//! The hardware's tables are not published. These are within the manual's bound of one unit in the
+//! last place, and are built from ordinary operations, so every device gives the same bits.
+
+use super::{Alu, Float};
+use std::f64::consts::{FRAC_1_SQRT_2, LN_2, TAU};
+use wavesmith_ir::{FloatEnv, Relation, Rounding, Val, Width};
+use wavesmith_isa::Op::*;
+
+const ENV: FloatEnv = FloatEnv::NORMAL;
+
+pub(super) fn compute<'b>(alu: Alu<'b>) -> Option<Val<'b>> {
+    let float = alu.float(alu.op.src_types()[0])?;
+    let float = float.rounding(Rounding::NearestEven);
+    let single = Float::single(alu.mode);
+    let a = alu.sources[0];
+    // In f32 these flush denormals whatever MODE says.
+    let flushing = |function: fn(Float, Val<'b>) -> Val<'b>| match float.is_half() {
+        true => float.result(function(single, float.source(a))),
+        false => single.flushed(function(single, single.flushed(a))),
+    };
+    let in_turns = |phase| {
+        let turns = float.source(a).widen(float.env());
+        float.result(sine(turns, phase).narrow(float.env()))
+    };
+    Some(match alu.op {
+        v_rcp_f32 | v_rcp_iflag_f32 | v_rcp_f16 => flushing(|_, a| a.like(1.0).fdiv(a, ENV)),
+        v_sqrt_f32 | v_sqrt_f16 => flushing(|_, a| a.sqrt(ENV)),
+        v_rsq_f32 | v_rsq_f16 => flushing(|_, a| inverse_root(a.widen(ENV), ENV).narrow(ENV)),
+        v_exp_f32 | v_exp_legacy_f32 | v_exp_f16 => flushing(exp2),
+        v_log_f32 | v_log_legacy_f32 | v_log_f16 => flushing(log2),
+        v_sin_f32 | v_sin_f16 => in_turns(Phase::Sine),
+        v_cos_f32 | v_cos_f16 => in_turns(Phase::Cosine),
+        v_rcp_f64 => float.result(a.like(1.0).fdiv(float.source(a), float.env())),
+        v_sqrt_f64 => float.source(a).sqrt(float.env()),
+        v_rsq_f64 => inverse_root(float.source(a), float.env()),
+        _ => return None,
+    })
+}
+
+fn inverse_root(a: Val<'_>, env: FloatEnv) -> Val<'_> {
+    a.like(1.0).fdiv(a.sqrt(env), env)
+}
+
+/// The sum of `coefficient(n) * x^n` for `n` below `terms`.
+fn polynomial(x: Val<'_>, terms: i32, coefficient: impl Fn(i32) -> f64) -> Val<'_> {
+    let highest = x.like(coefficient(terms - 1));
+    let lower = (0..terms - 1).rev();
+    lower.fold(highest, |sum, n| sum.fma(x, coefficient(n), ENV))
+}
+
+/// `x^n / n!`, by operations that every host rounds alike.
+fn taylor_term(x: f64, n: i32) -> f64 {
+    (1..=n).map(|k| x / f64::from(k)).product()
+}
+
+fn exp2(single: Float, a: Val<'_>) -> Val<'_> {
+    let bounded = a.compare(Relation::LESS, -127.0, ENV).select(-127.0, a);
+    let bounded = a
+        .compare(Relation::GREATER, 129.0, ENV)
+        .select(129.0, bounded);
+    let whole = bounded.round(Rounding::NearestEven, ENV);
+    let near_one = polynomial(bounded.fsub(whole, ENV), 8, |n| taylor_term(LN_2, n));
+    let power = whole.float_to_int();
+    let halfway = near_one.fmul(single.power_of_two(power.sar(1)), ENV);
+    let result = halfway.fmul(single.power_of_two(power - power.sar(1)), ENV);
+    a.compare(Relation::LESS, -126.0, ENV).select(0, result)
+}
+
+fn log2(single: Float, a: Val<'_>) -> Val<'_> {
+    // Splits `a` into a power of two and a fraction between sqrt(1/2) and sqrt(2).
+    let power = (a - (FRAC_1_SQRT_2 as f32).to_bits()).sar(23);
+    let fraction = (a - (power << 23)).widen(ENV);
+    let ratio = fraction.fsub(1.0, ENV).fdiv(fraction.fadd(1.0, ENV), ENV);
+    let series = polynomial(ratio.fmul(ratio, ENV), 7, |n| {
+        2.0 / LN_2 / f64::from(2 * n + 1)
+    });
+    let whole = power.int_to_float(Width::B64, Rounding::NearestEven);
+    let regular = ratio.fma(series, whole, ENV).narrow(ENV);
+
+    let holds = |relation, limit: f64| a.compare(relation, limit, ENV);
+    let mut result = holds(Relation::LESS, f64::INFINITY).select(regular, a.fadd(a, ENV));
+    result = holds(Relation::LESS, 0.0).select(single.default_nan(), result);
+    holds(Relation::EQUAL, 0.0).select(f64::NEG_INFINITY, result)
+}
+
+#[derive(Clone, Copy)]
+enum Phase {
+    Sine,
+    Cosine,
+}
+
+/// Of an f64 angle in turns.
+fn sine(turns: Val<'_>, phase: Phase) -> Val<'_> {
+    let within_half = turns.fsub(turns.round(Rounding::NearestEven, ENV), ENV);
+    let angle = match phase {
+        Phase::Cosine => turns.like(0.25).fsub(within_half.fabs(), ENV),
+        Phase::Sine => {
+            let half = (within_half & turns.sign_mask()) | turns.like(0.5);
+            let is_far = within_half.fabs().compare(Relation::GREATER, 0.25, ENV);
+            let angle = is_far.select(half.fsub(within_half, ENV), within_half);
+            // Keeps the sign of a zero.
+            turns
+                .compare(Relation::EQUAL, 0.0, ENV)
+                .select(turns, angle)
+        }
+    };
+    let coefficient = |n| taylor_term(TAU, 2 * n + 1) * f64::from(1 - 2 * (n % 2));
+    angle.fmul(polynomial(angle.fmul(angle, ENV), 8, coefficient), ENV)
+}

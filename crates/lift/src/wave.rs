@@ -1,0 +1,310 @@
+//! A wave's registers as symbolic values, within one block.
+//!
+//! Most instructions look only at active lanes. Such a read of a VGPR gives the value last written
+//! without merging in what inactive lanes hold, so a run of instructions under one EXEC has no
+//! masking until its results are stored.
+
+use crate::Machine;
+use crate::liveness::{Live, RegisterSet, Summary};
+use crate::mode::Mode;
+use wavesmith_ir::scalar_slot::{self, EXEC, MODE, SCC};
+use wavesmith_ir::{Block, Builder, Entry, ExecState, Exit, IntOp, Op, Shape, Val, Width};
+
+/// A value, and the lanes that hold it.
+#[derive(Clone, Copy)]
+struct Masked<'b> {
+    value: Val<'b>,
+    lanes: Val<'b>,
+}
+
+#[derive(Clone, Copy)]
+struct Written<'b> {
+    register: u8,
+    last: Masked<'b>,
+    /// All of the block's writes to the register, merged.
+    merged: Masked<'b>,
+}
+
+pub(crate) struct Wave<'b> {
+    pub b: &'b Builder,
+    pub machine: Machine,
+    entry: Entry,
+    entry_exec: Val<'b>,
+    exec: Val<'b>,
+    mode: Val<'b>,
+    scalars: [Option<Val<'b>>; scalar_slot::COUNT],
+    vectors: Vec<Written<'b>>,
+    indexed_writes: Vec<(Shape, [Val<'b>; 3])>,
+    has_indexed: bool,
+    reads: Live,
+    active_lanes_only: bool,
+}
+
+impl<'b> Wave<'b> {
+    pub fn new(b: &'b Builder, machine: Machine, entry: Entry) -> Self {
+        b.set_pc(entry.pc);
+        let exec = match entry.full_exec {
+            true => b.b64(b.all_lanes()),
+            false => b.get_scalar(EXEC, Width::B64),
+        };
+        Self {
+            b,
+            machine,
+            entry,
+            entry_exec: exec,
+            exec,
+            mode: b.b32(entry.mode),
+            scalars: [None; scalar_slot::COUNT],
+            vectors: Vec::new(),
+            indexed_writes: Vec::new(),
+            has_indexed: false,
+            reads: Live::default(),
+            active_lanes_only: true,
+        }
+    }
+
+    pub fn exec(&self) -> Val<'b> {
+        self.exec
+    }
+
+    pub fn set_exec(&mut self, exec: Val<'b>) {
+        self.exec = exec;
+    }
+
+    pub fn exec_is_full(&self) -> bool {
+        self.exec.constant() == Some(self.b.all_lanes())
+    }
+
+    pub fn exec_may_have_grown(&self) -> bool {
+        self.exec.constant().is_none() && !self.exec.is_subset_of(self.entry_exec)
+    }
+
+    pub fn active_lanes(&mut self) -> Val<'b> {
+        self.touch(self.exec);
+        self.exec.lane_bit()
+    }
+
+    /// A condition as a lane mask in scalar registers, where inactive lanes are zero.
+    pub fn ballot(&mut self, condition: Val<'b>) -> Val<'b> {
+        self.touch(self.exec);
+        condition.ballot() & self.exec
+    }
+
+    /// The active lanes' bits of a mask. Those of other lanes are unspecified.
+    pub fn condition(&self, mask: Val<'b>) -> Val<'b> {
+        match mask.as_binary(IntOp::And) {
+            Some((bits, lanes)) if self.exec.is_subset_of(lanes) => bits.lane_bit(),
+            _ => mask.lane_bit(),
+        }
+    }
+
+    fn touch(&mut self, lanes: Val<'b>) -> bool {
+        let were_active = lanes.is_subset_of(self.entry_exec);
+        self.active_lanes_only &= were_active;
+        were_active
+    }
+
+    pub fn knows_mode(&self) -> bool {
+        self.mode.constant().is_some()
+    }
+
+    /// A block ends as soon as it loses track of MODE.
+    pub fn mode(&self) -> Mode {
+        Mode(self.mode.constant().unwrap_or_default() as u32)
+    }
+
+    pub fn scalar(&mut self, slot: u8) -> Val<'b> {
+        match slot {
+            EXEC => self.exec.low(),
+            _ if slot == EXEC + 1 => self.exec.high(),
+            MODE => self.mode,
+            _ => self.scalars[usize::from(slot)].unwrap_or_else(|| {
+                self.reads.scalars.insert(slot);
+                let width = if slot == SCC { Width::Bool } else { Width::B32 };
+                self.b.get_scalar(slot, width)
+            }),
+        }
+    }
+
+    pub fn scalar_pair(&mut self, slot: u8) -> Val<'b> {
+        self.scalar(slot).pack(self.scalar(slot + 1))
+    }
+
+    /// A 64-bit value fills two slots.
+    pub fn set_scalar(&mut self, slot: u8, value: Val<'b>) {
+        match (slot, value.width()) {
+            (EXEC, Width::B64) => self.exec = value,
+            (_, Width::B64) => {
+                self.set_scalar(slot, value.low());
+                self.set_scalar(slot + 1, value.high());
+            }
+            (EXEC, _) => self.exec = value.pack(self.exec.high()),
+            _ if slot == EXEC + 1 => self.exec = self.exec.low().pack(value),
+            (MODE, _) => self.mode = value,
+            _ => self.scalars[usize::from(slot)] = Some(value),
+        }
+    }
+
+    /// A VGPR in the active lanes. The other lanes are unspecified.
+    pub fn vector(&mut self, register: u8) -> Val<'b> {
+        self.vector_in(register, self.exec)
+    }
+
+    pub fn vector_in(&mut self, register: u8, lanes: Val<'b>) -> Val<'b> {
+        let were_active = self.touch(lanes);
+        let written = self.vectors.iter().find(|w| w.register == register);
+        let mut versions = written.iter().flat_map(|w| [w.last, w.merged]);
+        if let Some(version) = versions.find(|version| lanes.is_subset_of(version.lanes)) {
+            return version.value;
+        }
+        match were_active && !self.entry.full_exec {
+            true => self.reads.in_active_lanes.insert(register),
+            false => self.reads.in_any_lane.insert(register),
+        }
+        let on_entry = self.b.get_vector(register);
+        written.map_or(on_entry, |Written { merged, .. }| {
+            merged.lanes.lane_bit().select(merged.value, on_entry)
+        })
+    }
+
+    pub fn set_vector(&mut self, register: u8, value: Val<'b>) {
+        self.set_vector_in(register, value, self.exec);
+    }
+
+    pub fn set_vector_in(&mut self, register: u8, value: Val<'b>, lanes: Val<'b>) {
+        self.touch(lanes);
+        let last = Masked { value, lanes };
+        let Some(written) = self.vectors.iter_mut().find(|w| w.register == register) else {
+            let merged = last;
+            return self.vectors.push(Written {
+                register,
+                last,
+                merged,
+            });
+        };
+        written.last = last;
+        written.merged = match written.merged.lanes.is_subset_of(lanes) {
+            true => last,
+            false => Masked {
+                value: lanes.lane_bit().select(value, written.merged.value),
+                lanes: lanes | written.merged.lanes,
+            },
+        };
+    }
+
+    /// A register chosen at run time, by an instruction that has a block to itself.
+    pub fn indexed(&mut self, shape: Shape, index: Val<'b>) -> Val<'b> {
+        self.has_indexed = true;
+        self.reads = Live::EVERYTHING;
+        self.b.get_indexed(shape, index)
+    }
+
+    pub fn set_indexed(&mut self, shape: Shape, index: Val<'b>, value: Val<'b>, mask: Val<'b>) {
+        self.has_indexed = true;
+        self.indexed_writes.push((shape, [value, mask, index]));
+    }
+
+    pub fn has_indexed(&self) -> bool {
+        self.has_indexed
+    }
+
+    pub fn summary(&self, exit: Exit) -> Summary {
+        let mut kills = Live::default();
+        for slot in 0..scalar_slot::COUNT as u8 {
+            if self.scalars[usize::from(slot)].is_some() {
+                kills.scalars.insert(slot);
+            }
+        }
+        for written in &self.vectors {
+            if self.entry_exec.is_subset_of(written.merged.lanes) {
+                kills.in_active_lanes.insert(written.register);
+            }
+            if written.merged.lanes.constant() == Some(self.b.all_lanes()) {
+                kills.in_any_lane.insert(written.register);
+            }
+        }
+        let successors = exit.successors().map(|pc| Entry {
+            pc,
+            mode: self.mode().0,
+            full_exec: false,
+        });
+        Summary {
+            reads: self.reads,
+            kills,
+            exec_may_grow: !self.exec.is_subset_of(self.entry_exec),
+            // An address with no code here may have some in another image.
+            successors: (!matches!(exit, Exit::Indirect(_) | Exit::Illegal(_)))
+                .then(|| successors.collect()),
+        }
+    }
+
+    pub fn finish(self, exit: Exit, live: &Live) -> Block {
+        let mut writes = self.scalar_writes(live.scalars);
+        writes.extend(self.vector_writes(live));
+        let indexed = self.indexed_writes.iter();
+        writes.extend(indexed.map(|(shape, args)| (Op::SetIndexed, *shape, args.to_vec())));
+        for (_, _, args) in &mut writes {
+            args[0] = self.b.detached(args[0]);
+        }
+        for (op, shape, args) in &writes {
+            self.b.write(*op, *shape, args);
+        }
+        let exit_exec = match self.exec.constant() {
+            _ if self.exec_is_full() => ExecState::Full,
+            Some(_) => ExecState::Partial,
+            None if self.exec.is_subset_of(self.entry_exec) && !self.entry.full_exec => {
+                ExecState::Partial
+            }
+            None => ExecState::Unknown,
+        };
+        let mode = self.mode().0;
+        self.b
+            .finish(self.entry, exit, exit_exec, mode, self.active_lanes_only)
+    }
+
+    fn scalar_writes(&self, live: RegisterSet) -> Vec<(Op, Shape, Vec<Val<'b>>)> {
+        let mut writes = Vec::new();
+        let mut write = |slot, value: Val<'b>| {
+            if value.op() != Op::GetScalar(slot) {
+                writes.push((Op::SetScalar(slot), Shape::Uniform, vec![value]));
+            }
+        };
+        for slot in (0..scalar_slot::COUNT as u8).step_by(2) {
+            let halves = [slot, slot + 1].map(|slot| {
+                let value = self.scalars[usize::from(slot)];
+                value.filter(|_| live.contains(slot))
+            });
+            // A pair is stored whole, since a processor cannot forward two stores to one load.
+            if let [Some(low), Some(high)] = halves
+                && slot != SCC
+            {
+                write(slot, low.pack(high));
+                continue;
+            }
+            for (slot, value) in (slot..).zip(halves) {
+                value.inspect(|&value| write(slot, value));
+            }
+        }
+        if self.exec != self.entry_exec {
+            write(EXEC, self.exec);
+        }
+        if self.mode.constant() != Some(self.entry.mode.into()) {
+            write(MODE, self.mode);
+        }
+        writes
+    }
+
+    fn vector_writes(&self, live: &Live) -> impl Iterator<Item = (Op, Shape, Vec<Val<'b>>)> {
+        self.vectors.iter().filter_map(|written| {
+            let Masked { value, lanes } = written.merged;
+            let mask = match live.in_any_lane.contains(written.register) {
+                false if !live.in_active_lanes.contains(written.register) => return None,
+                false if self.exec.is_subset_of(lanes) => self.b.bool(true),
+                _ => lanes.lane_bit(),
+            };
+            let unchanged = value.op() == Op::GetVector(written.register);
+            let write = Op::SetVector(written.register);
+            (!unchanged).then(|| (write, Shape::Lanes, vec![value, mask]))
+        })
+    }
+}
