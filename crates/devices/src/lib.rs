@@ -1,6 +1,7 @@
 //! Finds and opens devices.
 
 use std::{fmt, num::NonZeroUsize, str::FromStr};
+use wavesmith_cpu::{Backend, CpuEngine};
 use wavesmith_isa::{Features, Target};
 use wavesmith_runtime::{Agent, Error, host::HostDevice};
 
@@ -88,24 +89,18 @@ impl DeviceOptions {
             .threads
             .or_else(|| std::thread::available_parallelism().ok())
             .map_or(1, usize::from);
+        let backend = match self.kind {
+            DeviceKind::Cpu => {
+                Backend::from_environment().map_err(|error| Error::Device(error.to_string()))?
+            }
+            DeviceKind::Interpreter => Backend::Interpreter,
+        };
         Ok(HostDevice::new(
             self.kind.name(),
             target,
             threads as u32,
-            NoEngine,
+            CpuEngine::new(backend, threads),
         ))
-    }
-}
-
-/// Stands where `CpuEngine::new(backend, threads)` goes.
-struct NoEngine;
-
-impl wavesmith_runtime::host::Engine for NoEngine {
-    fn run(
-        &self,
-        _: &wavesmith_runtime::host::Launch,
-    ) -> Result<wavesmith_runtime::host::LaunchReport, wavesmith_runtime::Fault> {
-        Err(wavesmith_runtime::FaultKind::OutOfResources("no engine is built in".into()).into())
     }
 }
 

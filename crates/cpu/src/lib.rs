@@ -1,0 +1,103 @@
+//! Runs kernels on the CPU.
+//!
+//! `schedule` hands work-groups to threads and switches between their waves. A wave is run by the
+//! `interpreter` or by code from the `x86` back end; both take blocks from the lifter and send
+//! what they cannot check quickly to `memory`.
+
+mod interpreter;
+mod memory;
+mod program;
+mod schedule;
+mod wave;
+#[cfg(all(target_arch = "x86_64", unix))]
+mod x86;
+
+use memory::SharedBytes;
+use parking_lot::Mutex;
+use schedule::{Dispatch, Pool, Workspace};
+use wavesmith_runtime::Fault;
+use wavesmith_runtime::host::{Engine, Launch, LaunchReport};
+
+const GDS_BYTES: usize = 64 << 10;
+
+/// What runs a wave's code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Backend {
+    Interpreter,
+    Jit(Vectors),
+}
+
+/// A vector instruction set that kernels are translated to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Vectors {
+    Avx2,
+    Avx512,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("WAVESMITH_VECTORS is `{0}`, but this processor offers {offered:?}", offered = Vectors::available().map(Vectors::name).collect::<Vec<_>>())]
+pub struct UnavailableVectors(String);
+
+impl Vectors {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Avx2 => "avx2",
+            Self::Avx512 => "avx512",
+        }
+    }
+
+    /// Those that this processor has, the best first.
+    pub fn available() -> impl Iterator<Item = Self> {
+        [Self::Avx512, Self::Avx2]
+            .into_iter()
+            .filter(|vectors| vectors.is_available())
+    }
+
+    #[cfg(not(all(target_arch = "x86_64", unix)))]
+    fn is_available(self) -> bool {
+        false
+    }
+}
+
+impl Backend {
+    /// The fastest on this processor, unless `WAVESMITH_VECTORS` names an instruction set.
+    pub fn from_environment() -> Result<Self, UnavailableVectors> {
+        let mut available = Vectors::available();
+        let Ok(name) = std::env::var("WAVESMITH_VECTORS") else {
+            return Ok(available.next().map_or(Self::Interpreter, Self::Jit));
+        };
+        let named = available.find(|vectors| vectors.name().eq_ignore_ascii_case(&name));
+        named.map(Self::Jit).ok_or(UnavailableVectors(name))
+    }
+}
+
+/// The [`Engine`] of the `cpu` and `interpreter` devices.
+pub struct CpuEngine {
+    backend: Backend,
+    pool: Pool,
+    /// What threads have used before, kept so that a launch allocates nothing.
+    workspaces: Mutex<Vec<Workspace>>,
+    gds: SharedBytes,
+}
+
+impl CpuEngine {
+    /// # Panics
+    /// If `backend` needs instructions that this processor lacks.
+    pub fn new(backend: Backend, threads: usize) -> Self {
+        if let Backend::Jit(vectors) = backend {
+            assert!(vectors.is_available(), "this processor lacks {vectors:?}");
+        }
+        Self {
+            backend,
+            pool: Pool::new(threads.saturating_sub(1)),
+            workspaces: Mutex::default(),
+            gds: SharedBytes::new(GDS_BYTES),
+        }
+    }
+}
+
+impl Engine for CpuEngine {
+    fn run(&self, launch: &Launch) -> Result<LaunchReport, Fault> {
+        Dispatch::new(self, launch).run()
+    }
+}

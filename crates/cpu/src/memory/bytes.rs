@@ -1,0 +1,40 @@
+//! Memory that kernels write through raw addresses.
+
+use super::Range;
+use std::sync::atomic::AtomicU64;
+use wavesmith_runtime::host::PADDING;
+
+/// Zeroed bytes on a cache-line boundary, with [`PADDING`] after them. All zero bits are empty.
+#[derive(Default)]
+pub(crate) struct SharedBytes(Option<Box<[AtomicU64]>>);
+
+const LINE: usize = 64;
+
+impl SharedBytes {
+    pub fn new(bytes: usize) -> Self {
+        let words = Box::new_zeroed_slice((bytes + LINE + PADDING).div_ceil(8));
+        // SAFETY: zero is a valid `AtomicU64`. Asking for zeroed memory leaves its pages untouched.
+        Self(Some(unsafe { words.assume_init() }))
+    }
+
+    pub fn range(&self) -> Range {
+        let Some(words) = &self.0 else {
+            return Range::default();
+        };
+        Range {
+            start: words.as_ptr().expose_provenance().next_multiple_of(LINE) as u64,
+            len: (size_of_val(&**words) - LINE - PADDING) as u64,
+        }
+    }
+
+    /// Exactly `len` bytes, with whatever they held.
+    pub fn take(&mut self, len: u64) -> Range {
+        if self.range().len < len {
+            *self = Self::new(len as usize);
+        }
+        Range {
+            len,
+            ..self.range()
+        }
+    }
+}

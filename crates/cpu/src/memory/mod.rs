@@ -1,0 +1,355 @@
+//! Checked memory accesses, for the interpreter and for what translated code does not do in line.
+//!
+//! Device pointers are host pointers. Every lane's address is checked before any lane acts.
+
+mod bytes;
+mod transfer;
+
+pub(crate) use bytes::SharedBytes;
+
+use crate::wave::{MAX_LANES, Row, Wave, lanes_of};
+use wavesmith_ir::{Access, AccessKind, Service, Space};
+use wavesmith_runtime as runtime;
+use wavesmith_runtime::host::{APERTURE_BYTES, Launch, PRIVATE_APERTURE, SHARED_APERTURE};
+
+pub(crate) const CACHE_SLOTS: usize = 640;
+
+/// How far past a cached [`Range`] translated code may read.
+pub(crate) const OVERREAD: u64 = 64;
+
+/// The longest cached range: offsets into it, and a little past it, fit in 32 bits.
+const MAX_CACHED_LEN: u64 = (1 << 32) - 256;
+
+/// Host addresses.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
+pub(crate) struct Range {
+    pub start: u64,
+    pub len: u64,
+}
+
+impl Range {
+    fn holds(self, address: u64, bytes: u64) -> bool {
+        let offset = address.wrapping_sub(self.start);
+        offset < self.len && bytes <= self.len - offset
+    }
+}
+
+/// The arguments and results of one access. Lanes count from the first that takes part.
+#[repr(C)]
+pub(crate) struct Operands {
+    pub low: Row,
+    pub high: Row,
+    pub data: [Row; 4],
+    /// A uniform access has all its dwords in the first row.
+    pub loaded: [Row; 4],
+    pub mask: u64,
+    pub base: u64,
+}
+
+impl Operands {
+    pub const ZERO: Self = Self {
+        low: Row::ZERO,
+        high: Row::ZERO,
+        data: [Row::ZERO; 4],
+        loaded: [Row::ZERO; 4],
+        mask: 0,
+        base: 0,
+    };
+}
+
+/// An access that the kernel may not make.
+pub(crate) struct Stray {
+    pub address: u64,
+    pub access: Access,
+    pub space: runtime::Space,
+    pub lane: Option<usize>,
+}
+
+/// Where translated code keeps the range that an access last touched.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct CacheSlot {
+    pub index: usize,
+    /// The least offset among the accesses that share the slot.
+    pub offset: i32,
+}
+
+/// One access in the code.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Site {
+    pub access: Access,
+    pub is_uniform: bool,
+    /// Whether `Operands::high` counts.
+    pub has_high: bool,
+    pub cache: Option<CacheSlot>,
+}
+
+/// What a wave can reach beyond its own state.
+pub(crate) struct Surroundings<'a> {
+    pub launch: &'a Launch<'a>,
+    pub gds: Range,
+    pub wave_lanes: u32,
+    /// The bytes of one lane that lie together in scratch memory.
+    pub private_element: u32,
+}
+
+/// A run of one space's addresses, and how they map to the host's.
+#[derive(Clone, Copy, Default)]
+struct Window {
+    addresses: Range,
+    host: u64,
+    is_padded: bool,
+    /// Whether its addresses are those of each lane's own scratch memory.
+    is_private: bool,
+}
+
+impl Window {
+    fn host_address(self, address: u64) -> u64 {
+        self.host + (address - self.addresses.start)
+    }
+}
+
+impl Surroundings<'_> {
+    pub fn serve(&self, service: Service) -> u64 {
+        match service {
+            Service::Clock => runtime::timestamp(),
+            Service::Interrupt => {
+                self.launch.interrupt();
+                0
+            }
+        }
+    }
+
+    /// Makes an access for the lanes of `operands.mask`, the first of which is `first_lane`.
+    #[inline(always)]
+    pub fn access(
+        &self,
+        wave: &mut Wave,
+        site: &Site,
+        first_lane: usize,
+        operands: &mut Operands,
+    ) -> Result<(), Stray> {
+        let Some(first) = lanes_of(operands.mask).next() else {
+            return Ok(());
+        };
+        let access = site.access;
+        let bytes = u64::from(access.bytes);
+        let base = operands.base;
+        let stray = |wave: &Wave, address, lane| {
+            self.stray(
+                wave,
+                access,
+                address,
+                (!site.is_uniform).then_some(first_lane + lane),
+            )
+        };
+        let anchor = address(site, operands, first);
+        let mut window = self.window(wave, access, base, anchor);
+        if let Some(slot) = site.cache {
+            wave.ranges[slot.index] = cached(window, site, slot, operands, first);
+        }
+        if site.is_uniform && !access.writes() {
+            // Compilers widen scalar loads, so one may run past the end of its allocation.
+            if !window.addresses.holds(anchor, 1) {
+                return Err(stray(wave, anchor, first));
+            }
+            let room = window.addresses.len - (anchor - window.addresses.start);
+            let readable = if window.is_padded {
+                bytes
+            } else {
+                bytes.min(room)
+            };
+            // SAFETY: the window, or the padding after it, holds those bytes.
+            unsafe { transfer::uniform_load(anchor, readable as usize, operands) };
+            return Ok(());
+        }
+        let interleaves = |wave: &Wave, window: Window, address: u64| {
+            window.is_private || (address % 4 + bytes > 4 && wave.scratch.holds(address, 1))
+        };
+        if let Some(lanes) = consecutive_lanes(site, operands)
+            && window.addresses.holds(anchor, lanes as u64 * bytes)
+            && !interleaves(wave, window, anchor)
+            && !matches!(access.kind, AccessKind::Atomic(_))
+        {
+            // SAFETY: the window holds all those lanes' bytes, and allows this kind of access.
+            unsafe { transfer::consecutive(access, window.host_address(anchor), lanes, operands) };
+            return Ok(());
+        }
+
+        let mut hosts = [0; MAX_LANES];
+        let mut interleaved = 0;
+        for lane in lanes_of(operands.mask) {
+            let address = address(site, operands, lane);
+            if !window.addresses.holds(address, bytes) {
+                window = self.window(wave, access, base, address);
+            }
+            let mut allowed = window.addresses.holds(address, bytes);
+            hosts[lane] = window
+                .host
+                .wrapping_add(address.wrapping_sub(window.addresses.start));
+            if allowed && interleaves(wave, window, address) {
+                if window.is_private {
+                    hosts[lane] =
+                        self.interleave(wave, address - PRIVATE_APERTURE, first_lane + lane);
+                }
+                allowed = wave
+                    .scratch
+                    .holds(self.layout(wave).advance(hosts[lane], bytes - 1), 1);
+                interleaved |= 1 << lane;
+            }
+            if matches!(access.kind, AccessKind::Atomic(_)) {
+                allowed &= hosts[lane].is_multiple_of(bytes);
+            }
+            if !allowed {
+                return Err(stray(wave, address, lane));
+            }
+        }
+        // SAFETY: each lane's bytes lie in a window that allows this kind of access, and atomics
+        // are aligned.
+        unsafe { transfer::scattered(access, &hosts, interleaved, self.layout(wave), operands) };
+        if site.is_uniform {
+            operands.loaded[0].0[1] = operands.loaded[1].0[0];
+        }
+        Ok(())
+    }
+
+    fn layout(&self, wave: &Wave) -> transfer::ScratchLayout {
+        transfer::ScratchLayout {
+            start: wave.scratch.start,
+            element: self.private_element.into(),
+            lanes: self.wave_lanes.into(),
+        }
+    }
+
+    /// The host address of a lane's own byte of scratch memory.
+    fn interleave(&self, wave: &Wave, offset: u64, lane: usize) -> u64 {
+        let first = wave.scratch.start + lane as u64 * u64::from(self.private_element);
+        self.layout(wave).advance(first, offset)
+    }
+
+    /// The window that could hold `address`. It is empty if there is none.
+    #[inline]
+    fn window(&self, wave: &Wave, access: Access, limit: u64, address: u64) -> Window {
+        let mapped = |start, range: Range, len: u64| Window {
+            addresses: Range {
+                start,
+                len: range.len.min(len),
+            },
+            host: range.start,
+            is_padded: true,
+            is_private: false,
+        };
+        match (access.space, address - address % APERTURE_BYTES) {
+            (Space::Lds, _) => mapped(0, wave.lds, limit),
+            (Space::Gds, _) => mapped(0, self.gds, limit),
+            (Space::Flat, SHARED_APERTURE) => mapped(SHARED_APERTURE, wave.lds, u64::MAX),
+            (Space::Flat, PRIVATE_APERTURE) => Window {
+                is_private: true,
+                ..mapped(
+                    PRIVATE_APERTURE,
+                    wave.scratch,
+                    wave.scratch.len / u64::from(self.wave_lanes),
+                )
+            },
+            _ if wave.scratch.holds(address, 1) => {
+                mapped(wave.scratch.start, wave.scratch, u64::MAX)
+            }
+            _ => match self.launch.memory.find(address) {
+                Some(region) if region.writable || !access.writes() => Window {
+                    is_padded: region.padded,
+                    ..mapped(
+                        region.start,
+                        Range {
+                            start: region.start,
+                            len: region.len,
+                        },
+                        u64::MAX,
+                    )
+                },
+                _ => Window::default(),
+            },
+        }
+    }
+
+    #[cold]
+    fn stray(&self, wave: &Wave, access: Access, address: u64, lane: Option<usize>) -> Stray {
+        let into_scratch = address.wrapping_sub(wave.scratch.start);
+        let (space, address) = match (access.space, address - address % APERTURE_BYTES) {
+            (Space::Lds, _) | (Space::Flat, SHARED_APERTURE) => {
+                (runtime::Space::Lds, address % APERTURE_BYTES)
+            }
+            (Space::Gds, _) => (runtime::Space::Gds, address),
+            (Space::Flat, PRIVATE_APERTURE) => (runtime::Space::Scratch, address % APERTURE_BYTES),
+            // Just past the end of scratch memory is most likely a stack that overflowed.
+            (Space::Buffer, _) if into_scratch < 2 * wave.scratch.len + (64 << 10) => {
+                let element = u64::from(self.private_element);
+                let row = into_scratch / (element * u64::from(self.wave_lanes));
+                (
+                    runtime::Space::Scratch,
+                    row * element + into_scratch % element,
+                )
+            }
+            _ => (runtime::Space::Global, address),
+        };
+        Stray {
+            address,
+            access,
+            space,
+            lane,
+        }
+    }
+}
+
+#[inline(always)]
+fn address(site: &Site, operands: &Operands, lane: usize) -> u64 {
+    let low = operands.low.0[lane];
+    if site.access.space.is_data_share() {
+        return low.wrapping_add_signed(site.access.offset).into();
+    }
+    let high = if site.has_high {
+        operands.high.0[lane]
+    } else {
+        0
+    };
+    let origin = operands.base.wrapping_add_signed(site.access.offset.into());
+    origin.wrapping_add(u64::from(low) | u64::from(high) << 32)
+}
+
+/// How many lanes take part, if they are the first ones and each starts where the last one ends.
+#[inline(always)]
+fn consecutive_lanes(site: &Site, operands: &Operands) -> Option<usize> {
+    let lanes = operands.mask.trailing_ones() as usize;
+    let (first, step) = (operands.low.0[0], u32::from(site.access.bytes));
+    if lanes != operands.mask.count_ones() as usize || first > u32::MAX - 64 * step {
+        return None;
+    }
+    let lows = operands.low.0[..lanes].iter().zip(0..);
+    let mut stray_bits = lows.fold(0, |bits, (low, lane): (_, u32)| {
+        bits | low ^ (first + lane * step)
+    });
+    if site.has_high {
+        let highs = operands.high.0[..lanes].iter();
+        stray_bits |= highs.fold(0, |bits, high| bits | high ^ operands.high.0[0]);
+    }
+    (stray_bits == 0).then_some(lanes)
+}
+
+/// The part of a window that translated code may use on its own.
+fn cached(window: Window, site: &Site, slot: CacheSlot, operands: &Operands, lane: usize) -> Range {
+    let Range { mut start, len } = window.addresses;
+    if window.host != start {
+        return Range::default();
+    }
+    let end = (start + len).saturating_sub(if window.is_padded { 0 } else { OVERREAD });
+    if site.has_high {
+        // Translated code wants one high half for all lanes.
+        let high = u64::from(operands.high.0[lane]) << 32;
+        let origin = operands.base.wrapping_add_signed(slot.offset.into());
+        start = start.max(origin.wrapping_add(high));
+    }
+    if end.saturating_sub(start) > MAX_CACHED_LEN {
+        start = start.max(address(site, operands, lane).saturating_sub(MAX_CACHED_LEN / 2));
+    }
+    let len = end.saturating_sub(start).min(MAX_CACHED_LEN);
+    Range { start, len }
+}

@@ -1,0 +1,108 @@
+//! The state of one wave, laid out for translated code to address.
+
+use crate::memory::{CACHE_SLOTS, Range, SharedBytes, Stray};
+use wavesmith_ir::{Entry, scalar_slot};
+
+/// The most lanes that a wave can have.
+pub(crate) const MAX_LANES: usize = 64;
+
+/// How many backward jumps a wave takes before it lets others run.
+pub(crate) const FUEL: i32 = 2048;
+
+/// One dword for each lane.
+#[derive(Clone, Copy)]
+#[repr(C, align(64))]
+pub(crate) struct Row(pub [u32; MAX_LANES]);
+
+impl Row {
+    pub const ZERO: Self = Self([0; MAX_LANES]);
+}
+
+#[repr(C, align(64))]
+pub(crate) struct Wave {
+    pub scalars: [u32; scalar_slot::COUNT],
+    /// Where it goes on, unless `link` says.
+    pub pc: u64,
+    /// The address of the back end's record of the next block, or zero.
+    pub link: u64,
+    pub fuel: i32,
+    /// Its place in its group.
+    pub index: u32,
+    pub lds: Range,
+    /// The dispatch for which `ranges` and `scratch` were set up.
+    pub dispatch: u64,
+    pub scratch: Range,
+    pub scratch_storage: SharedBytes,
+    pub vectors: [Row; 256],
+    /// For each place in the code, the memory that it last touched.
+    pub ranges: [Range; CACHE_SLOTS],
+}
+
+/// Why a wave stopped running.
+pub(crate) enum Pause {
+    End,
+    Barrier,
+    Sleep,
+    OutOfFuel,
+    Fault(Box<WaveFault>),
+}
+
+pub(crate) struct WaveFault {
+    pub pc: u64,
+    pub cause: Cause,
+}
+
+pub(crate) enum Cause {
+    Stray(Stray),
+    Trap,
+    Illegal,
+    OutOfResources(String),
+}
+
+impl Pause {
+    pub fn fault(pc: u64, cause: Cause) -> Self {
+        Self::Fault(Box::new(WaveFault { pc, cause }))
+    }
+}
+
+impl Wave {
+    pub fn new() -> Box<Self> {
+        // SAFETY: every field is integers, but for `SharedBytes`, which is empty when zeroed.
+        // Building it in place spares 74 KiB of copying.
+        unsafe { Box::new_zeroed().assume_init() }
+    }
+
+    pub fn scalar_pair(&self, slot: u8) -> u64 {
+        let slot = usize::from(slot);
+        u64::from(self.scalars[slot]) | u64::from(self.scalars[slot + 1]) << 32
+    }
+
+    pub fn set_scalar_pair(&mut self, slot: u8, value: u64) {
+        self.scalars[usize::from(slot)] = value as u32;
+        self.scalars[usize::from(slot) + 1] = (value >> 32) as u32;
+    }
+
+    /// The block that it is about to run.
+    pub fn entry(&self, wave_lanes: u32) -> Entry {
+        Entry {
+            pc: self.pc,
+            mode: self.scalars[usize::from(scalar_slot::MODE)],
+            full_exec: self.scalar_pair(scalar_slot::EXEC).trailing_ones() >= wave_lanes,
+        }
+    }
+
+    /// Pays for one jump, and says whether the wave's turn is over.
+    pub fn burn_fuel(&mut self) -> bool {
+        self.fuel -= 1;
+        self.fuel < 0
+    }
+}
+
+/// The numbers of the set bits, in ascending order.
+pub(crate) fn lanes_of(mut mask: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lane = (mask != 0).then_some(mask.trailing_zeros() as usize);
+        mask &= mask.wrapping_sub(1);
+        lane
+    })
+}

@@ -1,0 +1,96 @@
+//! Executable memory, with the data that its code addresses relative to RIP.
+
+use super::Error;
+use std::ptr::with_exposed_provenance_mut as pointer;
+
+/// Address space only: pages cost nothing until they are written.
+pub(super) const CODE_BYTES: usize = 512 << 20;
+const DATA_BYTES: usize = 128 << 20;
+/// More data than any one block adds.
+const DATA_PER_BLOCK: u64 = 1 << 20;
+
+/// Blocks start on a fresh cache line, so no thread has fetched a block's bytes before it exists.
+const BLOCK_ALIGNMENT: u64 = 64;
+
+pub(super) struct Arena {
+    start: u64,
+    next_code: u64,
+    next_data: u64,
+}
+
+impl Arena {
+    pub fn new() -> Result<Self, Error> {
+        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
+        let writable = libc::PROT_READ | libc::PROT_WRITE;
+        // SAFETY: a new anonymous mapping disturbs nothing.
+        let memory = unsafe {
+            libc::mmap(
+                std::ptr::null_mut(),
+                CODE_BYTES + DATA_BYTES,
+                writable,
+                flags,
+                -1,
+                0,
+            )
+        };
+        if memory == libc::MAP_FAILED {
+            return Err(std::io::Error::last_os_error().into());
+        }
+        let start = memory.expose_provenance() as u64;
+        let arena = Self {
+            start,
+            next_code: start,
+            next_data: start + CODE_BYTES as u64,
+        };
+        // Code stays writable, since blocks are added while other threads run earlier ones.
+        // SAFETY: the range is part of that mapping.
+        match unsafe { libc::mprotect(memory, CODE_BYTES, writable | libc::PROT_EXEC) } {
+            0 => Ok(arena),
+            _ => Err(std::io::Error::last_os_error().into()),
+        }
+    }
+
+    /// Where [`add_code`](Self::add_code) will put its bytes.
+    pub fn next_code(&self) -> u64 {
+        self.next_code
+    }
+
+    pub fn add_code(&mut self, code: &[u8]) -> Result<u64, Error> {
+        let address = self.next_code;
+        let end = address + code.len() as u64;
+        if end > self.start + CODE_BYTES as u64 {
+            return Err(Error::Full);
+        }
+        // SAFETY: those bytes are in the mapping, and nothing uses them yet.
+        unsafe {
+            pointer::<u8>(address as usize).copy_from_nonoverlapping(code.as_ptr(), code.len())
+        };
+        self.next_code = end.next_multiple_of(BLOCK_ALIGNMENT);
+        Ok(address)
+    }
+
+    pub fn has_room_for_data(&self) -> bool {
+        self.next_data + DATA_PER_BLOCK <= self.end()
+    }
+
+    /// The value is never dropped.
+    pub fn add_data<T>(&mut self, value: T) -> u64 {
+        let address = self.next_data.next_multiple_of(align_of::<T>() as u64);
+        self.next_data = address + size_of::<T>() as u64;
+        assert!(self.next_data <= self.end(), "a block's data has a bound");
+        // SAFETY: the place is in the mapping, aligned and unused.
+        unsafe { pointer::<T>(address as usize).write(value) };
+        address
+    }
+
+    fn end(&self) -> u64 {
+        self.start + (CODE_BYTES + DATA_BYTES) as u64
+    }
+}
+
+impl Drop for Arena {
+    fn drop(&mut self) {
+        // SAFETY: the arena goes with its image, which every launch that runs its code holds.
+        unsafe { libc::munmap(pointer(self.start as usize), CODE_BYTES + DATA_BYTES) };
+    }
+}

@@ -1,0 +1,104 @@
+//! What translated code has of its own on a thread, and the call into it.
+
+use crate::memory::{Operands, Surroundings};
+use crate::wave::{Pause, Row, Wave, WaveFault};
+use std::mem::{MaybeUninit, offset_of};
+
+/// Far more than the largest block needs. Only the pages in use are ever touched.
+pub(super) const SLOT_BYTES: usize = 4 << 20;
+
+/// MXCSR as Rust has it: all exceptions masked, round to nearest, denormals kept.
+pub(super) const DEFAULT_MXCSR: u32 = 0x1f80;
+
+/// Why translated code returned.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u32)]
+pub(super) enum Leave {
+    End,
+    /// These four go on at the wave's link.
+    Barrier,
+    Sleep,
+    OutOfFuel,
+    Untranslated,
+    /// These three leave an address in the wave's `pc`.
+    Indirect,
+    Trap,
+    Illegal,
+    /// The frame holds the details.
+    Fault,
+}
+
+#[repr(C, align(64))]
+pub(super) struct Frame {
+    /// What MXCSR was last set to. Loading it is slow, so it stays as a kernel wants it while the
+    /// scheduler, which has no floating point, switches waves.
+    pub mxcsr: u32,
+    /// A `Surroundings`, for the length of one dispatch.
+    pub surroundings: usize,
+    pub fault: Option<Box<WaveFault>>,
+    /// Where routines save registers.
+    pub saved_masks: [u16; 8],
+    pub saved_vectors: [Row; 8],
+    pub operands: Operands,
+    lane_ids: Row,
+    /// Spilled registers, and values that pass from one vector run to another.
+    slots: MaybeUninit<[Row; SLOT_BYTES / size_of::<Row>()]>,
+}
+
+impl Frame {
+    pub const MXCSR: usize = offset_of!(Self, mxcsr);
+    pub const LOW: usize = offset_of!(Self, operands.low);
+    pub const HIGH: usize = offset_of!(Self, operands.high);
+    pub const DATA: usize = offset_of!(Self, operands.data);
+    pub const LOADED: usize = offset_of!(Self, operands.loaded);
+    pub const MASK: usize = offset_of!(Self, operands.mask);
+    pub const BASE: usize = offset_of!(Self, operands.base);
+    pub const LANE_IDS: usize = offset_of!(Self, lane_ids);
+    pub const SLOTS: usize = offset_of!(Self, slots);
+
+    pub fn new() -> Box<Self> {
+        let mut frame = Box::<Self>::new_uninit();
+        // SAFETY: all zero bits are a valid frame. Only the head is cleared, since the slots may be
+        // uninitialised.
+        let mut frame = unsafe {
+            frame.as_mut_ptr().cast::<u8>().write_bytes(0, Self::SLOTS);
+            frame.assume_init()
+        };
+        frame.lane_ids = Row(std::array::from_fn(|lane| lane as u32));
+        frame
+    }
+
+    pub fn begin(&mut self, surroundings: &Surroundings) {
+        self.mxcsr = DEFAULT_MXCSR;
+        self.surroundings = std::ptr::from_ref(surroundings).expose_provenance();
+    }
+
+    /// Runs translated code from the wave's link.
+    ///
+    /// # Safety
+    /// `stub` is a live entry stub, the wave's link is live, and the surroundings given to
+    /// [`begin`](Self::begin) are too.
+    #[inline]
+    pub unsafe fn enter(&mut self, stub: u64, wave: &mut Wave) -> Leave {
+        type Enter = unsafe extern "sysv64" fn(&mut Wave, &mut Frame) -> Leave;
+        // SAFETY: the stub has this signature, and the caller vouches for the rest.
+        unsafe { std::mem::transmute::<usize, Enter>(stub as usize)(wave, self) }
+    }
+
+    pub fn take_fault(&mut self) -> Pause {
+        Pause::Fault(
+            self.fault
+                .take()
+                .expect("a routine that fails leaves its fault"),
+        )
+    }
+
+    pub fn restore_float_environment(&mut self) {
+        if std::mem::replace(&mut self.mxcsr, DEFAULT_MXCSR) != DEFAULT_MXCSR {
+            // SAFETY: it loads the value that Rust code expects.
+            unsafe {
+                std::arch::asm!("ldmxcsr [{}]", in(reg) &self.mxcsr, options(nostack, readonly))
+            };
+        }
+    }
+}

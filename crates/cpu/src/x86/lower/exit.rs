@@ -1,0 +1,120 @@
+//! Leaving a block.
+
+use super::{EAX, Lowering, RAX, scalar_home};
+use crate::wave::Wave;
+use crate::x86::frame::Leave;
+use crate::x86::mir::{Arg, Base, Condition, Kind, Memory, Reg, Step, Target};
+use iced_x86::{Code::*, Register};
+use std::mem::offset_of;
+use wavesmith_ir::{Entry, ExecState, Exit, scalar_slot};
+
+impl Lowering<'_> {
+    pub(super) fn exit(&mut self) {
+        match self.block.exit {
+            Exit::Jump(pc) => self.go_to(pc, None),
+            Exit::Barrier(pc) => self.go_to(pc, Some(Leave::Barrier)),
+            Exit::Sleep(pc) => self.go_to(pc, Some(Leave::Sleep)),
+            Exit::Branch {
+                condition,
+                taken,
+                not_taken,
+            } => {
+                let (condition, skip) = (self.condition(condition), self.program.label());
+                self.jump(condition.negated(), skip);
+                self.go_to(taken, None);
+                self.program.steps.push(Step::Label(skip));
+                self.go_to(not_taken, None);
+            }
+            Exit::End => self.leave(Leave::End),
+            Exit::Indirect(target) => {
+                let target = self.scalar(target);
+                self.leave_at(target, Leave::Indirect);
+            }
+            Exit::Trap(pc) | Exit::Illegal(pc) => {
+                let pc = self.number(Kind::Qword, pc as i64);
+                let is_trap = matches!(self.block.exit, Exit::Trap(_));
+                self.leave_at(pc, if is_trap { Leave::Trap } else { Leave::Illegal });
+            }
+        }
+    }
+
+    fn leave(&mut self, reason: Leave) {
+        self.effect(Mov_r32_imm32, &[EAX, Arg::dword(reason as u32)]);
+        self.jump_to_address(None, self.linker.stubs.leave);
+    }
+
+    fn leave_at(&mut self, pc: Reg, reason: Leave) {
+        self.program
+            .steps
+            .push(Step::Store(pc, Memory::wave(offset_of!(Wave, pc))));
+        self.leave(reason);
+    }
+
+    fn jump_to_address(&mut self, condition: Option<Condition>, address: u64) {
+        self.program
+            .steps
+            .push(Step::Jump(condition, Target::Address(address)));
+    }
+
+    /// Goes to the form of the block at `pc` that fits EXEC, by way of the scheduler if `pause`.
+    fn go_to(&mut self, pc: u64, pause: Option<Leave>) {
+        let mode = self.block.exit_mode;
+        let entry = |full_exec| Entry {
+            pc,
+            mode,
+            full_exec,
+        };
+        if self.block.exit_exec == ExecState::Unknown {
+            let partial = self.program.label();
+            let exec = Arg::Memory(scalar_home(scalar_slot::EXEC));
+            self.effect(Cmp_rm64_imm32, &[exec, Arg::signed(-1)]);
+            self.jump(Condition::NotEqual, partial);
+            self.enter(entry(true), pause);
+            self.program.steps.push(Step::Label(partial));
+        }
+        self.enter(entry(self.block.exit_exec == ExecState::Full), pause);
+    }
+
+    fn enter(&mut self, entry: Entry, pause: Option<Leave>) {
+        let link = Memory::absolute(self.linker.link(entry));
+        self.effect(Lea_r64_m, &[RAX, Arg::Memory(link)]);
+        // Every cycle has an edge that does not go forward.
+        let burns_fuel = entry.pc <= self.block.entry.pc;
+        let fuel = Arg::Memory(Memory::wave(offset_of!(Wave, fuel)));
+        if burns_fuel {
+            self.effect(Dec_rm32, &[fuel]);
+        }
+        if let Some(pause) = pause {
+            self.effect(
+                Mov_rm64_r64,
+                &[Arg::Memory(Memory::wave(offset_of!(Wave, link))), RAX],
+            );
+            return self.leave(pause);
+        }
+        let known = match self.linker.translation(entry) {
+            _ if entry == self.block.entry => Some(Target::Label(self.start)),
+            translation => translation.map(Target::Address),
+        };
+        let out_of_fuel = self.linker.stubs.out_of_fuel;
+        match (known, burns_fuel) {
+            (Some(target), true) => {
+                self.program
+                    .steps
+                    .push(Step::Jump(Some(Condition::NotLess), target));
+                self.jump_to_address(None, out_of_fuel);
+            }
+            (Some(target), false) => self.program.steps.push(Step::Jump(None, target)),
+            (None, _) => {
+                if burns_fuel {
+                    self.jump_to_address(Some(Condition::Less), out_of_fuel);
+                }
+                let code = Memory {
+                    base: Base::Fixed(Register::RAX),
+                    index: None,
+                    displacement: 0,
+                };
+                self.effect(Jmp_rm64, &[Arg::Memory(code)]);
+            }
+        }
+    }
+}

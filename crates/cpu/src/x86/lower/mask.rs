@@ -1,0 +1,298 @@
+//! Lane conditions: mask registers with AVX-512, and lanes of all ones with AVX2.
+
+use super::{Lowering, Regs, codes};
+use crate::Vectors::{Avx2, Avx512};
+use crate::x86::linker::Constant;
+use crate::x86::mir::{Arg, FIRST_LANE, Home, Kind, Reg, Step};
+use iced_x86::Code::*;
+use wavesmith_ir::{self as ir, FloatOp, IntOp, Op, Value};
+
+/// Negation is only noted, since most users can take either sense at no cost.
+#[derive(Clone)]
+pub(super) struct Mask {
+    regs: Regs,
+    is_negated: bool,
+}
+
+impl Mask {
+    pub fn new(regs: Regs) -> Self {
+        let is_negated = false;
+        Self { regs, is_negated }
+    }
+
+    fn negated_if(self, negate: bool) -> Self {
+        let is_negated = self.is_negated ^ negate;
+        Self { is_negated, ..self }
+    }
+}
+
+impl Lowering<'_> {
+    pub(super) fn mask_kind(&self) -> Kind {
+        match self.vectors {
+            Avx2 => Kind::Vector,
+            Avx512 => Kind::Mask,
+        }
+    }
+
+    pub(super) fn mask(&mut self, value: Value) -> Mask {
+        if let Some(mask) = self.pass.masks.get(&value) {
+            return mask.clone();
+        }
+        let inst = &self.block[value];
+        let regs = match inst.op {
+            Op::Const(bit) => {
+                let all = self.constant(self.mask_kind(), Constant::of_qwords(bit.wrapping_neg()));
+                Regs::from_elem(all, self.plan.strips)
+            }
+            Op::LaneBit => self.lane_bits(inst.args[0]),
+            _ if inst.on_lanes() => self.homed(self.mask_kind(), self.kept[&value], 1),
+            _ => {
+                let flag = self.scalar(value);
+                let ones = self.update(Kind::Dword, Neg_rm32, flag, &[]);
+                let all = match self.vectors {
+                    Avx2 => self.broadcast(ones, ir::Width::B32),
+                    Avx512 => self.define(Kind::Mask, VEX_Kmovw_kr_r32, &[self.read(ones)]),
+                };
+                Regs::from_elem(all, self.plan.strips)
+            }
+        };
+        self.pass.masks.insert(value, Mask::new(regs.clone()));
+        Mask::new(regs)
+    }
+
+    fn lane_bits(&mut self, bits: Value) -> Regs {
+        let mut bits = self.scalar(bits);
+        // A constant lies relative to RIP, which takes no index.
+        if let (_, Some(Home::Constant(_))) = self.program.registers[bits.0 as usize] {
+            bits = self.define(Kind::Qword, Mov_r64_rm64, &[Arg::Any(bits)]);
+        }
+        let has_loops = self.plan.has_loops;
+        let strips = 0..self.plan.strips as u8;
+        if self.vectors == Avx512 {
+            let load = |strip| {
+                self.define(
+                    Kind::Mask,
+                    VEX_Kmovw_kr_km16,
+                    &[Arg::Spilled(bits, 2 * strip, has_loops)],
+                )
+            };
+            return strips.map(load).collect();
+        }
+        let own_bit = self.table(|lane| 1 << lane);
+        let expand = |strip| {
+            let byte = self.define(
+                Kind::Vector,
+                VEX_Vpbroadcastb_ymm_xmmm8,
+                &[Arg::Spilled(bits, strip, has_loops)],
+            );
+            let bit = self.binary(codes::AND, byte, own_bit);
+            self.define(
+                Kind::Vector,
+                VEX_Vpcmpeqd_ymm_ymm_ymmm256,
+                &[self.read(bit), Arg::Any(own_bit)],
+            )
+        };
+        strips.map(expand).collect()
+    }
+
+    /// The registers in which a set lane means true.
+    pub(super) fn upright(&mut self, mask: &Mask) -> Regs {
+        if !mask.is_negated {
+            return mask.regs.clone();
+        }
+        self.map(&mask.regs, |this, reg| match this.vectors {
+            Avx512 => this.define(Kind::Mask, VEX_Knotw_kr_kr, &[this.read(reg)]),
+            Avx2 => {
+                let ones = this.splat(u32::MAX);
+                this.binary(codes::XOR, reg, ones)
+            }
+        })
+    }
+
+    pub(super) fn mask_operation(&mut self, inst: &ir::Inst) -> Mask {
+        let [a, b] = [inst.args[0], inst.args[1]];
+        match inst.op {
+            Op::Float(FloatOp::Compare(relation), env) => self.compare_floats(a, b, relation, env),
+            Op::Int(IntOp::Xor) if self.is_true(b) => self.mask(a).negated_if(true),
+            Op::Int(op) if op.is_logic() => {
+                let (a, b) = (self.mask(a), self.mask(b));
+                self.mask_logic(op, a, b)
+            }
+            Op::Int(op) => {
+                let (a, b) = (self.lanes(a), self.lanes(b));
+                self.compare_integers(op, &a, &b)
+            }
+            op => unreachable!("{op:?} gives no condition"),
+        }
+    }
+
+    fn mask_logic(&mut self, op: IntOp, a: Mask, b: Mask) -> Mask {
+        let (avx2, avx512, is_negated) = match (op, a.is_negated, b.is_negated) {
+            (IntOp::Xor, ..) => (codes::XOR, VEX_Kxorw_kr_kr_kr, a.is_negated ^ b.is_negated),
+            (IntOp::Or, ..) => {
+                return self
+                    .mask_logic(IntOp::And, a.negated_if(true), b.negated_if(true))
+                    .negated_if(true);
+            }
+            (_, false, false) => (codes::AND, VEX_Kandw_kr_kr_kr, false),
+            (_, true, true) => (codes::OR, VEX_Korw_kr_kr_kr, true),
+            (_, true, false) => (codes::AND_NOT, VEX_Kandnw_kr_kr_kr, false),
+            (_, false, true) => return self.mask_logic(op, b, a),
+        };
+        let regs = self.zip(&a.regs, &b.regs, |this, a, b| match this.vectors {
+            Avx2 => this.binary(avx2, a, b),
+            Avx512 => this.define(Kind::Mask, avx512, &[this.read(a), this.read(b)]),
+        });
+        Mask { regs, is_negated }
+    }
+
+    pub(super) fn compare_integers(&mut self, op: IntOp, a: &[Reg], b: &[Reg]) -> Mask {
+        use IntOp::*;
+        if self.vectors == Avx512 {
+            let code = match op {
+                LtU | LeU => EVEX_Vpcmpud_kr_k1_zmm_zmmm512b32_imm8,
+                _ => EVEX_Vpcmpd_kr_k1_zmm_zmmm512b32_imm8,
+            };
+            let predicate = Arg::byte(match op {
+                Eq => 0,
+                LtU | LtS => 1,
+                LeU | LeS => 2,
+                _ => 4,
+            });
+            return Mask::new(self.zip(a, b, |this, a, b| {
+                this.define(Kind::Mask, code, &[this.read(a), Arg::Any(b), predicate])
+            }));
+        }
+        // AVX2 has only "equal" and "greater, signed".
+        let regs = self.zip(a, b, |this, a, b| {
+            let (code, a, b) = match op {
+                LtS => (VEX_Vpcmpgtd_ymm_ymm_ymmm256, b, a),
+                LeS => (VEX_Vpcmpgtd_ymm_ymm_ymmm256, a, b),
+                LtU => (
+                    VEX_Vpcmpeqd_ymm_ymm_ymmm256,
+                    this.binary(codes::MAX_U, a, b),
+                    a,
+                ),
+                LeU => (
+                    VEX_Vpcmpeqd_ymm_ymm_ymmm256,
+                    this.binary(codes::MIN_U, a, b),
+                    a,
+                ),
+                _ => (VEX_Vpcmpeqd_ymm_ymm_ymmm256, a, b),
+            };
+            this.define(Kind::Vector, code, &[this.read(a), Arg::Any(b)])
+        });
+        Mask::new(regs).negated_if(matches!(op, Ne | LeS | LtU))
+    }
+
+    pub(super) fn blend(&mut self, mask: &Mask, if_true: &[Reg], if_false: &[Reg]) -> Regs {
+        let (if_set, if_clear) = if mask.is_negated {
+            (if_false, if_true)
+        } else {
+            (if_true, if_false)
+        };
+        let strip = |strip: usize| {
+            let (mask, choices) = (
+                mask.regs[strip],
+                [self.read(if_clear[strip]), Arg::Any(if_set[strip])],
+            );
+            if self.vectors == Avx2 {
+                return self.define(
+                    Kind::Vector,
+                    VEX_Vblendvps_ymm_ymm_ymmm256_ymm,
+                    &[choices[0], choices[1], self.read(mask)],
+                );
+            }
+            let blended = self.define(
+                Kind::Vector,
+                EVEX_Vpblendmd_zmm_k1z_zmm_zmmm512b32,
+                &choices,
+            );
+            self.masked(mask, false);
+            blended
+        };
+        (0..mask.regs.len()).map(strip).collect()
+    }
+
+    /// Zero where the condition fails.
+    pub(super) fn only_where(&mut self, mask: &Mask, values: &[Reg]) -> Regs {
+        match (self.vectors, mask.is_negated) {
+            (Avx2, false) => self.zip(&mask.regs, values, |this, mask, value| {
+                this.binary(codes::AND, mask, value)
+            }),
+            (Avx2, true) => self.zip(&mask.regs, values, |this, mask, value| {
+                this.binary(codes::AND_NOT, mask, value)
+            }),
+            (Avx512, false) => self.zip(&mask.regs, values, |this, mask, value| {
+                let kept = this.define(Kind::Vector, Kind::Vector.load(Avx512), &[Arg::Any(value)]);
+                this.masked(mask, true);
+                kept
+            }),
+            (Avx512, true) => {
+                let zeros = Regs::from_elem(self.splat(0), values.len());
+                self.blend(mask, values, &zeros)
+            }
+        }
+    }
+
+    pub(super) fn select(&mut self, [condition, if_true, if_false]: [Value; 3]) -> Regs {
+        let mask = self.mask(condition);
+        let (a, b) = (self.lanes(if_true), self.lanes(if_false));
+        match [if_true, if_false].map(|choice| self.block.constant(choice)) {
+            [_, Some(0)] => self.only_where(&mask, &a),
+            [Some(0), _] => self.only_where(&mask.negated_if(true), &b),
+            _ => self.blend(&mask, &a, &b),
+        }
+    }
+
+    /// The pass's conditions as the low bits of a general-purpose register.
+    pub(super) fn mask_bits(&mut self, mask: &Mask) -> Reg {
+        use super::scalar::{OR, XOR};
+        let code = if self.vectors == Avx2 {
+            VEX_Vmovmskps_r32_ymm
+        } else {
+            VEX_Kmovw_r32_kr
+        };
+        let mut bits = self.map(&mask.regs, |this, strip| {
+            let bits = this.register(Kind::Qword, None);
+            this.push(
+                crate::x86::mir::Role::Pure,
+                code,
+                Arg::Def(bits, Kind::Dword),
+                &[this.read(strip)],
+            );
+            bits
+        });
+        let mut width = self.vectors.lanes() as u8;
+        while bits.len() > 1 {
+            let join = |pair: &[Reg]| {
+                let high = self.update(Kind::Qword, Shl_rm64_imm8, pair[1], &[Arg::byte(width)]);
+                self.arithmetic(OR, Kind::Qword, high, pair[0])
+            };
+            bits = bits.chunks(2).map(join).collect();
+            width *= 2;
+        }
+        if !mask.is_negated {
+            return bits[0];
+        }
+        let ones = self.number(Kind::Qword, (u64::MAX >> (64 - width)) as i64);
+        self.arithmetic(XOR, Kind::Qword, bits[0], ones)
+    }
+
+    pub(super) fn ballot(&mut self, value: Value) {
+        let mask = self.mask(self.block[value].args[0]);
+        let bits = self.mask_bits(&mask);
+        let Some(&collected) = self.kept.get(&value) else {
+            self.scalars[value.index()] = Some(bits);
+            return;
+        };
+        let placed = self.define(
+            Kind::Qword,
+            VEX_Shlx_r64_rm64_r64,
+            &[Arg::Any(bits), Arg::Fixed(FIRST_LANE)],
+        );
+        let earlier = self.load(Kind::Qword, collected);
+        let so_far = self.arithmetic(super::scalar::OR, Kind::Qword, placed, earlier);
+        self.program.steps.push(Step::Store(so_far, collected));
+    }
+}

@@ -1,0 +1,329 @@
+//! Memory accesses.
+//!
+//! A load whose strips each lie in one register's worth of memory is a permute from memory, which
+//! covers consecutive, repeated and uniform addresses. Other checked loads gather, and consecutive
+//! dwords are stored whole. Everything else is a request to Rust, which also fills the cache.
+
+use super::probe::Probe;
+use super::scalar::SUB;
+use super::{EAX, Lowering, RAX, ROW, Regs, codes};
+use crate::Vectors::{Avx2, Avx512};
+use crate::memory::{CacheSlot, Site};
+use crate::x86::frame::Frame;
+use crate::x86::mir::{Arg, Condition, Inst, Kind, Memory, Reg, Step, Target};
+use crate::x86::routines::Request;
+use iced_x86::{Code, Code::*};
+use wavesmith_ir::{Access, AccessKind, AtomicOp, FloatEnv, IntOp, Op, Space, Value};
+
+/// A wider load is cheaper in Rust than as one gather for each dword.
+const MAX_GATHERED_BYTES: u8 = 8;
+
+fn step(code: Code, args: &[Arg]) -> Step {
+    Step::Inst(Inst::effect(code, args))
+}
+
+impl Lowering<'_> {
+    pub(super) fn access(&mut self, value: Value, access: Access) {
+        let is_uniform = !self.block[value].on_lanes();
+        let is_plain = access.space != Space::Gds && self.spans_fit(value, access);
+        match access.kind {
+            AccessKind::Load if is_uniform => self.uniform_load(value, access),
+            AccessKind::Load if is_plain => self.load_lanes(value, access),
+            AccessKind::Store if is_plain && !is_uniform && access.bytes == 4 => {
+                self.store_dwords(value, access)
+            }
+            kind => {
+                use AtomicOp::{FloatAdd, FloatCompareSwap, FloatMax, FloatMin};
+                if let AccessKind::Atomic(FloatAdd | FloatMin | FloatMax | FloatCompareSwap) = kind
+                {
+                    self.require_environment(FloatEnv::IEEE, true);
+                }
+                let request = self.request(value, access, None);
+                self.guard(None, Vec::new(), request);
+                for (result, dword) in self.results(value) {
+                    if is_uniform {
+                        self.scalars[result.index()] =
+                            Some(self.load(Kind::Dword, Memory::frame(Frame::LOADED + 4 * dword)));
+                        continue;
+                    }
+                    let regs = (0..self.plan.strips)
+                        .map(|strip| {
+                            self.load(
+                                Kind::Vector,
+                                self.in_frame(Frame::LOADED + dword * ROW, strip),
+                            )
+                        })
+                        .collect();
+                    self.pass.lanes.insert(result, regs);
+                }
+            }
+        }
+    }
+
+    /// The dwords of an access that something uses.
+    fn results(&self, access: Value) -> Vec<(Value, usize)> {
+        let following = self.block.values().skip(access.index() + 1);
+        let results = following.map_while(|(value, inst)| match inst.op {
+            Op::Loaded(dword) => Some((value, dword.into())),
+            _ => None,
+        });
+        results.collect()
+    }
+
+    fn in_frame(&self, row: usize, strip: usize) -> Memory {
+        Memory::frame(row + strip * self.vectors.bytes())
+    }
+
+    /// Copies a value, from wherever it is, into the frame.
+    fn hand_over(&self, reg: Reg, to: Memory) -> [Step; 2] {
+        let (kind, vectors) = (self.kind(reg), self.vectors);
+        let temporary = self.temporary(kind);
+        [
+            step(kind.load(vectors), &[temporary, Arg::Any(reg)]),
+            step(kind.store(vectors), &[Arg::Memory(to), temporary]),
+        ]
+    }
+
+    /// The steps that have Rust make an access.
+    fn request(&mut self, value: Value, access: Access, cache: Option<CacheSlot>) -> Vec<Step> {
+        let inst = &self.block[value];
+        let (is_uniform, has_high) = (!inst.on_lanes(), self.has_high(value));
+        let mut steps = Vec::new();
+        let data_rows = (0..).map(|dword| Frame::DATA + dword * ROW);
+        for (row, &arg) in [Frame::LOW, Frame::HIGH]
+            .into_iter()
+            .chain(data_rows)
+            .zip(&inst.args[2..])
+        {
+            let regs = match is_uniform {
+                _ if row == Frame::HIGH && !has_high => continue,
+                true => Regs::from_elem(self.scalar(arg), 1),
+                false => self.lanes(arg),
+            };
+            for (strip, &reg) in regs.iter().enumerate() {
+                steps.extend(self.hand_over(reg, self.in_frame(row, strip)));
+            }
+        }
+        let base = self.scalar(inst.args[1]);
+        steps.extend(self.hand_over(base, Memory::frame(Frame::BASE)));
+        steps.extend(self.hand_over_mask(inst.args[0], is_uniform));
+        let site = Site {
+            access,
+            is_uniform,
+            has_high,
+            cache,
+        };
+        let request = Request::Access { site, pc: inst.pc };
+        steps.push(Step::Request(self.linker.arena.add_data(request)));
+        steps
+    }
+
+    /// Builds the bits in `rax`, since a load cannot be forwarded from several narrow stores.
+    fn hand_over_mask(&mut self, mask: Value, is_uniform: bool) -> Vec<Step> {
+        let field = Arg::Memory(Memory::frame(Frame::MASK));
+        let store = step(Mov_rm64_r64, &[field, RAX]);
+        if is_uniform {
+            return vec![
+                step(Mov_r32_rm32, &[EAX, Arg::Any(self.scalar(mask))]),
+                store,
+            ];
+        }
+        if self.is_true(mask) {
+            let all = self.number(Kind::Qword, (u64::MAX >> (64 - self.pass_lanes())) as i64);
+            return vec![step(Mov_r64_rm64, &[RAX, Arg::Any(all)]), store];
+        }
+        let mask = self.mask(mask);
+        let (kind, lanes) = (self.mask_kind(), self.vectors.lanes());
+        let temporary = self.temporary(kind);
+        let to_bits = if self.vectors == Avx2 {
+            VEX_Vmovmskps_r32_ymm
+        } else {
+            VEX_Kmovw_r32_kr
+        };
+        let mut steps = Vec::new();
+        for (strip, reg) in self.upright(&mask).into_iter().enumerate() {
+            steps.extend([
+                step(kind.load(self.vectors), &[temporary, Arg::Any(reg)]),
+                step(to_bits, &[EAX, temporary]),
+            ]);
+            if strip > 0 {
+                steps.extend([
+                    step(Shl_rm64_imm8, &[RAX, Arg::byte((strip * lanes) as u8)]),
+                    step(Or_r64_rm64, &[RAX, field]),
+                ]);
+            }
+            steps.push(store.clone());
+        }
+        steps
+    }
+
+    fn uniform_load(&mut self, value: Value, access: Access) {
+        let args = &self.block[value].args;
+        let index = self.linker.cache_slot(access.space, true, false);
+        let offset = access.offset;
+        let request = self.request(value, access, Some(CacheSlot { index, offset }));
+        let base = self.scalar(args[1]);
+        let address = self.plus(base, offset.into());
+        let [start, len] = self.cached_range(index);
+        let start = self.load(Kind::Qword, start);
+        let into_range = self.arithmetic(SUB, Kind::Qword, address, start);
+        self.set_flags(Cmp_r64_rm64, self.read(into_range), Arg::Memory(len));
+        // Whichever way it goes, the dwords are then read through one pointer.
+        let pointer = self.register(Kind::Qword, None);
+        let result = Arg::Def(pointer, Kind::Qword);
+        let usual = Inst::effect(Mov_r64_rm64, &[result, Arg::Any(address)]);
+        let answer = step(
+            Lea_r64_m,
+            &[result, Arg::Memory(Memory::frame(Frame::LOADED))],
+        );
+        self.guard(
+            Some(Condition::NotBelow),
+            vec![usual],
+            request.into_iter().chain([answer]).collect(),
+        );
+
+        let results = self.results(value);
+        for &(result, dword) in &results {
+            self.scalars[result.index()] =
+                Some(self.load(Kind::Dword, Memory::at(pointer, 4 * dword as i64)));
+        }
+        for pair in results.windows(2).filter(|pair| pair[0].1 + 1 == pair[1].1) {
+            let mut later = self.block.values().skip(value.index());
+            let packed = later.find(|(_, inst)| {
+                inst.op == Op::Int(IntOp::Pack) && inst.args[..] == [pair[0].0, pair[1].0]
+            });
+            if let Some((packed, _)) = packed {
+                self.scalars[packed.index()] =
+                    Some(self.load(Kind::Qword, Memory::at(pointer, 4 * pair[0].1 as i64)));
+            }
+        }
+    }
+
+    fn load_lanes(&mut self, value: Value, access: Access) {
+        let probe = self.probe(value, access);
+        let mut request = self.request(value, access, probe.cache);
+        let results = self.results(value);
+        if results.is_empty() {
+            // Nothing wants the data, but a stray address still faults.
+            let condition = self.test(probe.is_unchecked);
+            return self.guard(Some(condition), Vec::new(), request);
+        }
+        for (result, dword) in results {
+            let displacement =
+                i64::from(access.offset) - i64::from(probe.first_offset) + 4 * dword as i64;
+            let mut regs: Regs = (0..self.plan.strips)
+                .map(|_| self.register(Kind::Vector, None))
+                .collect();
+            let usual = self.permuted(&probe, access, displacement, &regs);
+            let done = self.program.label();
+            let mut rare = Vec::new();
+            if access.bytes <= MAX_GATHERED_BYTES {
+                let unchecked = self.program.label();
+                rare.push(step(
+                    Cmp_rm64_imm32,
+                    &[Arg::Any(probe.is_unchecked), Arg::signed(0)],
+                ));
+                rare.push(Step::Jump(
+                    Some(Condition::NotEqual),
+                    Target::Label(unchecked),
+                ));
+                rare.extend(self.gathered(&probe, displacement, &regs));
+                rare.extend([
+                    Step::Jump(None, Target::Label(done)),
+                    Step::Label(unchecked),
+                ]);
+            }
+            // The first dword's request loads them all.
+            rare.append(&mut request);
+            for (strip, &reg) in regs.iter().enumerate() {
+                let answer = Arg::Memory(self.in_frame(Frame::LOADED + dword * ROW, strip));
+                rare.push(step(
+                    Kind::Vector.load(self.vectors),
+                    &[Arg::Def(reg, Kind::Vector), answer],
+                ));
+            }
+            rare.push(Step::Label(done));
+            let condition = self.test(probe.is_scattered);
+            self.guard(Some(condition), usual, rare);
+            if access.bytes < 4 {
+                regs = self.map(&regs, |this, dword| {
+                    this.with_constant(codes::AND, dword, (1 << (8 * access.bytes)) - 1)
+                });
+            }
+            self.pass.lanes.insert(result, regs);
+        }
+    }
+
+    fn permuted(
+        &self,
+        probe: &Probe,
+        access: Access,
+        displacement: i64,
+        results: &[Reg],
+    ) -> Vec<Inst> {
+        let mut insts = Vec::new();
+        for (strip, &reg) in results.iter().enumerate() {
+            let result = Arg::Def(reg, Kind::Vector);
+            let window = Arg::Memory(Memory::at(probe.pointers[strip], displacement));
+            insts.push(Inst::effect(
+                codes::PERMUTE.on(self.vectors),
+                &[result, self.read(probe.dwords[strip]), window],
+            ));
+            if access.bytes < 4 {
+                insts.push(Inst::effect(
+                    codes::SHR_BY_LANE.on(self.vectors),
+                    &[result, self.read(reg), self.read(probe.shifts[strip])],
+                ));
+            }
+        }
+        insts
+    }
+
+    fn gathered(&self, probe: &Probe, displacement: i64, results: &[Reg]) -> Vec<Step> {
+        let mut steps = vec![
+            step(Mov_r64_rm64, &[RAX, Arg::Any(probe.origin)]),
+            step(Add_rm64_imm32, &[RAX, Arg::signed(displacement as i32)]),
+        ];
+        for (&offsets, &reg) in probe.offsets.iter().zip(results) {
+            steps.extend(self.hand_over(offsets, Memory::frame(Frame::LOW)));
+            steps.push(Step::Call(self.linker.stubs.gather));
+            steps.push(step(
+                Kind::Vector.load(self.vectors),
+                &[Arg::Def(reg, Kind::Vector), self.temporary(Kind::Vector)],
+            ));
+        }
+        steps
+    }
+
+    fn store_dwords(&mut self, value: Value, access: Access) {
+        let args = &self.block[value].args;
+        let probe = self.probe(value, access);
+        let request = self.request(value, access, probe.cache);
+        let data = self.lanes(args[Access::FIRST_DATA]);
+        let masks = (!self.is_true(args[0])).then(|| {
+            let mask = self.mask(args[0]);
+            self.upright(&mask)
+        });
+        let displacement = i64::from(access.offset) - i64::from(probe.first_offset);
+        let store = |strip: usize| {
+            let (place, data) = (
+                Arg::Memory(Memory::at(probe.pointers[strip], displacement)),
+                self.read(data[strip]),
+            );
+            let plain = Inst::effect(Kind::Vector.store(self.vectors), &[place, data]);
+            match (masks.as_ref().map(|masks| masks[strip]), self.vectors) {
+                (None, _) => plain,
+                (Some(mask), Avx512) => Inst {
+                    mask: Some((mask, false)),
+                    ..plain
+                },
+                (Some(mask), Avx2) => {
+                    Inst::effect(VEX_Vpmaskmovd_m256_ymm_ymm, &[place, self.read(mask), data])
+                }
+            }
+        };
+        let usual = (0..self.plan.strips).map(store).collect();
+        let condition = self.test(probe.is_scattered);
+        self.guard(Some(condition), usual, request);
+    }
+}

@@ -1,0 +1,452 @@
+//! Picks x86 instructions for a block, once for both vector instruction sets.
+//!
+//! A lane value is one register for each strip of the pass. A 64-bit one is two for each strip,
+//! with the lanes in the order in which `unpack` leaves them. Instructions are chosen freely for
+//! combinations of operations: the allocator drops whatever that leaves unused.
+
+mod codes;
+mod exit;
+mod float;
+mod integer;
+mod mask;
+mod memory;
+mod probe;
+mod scalar;
+
+use super::frame::Frame;
+use super::linker::{Constant, Linker};
+use super::mir::{
+    Arg, Base, Condition, FIRST_LANE, FIRST_MASK_BYTE, Home, Inst, Kind, Label, Memory, Program,
+    Reg, Role, Step, Target,
+};
+use super::plan::Plan;
+use crate::Vectors;
+use crate::wave::{Row, Wave};
+use codes::Both;
+use iced_x86::{Code, Register};
+use mask::Mask;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use std::mem::offset_of;
+use wavesmith_ir::{self as ir, Block, Op, Value, Width, scalar_slot};
+
+type Regs = SmallVec<[Reg; 8]>;
+
+const ROW: usize = size_of::<Row>();
+const RAX: Arg = Arg::Fixed(Register::RAX);
+const EAX: Arg = Arg::Fixed(Register::EAX);
+
+struct Lowering<'a> {
+    block: &'a Block,
+    plan: &'a Plan,
+    linker: &'a mut Linker,
+    vectors: Vectors,
+    program: Program,
+    start: Label,
+    scalars: Vec<Option<Reg>>,
+    /// Where escaping lane values, and ballots that loops collect, are kept.
+    kept: FxHashMap<Value, Memory>,
+    pass: Pass,
+    float_environment: float::Known,
+    spans: probe::Spans,
+}
+
+/// What is in registers. In a loop, it lasts for one pass.
+#[derive(Default)]
+struct Pass {
+    lanes: FxHashMap<Value, Regs>,
+    masks: FxHashMap<Value, Mask>,
+    constants: FxHashMap<u64, Reg>,
+    probes: FxHashMap<probe::Key, probe::Probe>,
+}
+
+pub(super) fn lower(block: &Block, linker: &mut Linker) -> Program {
+    let plan = Plan::new(block, linker.vectors);
+    let mut program = Program::default();
+    let start = program.label();
+    program.steps.push(Step::Label(start));
+    let mut lowering = Lowering {
+        block,
+        plan: &plan,
+        vectors: linker.vectors,
+        linker,
+        program,
+        start,
+        scalars: vec![None; block.insts.len()],
+        kept: FxHashMap::default(),
+        pass: Pass::default(),
+        float_environment: float::Known::default(),
+        spans: probe::spans(block, &plan),
+    };
+    let stage_of = |value: &Value| plan.stage[value.index()];
+    for stage in plan.order.chunk_by(|a, b| stage_of(a) == stage_of(b)) {
+        if plan.has_loops && stage_of(&stage[0]) % 2 == 1 {
+            lowering.in_passes(stage);
+        } else {
+            stage.iter().for_each(|&value| lowering.operation(value));
+        }
+    }
+    lowering.exit();
+    lowering.program
+}
+
+fn scalar_home(slot: u8) -> Memory {
+    Memory::wave(offset_of!(Wave, scalars) + 4 * usize::from(slot))
+}
+
+fn vector_home(register: u8) -> Memory {
+    Memory::wave(offset_of!(Wave, vectors) + ROW * usize::from(register))
+}
+
+impl Lowering<'_> {
+    fn pass_lanes(&self) -> usize {
+        self.plan.strips * self.vectors.lanes()
+    }
+
+    fn in_passes(&mut self, run: &[Value]) {
+        for &value in run
+            .iter()
+            .filter(|&&value| self.block[value].op == Op::Ballot)
+        {
+            let slot = self.program.slot(8);
+            self.effect(Code::Mov_rm64_imm32, &[Arg::Memory(slot), Arg::signed(0)]);
+            self.kept.insert(value, slot);
+        }
+        let [top, next] = [(); 2].map(|()| self.program.label());
+        self.join(top);
+        if self.block.active_lanes_only && !self.block.entry.full_exec {
+            let active = scalar_home(scalar_slot::EXEC).indexed(Base::Fixed(FIRST_MASK_BYTE), 1);
+            let (code, zero) = match self.pass_lanes() {
+                8 => (Code::Cmp_rm8_imm8, iced_x86::OpKind::Immediate8),
+                16 => (Code::Cmp_rm16_imm8, iced_x86::OpKind::Immediate8to16),
+                _ => (Code::Cmp_rm32_imm8, iced_x86::OpKind::Immediate8to32),
+            };
+            self.effect(code, &[Arg::Memory(active), Arg::Immediate(zero, 0)]);
+            self.jump(Condition::Equal, next);
+        }
+        run.iter().for_each(|&value| self.operation(value));
+        self.join(next);
+        let counters = [FIRST_MASK_BYTE, FIRST_LANE].map(Arg::Fixed);
+        for (counter, step) in counters
+            .into_iter()
+            .zip([self.pass_lanes() / 8, self.pass_lanes()])
+        {
+            self.effect(Code::Add_rm64_imm32, &[counter, Arg::signed(step as i32)]);
+        }
+        self.effect(
+            Code::Cmp_rm64_imm32,
+            &[counters[1], Arg::signed(self.block.wave_lanes as i32)],
+        );
+        self.jump(Condition::Below, top);
+        for counter in counters {
+            self.effect(Code::Xor_r64_rm64, &[counter, counter]);
+        }
+    }
+
+    /// A place that more than one path reaches.
+    fn join(&mut self, label: Label) {
+        self.program.steps.extend([Step::Flush, Step::Label(label)]);
+        self.pass = Pass::default();
+        self.float_environment = float::Known::default();
+    }
+
+    fn operation(&mut self, value: Value) {
+        let inst = &self.block[value];
+        match inst.op {
+            Op::Memory(access) => self.access(value, access),
+            Op::Loaded(_) => {}
+            Op::SetVector(register) => self.set_vector(register, inst),
+            Op::Ballot => self.ballot(value),
+            _ if !inst.on_lanes() => self.scalar_operation(value),
+            Op::SetIndexed => {
+                let row = self.indexed_row(inst.args[2]);
+                let old = self.load_row(row);
+                let new = self.merged(inst, |_| old);
+                self.store_row(&new, row);
+            }
+            _ if inst.ty.width == Width::Bool => {
+                let mask = self.mask_operation(inst);
+                self.pass.masks.insert(value, mask);
+            }
+            _ => {
+                let regs = self.lanes_operation(value, inst);
+                self.pass.lanes.insert(value, regs);
+            }
+        }
+        if self.plan.escapes[value.index()] {
+            self.keep(value);
+        }
+    }
+
+    fn lanes_operation(&mut self, value: Value, inst: &ir::Inst) -> Regs {
+        match inst.op {
+            Op::Int(op) => self.integer(value, op),
+            Op::Float(op, env) => self.float(inst, op, env),
+            Op::Shuffle => self.shuffle(inst),
+            Op::GetIndexed => {
+                let row = self.indexed_row(inst.args[0]);
+                self.load_row(row)
+            }
+            _ => {
+                let source = self.lanes(inst.args[0]);
+                let load = Kind::Vector.load(self.vectors);
+                source
+                    .iter()
+                    .map(|&reg| self.define(Kind::Vector, load, &[Arg::Any(reg)]))
+                    .collect()
+            }
+        }
+    }
+
+    /// What a register write leaves in the register.
+    fn merged(&mut self, write: &ir::Inst, old: impl FnOnce(&mut Self) -> Regs) -> Regs {
+        let new = self.lanes(write.args[0]);
+        if self.is_true(write.args[1]) {
+            return new;
+        }
+        let (mask, old) = (self.mask(write.args[1]), old(self));
+        self.blend(&mask, &new, &old)
+    }
+
+    fn set_vector(&mut self, register: u8, write: &ir::Inst) {
+        let row = vector_home(register);
+        let read = self
+            .block
+            .values()
+            .find(|(_, inst)| inst.op == Op::GetVector(register));
+        let read = read
+            .and_then(|(read, _)| self.pass.lanes.get(&read))
+            .cloned();
+        let new = self.merged(write, |this| {
+            read.clone()
+                .unwrap_or_else(|| this.homed(Kind::Vector, row, 1))
+        });
+        self.program
+            .steps
+            .extend(read.into_iter().flatten().map(Step::Unhome));
+        self.store_row(&new, row);
+    }
+
+    fn indexed_row(&mut self, index: Value) -> Memory {
+        let index = self.scalar(index);
+        let bytes = self.update(
+            Kind::Dword,
+            Code::Shl_rm32_imm8,
+            index,
+            &[Arg::byte(ROW.ilog2())],
+        );
+        let first = vector_home(0).indexed(Base::Virtual(bytes), 1);
+        Memory::at(
+            self.define(Kind::Qword, Code::Lea_r64_m, &[Arg::Memory(first)]),
+            0,
+        )
+    }
+
+    /// The place in `row`, or in the two rows of a 64-bit value, of one of the pass's registers.
+    fn strip_in(&self, row: Memory, register: usize, rows: usize) -> Memory {
+        let place = row.plus(register % rows * ROW + register / rows * self.vectors.bytes());
+        match self.plan.has_loops {
+            true => place.indexed(Base::Fixed(FIRST_LANE), 4),
+            false => place,
+        }
+    }
+
+    /// Registers that are read from a row when they are needed.
+    fn homed(&mut self, kind: Kind, row: Memory, rows: usize) -> Regs {
+        let home = |this: &mut Self, register| {
+            let home = Home::Memory(this.strip_in(row, register, rows));
+            this.register(kind, Some(home))
+        };
+        (0..self.plan.strips * rows)
+            .map(|register| home(self, register))
+            .collect()
+    }
+
+    fn load_row(&mut self, row: Memory) -> Regs {
+        let strips = 0..self.plan.strips;
+        strips
+            .map(|strip| self.load(Kind::Vector, self.strip_in(row, strip, 1)))
+            .collect()
+    }
+
+    fn store_row(&mut self, regs: &[Reg], row: Memory) {
+        for (register, &reg) in regs.iter().enumerate() {
+            let place = self.strip_in(row, register, regs.len() / self.plan.strips);
+            self.program.steps.push(Step::Store(reg, place));
+        }
+    }
+
+    fn keep(&mut self, value: Value) {
+        let regs = match self.block[value].ty.width {
+            Width::Bool => {
+                let mask = self.mask(value);
+                self.upright(&mask)
+            }
+            _ => self.lanes(value),
+        };
+        let row = self.program.slot(ROW * regs.len() / self.plan.strips);
+        self.store_row(&regs, row);
+        self.kept.insert(value, row);
+    }
+
+    /// Where all lanes of a cross-lane operation's source are.
+    fn whole_row(&self, value: Value) -> Memory {
+        match self.block[value].op {
+            Op::LaneId => Memory::frame(Frame::LANE_IDS),
+            _ => self.kept[&value],
+        }
+    }
+
+    /// A 32-bit or 64-bit value in vector registers.
+    fn lanes(&mut self, value: Value) -> Regs {
+        if let Some(regs) = self.pass.lanes.get(&value) {
+            return regs.clone();
+        }
+        let inst = &self.block[value];
+        let rows = inst.ty.width.bits() as usize / 32;
+        let regs = match inst.op {
+            Op::GetVector(register) => self.homed(Kind::Vector, vector_home(register), 1),
+            _ if inst.on_lanes() => self.homed(Kind::Vector, self.whole_row(value), rows),
+            op => {
+                let reg = match (op, rows) {
+                    (Op::Const(bits), 1) => self.splat(bits as u32),
+                    (Op::Const(bits), _) => self.splat_qword(bits),
+                    _ => {
+                        let scalar = self.scalar(value);
+                        self.broadcast(scalar, inst.ty.width)
+                    }
+                };
+                Regs::from_elem(reg, self.plan.strips * rows)
+            }
+        };
+        self.pass.lanes.insert(value, regs.clone());
+        regs
+    }
+
+    fn broadcast(&mut self, scalar: Reg, width: Width) -> Reg {
+        let code = if width == Width::B64 {
+            codes::BROADCAST_QWORD
+        } else {
+            codes::BROADCAST
+        };
+        self.vector(code, &[Arg::Spilled(scalar, 0, false)])
+    }
+
+    fn splat(&mut self, dword: u32) -> Reg {
+        self.splat_qword(u64::from(dword) * 0x1_0000_0001)
+    }
+
+    fn splat_qword(&mut self, qword: u64) -> Reg {
+        if let Some(&reg) = self.pass.constants.get(&qword) {
+            return reg;
+        }
+        let reg = self.constant(Kind::Vector, Constant::of_qwords(qword));
+        self.pass.constants.insert(qword, reg);
+        reg
+    }
+
+    /// A vector with a dword for each lane of a strip.
+    fn table(&mut self, dword: impl Fn(u32) -> u32) -> Reg {
+        self.constant(
+            Kind::Vector,
+            Constant(std::array::from_fn(|lane| dword(lane as u32))),
+        )
+    }
+
+    fn constant(&mut self, kind: Kind, constant: Constant) -> Reg {
+        let home = Memory::absolute(self.linker.constant(constant));
+        self.register(kind, Some(Home::Memory(home)))
+    }
+
+    fn is_true(&self, value: Value) -> bool {
+        self.block.constant(value) == Some(1)
+    }
+
+    fn register(&mut self, kind: Kind, home: Option<Home>) -> Reg {
+        self.program.registers.push((kind, home));
+        Reg(self.program.registers.len() as u32 - 1)
+    }
+
+    fn kind(&self, reg: Reg) -> Kind {
+        self.program.registers[reg.0 as usize].0
+    }
+
+    /// A register as an operand of its own kind.
+    fn read(&self, reg: Reg) -> Arg {
+        Arg::Use(reg, self.kind(reg))
+    }
+
+    fn push(&mut self, role: Role, code: Code, first: Arg, rest: &[Arg]) {
+        let mut inst = Inst::new(role, code, &[first]);
+        inst.args.extend_from_slice(rest);
+        self.program.steps.push(Step::Inst(inst));
+    }
+
+    fn effect(&mut self, code: Code, args: &[Arg]) {
+        self.program
+            .steps
+            .push(Step::Inst(Inst::effect(code, args)));
+    }
+
+    fn set_flags(&mut self, code: Code, first: Arg, second: Arg) {
+        self.push(Role::SetsFlags, code, first, &[second]);
+    }
+
+    fn jump(&mut self, condition: Condition, label: Label) {
+        self.program
+            .steps
+            .push(Step::Jump(Some(condition), Target::Label(label)));
+    }
+
+    /// An instruction whose first operand is a new register, seen as `view`.
+    fn define(&mut self, view: Kind, code: Code, sources: &[Arg]) -> Reg {
+        let kind = if view == Kind::HalfVector {
+            Kind::Vector
+        } else {
+            view
+        };
+        let reg = self.register(kind, None);
+        self.push(Role::Pure, code, Arg::Def(reg, view), sources);
+        reg
+    }
+
+    /// An instruction that changes its first operand, applied to a copy of `from`.
+    fn update(&mut self, kind: Kind, code: Code, from: Reg, sources: &[Arg]) -> Reg {
+        let reg = self.register(kind, None);
+        self.push(Role::Pure, code, Arg::Tied(reg, from), sources);
+        reg
+    }
+
+    /// Gives the instruction just added a write mask.
+    fn masked(&mut self, mask: Reg, zeroes: bool) {
+        if let Some(Step::Inst(inst)) = self.program.steps.last_mut() {
+            inst.mask = Some((mask, zeroes));
+        }
+    }
+
+    fn vector(&mut self, code: Both, sources: &[Arg]) -> Reg {
+        self.define(Kind::Vector, code.on(self.vectors), sources)
+    }
+
+    fn binary(&mut self, code: Both, a: Reg, b: Reg) -> Reg {
+        self.vector(code, &[self.read(a), Arg::Any(b)])
+    }
+
+    fn zip(
+        &mut self,
+        a: &[Reg],
+        b: &[Reg],
+        mut each: impl FnMut(&mut Self, Reg, Reg) -> Reg,
+    ) -> Regs {
+        a.iter().zip(b).map(|(&a, &b)| each(self, a, b)).collect()
+    }
+
+    fn map(&mut self, a: &[Reg], mut each: impl FnMut(&mut Self, Reg) -> Reg) -> Regs {
+        a.iter().map(|&a| each(self, a)).collect()
+    }
+
+    /// A register that is never allocated.
+    fn temporary(&self, kind: Kind) -> Arg {
+        Arg::Fixed(kind.register(self.vectors, 0))
+    }
+}

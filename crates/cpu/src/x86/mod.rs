@@ -1,0 +1,209 @@
+//! Translates blocks to x86-64 with AVX2 or AVX-512, when a wave first reaches them.
+//!
+//! `plan` orders a block's operations into scalar stretches and vector runs, `lower` picks
+//! instructions on virtual registers, `allocate` gives them real ones, and `assemble` encodes
+//! them into an image's `arena`. Translated code keeps a wave's registers in its [`Wave`] between
+//! blocks, and comes back to Rust through `stubs`.
+
+mod allocate;
+mod arena;
+mod assemble;
+mod frame;
+mod linker;
+mod lower;
+mod mir;
+mod plan;
+mod routines;
+mod stubs;
+
+use crate::Vectors;
+use crate::memory::Surroundings;
+use crate::program::{self, ImageCode, Translations};
+use crate::schedule::Runner;
+use crate::wave::{Cause, Pause, Wave};
+use frame::{Frame, Leave};
+use linker::{Link, Linker};
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+use std::time::{Duration, Instant};
+use wavesmith_ir::Entry;
+use wavesmith_lift::Lifter;
+
+impl Vectors {
+    pub(crate) fn is_available(self) -> bool {
+        use std::arch::is_x86_feature_detected as has;
+        let avx2 = has!("avx2") && has!("fma") && has!("f16c") && has!("bmi1") && has!("bmi2");
+        let avx2 = avx2 && has!("lzcnt") && has!("popcnt");
+        match self {
+            Self::Avx2 => avx2,
+            Self::Avx512 => {
+                avx2 && has!("avx512f") && has!("avx512bw") && has!("avx512dq") && has!("avx512cd")
+            }
+        }
+    }
+
+    /// The lanes in one register: a strip.
+    fn lanes(self) -> usize {
+        match self {
+            Self::Avx2 => 8,
+            Self::Avx512 => 16,
+        }
+    }
+
+    fn bytes(self) -> usize {
+        4 * self.lanes()
+    }
+
+    fn registers(self) -> u8 {
+        match self {
+            Self::Avx2 => 16,
+            Self::Avx512 => 32,
+        }
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+enum Error {
+    #[error("cannot map memory for translated code: {0}")]
+    Map(#[from] std::io::Error),
+    #[error("a code object's translation has outgrown its {} MiB", arena::CODE_BYTES >> 20)]
+    Full,
+}
+
+/// An image's translated code.
+#[derive(Default)]
+pub(crate) struct NativeCode(Mutex<Option<(Lifter, Linker)>>);
+
+/// What translated code needs of a thread.
+pub(crate) struct ThreadState(Box<Frame>);
+
+impl Default for ThreadState {
+    fn default() -> Self {
+        Self(Frame::new())
+    }
+}
+
+/// A block that can be entered.
+#[derive(Clone, Copy)]
+struct Resolved {
+    entry: Entry,
+    link: u64,
+}
+
+pub(crate) struct Jit<'a> {
+    vectors: Vectors,
+    surroundings: &'a Surroundings<'a>,
+    frame: &'a mut Frame,
+    /// The address of any image's entry stub. They are all alike.
+    enter: u64,
+    /// Saves a search for each new wave.
+    first: Option<Resolved>,
+    known: FxHashMap<Entry, u64>,
+    translating: Duration,
+}
+
+impl<'a> Jit<'a> {
+    pub fn new(
+        vectors: Vectors,
+        surroundings: &'a Surroundings<'a>,
+        state: &'a mut ThreadState,
+    ) -> Self {
+        state.0.begin(surroundings);
+        Self {
+            vectors,
+            surroundings,
+            frame: &mut state.0,
+            enter: 0,
+            first: None,
+            known: FxHashMap::default(),
+            translating: Duration::ZERO,
+        }
+    }
+
+    #[inline]
+    fn resolve(&mut self, entry: Entry) -> Result<u64, Cause> {
+        if let Some(first) = self.first.filter(|first| first.entry == entry) {
+            return Ok(first.link);
+        }
+        match self.known.get(&entry) {
+            Some(&link) => Ok(link),
+            None => self.translate(entry),
+        }
+    }
+
+    #[cold]
+    fn translate(&mut self, entry: Entry) -> Result<u64, Cause> {
+        // Lifting folds floating-point constants.
+        self.frame.restore_float_environment();
+        let (launch, start) = (self.surroundings.launch, Instant::now());
+        let image = program::image_at(launch, entry.pc).ok_or(Cause::Illegal)?;
+        let exhausted = |error: Error| Cause::OutOfResources(error.to_string());
+        let mut native = image.cache::<Translations>().native.0.lock();
+        let (lifter, linker) = match &mut *native {
+            Some(both) => both,
+            None => {
+                let linker = Linker::new(self.vectors).map_err(exhausted)?;
+                native.insert((Lifter::new(program::machine(launch)), linker))
+            }
+        };
+        if linker.translation(entry).is_none() {
+            let block = lifter.lift(&ImageCode(&image), entry);
+            debug_assert!(block.validate().is_ok(), "{:?}\n{block}", block.validate());
+            linker.translate(&block).map_err(exhausted)?;
+            self.translating += start.elapsed();
+        }
+        let link = linker.link(entry);
+        self.enter = linker.stubs.enter;
+        match self.first {
+            None => self.first = Some(Resolved { entry, link }),
+            Some(_) => _ = self.known.insert(entry, link),
+        }
+        Ok(link)
+    }
+}
+
+impl Runner for Jit<'_> {
+    #[inline]
+    fn run(&mut self, wave: &mut Wave) -> Pause {
+        let mut is_untranslated = false;
+        loop {
+            // A wave that another thread started brings a link, but no entry stub.
+            if wave.link == 0 || self.enter == 0 || is_untranslated {
+                // SAFETY: a wave's link is in the arena of an image that its launch keeps alive.
+                let linked = (wave.link != 0).then(|| unsafe { Link::entry_at(wave.link) });
+                let entry = linked.unwrap_or_else(|| wave.entry(self.surroundings.wave_lanes));
+                match self.resolve(entry) {
+                    Ok(link) => wave.link = link,
+                    Err(cause) => return Pause::fault(entry.pc, cause),
+                }
+            }
+            // SAFETY: the stub and the link are in such arenas, and were made for this processor.
+            match unsafe { self.frame.enter(self.enter, wave) } {
+                Leave::End => return Pause::End,
+                Leave::Barrier => return Pause::Barrier,
+                Leave::Sleep => return Pause::Sleep,
+                Leave::OutOfFuel => return Pause::OutOfFuel,
+                Leave::Fault => return self.frame.take_fault(),
+                Leave::Trap => return Pause::fault(wave.pc, Cause::Trap),
+                Leave::Illegal => return Pause::fault(wave.pc, Cause::Illegal),
+                Leave::Untranslated => is_untranslated = true,
+                Leave::Indirect => {
+                    wave.link = 0;
+                    if wave.burn_fuel() {
+                        return Pause::OutOfFuel;
+                    }
+                }
+            }
+        }
+    }
+
+    fn translation_time(&self) -> Duration {
+        self.translating
+    }
+}
+
+impl Drop for Jit<'_> {
+    fn drop(&mut self) {
+        self.frame.restore_float_environment();
+    }
+}

@@ -1,0 +1,50 @@
+//! What translated code calls when it cannot do something in line.
+
+use super::frame::Frame;
+use crate::memory::{Site, Surroundings};
+use crate::wave::{Cause, Wave, WaveFault};
+use wavesmith_ir::Service;
+
+/// One place in translated code that calls out.
+#[derive(Clone, Copy)]
+pub(super) enum Request {
+    Access {
+        site: Site,
+        pc: u64,
+    },
+    /// The answer goes where a uniform load's would.
+    Service(Service),
+}
+
+/// Returns whether the wave has faulted.
+///
+/// # Safety
+/// The frame's surroundings are live, and the processor has AVX2 and BMI.
+#[target_feature(enable = "avx2,bmi1,bmi2,popcnt")]
+pub(super) unsafe extern "sysv64" fn serve(
+    wave: &mut Wave,
+    frame: &mut Frame,
+    request: &Request,
+    first_lane: usize,
+) -> bool {
+    // SAFETY: the caller vouches for it.
+    let surroundings =
+        unsafe { &*std::ptr::with_exposed_provenance::<Surroundings>(frame.surroundings) };
+    match request {
+        Request::Access { site, pc } => {
+            let Err(stray) = surroundings.access(wave, site, first_lane, &mut frame.operands)
+            else {
+                return false;
+            };
+            let cause = Cause::Stray(stray);
+            frame.fault = Some(Box::new(WaveFault { pc: *pc, cause }));
+            true
+        }
+        Request::Service(service) => {
+            let answer = surroundings.serve(*service);
+            frame.operands.loaded[0].0[..2]
+                .copy_from_slice(&[answer as u32, (answer >> 32) as u32]);
+            false
+        }
+    }
+}

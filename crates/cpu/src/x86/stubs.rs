@@ -1,0 +1,250 @@
+//! The code that all of an image's blocks share.
+
+use super::arena::Arena;
+use super::assemble::{Line, Operand, assemble};
+use super::frame::{Frame, Leave};
+use super::mir::{Condition, FIRST_LANE, FIRST_MASK_BYTE, FRAME, Kind, Label, Target, WAVE};
+use super::{Error, routines};
+use crate::Vectors;
+use crate::wave::Wave;
+use iced_x86::{Code, Code::*, OpKind, Register, Register::*};
+use std::mem::offset_of;
+
+const CALLEE_SAVED: [Register; 6] = [RBX, RBP, R12, R13, R14, R15];
+const CALLER_SAVED: [Register; 8] = [RCX, RDX, RSI, RDI, R8, R9, R10, R11];
+
+/// Requests save vector registers in steps of this many.
+const SAVE_STEP: u32 = 8;
+
+pub(super) struct Stubs {
+    /// `fn(&mut Wave, &mut Frame) -> Leave`, which goes to the wave's link.
+    pub enter: u64,
+    /// Returns from `enter` with `eax`.
+    pub leave: u64,
+    /// These two take a link in `rax`, and leave.
+    pub untranslated: u64,
+    pub out_of_fuel: u64,
+    /// Loads a strip into the first vector register: the dwords at `rax` plus each of the offsets
+    /// in the frame's `LOW` row.
+    pub gather: u64,
+    requests: Vec<u64>,
+}
+
+struct Writer {
+    vectors: Vectors,
+    lines: Vec<Line>,
+    labels: u32,
+}
+
+impl Stubs {
+    pub fn new(vectors: Vectors, arena: &mut Arena) -> Result<Self, Error> {
+        let mut writer = Writer {
+            vectors,
+            lines: Vec::new(),
+            labels: 0,
+        };
+        let gather = writer.gather();
+        let enter = writer.enter();
+        let leave = writer.leave();
+        let untranslated = writer.leave_with_link(Leave::Untranslated, leave);
+        let out_of_fuel = writer.leave_with_link(Leave::OutOfFuel, leave);
+        let fault = writer.fault(leave);
+        let steps = 1..=u32::from(vectors.registers()) / SAVE_STEP;
+        let requests: Vec<_> = steps
+            .map(|step| writer.request(step * SAVE_STEP, fault))
+            .collect();
+        let code = assemble(&writer.lines, arena.next_code());
+        arena.add_code(&code.bytes)?;
+        Ok(Self {
+            enter: code.address_of(enter),
+            leave: code.address_of(leave),
+            untranslated: code.address_of(untranslated),
+            out_of_fuel: code.address_of(out_of_fuel),
+            gather: code.address_of(gather),
+            requests: requests
+                .into_iter()
+                .map(|label| code.address_of(label))
+                .collect(),
+        })
+    }
+
+    /// Serves the request at `rax`, and keeps the vector registers below `in_use`.
+    pub fn request(&self, in_use: u32) -> u64 {
+        self.requests[(in_use.saturating_sub(1) / SAVE_STEP) as usize]
+    }
+}
+
+fn byte(value: usize) -> Operand {
+    Operand::Immediate(OpKind::Immediate8, value as i64)
+}
+
+impl Writer {
+    fn add(&mut self, code: Code, operands: &[Operand]) {
+        self.lines.push(Line::new(code, operands));
+    }
+
+    fn label(&mut self) -> Label {
+        self.labels += 1;
+        self.lines.push(Line::Label(Label(self.labels)));
+        Label(self.labels)
+    }
+
+    fn grow_stack(&mut self, bytes: i64) {
+        let bytes = Operand::Immediate(OpKind::Immediate8to64, bytes);
+        self.add(Sub_rm64_imm8, &[RSP.into(), bytes]);
+    }
+
+    fn leave_as(&mut self, reason: Leave, leave: Label) {
+        let reason = Operand::Immediate(OpKind::Immediate32, reason as i64);
+        self.add(Mov_r32_imm32, &[EAX.into(), reason]);
+        self.lines
+            .push(Line::Jump(Option::None, Target::Label(leave)));
+    }
+
+    /// Blocks run with the stack eight bytes off alignment, so that a request's stub has it right.
+    fn enter(&mut self) -> Label {
+        let label = self.label();
+        for register in CALLEE_SAVED {
+            self.add(Push_r64, &[register.into()]);
+        }
+        self.add(Mov_r64_rm64, &[WAVE.into(), RDI.into()]);
+        self.add(Mov_r64_rm64, &[FRAME.into(), RSI.into()]);
+        for register in [FIRST_LANE, FIRST_MASK_BYTE] {
+            self.add(Xor_r64_rm64, &[register.into(), register.into()]);
+        }
+        self.add(
+            Mov_r64_rm64,
+            &[RAX.into(), Operand::at(WAVE, offset_of!(Wave, link))],
+        );
+        self.add(Jmp_rm64, &[Operand::at(RAX, 0)]);
+        label
+    }
+
+    fn leave(&mut self) -> Label {
+        let label = self.label();
+        self.add(VEX_Vzeroupper, &[]);
+        for register in CALLEE_SAVED.into_iter().rev() {
+            self.add(Pop_r64, &[register.into()]);
+        }
+        self.add(Retnq, &[]);
+        label
+    }
+
+    fn leave_with_link(&mut self, reason: Leave, leave: Label) -> Label {
+        let label = self.label();
+        self.add(
+            Mov_rm64_r64,
+            &[Operand::at(WAVE, offset_of!(Wave, link)), RAX.into()],
+        );
+        self.leave_as(reason, leave);
+        label
+    }
+
+    /// Drops what a request has on the stack, its return address included.
+    fn fault(&mut self, leave: Label) -> Label {
+        let label = self.label();
+        self.grow_stack(-8 * (CALLER_SAVED.len() as i64 + 1));
+        self.leave_as(Leave::Fault, leave);
+        label
+    }
+
+    fn request(&mut self, vector_registers: u32, fault: Label) -> Label {
+        let (label, vectors) = (self.label(), self.vectors);
+        let vector = |number| {
+            (
+                Kind::Vector,
+                number,
+                offset_of!(Frame, saved_vectors) + 64 * usize::from(number),
+            )
+        };
+        let mask = |number| {
+            (
+                Kind::Mask,
+                number,
+                offset_of!(Frame, saved_masks) + 2 * usize::from(number),
+            )
+        };
+        let masks = if vectors == Vectors::Avx512 { 8 } else { 0 };
+        let saved = (2..vector_registers as u8)
+            .map(vector)
+            .chain((1..masks).map(mask));
+        for register in CALLER_SAVED {
+            self.add(Push_r64, &[register.into()]);
+        }
+        for (kind, number, offset) in saved.clone() {
+            self.add(
+                kind.store(vectors),
+                &[
+                    Operand::at(FRAME, offset),
+                    kind.register(vectors, number).into(),
+                ],
+            );
+        }
+        self.add(VEX_Vzeroupper, &[]);
+        for (argument, value) in [(RDI, WAVE), (RSI, FRAME), (RDX, RAX), (RCX, FIRST_LANE)] {
+            self.add(Mov_r64_rm64, &[argument.into(), value.into()]);
+        }
+        let routine = Operand::Immediate(OpKind::Immediate64, routines::serve as *const () as i64);
+        self.add(Mov_r64_imm64, &[RAX.into(), routine]);
+        self.add(Call_rm64, &[RAX.into()]);
+        self.add(Test_rm8_r8, &[AL.into(), AL.into()]);
+        self.lines
+            .push(Line::Jump(Some(Condition::NotEqual), Target::Label(fault)));
+        for (kind, number, offset) in saved {
+            self.add(
+                kind.load(vectors),
+                &[
+                    kind.register(vectors, number).into(),
+                    Operand::at(FRAME, offset),
+                ],
+            );
+        }
+        for register in CALLER_SAVED.into_iter().rev() {
+            self.add(Pop_r64, &[register.into()]);
+        }
+        self.add(Retnq, &[]);
+        label
+    }
+
+    /// Scalar loads beat the gather instructions on most processors.
+    fn gather(&mut self) -> Label {
+        let label = self.label();
+        self.add(Push_r64, &[RDX.into()]);
+        let element = Operand::Memory {
+            base: RAX,
+            index: RDX,
+            scale: 1,
+            displacement: 0,
+        };
+        for lane in 0..self.vectors.lanes() {
+            let gathered = if lane < 8 { YMM0 } else { YMM2 };
+            self.add(
+                Mov_r32_rm32,
+                &[EDX.into(), Operand::at(FRAME, Frame::LOW + 4 * lane)],
+            );
+            if lane % 8 == 0 {
+                self.add(VEX_Vpbroadcastd_ymm_xmmm32, &[gathered.into(), element]);
+                continue;
+            }
+            self.add(VEX_Vpbroadcastd_ymm_xmmm32, &[YMM1.into(), element]);
+            self.add(
+                VEX_Vpblendd_ymm_ymm_ymmm256_imm8,
+                &[
+                    gathered.into(),
+                    gathered.into(),
+                    YMM1.into(),
+                    byte(1 << (lane % 8)),
+                ],
+            );
+        }
+        if self.vectors == Vectors::Avx512 {
+            self.add(
+                EVEX_Vinserti64x4_zmm_k1z_zmm_ymmm256_imm8,
+                &[ZMM0.into(), ZMM0.into(), YMM2.into(), byte(1)],
+            );
+        }
+        self.add(Pop_r64, &[RDX.into()]);
+        self.add(Retnq, &[]);
+        label
+    }
+}
