@@ -19,6 +19,8 @@ use std::{
 
 pub const POCL: &str = "Portable Computing Language";
 
+pub const WAVESMITH: &str = "Wavesmith";
+
 pub struct Client {
     context: Context,
     pub queue: CommandQueue,

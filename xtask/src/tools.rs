@@ -44,6 +44,13 @@ pub fn build_wavesmith(release: bool) -> Result<PathBuf> {
         .join("wavesmith"))
 }
 
+/// The start of a command line that runs a program on our OpenCL driver.
+pub fn exec(wavesmith: &Path, options: &[&str]) -> Command {
+    let mut command = Command::new(wavesmith);
+    command.arg("exec").args(options).arg("--");
+    command
+}
+
 /// The command as one would type it.
 pub fn show(command: &Command) -> String {
     let words = std::iter::once(command.get_program()).chain(command.get_args());

@@ -113,7 +113,7 @@ fn advice() -> String {
     format!(
         "Install clang 19 and ROCm 6.4's device libraries. On Debian or Ubuntu:\n    \
          apt install clang-19 lld-19\n    \
-         micromamba create -p {} -c conda-forge rocm-device-libs=6.4.3\n\
+         micromamba create --no-deps -p {} -c conda-forge rocm-device-libs=6.4.3\n\
          WAVESMITH_CLANG names a clang, and WAVESMITH_DEVICE_LIBS the folder of ocml.bc.",
         own_prefix().display()
     )

@@ -114,6 +114,7 @@ impl Kernel {
                 require(size == parameter.size as usize, CL_INVALID_ARG_SIZE)?;
                 Setting::Plain(Argument::Value(read().into()))
             }
+            _ if size != size_of::<usize>() => return Err(Error(CL_INVALID_ARG_SIZE)),
             ValueKind::Sampler => return Err(Error(CL_INVALID_SAMPLER)),
             _ => return Err(Error(CL_INVALID_MEM_OBJECT)),
         };
@@ -299,6 +300,10 @@ impl Kernel {
 
     pub fn argument_info(&self, index: usize, name: cl_kernel_arg_info) -> Result<Info> {
         let parameter = self.parameter(index)?;
+        require(
+            self.program.has_argument_info(),
+            CL_KERNEL_ARG_INFO_NOT_AVAILABLE,
+        )?;
         let text = |text: &Option<String>| {
             text.as_ref()
                 .map(Info::text)

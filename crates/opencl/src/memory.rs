@@ -196,6 +196,15 @@ impl Memory {
         self.destructors.lock().push(Box::new(callback));
     }
 
+    /// Whether the application waits to hear of its end.
+    pub(crate) fn has_destructor(&self) -> bool {
+        !self.destructors.lock().is_empty()
+            || self
+                .parent
+                .as_ref()
+                .is_some_and(|parent| parent.has_destructor())
+    }
+
     pub fn info(&self, name: cl_mem_info) -> Result<Info> {
         let uses_host = self.flags & CL_MEM_USE_HOST_PTR != 0;
         Ok(match name {

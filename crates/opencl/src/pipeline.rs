@@ -82,7 +82,8 @@ impl Pipeline {
                 return;
             }
         };
-        let prints = launch.printf.is_some();
+        let end_shows =
+            launch.printf.is_some() || launch.buffers.iter().any(|buffer| buffer.has_destructor());
         let launched = Launched {
             completion,
             pipeline: self.clone(),
@@ -90,7 +91,7 @@ impl Pipeline {
             printf: launch.printf,
             _buffers: launch.buffers,
         };
-        if progress.set_launched(launched, submitted_at) || prints {
+        if progress.set_launched(launched, submitted_at) || end_shows {
             self.watch();
         }
     }

@@ -310,6 +310,11 @@ impl Program {
             .any(|word| word == option)
     }
 
+    /// A binary has it anyway, but the specification withholds it from a source that did not ask.
+    pub(crate) fn has_argument_info(&self) -> bool {
+        self.source.is_none() || self.was_built_with("-cl-kernel-arg-info")
+    }
+
     pub fn binary(&self) -> Arc<[u8]> {
         self.build.lock().binary.bytes.clone()
     }

@@ -76,12 +76,10 @@ fn measure(wavesmith: &Path, kernel: &TestKernel, options: &Options) -> Result<V
             &threads.to_string(),
         ]);
         fs::write(folder.join("command"), tools::show(&ours) + "\n")?;
-        let report: serde_json::Value = serde_json::from_str(&tools::output(&mut ours)?)?;
-        let times = report["kernel_ns"].as_array().into_iter().flatten();
-        let ours = times
-            .filter_map(|time| time.as_u64())
-            .min()
-            .context("no kernel_ns")?;
+        let ours = super::kernel_times(&mut ours)?
+            .into_iter()
+            .reduce(f64::min)
+            .context("no times")?;
 
         let mut pocl = probe_command(threads)?;
         let pocl = probe_numbers(
@@ -95,7 +93,7 @@ fn measure(wavesmith: &Path, kernel: &TestKernel, options: &Options) -> Result<V
             .collect::<Result<_, _>>()?;
         launch.compare_outputs(&code, &expected)?;
         Ok(Times {
-            ours: ours as f64 / items,
+            ours: ours / items,
             pocl: pocl[0] / items,
         })
     };

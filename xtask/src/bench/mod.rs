@@ -3,6 +3,7 @@
 pub mod assembler;
 mod disassembler;
 mod kernels;
+mod launch;
 
 use crate::tools;
 use anyhow::Result;
@@ -14,6 +15,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("assembler", assembler::run),
     ("disassembler", disassembler::run),
     ("kernels", kernels::run),
+    ("launch", launch::run),
 ];
 
 #[derive(clap::Args)]
@@ -51,6 +53,13 @@ pub fn run(options: &Options) -> Result<()> {
 /// Each prints numbers, separated by spaces.
 #[derive(clap::Subcommand)]
 pub enum Probe {
+    Launch {
+        platform: String,
+    },
+    Transfers {
+        platform: String,
+        bytes: usize,
+    },
     Process {
         command: Vec<String>,
     },
@@ -64,6 +73,8 @@ pub enum Probe {
 impl Probe {
     pub fn run(self) -> Result<()> {
         match self {
+            Self::Launch { platform } => launch::probe_launch(&platform),
+            Self::Transfers { platform, bytes } => launch::probe_transfers(&platform, bytes),
             Self::Process { command } => assembler::probe(&command),
             Self::Kernel {
                 file,
@@ -88,4 +99,10 @@ fn probe_numbers(command: &mut Command) -> Result<Vec<f64>> {
         .split_whitespace()
         .map(|word| Ok(word.parse()?))
         .collect()
+}
+
+/// The `kernel_ns` of a `wavesmith run --json`.
+fn kernel_times(run: &mut Command) -> Result<Vec<f64>> {
+    let mut report: serde_json::Value = serde_json::from_str(&tools::output(run)?)?;
+    Ok(serde_json::from_value(report["kernel_ns"].take())?)
 }

@@ -1,8 +1,11 @@
 //! Suites that compare Wavesmith with outside programs. One file for each.
 
+mod clients;
 mod instructions;
 mod kernels;
 mod libraries;
+mod opencl;
+mod piglit;
 
 use anyhow::{Result, ensure};
 use std::time::Instant;
@@ -13,6 +16,9 @@ const SUITES: &[(&str, Suite)] = &[
     ("instructions", instructions::run),
     ("kernels", kernels::run),
     ("libraries", libraries::run),
+    ("opencl", opencl::run),
+    ("piglit", piglit::run),
+    ("clients", clients::run),
 ];
 
 #[derive(clap::Args, Default)]

@@ -35,12 +35,10 @@ fn seconds(text: &str) -> Result<Duration> {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let launch = args.launch.prepare()?;
-    let queue = launch.agent.create_queue(16)?;
-    ctrlc::set_handler({
-        let queue = queue.clone();
-        move || queue.stop()
-    })?;
+    let (agent, kernel) = args.launch.load()?;
+    let queue = agent.create_queue(16)?;
+    stop_on_interrupt(queue.clone())?;
+    let launch = args.launch.prepare(agent, kernel)?;
 
     let mut times = Vec::new();
     for _ in 0..args.repeat.get() {
@@ -96,6 +94,18 @@ pub fn run(args: Args) -> Result<()> {
         );
     }
     Ok(())
+}
+
+/// Ctrl-C fails the run, which says where the kernel was and leaves no temporary file. A second one
+/// ends the process, whatever it is waiting for.
+fn stop_on_interrupt(queue: Queue) -> Result<()> {
+    let mut interrupted = false;
+    Ok(ctrlc::set_handler(move || {
+        match std::mem::replace(&mut interrupted, true) {
+            false => queue.stop(),
+            true => std::process::exit(1),
+        }
+    })?)
 }
 
 /// Returns the time from doorbell to completion, less what went into translation.

@@ -84,10 +84,15 @@ pub struct Launch {
 }
 
 impl LaunchArgs {
-    pub fn prepare(&self) -> Result<Launch> {
+    pub fn load(&self) -> Result<(Agent, Kernel)> {
         let (code_object, target) = self.input.code_object()?;
         let agent = self.device.options().open(target)?;
         let kernel = self.choose_kernel(&agent.load(&code_object)?)?;
+        Ok((agent, kernel))
+    }
+
+    /// Reads the inputs, and opens the outputs.
+    pub fn prepare(&self, agent: Agent, kernel: Kernel) -> Result<Launch> {
         let grid = match &self.group {
             Some(group) => Grid::from_axes(&self.grid.0, &group.0),
             None => kernel.grid(&self.grid.0),

@@ -1,0 +1,100 @@
+//! `tests/opencl/driver.c` on our driver: what piglit leaves out, such as bad handles, faults,
+//! event order, linking and the features of OpenCL 2.0. Also `cc`, with the real clang.
+
+use super::Options;
+use crate::tools;
+use anyhow::{Result, ensure};
+use std::{fs, path::Path, process::Command};
+
+pub fn run(options: &Options) -> Result<()> {
+    let wavesmith = tools::build_wavesmith(options.release)?;
+    let folder = tools::work_folder("opencl")?;
+    let driver = folder.join("driver");
+    tools::run(
+        Command::new("cc")
+            .args([
+                "-Wall",
+                "-Werror",
+                "-O1",
+                "tests/opencl/driver.c",
+                "-lOpenCL",
+                "-o",
+            ])
+            .arg(&driver),
+    )?;
+    tools::run(
+        Command::new(&wavesmith)
+            .args(["asm", "examples/vector_add.s", "-o"])
+            .arg(folder.join("vector_add.hsaco")),
+    )?;
+    let targets = options
+        .target
+        .as_deref()
+        .map_or(vec!["gfx803", "gfx700", "gfx900"], |target| vec![target]);
+    for target in &targets[..if options.sample { 1 } else { targets.len() }] {
+        let mut command = tools::exec(&wavesmith, &["--target", target]);
+        let printed = tools::output(
+            command
+                .arg(&driver)
+                .args(&options.only)
+                .current_dir(&folder),
+        )?;
+        eprintln!("{target}: {}", printed.trim_end());
+    }
+    check_cc(&wavesmith, &folder)
+}
+
+fn check_cc(wavesmith: &Path, folder: &Path) -> Result<()> {
+    let command = |line: &str| {
+        let mut command = Command::new(wavesmith);
+        command.args(line.split(' ')).current_dir(folder);
+        command
+    };
+    let expect = |line: &str, expected: &str| {
+        let printed = tools::output(&mut command(line))?;
+        ensure!(
+            printed.contains(expected),
+            "`wavesmith {line}` printed {printed:?}, without {expected:?}"
+        );
+        Ok(())
+    };
+    let source = "#include \"value.h\"\nkernel void k(global int *out) {\n\
+        __asm__(\"v_bfrev_b32 %0, %1\" : \"=v\"(*out) : \"v\"(VALUE));\n printf(\"%.1f\\n\", hypot(3.0f, 4.0f));\n}";
+    fs::write(folder.join("k.cl"), source)?;
+    // The cache must notice the header's change.
+    for (value, reversed) in [("0x80000000", "5.0\n1\n"), ("0x20000000", "5.0\n4\n")] {
+        fs::write(folder.join("value.h"), format!("#define VALUE {value}"))?;
+        expect(
+            "run k.cl --target polaris10 --grid 1 --arg out:i32x1",
+            reversed,
+        )?;
+    }
+    expect("cc k.cl --target fiji -S -o -", ".amdhsa_kernel k")?;
+
+    let source = "#include <hip/hip_runtime.h>\n\
+        extern \"C\" __global__ void k(int *out) { out[threadIdx.x] = __shfl_xor((int)threadIdx.x, 1); }";
+    fs::write(folder.join("k.hip"), source)?;
+    expect("cc k.hip --target gfx900 -o k.hsaco", "")?;
+    expect("run k.hsaco --grid 4 --arg out:i32x4", "1 0 3 2\n")?;
+
+    fs::write(folder.join("bad.cl"), "kernel void k() { nothing; }")?;
+    let before = fs::read(folder.join("k.hsaco"))?;
+    for (clang, expected) in [
+        (None, "bad.cl:1:19: error"),
+        (Some("clang-22"), "apt install clang-19"),
+    ] {
+        let failed = command("cc bad.cl --target fiji -o k.hsaco")
+            .envs(clang.map(|clang| ("WAVESMITH_CLANG", clang)))
+            .output()?;
+        let message = String::from_utf8_lossy(&failed.stderr);
+        ensure!(
+            failed.status.code() == Some(1) && message.contains(expected),
+            "cc said: {message}"
+        );
+    }
+    ensure!(
+        fs::read(folder.join("k.hsaco"))? == before,
+        "a failed cc changed its output"
+    );
+    Ok(())
+}

@@ -1,0 +1,146 @@
+//! piglit's `cl` profile on our driver passes whatever PoCL passes, but for named exceptions.
+
+use super::Options;
+use crate::tools;
+use anyhow::{Context, Result, ensure};
+use std::{collections::BTreeMap, fs, path::Path, process::Command};
+
+/// Each line is `TARGETS | TEST | CAUSE`.
+const EXCEPTIONS: &str = "tests/opencl/piglit-exceptions.txt";
+
+/// The whole profile runs on the first, and its program tests on the others.
+const TARGETS: [&str; 4] = ["gfx803", "gfx600", "gfx700", "gfx900"];
+const SAMPLE: &str =
+    "^api@|^custom@|^program@execute@(scalar-|calls|atomic_(add|cmpxchg)-|get-|local-|loops|gegl)";
+
+/// Each test's result: `pass`, `skip`, `fail`, `crash` or `timeout`.
+type Results = BTreeMap<String, String>;
+
+pub fn run(options: &Options) -> Result<()> {
+    let wavesmith = tools::build_wavesmith(options.release)?;
+    let folder = tools::work_folder("piglit")?;
+    let exceptions = fs::read_to_string(EXCEPTIONS)?;
+    let targets = match &options.target {
+        Some(target) => &[target.as_str()][..],
+        None if options.sample => &TARGETS[..1],
+        None => &TARGETS,
+    };
+    let mut failures = 0;
+    for &target in targets {
+        let pattern = match &options.only {
+            Some(only) => literal(only),
+            None if options.sample => SAMPLE.to_owned(),
+            None if target == TARGETS[0] => ".".to_owned(),
+            None => "^program@".to_owned(),
+        };
+        let ours = piglit(
+            tools::exec(&wavesmith, &["--target", target]).arg("piglit"),
+            &pattern,
+            &folder.join(target),
+        )?;
+        let count = |result: &str| ours.values().filter(|found| *found == result).count();
+        let (passed, skipped) = (count("pass"), count("skip"));
+        eprintln!(
+            "{target}: {passed} pass, {skipped} skip, {} fail",
+            ours.len() - passed - skipped
+        );
+
+        let (excepted, others): (Vec<_>, Vec<_>) = ours
+            .iter()
+            .partition(|(name, _)| is_exception(&exceptions, target, name));
+        for (name, _) in excepted.iter().filter(|(_, result)| *result == "pass") {
+            eprintln!("    {name} passes, and is listed in {EXCEPTIONS}");
+            failures += 1;
+        }
+        let missed: Vec<_> = others
+            .into_iter()
+            .filter(|(_, result)| *result != "pass")
+            .collect();
+        if missed.is_empty() {
+            continue;
+        }
+        let names: Vec<_> = missed
+            .iter()
+            .map(|(name, _)| format!("^{}$", literal(name)))
+            .collect();
+        let mut on_pocl = Command::new("piglit");
+        let pocl = piglit(
+            on_pocl.env("OCL_ICD_VENDORS", "pocl.icd"),
+            &names.join("|"),
+            &folder.join("pocl"),
+        )?;
+        for (name, result) in missed {
+            let theirs = pocl
+                .get(name)
+                .with_context(|| format!("PoCL did not run {name}"))?;
+            if theirs == "pass" || result != "skip" {
+                eprintln!("    {name}: {result}; on PoCL, {theirs}");
+            }
+            failures += usize::from(theirs == "pass");
+        }
+    }
+    ensure!(
+        failures == 0,
+        "{failures} results are not as expected; `piglit summary html` reads {}",
+        folder.display()
+    );
+    Ok(())
+}
+
+fn is_exception(exceptions: &str, target: &str, test: &str) -> bool {
+    exceptions
+        .lines()
+        .any(|line| match line.split(" | ").collect::<Vec<_>>()[..] {
+            [targets, name, _cause] => {
+                name == test && (targets == "all" || targets.split(' ').any(|name| name == target))
+            }
+            _ => false,
+        })
+}
+
+/// A regular expression that matches `text`.
+fn literal(text: &str) -> String {
+    text.chars()
+        .map(|c| {
+            if c.is_ascii_punctuation() {
+                format!("\\{c}")
+            } else {
+                c.to_string()
+            }
+        })
+        .collect()
+}
+
+fn piglit(command: &mut Command, pattern: &str, folder: &Path) -> Result<Results> {
+    command.env("PIGLIT_COMPRESSION", "none");
+    tools::output(
+        command
+            .args([
+                "run",
+                "cl",
+                "--all-concurrent",
+                "--timeout",
+                "120",
+                "--log-level",
+                "dummy",
+                "--overwrite",
+                "-t",
+                pattern,
+            ])
+            .arg(folder),
+    )?;
+    let report: serde_json::Value =
+        serde_json::from_slice(&fs::read(folder.join("results.json"))?)?;
+    let tests = report["tests"]
+        .as_object()
+        .context("piglit's results list no tests")?;
+    Ok(tests
+        .iter()
+        .map(|(name, test)| {
+            (
+                name.clone(),
+                test["result"].as_str().unwrap_or("fail").to_owned(),
+            )
+        })
+        .collect())
+}
