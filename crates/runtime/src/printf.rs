@@ -3,12 +3,21 @@
 //! The buffer starts with two 32-bit numbers: the bytes of records so far, and its own size. A
 //! record is the id of a format, then the arguments. The metadata lists each format as
 //! `ID:COUNT:SIZE:...:TEXT`, with one size for each argument.
+//!
+//! LLVM 19 counts a word for the terminator of a string whose length is a multiple of four, but does
+//! not store it: later arguments come a word early, and the record's last word is never written. So
+//! the buffer is filled with a marker first, which shows how many words a record lacks.
 
 use crate::{Buffer, Error, Kernel};
-use std::{collections::HashMap, ffi::CString};
+use std::{
+    collections::{HashMap, VecDeque},
+    ffi::CString,
+};
 use wavesmith_hsaco::ValueKind;
 
 const HEADER_BYTES: usize = 8;
+/// As a float it is a NaN that no operation makes.
+const UNWRITTEN: [u8; 4] = [0xd3, 0x5a, 0xb7, 0xff];
 
 /// Where a kernel's `printf` calls go. Pass it in [`DispatchOptions`](crate::DispatchOptions).
 #[derive(Clone, Debug)]
@@ -19,7 +28,7 @@ pub struct PrintfBuffer {
 
 impl PrintfBuffer {
     /// Once it is full, `printf` returns -1 and prints nothing.
-    pub const BYTES: usize = 16 << 20;
+    pub const BYTES: usize = 4 << 20;
 
     /// `None` if the kernel cannot call `printf`.
     pub fn for_kernel(kernel: &Kernel) -> Result<Option<Self>, Error> {
@@ -33,11 +42,26 @@ impl PrintfBuffer {
             return Ok(None);
         }
         let buffer = kernel.0.agent.allocate(Self::BYTES)?;
-        buffer.write(0, &[0, Self::BYTES as u32])?;
-        Ok(Some(Self {
+        let printf = Self {
             buffer,
             kernel: kernel.clone(),
-        }))
+        };
+        printf.reset(Self::BYTES - HEADER_BYTES)?;
+        Ok(Some(printf))
+    }
+
+    fn reset(&self, used: usize) -> Result<(), Error> {
+        let mut formats = self
+            .kernel
+            .0
+            .printf_formats
+            .iter()
+            .filter_map(|entry| Format::parse(entry));
+        if formats.any(|(_, format)| format.arguments.iter().any(Slot::may_be_short)) {
+            self.buffer
+                .write(HEADER_BYTES, &UNWRITTEN.repeat(used / 4))?;
+        }
+        self.buffer.write(0, &[0, Self::BYTES as u32])
     }
 
     /// Empties it, and returns the text. No kernel may be writing to it.
@@ -46,7 +70,7 @@ impl PrintfBuffer {
         self.buffer.read(0, &mut used)?;
         let mut records = vec![0; (used[0] as usize).min(Self::BYTES - HEADER_BYTES)];
         self.buffer.read(HEADER_BYTES, &mut records)?;
-        self.buffer.write(0, &[0u32])?;
+        self.reset(records.len())?;
         Ok(format_records(&self.kernel.0.printf_formats, &records))
     }
 }
@@ -61,30 +85,73 @@ fn format_records(formats: &[String], mut records: &[u8]) -> Vec<u8> {
     let mut next = || {
         let id = u32::from_le_bytes(records.split_off(..4)?.try_into().ok()?);
         let format = formats.get(&id)?;
-        let arguments: Option<Vec<_>> = format
-            .sizes
-            .iter()
-            .map(|&size| records.split_off(..size))
-            .collect();
-        format.write(&arguments?, &mut text);
+        let record =
+            records.split_off(..format.arguments.iter().map(|slot| slot.size as usize).sum())?;
+        let unwritten = record
+            .rchunks(4)
+            .take_while(|word| *word == UNWRITTEN)
+            .count();
+        let arguments = (0..=unwritten)
+            .rev()
+            .find_map(|short| split(&format.arguments, record, short))?;
+        format.write(arguments, &mut text);
         Some(())
     };
     while next().is_some() {}
     text
 }
 
+/// Divides a record into its arguments, given how many strings are a word short.
+fn split<'a>(slots: &[Slot], record: &'a [u8], short: usize) -> Option<VecDeque<&'a [u8]>> {
+    let Some((slot, later)) = slots.split_first() else {
+        return (short == 0).then(VecDeque::new);
+    };
+    let taking = |size: usize, short: usize| {
+        let (argument, rest) = record.split_at(size);
+        let mut arguments = split(later, rest, short)?;
+        arguments.push_front(argument);
+        Some(arguments)
+    };
+    let size = slot.size as usize;
+    if short == 0 || !slot.may_be_short() {
+        return taking(size, short);
+    }
+    let (start, last_word) = record[..size].split_at(size - 4);
+    let ends_here = matches!(last_word, [1..=255, 0, 0, 0] | [1..=255, 1..=255, _, 0]);
+    let is_text = !start.contains(&0);
+    let whole = || (is_text && ends_here).then(|| taking(size, short))?;
+    whole().or_else(|| is_text.then(|| taking(size - 4, short - 1))?)
+}
+
+struct Slot {
+    size: u32,
+    is_string: bool,
+}
+
+impl Slot {
+    fn may_be_short(&self) -> bool {
+        self.is_string && self.size >= 8
+    }
+}
+
 struct Format {
-    sizes: Vec<usize>,
-    text: String,
+    arguments: Vec<Slot>,
+    pieces: Vec<Piece>,
+}
+
+enum Piece {
+    Text(String),
+    Conversion(Conversion),
 }
 
 impl Format {
     fn parse(entry: &str) -> Option<(u32, Self)> {
         let (id, rest) = entry.split_once(':')?;
         let (count, rest) = rest.split_once(':')?;
-        let count: usize = count.parse().ok()?;
-        let mut parts = rest.splitn(count.checked_add(1)?, ':');
-        let sizes = parts
+        // `split` recurses once for each.
+        let count: usize = count.parse().ok().filter(|&count| count <= 1024)?;
+        let mut parts = rest.splitn(count + 1, ':');
+        let sizes: Vec<u32> = parts
             .by_ref()
             .take(count)
             .map(|size| size.parse().ok())
@@ -103,40 +170,65 @@ impl Format {
             .fold(parts.next()?.to_owned(), |text, (escape, character)| {
                 text.replace(escape, character)
             });
-        Some((id.parse().ok()?, Self { sizes, text }))
+        let pieces = Self::pieces(&text, count);
+        let conversions = pieces.iter().filter_map(|piece| match piece {
+            Piece::Conversion(conversion) => Some(conversion.kind == 's'),
+            Piece::Text(_) => None,
+        });
+        let strings = conversions.chain(std::iter::repeat(false));
+        let arguments = sizes
+            .into_iter()
+            .zip(strings)
+            .map(|(size, is_string)| Slot { size, is_string });
+        Some((
+            id.parse().ok()?,
+            Self {
+                arguments: arguments.collect(),
+                pieces,
+            },
+        ))
     }
 
-    fn write(&self, arguments: &[&[u8]], out: &mut Vec<u8>) {
-        let mut arguments = arguments.iter();
-        let mut rest = self.text.as_str();
-        while let Some((literal, after)) = rest.split_once('%') {
-            out.extend(literal.as_bytes());
-            rest = after;
-            if let Some((conversion, after)) = Conversion::parse(after)
-                && let Some(argument) = arguments.next()
-            {
-                conversion.write(argument, out);
-                rest = after;
+    /// A conversion that is not valid, or that has no argument, stays text.
+    fn pieces(mut text: &str, mut arguments: usize) -> Vec<Piece> {
+        let mut pieces = Vec::new();
+        while let Some((literal, after)) = text.split_once('%') {
+            pieces.push(Piece::Text(literal.to_owned()));
+            if let Some((conversion, after)) = Conversion::parse(after).filter(|_| arguments > 0) {
+                pieces.push(Piece::Conversion(conversion));
+                (text, arguments) = (after, arguments - 1);
             } else {
-                out.push(b'%');
-                rest = rest.strip_prefix('%').unwrap_or(rest);
+                pieces.push(Piece::Text("%".to_owned()));
+                text = after.strip_prefix('%').unwrap_or(after);
             }
         }
-        out.extend(rest.as_bytes());
+        pieces.push(Piece::Text(text.to_owned()));
+        pieces
+    }
+
+    fn write(&self, mut arguments: VecDeque<&[u8]>, out: &mut Vec<u8>) {
+        for piece in &self.pieces {
+            match piece {
+                Piece::Text(text) => out.extend(text.as_bytes()),
+                Piece::Conversion(conversion) => {
+                    conversion.write(arguments.pop_front().unwrap_or_default(), out)
+                }
+            }
+        }
     }
 }
 
 /// What follows a `%`: `-8.3v4hlf`.
-struct Conversion<'a> {
+struct Conversion {
     /// Flags, width and precision, which C reads alike.
-    style: &'a str,
+    style: String,
     elements: usize,
-    length: &'a str,
+    length: String,
     kind: char,
 }
 
-impl<'a> Conversion<'a> {
-    fn parse(text: &'a str) -> Option<(Self, &'a str)> {
+impl Conversion {
+    fn parse<'a>(text: &'a str) -> Option<(Self, &'a str)> {
         const WIDEST: u32 = 1 << 16;
         let span = |text: &'a str, set: &str| {
             text.split_at(text.find(|c| !set.contains(c)).unwrap_or(text.len()))
@@ -165,9 +257,9 @@ impl<'a> Conversion<'a> {
         (is_sane(width) && is_sane(precision)).then(|| {
             (
                 Self {
-                    style,
+                    style: style.to_owned(),
                     elements,
-                    length,
+                    length: length.to_owned(),
                     kind,
                 },
                 &rest[1..],
@@ -187,7 +279,7 @@ impl<'a> Conversion<'a> {
                 .iter()
                 .rfold(0, |bits, &byte| bits << 8 | u64::from(byte));
             let unused = 64
-                - 8 * match self.length {
+                - 8 * match self.length.as_str() {
                     "hh" => 1,
                     "h" => size.min(2),
                     _ => size,
@@ -251,7 +343,7 @@ enum Value {
 
 #[cfg(test)]
 mod tests {
-    use super::format_records;
+    use super::{UNWRITTEN, format_records};
 
     fn text(format: &str, arguments: &[&[u8]]) -> String {
         let record = [&7u32.to_le_bytes()[..], &arguments.concat()].concat();
@@ -279,6 +371,23 @@ mod tests {
                 &[&minus_two, &minus_two, &big]
             ),
             "-2  :65534 18446744073709551615 100%"
+        );
+    }
+
+    #[test]
+    fn strings_that_llvm_stores_a_word_short() {
+        let format = "7:3:8:4:8:%s %d %s";
+        assert_eq!(
+            text(format, &[b"text", b"A\0\0\0", b"hello\0\0\0", &UNWRITTEN]),
+            "text 65 hello"
+        );
+        assert_eq!(
+            text(format, &[b"textA\0\0\0", &[0; 4], b"four", &UNWRITTEN]),
+            "textA 0 four"
+        );
+        assert_eq!(
+            text(format, &[b"text", &[0; 4], b"four", &UNWRITTEN, &UNWRITTEN]),
+            "text 0 four"
         );
     }
 
