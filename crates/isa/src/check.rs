@@ -3,7 +3,7 @@
 
 use crate::codes::{self, Class};
 use crate::form::{Kind, Role, Slot, Style};
-use crate::{DppControl, Encoded, Format, Modifier, Traits, symbolic};
+use crate::{DppControl, Encoded, Modifier, Traits, symbolic};
 
 /// A broken rule. Slots are counted in the order of the text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,43 +37,40 @@ impl Encoded<'_> {
 
     #[inline]
     pub(crate) fn check(&self) -> Result<(), Violation> {
-        let mut scalars = 0;
+        let mut scalars = self.form.implied_scalars;
         for (index, slot) in self.form.slots.iter().enumerate() {
-            let meaning = self.set.codes.meaning(slot.code(self.word));
-            let is_valid = match slot.kind {
-                Kind::Code => {
-                    meaning.class.intersects(slot.accepts) & meaning.can_span(slot.dwords)
-                }
-                _ => self.is_valid(slot),
-            };
-            if !is_valid {
-                return Err(Violation::Operand(index));
-            }
-            let is_source = matches!(slot.role, Role::Src(_));
-            scalars += u32::from(is_source & meaning.class.intersects(Class::ON_BUS));
+            scalars += u8::from(self.check_operand(slot).ok_or(Violation::Operand(index))?);
         }
-        let traits = self.form.traits;
-        scalars += u32::from(traits.intersects(Traits::READS_VCC | Traits::READS_M0));
+        self.check_whole(scalars)
+    }
+
+    /// The rules that are not about one operand, given how many are scalar sources.
+    #[inline]
+    pub(crate) fn check_whole(&self, scalars: u8) -> Result<(), Violation> {
         if self.form.uses_constant_bus & (scalars > 1) {
             self.check_constant_bus()?;
         }
-        if self.form.always_shows_modifiers | (self.form.format == Format::Mimg) {
-            self.check_modifiers()?;
-        }
-        Ok(())
+        self.check_modifiers()
     }
 
-    fn is_valid(&self, slot: &Slot) -> bool {
-        match (slot.kind, self.dwords(slot)) {
-            (Kind::Immediate, _) => symbolic::is_valid(slot.ty, self.immediate(slot) as u32),
+    /// If the slot may hold what it does, whether that is a scalar source.
+    #[inline]
+    pub(crate) fn check_operand(&self, slot: &Slot) -> Option<bool> {
+        let meaning = self.set.codes.meaning(slot.code(self.word));
+        let is_valid = match (slot.kind, self.dwords(slot)) {
+            (Kind::Immediate, _) => {
+                return symbolic::is_valid(slot.ty, self.immediate(slot) as u32).then_some(false);
+            }
             (Kind::Enabled, 0) => self.word & (slot.field.mask() | slot.grows) == 0,
             (_, 0) => self.word & slot.field.mask() == 0,
-            (_, dwords) => (self.set.codes.meaning(slot.code(self.word))).can_span(dwords),
-        }
+            (_, dwords) => meaning.class.intersects(slot.accepts) & meaning.can_span(dwords),
+        };
+        is_valid
+            .then_some(matches!(slot.role, Role::Src(_)) & meaning.class.intersects(Class::ON_BUS))
     }
 
     /// A vector instruction can read one scalar value, however many times.
-    fn check_constant_bus(&self) -> Result<(), Violation> {
+    pub(crate) fn check_constant_bus(&self) -> Result<(), Violation> {
         let traits = self.form.traits;
         let mut on_bus = None;
         if traits.contains(Traits::READS_VCC) {
@@ -104,7 +101,15 @@ impl Encoded<'_> {
         Ok(())
     }
 
-    fn check_modifiers(&self) -> Result<(), Violation> {
+    #[inline]
+    pub(crate) fn check_modifiers(&self) -> Result<(), Violation> {
+        match self.form.has_restricted_modifiers {
+            true => self.check_restricted_modifiers(),
+            false => Ok(()),
+        }
+    }
+
+    fn check_restricted_modifiers(&self) -> Result<(), Violation> {
         let traits = self.form.traits;
         for slot in &self.form.modifiers {
             let value = slot.field.get(self.word) as i32;

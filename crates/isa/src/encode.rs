@@ -30,6 +30,8 @@ pub(crate) struct Encoder<'a> {
     encoded: Encoded<'a>,
     /// The export fields that a slot has filled.
     filled: u64,
+    /// How many sources are scalar.
+    scalars: u8,
 }
 
 impl<'a> Encoder<'a> {
@@ -41,7 +43,11 @@ impl<'a> Encoder<'a> {
             word: form.template,
             literal: None,
         };
-        Self { encoded, filled: 0 }
+        Self {
+            encoded,
+            filled: 0,
+            scalars: form.implied_scalars,
+        }
     }
 
     #[inline]
@@ -78,7 +84,10 @@ impl<'a> Encoder<'a> {
             return Err(Misfit::Range(index));
         }
         self.encoded.word |= slot.field.place(value as u32);
-        Ok(())
+        let is_valid = self.encoded.check_operand(slot).is_some();
+        is_valid
+            .then_some(())
+            .ok_or(Misfit::Rule(Violation::Operand(index)))
     }
 
     #[inline]
@@ -114,6 +123,8 @@ impl<'a> Encoder<'a> {
             self.share(index, slot, placed | slot.grows)?;
         }
         self.encoded.word |= placed;
+        self.scalars +=
+            u8::from(matches!(slot.role, Role::Src(_)) & meaning.class.intersects(Class::ON_BUS));
         let needed = self.encoded.dwords(slot);
         if count != needed && !(slot.kind == Kind::ImageAddress && count > needed) {
             return Err(Misfit::Size(index, needed));
@@ -146,7 +157,9 @@ impl<'a> Encoder<'a> {
 
     #[inline]
     pub fn finish(self) -> Result<Encoded<'a>, Misfit> {
-        self.encoded.check().map_err(Misfit::Rule)?;
+        self.encoded
+            .check_whole(self.scalars)
+            .map_err(Misfit::Rule)?;
         Ok(self.encoded)
     }
 }

@@ -46,7 +46,7 @@ impl<'a> Encoded<'a> {
         Self {
             set,
             form,
-            word: window & !0 >> (64 - 32 * form.dwords),
+            word: window & form.word_mask(),
             literal: has_literal.then_some((window >> 32) as u32),
         }
     }

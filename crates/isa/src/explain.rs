@@ -75,12 +75,12 @@ impl Slot {
 
 impl Form {
     /// Its operands, as in `v_add_f64 vgpr×2, src×2, src×2`.
-    pub(crate) fn synopsis(&self) -> String {
+    pub(crate) fn synopsis(&self, mnemonic: &str) -> String {
         let operands = self.slots.iter().map(|slot| match slot.dwords {
             count @ 2.. if !slot.is_implied() => format!("{}×{count}", slot.placeholder()),
             _ => slot.placeholder().to_owned(),
         });
-        let mnemonic = String::from_utf8_lossy(self.mnemonic.bytes());
+
         let synopsis = format!("{mnemonic} {}", operands.collect::<Vec<_>>().join(", "));
         synopsis.trim_end().to_owned()
     }

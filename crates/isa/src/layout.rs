@@ -235,6 +235,21 @@ impl Layout {
         }
     }
 
+    /// Two fields, and values of them, that tell most of an opcode's forms apart.
+    pub fn variants(&self, format: Format) -> [(Field, u32); 2] {
+        match (format, &self.sdwa, &self.dpp) {
+            (Format::Vop1 | Format::Vop2 | Format::Vopc, Some(sdwa), Some(dpp)) => {
+                [sdwa.marker, dpp.marker].map(|marker| (self.vop.src0, marker))
+            }
+            (Format::Smem, ..) => [(self.smem.is_immediate, 1), (self.smem.adds_register, 1)],
+            (Format::Mubuf | Format::Mtbuf, ..) => [(self.buffer.lds, 1), (self.buffer.addr64, 1)],
+            (Format::Flat | Format::Global | Format::Scratch, ..) => {
+                [(self.flat.glc, 1), (self.flat.base, self.flat.no_base)]
+            }
+            _ => [(Field::NONE, 0); 2],
+        }
+    }
+
     /// Whether this first source does call for one.
     pub fn extends(&self, code: u32) -> bool {
         code == LITERAL.into()

@@ -12,6 +12,7 @@ mod form;
 mod instruction;
 mod layout;
 mod line;
+mod lister;
 mod modifier;
 mod operand;
 mod parse;
@@ -27,6 +28,7 @@ pub use encode::{EncodeError, encode};
 pub use encoded::{DecodeError, Encoded, decode};
 pub use instruction::{Encoding, Instruction, role};
 pub use line::LineBuffer;
+pub use lister::{Listed, Lister};
 pub use modifier::{Dpp, DppControl, Modifier, Modifiers, Omod, Sdwa, Select, Unused};
 pub use operand::{InlineFloat, Operand, Special, sreg};
 pub use parse::{

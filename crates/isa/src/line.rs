@@ -61,9 +61,23 @@ impl<'a> Line<'a> {
         &self.buffer[..self.len()]
     }
 
+    /// A copy that continues the text. [`Self::set_len`] takes its progress back.
+    #[inline]
+    pub fn split(&mut self) -> Line<'_> {
+        Line {
+            buffer: self.buffer,
+            length: self.length,
+        }
+    }
+
+    #[inline]
+    pub fn set_len(&mut self, length: usize) {
+        self.length = length as u8;
+    }
+
     /// Copies all of `padded`, and keeps the first `length` bytes.
     #[inline]
-    fn put<const N: usize>(&mut self, padded: &[u8; N], length: u8) {
+    pub fn put<const N: usize>(&mut self, padded: &[u8; N], length: u8) {
         self.buffer[usize::from(self.length)..][..N].copy_from_slice(padded);
         self.length = self.length.wrapping_add(length);
     }

@@ -1,6 +1,6 @@
 //! Machine code to text, in LLVM's syntax.
 
-use crate::codes::{self, Class, Codes, PAIRS, SPECIALS};
+use crate::codes::{self, Class, PAIRS, SPECIALS};
 use crate::form::{Kind, ModifierSlot, Role, Slot, Style};
 use crate::line::{Line, LineBuffer, Word};
 use crate::symbolic::{self, buffer_format, dpp, swizzle};
@@ -21,27 +21,6 @@ pub struct Printed {
     pub length: usize,
     /// The branch target or the literal, for a disassembler that has a name for it. Else empty.
     pub number: Range<usize>,
-}
-
-/// The text of every code as an operand of one to four dwords. Empty where that is too long.
-pub(crate) struct OperandNames(Box<[[Word<16>; codes::COUNT]]>);
-
-impl OperandNames {
-    pub fn new(codes: &Codes) -> Self {
-        let mut buffer = [0; _];
-        let mut name = |code: u16, count: u8| {
-            let mut line = Line::new(&mut buffer);
-            if code != codes::LITERAL {
-                print_operand(&mut line, codes.operand(code, count, 0), count);
-            }
-            match line.bytes() {
-                text if text.len() < 16 => Word::new(text),
-                _ => Word::EMPTY,
-            }
-        };
-        let names = |count| std::array::from_fn(|code| name(code as u16, count));
-        Self((1..=4).map(names).collect())
-    }
 }
 
 fn print_registers(line: &mut Line, prefix: &str, first: u8, count: u8) {
@@ -71,7 +50,7 @@ fn print_scalar(line: &mut Line, first: u8, count: u8) {
     }
 }
 
-fn print_operand(line: &mut Line, operand: Operand, dwords: u8) {
+fn print_bare(line: &mut Line, operand: Operand, dwords: u8) {
     const FLOATS: [&str; 8] = ["0.5", "-0.5", "1.0", "-1.0", "2.0", "-2.0", "4.0", "-4.0"];
     match operand {
         Operand::None => line.text("invalid"),
@@ -106,60 +85,49 @@ static MODIFIER_NAMES: [Word<16>; Modifier::ALL.len()] = {
 
 impl Encoded<'_> {
     /// Writes its text. Only if it [is canonical](Self::is_canonical) does that say all of it.
-    #[inline]
     pub fn print(&self, buffer: &mut LineBuffer) -> Printed {
-        let form = self.form;
-        let names = self.set.operand_names();
         let mut line = Line::new(buffer);
         let mut number = 0..0;
-        line.word(&form.mnemonic);
-        line.byte(b' ');
-        let mut unwanted = 1;
-        let is_plain = self.word & form.source_modifier_bits == 0;
-        for slot in &form.slots {
-            let dwords = usize::from(slot.dwords).wrapping_sub(1);
-            let code = usize::from(slot.code(self.word)) % codes::COUNT;
-            match names.0.get(dwords).map(|names| &names[code]) {
-                Some(name) if (slot.kind == Kind::Code) & is_plain & (name.len() != 0) => {
-                    line.word(name);
-                }
-                _ if slot.ty == Type::Optional16 && self.immediate(slot) == 0 => break,
-                _ => self.print_slot(&mut line, slot, &mut number),
-            }
-            line.text(if slot.ty == Type::ExportTarget {
-                " "
-            } else {
-                ", "
-            });
-            unwanted = 2;
-        }
-        line.drop_last(unwanted);
-        if form.always_shows_modifiers | ((self.word ^ form.template) & form.modifier_bits != 0) {
-            for slot in &form.modifiers {
-                self.print_modifier(&mut line, slot);
+        line.word(&self.form.mnemonic);
+        for (index, slot) in self.form.slots.iter().enumerate() {
+            let start = line.len() + self.form.separator(index).len();
+            self.print_operand(&mut line, index);
+            let is_literal = slot.kind == Kind::Code && slot.code(self.word) == codes::LITERAL;
+            if is_literal
+                || slot.ty == Type::Label
+                || slot.kind == Kind::Constant && slot.role != Role::Offset
+            {
+                number = start..line.len();
             }
         }
+        self.print_modifiers(&mut line);
         let length = line.len();
         Printed { length, number }
     }
 
-    fn print_slot(&self, line: &mut Line, slot: &Slot, number: &mut Range<usize>) {
-        let start = line.len();
+    /// With the separator before it.
+    #[inline]
+    pub(crate) fn print_operand(&self, line: &mut Line, index: usize) {
+        let slot = &self.form.slots[index];
+        if slot.ty == Type::Optional16 && self.immediate(slot) == 0 {
+            return;
+        }
+        line.put(b",", (self.form.separator(index).len() == 2).into());
+        line.byte(b' ');
         match (slot.kind, slot.role) {
             (Kind::Immediate, Role::Offset) => line.signed_hex(self.immediate(slot)),
             (Kind::Immediate, _) => {
                 symbolic::print(line, self.set, slot.ty, slot.field.get(self.word));
-                if slot.ty == Type::Label {
-                    *number = start..line.len();
-                }
             }
             (Kind::Constant, _) => self.print_constant(line, slot),
-            _ => {
-                self.print_source(line, slot);
-                if slot.code(self.word) == codes::LITERAL {
-                    *number = start..line.len();
-                }
-            }
+            _ => self.print_source(line, slot),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn print_modifiers(&self, line: &mut Line) {
+        for slot in &self.form.modifiers {
+            self.print_modifier(line, slot);
         }
     }
 
@@ -195,17 +163,12 @@ impl Encoded<'_> {
         line.word_if(&NEG, neg_call);
         line.word_if(&MINUS, neg && !neg_call);
         line.word_if(&BAR, abs);
-        let names = self.set.operand_names().0.get(usize::from(dwords) - 1);
-        match (
-            names.map(|names| &names[usize::from(code) % codes::COUNT]),
-            self.literal,
-        ) {
-            (Some(name), _) if name.len() != 0 => line.word(name),
-            (_, Some(value)) if code == codes::LITERAL => {
+        match self.literal {
+            Some(value) if code == codes::LITERAL => {
                 let assembled = constant::integer(codes, value.into(), slot.ty);
                 print_literal(line, value, assembled != Ok(Operand::Literal(value)));
             }
-            _ => print_operand(line, codes.operand(code, dwords, 0), dwords),
+            _ => print_bare(line, codes.operand(code, dwords, 0), dwords),
         }
         line.word_if(&BAR, abs);
         line.word_if(&CLOSE, neg_call);

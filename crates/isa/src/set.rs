@@ -5,7 +5,7 @@ use crate::field::Field;
 use crate::form::{self, Form};
 use crate::layout::{Frame, Layout};
 use crate::parse::Mnemonics;
-use crate::print::OperandNames;
+
 use crate::{DecodeError, Encoded, Format, Op, Target, Type};
 use std::sync::OnceLock;
 
@@ -23,6 +23,8 @@ struct Page {
     dwords: u8,
     /// The source fields that can call for one more dword.
     sources: [Field; 2],
+    /// Two tests of a word, each as a mask and the bits under it.
+    variants: [(u64, u64); 2],
 }
 
 /// Everything needed to read and write one processor's code.
@@ -36,7 +38,6 @@ pub struct InstructionSet {
     ops: Vec<Option<Op>>,
     forms: Box<[OnceLock<Box<[Form]>>]>,
     mnemonics: OnceLock<Mnemonics>,
-    operand_names: OnceLock<OperandNames>,
 }
 
 impl InstructionSet {
@@ -54,6 +55,7 @@ impl InstructionSet {
             format: None,
             dwords: 1,
             sources: [Field::NONE; 2],
+            variants: [(0, 0); 2],
         };
         let mut set = Self {
             target,
@@ -64,7 +66,6 @@ impl InstructionSet {
             ops: vec![None],
             forms: Op::ALL.iter().map(|_| OnceLock::new()).collect(),
             mnemonics: OnceLock::new(),
-            operand_names: OnceLock::new(),
         };
         for frame in layout.frames() {
             set.add_page(frame);
@@ -94,6 +95,10 @@ impl InstructionSet {
             }),
             dwords: frame.dwords,
             sources: self.layout.extending_sources(frame.format),
+            variants: self
+                .layout
+                .variants(frame.format)
+                .map(|(field, value)| (field.mask(), field.place(value))),
         };
         self.ops
             .resize(self.ops.len() + page.key.max() as usize + 1, None);
@@ -137,9 +142,19 @@ impl InstructionSet {
         self.mnemonics.get_or_init(|| Mnemonics::new(self.target))
     }
 
-    pub(crate) fn operand_names(&self) -> &OperandNames {
-        self.operand_names
-            .get_or_init(|| OperandNames::new(&self.codes))
+    /// How many values [`Self::form_key`] has.
+    pub(crate) fn form_keys(&self) -> usize {
+        4 * self.ops.len()
+    }
+
+    /// A number that depends on a word's opcode and on what most often decides between its forms.
+    #[inline]
+    pub(crate) fn form_key(&self, word: u64) -> usize {
+        let page = &self.pages[Self::prefix(word as u32)];
+        let [first, second] = page
+            .variants
+            .map(|(mask, bits)| usize::from(word & mask == bits));
+        4 * page.index(word) + 2 * first + second
     }
 
     /// The format and the length in bytes that an instruction's first dword announces, whether or

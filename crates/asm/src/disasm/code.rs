@@ -16,33 +16,26 @@ impl Printer<'_, '_> {
         while at < stop {
             self.marks_through(at)?;
             // Up to here, an instruction has no name in it or before it.
-            let plain_until = match self.options.addresses {
-                true => 0,
-                false => (self.next_mark_offset().min(stop))
-                    .min(self.next_reference_offset().saturating_sub(4)),
-            };
-            loop {
-                let Some(dword) = code[at..].first_chunk() else {
-                    self.undecoded(at, end)?;
-                    return Ok(end);
-                };
-                let (_, length) = set.skim(u32::from_le_bytes(*dword));
-                match set.fetch(&code[at..]) {
-                    Ok(encoded) if encoded.is_canonical() => {
-                        if at < plain_until && encoded.branch_offset().is_none() {
-                            self.out.instruction(|line| encoded.print(line).length)?;
-                            self.summary.instructions += 1;
-                        } else {
-                            self.instruction_with_names(&encoded, at)?;
-                        }
-                    }
-                    _ => self.undecoded(at, end.min(at + length))?,
-                }
-                at = end.min(at + length);
+            let plain_until = (self.next_mark_offset().min(stop))
+                .min(self.next_reference_offset().saturating_sub(4));
+            if plain_until > at && !self.options.addresses {
+                let listed = self.out.list(self.lister, &code[at..], plain_until - at)?;
+                self.summary.instructions += listed.instructions;
+                at += listed.code_bytes;
                 if at >= plain_until {
-                    break;
+                    continue;
                 }
             }
+            let dword = code[at..].first_chunk();
+            let length = dword.map_or(4, |&dword| set.skim(u32::from_le_bytes(dword)).1);
+            let next = end.min(at + length);
+            match set.fetch(&code[at..]) {
+                Ok(encoded) if encoded.is_canonical() => {
+                    self.instruction_with_names(&encoded, at)?
+                }
+                _ => self.undecoded(at, next)?,
+            }
+            at = next;
         }
         Ok(at)
     }

@@ -8,6 +8,7 @@ use wavesmith_hsaco::SectionKind;
 const LINE_BYTES: usize = 16;
 const STRING_LINE_BYTES: usize = 80;
 const SHORTEST_STRING: usize = 6;
+const HEX: &[u8; 16] = b"0123456789abcdef";
 
 fn is_text(byte: u8) -> bool {
     matches!(byte, b' '..=b'~' | b'\n' | b'\t')
@@ -78,15 +79,11 @@ impl Printer<'_, '_> {
                 letters + 1
             } else if at.is_multiple_of(4) && rest.len() >= 4 {
                 let (dwords, _) = rest[..rest.len().min(LINE_BYTES)].as_chunks();
-                self.numbers(
-                    ".long",
-                    10,
-                    dwords.iter().map(|&dword| u32::from_le_bytes(dword)),
-                )?;
+                self.numbers::<4>("\t.long", dwords)?;
                 4 * dwords.len()
             } else {
                 let bytes = &rest[..rest.len().min(4 - at % 4)];
-                self.numbers(".byte", 4, bytes.iter().map(|&byte| byte.into()))?;
+                self.numbers::<1>("\t.byte", bytes.as_chunks().0)?;
                 bytes.len()
             };
             rest = &rest[taken..];
@@ -94,18 +91,20 @@ impl Printer<'_, '_> {
         Ok(())
     }
 
-    fn numbers(
-        &mut self,
-        directive: &str,
-        width: usize,
-        numbers: impl Iterator<Item = u32>,
-    ) -> io::Result<()> {
-        write!(self.out, "\t{directive}")?;
-        for (index, number) in numbers.enumerate() {
-            let separator = if index == 0 { " " } else { ", " };
-            write!(self.out, "{separator}{number:#0width$x}")?;
+    /// Libraries hold megabytes of tables, for which `write!` is too slow.
+    fn numbers<const N: usize>(&mut self, directive: &str, numbers: &[[u8; N]]) -> io::Result<()> {
+        let mut line = [0; 8 * LINE_BYTES];
+        let mut rest = &mut line[..];
+        rest.write_all(directive.as_bytes())?;
+        for (index, number) in numbers.iter().enumerate() {
+            rest.write_all(if index == 0 { b" 0x" } else { b", 0x" })?;
+            for &byte in number.iter().rev() {
+                rest.write_all(&[byte >> 4, byte & 15].map(|digit| HEX[usize::from(digit)]))?;
+            }
         }
-        self.out.text("\n")
+        rest.write_all(b"\n")?;
+        let unused = rest.len();
+        self.out.text(&line[..line.len() - unused])
     }
 
     fn string(&mut self, text: &[u8]) -> io::Result<()> {

@@ -2,11 +2,9 @@
 
 use super::colour;
 use std::io::{self, Write};
-use wavesmith_isa::LineBuffer;
+use wavesmith_isa::{Listed, Lister};
 
 const CHUNK: usize = 64 << 10;
-/// A tab, an instruction and a newline.
-const LINE: usize = size_of::<LineBuffer>() + 2;
 
 pub struct Output<'a> {
     sink: &'a mut dyn Write,
@@ -21,24 +19,23 @@ impl<'a> Output<'a> {
     pub fn new(sink: &'a mut dyn Write, colour: bool) -> Self {
         Self {
             sink,
-            buffer: vec![0; CHUNK + LINE],
+            buffer: vec![0; CHUNK + Lister::LINE],
             length: 0,
             coloured: colour.then(Vec::new),
         }
     }
 
-    /// Adds an indented line, whose text `print` writes and measures.
-    #[inline]
-    pub fn instruction(&mut self, print: impl FnOnce(&mut LineBuffer) -> usize) -> io::Result<()> {
+    /// Adds the instructions that `lister` takes, of those that start before `limit`.
+    pub fn list(&mut self, lister: &mut Lister, code: &[u8], limit: usize) -> io::Result<Listed> {
         if self.length > CHUNK {
             self.write_lines()?;
         }
-        let room = &mut self.buffer[self.length..][..LINE];
-        room[0] = b'\t';
-        let length = print(room[1..].first_chunk_mut().expect("within `LINE`"));
-        room[1 + length] = b'\n';
-        self.length += length + 2;
-        Ok(())
+        if self.buffer.len() < self.length + Lister::LINE {
+            self.buffer.resize(self.length + Lister::LINE, 0);
+        }
+        let listed = lister.list(code, limit, &mut self.buffer[self.length..]);
+        self.length += listed.text_bytes;
+        Ok(listed)
     }
 
     pub fn text(&mut self, text: impl AsRef<[u8]>) -> io::Result<()> {

@@ -8,6 +8,7 @@ use std::io::{self, Write};
 use wavesmith_hsaco::{
     Binding, FileKind, Layout, RelocationKind, Section, SectionKind, Symbol, SymbolKind, Visibility,
 };
+use wavesmith_isa::Lister;
 
 const ENTRY_ALIGNMENT: usize = 256;
 /// `s_nop 0`, with which `.p2align` pads code.
@@ -18,6 +19,7 @@ pub struct Printer<'a, 'o> {
     pub plan: &'a Plan<'a>,
     pub options: &'a Options<'a>,
     pub out: &'a mut Output<'o>,
+    pub lister: &'a mut Lister,
     pub index: usize,
     pub section: &'a Section<'a>,
     pub summary: &'a mut Summary,
@@ -32,7 +34,7 @@ pub fn print_sections(
     with_headers: bool,
     out: &mut Output,
 ) -> io::Result<Summary> {
-    let mut summary = Summary::default();
+    let (mut summary, mut lister) = (Summary::default(), Lister::new(plan.set));
     let mut order: Vec<_> = plan.object.sections.iter().enumerate().collect();
     order.sort_by_key(|(_, section)| !section.flags.executable);
     for (index, section) in order {
@@ -44,6 +46,7 @@ pub fn print_sections(
             plan,
             options,
             out,
+            lister: &mut lister,
             index,
             section,
             summary: &mut summary,

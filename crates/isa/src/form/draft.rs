@@ -38,6 +38,8 @@ impl Draft {
             literal_fields: [Field::NONE; 2],
             always_literal: false,
             uses_constant_bus: opcode.format.is_vector_alu(),
+            implied_scalars: op.is(Traits::READS_VCC | Traits::READS_M0).into(),
+            has_restricted_modifiers: false,
             traits: op.traits(),
 
             slots: Vec::new(),
@@ -190,6 +192,8 @@ impl Draft {
             if decides || matches!(slot.style, Style::Required | Style::DppControl) {
                 shape.required |= slot.modifier.bit();
             }
+            shape.has_restricted_modifiers |= slot.modifier == Modifier::Dmask
+                || matches!(slot.style, Style::Select | Style::DppControl);
             shape.always_shows_modifiers |= slot.style.is_always_shown();
         }
         shape.variable |= shape.modifier_bits | shape.source_modifier_bits;

@@ -33,6 +33,16 @@ pub(crate) struct Form {
     shape: &'static Shape,
 }
 
+impl Form {
+    /// Whether a word has any modifier to print, or to check.
+    #[inline]
+    pub fn shows_modifiers(&self, word: u64) -> bool {
+        self.always_shows_modifiers
+            | self.has_restricted_modifiers
+            | ((word ^ self.template) & self.modifier_bits != 0)
+    }
+}
+
 impl std::ops::Deref for Form {
     type Target = Shape;
 
@@ -65,6 +75,10 @@ pub(crate) struct Shape {
     pub literal_fields: [Field; 2],
     pub always_literal: bool,
     pub uses_constant_bus: bool,
+    /// How many scalars it reads that no operand names.
+    pub implied_scalars: u8,
+    /// Whether some modifier's field has values that the instruction cannot take.
+    pub has_restricted_modifiers: bool,
     pub traits: Traits,
     pub slots: Vec<Slot>,
     pub modifiers: Vec<ModifierSlot>,
@@ -79,6 +93,21 @@ impl Shape {
             shapes.insert(shape);
             shape
         })
+    }
+
+    /// The bits of the instruction, its literal apart.
+    #[inline]
+    pub fn word_mask(&self) -> u64 {
+        !0 >> (64 - 32 * self.dwords)
+    }
+
+    /// What comes before an operand in the text.
+    #[inline]
+    pub fn separator(&self, index: usize) -> &'static str {
+        match index <= usize::from(self.format == Format::Exp) {
+            true => " ",
+            false => ", ",
+        }
     }
 
     pub fn modifier(&self, modifier: Modifier) -> Option<&ModifierSlot> {

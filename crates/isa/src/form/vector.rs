@@ -70,7 +70,7 @@ impl Draft {
             return Class::UNIFORM;
         }
         if self.src_type(1) == Type::Attribute {
-            return Class::VGPR | Class::SCALAR_OR_SPECIAL | Class::LDS_DIRECT;
+            return Class::VGPR | Class::LDS_DIRECT;
         }
         let mut class = Class::VGPR | Class::UNIFORM;
         class.set(Class::LDS_DIRECT, index == 0 && !self.is(Traits::REVERSED));

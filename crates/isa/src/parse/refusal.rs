@@ -12,7 +12,7 @@ use crate::constant::Unfit;
 use crate::encode::Misfit;
 use crate::explain::plural;
 use crate::form::Form;
-use crate::{Encoding, InstructionSet, Modifier};
+use crate::{Encoding, Format, InstructionSet, Modifier};
 use std::ops::Range;
 
 impl Refusal {
@@ -22,6 +22,8 @@ impl Refusal {
             |index: usize, is_right_kind: bool| 4 + 2 * index + usize::from(is_right_kind);
         match self {
             Self::Unexpected(_) => 0,
+            // A forgotten operand is likelier than a forgotten `lds`.
+            Self::Missing(modifiers) if modifiers == Modifier::Lds.bit() => 0,
             Self::OperandCount => 1,
             Self::Missing(_) => 2,
             Self::Misfit(Misfit::ModifierRange(_)) => 3,
@@ -49,6 +51,8 @@ pub(super) fn explain(
     // most; otherwise the first form is the usual one.
     let uses_sext =
         (statement.arguments().iter()).any(|argument| argument.wrappers.contains(Wrappers::SEXT));
+    let ends_in_off =
+        (statement.arguments().last()).is_some_and(|last| last.content == Content::Off);
     let closest = attempts.rev().max_by_key(|&(form, refusal)| {
         let is_unasked = matches!(form.encoding, Encoding::Sdwa | Encoding::Dpp)
             && !uses_sext
@@ -56,7 +60,19 @@ pub(super) fn explain(
                 == 0;
         let unexpected = (statement.given & !form.allowed).count_ones();
         let is_long = form.encoding == Encoding::E64;
-        (!is_unasked, refusal.progress(), !unexpected, is_long)
+        let has_base = matches!(form.format, Format::Global | Format::Scratch);
+        let is_base_alike = !has_base
+            || form
+                .slots
+                .last()
+                .is_some_and(|base| base.accepts.is_empty() == ends_in_off);
+        (
+            !is_unasked,
+            is_base_alike,
+            refusal.progress(),
+            !unexpected,
+            is_long,
+        )
     });
     let Some((form, refusal)) = closest else {
         return suggest::missing_encoding(set, mnemonic);
@@ -155,7 +171,7 @@ impl Refused<'_> {
             (arguments.get(wanted)).map_or(self.mnemonic.span.clone(), |extra| extra.span.range());
         let (name, wanted) = (self.name(), plural(wanted, "operand"));
         let message = format!("{name} takes {wanted}, not {}", arguments.len());
-        let mut help = format!("it is `{}`", self.form.synopsis());
+        let mut help = format!("it is `{}`", self.form.synopsis(name.trim_matches('`')));
         if let Some(note) = suggest::other_meaning(self.set.target, self.form.op) {
             help = format!("{help}; {note}");
         }

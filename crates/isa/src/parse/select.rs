@@ -11,6 +11,11 @@ use crate::encode::{Encoder, Misfit};
 use crate::form::{Form, Kind, Role, Slot, Style};
 use crate::{Encoding, Format, InstructionSet, Modifier, Operand, Type};
 
+const CLAMP_IGNORED: &str =
+    "`clamp` has no effect: on this target the carry's register takes its place in the encoding";
+const ZERO_EXTENDED: &str =
+    "this 64-bit operand zero-extends its 32-bit literal, so the value will not be negative";
+
 /// Why a statement is not of some form, in the order in which that is found.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Refusal {
@@ -145,10 +150,14 @@ pub(super) fn fit(
         form,
         encoder,
         fixup: None,
+        warning: (statement.given & form.ignored != 0).then_some(CLAMP_IGNORED),
     };
     let (mut next_free_vgpr, mut next_free_sgpr) = (0, 0);
     for (index, slot) in form.slots.iter().enumerate() {
         let Some(argument) = placement.argument(form, statement, index) else {
+            if slot.is_implied() {
+                fitting.encoder.code(index, slot, codes::VCC, slot.dwords)?;
+            }
             continue;
         };
         match argument.content {
@@ -172,9 +181,7 @@ pub(super) fn fit(
         fixup: fitting.fixup,
         next_free_vgpr,
         next_free_sgpr,
-        warning: (statement.given & form.ignored != 0).then_some(
-            "`clamp` has no effect: on this target the carry's register takes its place in the encoding",
-        ),
+        warning: fitting.warning,
     })
 }
 
@@ -191,6 +198,7 @@ struct Fitting<'a> {
     form: &'a Form,
     encoder: Encoder<'a>,
     fixup: Option<Fixup>,
+    warning: Option<&'static str>,
 }
 
 impl Fitting<'_> {
@@ -266,6 +274,10 @@ impl Fitting<'_> {
             Value::Deferred(_) => return Err(Refusal::Deferred(index)),
         };
         let operand = operand.map_err(|unfit| Refusal::Constant(index, unfit))?;
+        if ty == Type::B64 && matches!((value, operand), (Value::Integer(..0), Operand::Literal(_)))
+        {
+            self.warning = Some(ZERO_EXTENDED);
+        }
         // The zero that stands in for a deferred value must not pass for another literal.
         let is_known_literal =
             matches!(operand, Operand::Literal(_)) && !matches!(value, Value::Deferred(_));

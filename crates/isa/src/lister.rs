@@ -1,0 +1,308 @@
+//! Prints long runs of instructions quickly.
+//!
+//! What costs time in a disassembler is branches that no processor can predict. So the lister
+//! remembers, for each opcode, a recipe with five operand steps, each of which is one look-up in a
+//! table of finished text. The tables are filled by the ordinary checker and printer, which also
+//! take whatever the tables do not hold.
+
+use crate::field::{Field, bits};
+use crate::form::{Form, Kind, Role, Slot};
+use crate::line::{Line, LineBuffer, Word};
+use crate::{Encoded, InstructionSet, Type};
+use rustc_hash::FxHashMap;
+
+const STEPS: usize = 5;
+/// Operands with more bits than this get no table.
+const TABLE_BITS: u32 = 10;
+
+/// An operand's text, with the separator before it.
+#[derive(Clone, Copy)]
+#[repr(align(16))]
+struct Entry {
+    /// The last two bytes are the length, and what `Entry::kind` gives.
+    bytes: [u8; 16],
+}
+
+impl Entry {
+    const OFF_BUS: u8 = 0;
+    const ON_BUS: u8 = 1;
+    const NOT_HELD: u8 = 2;
+
+    fn new(text: &[u8], kind: u8) -> Self {
+        let mut bytes = [0; 16];
+        let fits = text.len() <= 14;
+        if fits {
+            bytes[..text.len()].copy_from_slice(text);
+        }
+        (bytes[14], bytes[15]) = (text.len() as u8, if fits { kind } else { Self::NOT_HELD });
+        Self { bytes }
+    }
+
+    fn kind(&self) -> u8 {
+        self.bytes[15]
+    }
+}
+
+/// The one-entry tables.
+const NO_OPERAND: u32 = 0;
+const NO_TABLE: u32 = 1;
+
+#[derive(Clone, Copy)]
+struct Step {
+    index: Field,
+    table: u32,
+}
+
+#[derive(Clone, Copy)]
+struct Recipe {
+    form: &'static Form,
+    /// The bits in which a word must equal `template`.
+    fixed: u64,
+    template: u64,
+    mnemonic: Word<32>,
+    steps: [Step; STEPS],
+}
+
+/// How far [`Lister::list`] got.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Listed {
+    pub code_bytes: usize,
+    pub text_bytes: usize,
+    pub instructions: u64,
+}
+
+pub struct Lister {
+    set: &'static InstructionSet,
+    /// By [`InstructionSet::form_key`], an index into `recipes`, or more than any.
+    guesses: Vec<u16>,
+    recipes: Vec<Recipe>,
+    recipe_of_form: FxHashMap<*const Form, u16>,
+    entries: Vec<Entry>,
+    /// By a slot without its place in the word, and by its separator.
+    tables: FxHashMap<(Slot, &'static str), u32>,
+}
+
+impl Lister {
+    /// What `text` must have room for, to take one more line.
+    pub const LINE: usize = size_of::<LineBuffer>();
+
+    pub fn new(set: &'static InstructionSet) -> Self {
+        Self {
+            set,
+            guesses: vec![u16::MAX; set.form_keys()],
+            recipes: Vec::new(),
+            recipe_of_form: FxHashMap::default(),
+            entries: vec![
+                Entry::new(b"", Entry::OFF_BUS),
+                Entry::new(b"", Entry::NOT_HELD),
+            ],
+            tables: FxHashMap::default(),
+        }
+    }
+
+    /// Writes a tab, the text and a newline for each instruction that starts before `limit`. Stops
+    /// early at a branch to a label, at anything that is not canonical, within the last eight bytes
+    /// of `code`, and when `text` is full.
+    pub fn list(&mut self, code: &[u8], limit: usize, text: &mut [u8]) -> Listed {
+        let mut listed = Listed::default();
+        let window_at = |at: usize| {
+            let bytes = code.get(at..).and_then(<[u8]>::first_chunk);
+            bytes.map(|&bytes| u64::from_le_bytes(bytes))
+        };
+        let look = |this: &Self, window: u64| {
+            let guess = this.guesses[this.set.form_key(window)];
+            (window, guess, this.set.skim(window as u32).1)
+        };
+        let mut next = window_at(0).map(|window| look(self, window));
+        while let Some((window, guess, length)) = next.filter(|_| listed.code_bytes < limit)
+            && let Some(buffer) = text[listed.text_bytes..].first_chunk_mut()
+        {
+            // Looking ahead lets those loads overlap with this instruction's mispredictions.
+            next = window_at(listed.code_bytes + length).map(|window| look(self, window));
+            // Canonical bits have only one form, so a wrong guess prints nothing.
+            let printed = self.print(guess, window, buffer);
+            let Some(printed) = printed.or_else(|| self.learn_and_print(window, buffer)) else {
+                break;
+            };
+            listed.code_bytes += length;
+            listed.text_bytes += printed;
+            listed.instructions += 1;
+        }
+        listed
+    }
+
+    #[inline(always)]
+    fn print(&self, recipe: u16, window: u64, buffer: &mut LineBuffer) -> Option<usize> {
+        let recipe = self.recipes.get(usize::from(recipe))?;
+        if (window ^ recipe.template) & recipe.fixed != 0 {
+            return None;
+        }
+        let form = recipe.form;
+        let encoded = || Encoded::from_window(self.set, form, window);
+        let mut line = Line::new(buffer);
+        line.byte(b'\t');
+        line.word(&recipe.mnemonic);
+        let mut scalars = form.implied_scalars;
+        let modified = window & form.source_modifier_bits;
+        for (index, step) in recipe.steps.iter().enumerate() {
+            let entry = &self.entries[step.table as usize + step.index.get(window) as usize];
+            if entry.kind() != Entry::NOT_HELD && modified == 0 {
+                line.put(&entry.bytes, entry.bytes[14]);
+                scalars += entry.kind();
+            } else {
+                let length;
+                (length, scalars) =
+                    self.finish_operand(line.split(), recipe, window, index, scalars)?;
+                line.set_len(length);
+            }
+        }
+        if form.uses_constant_bus & (scalars > 1) {
+            encoded().check_constant_bus().ok()?;
+        }
+        if form.shows_modifiers(window) {
+            let length = Self::finish_modifiers(line.split(), &encoded())?;
+            line.set_len(length);
+        }
+        line.byte(b'\n');
+        Some(line.len())
+    }
+
+    /// An operand that no table holds, or one of an instruction with source modifiers. The line
+    /// comes by value so that the caller's length can stay in a register.
+    #[inline(never)]
+    fn finish_operand(
+        &self,
+        mut line: Line,
+        recipe: &Recipe,
+        window: u64,
+        index: usize,
+        scalars: u8,
+    ) -> Option<(usize, u8)> {
+        let Some(slot) = recipe.form.slots.get(index) else {
+            return Some((line.len(), scalars));
+        };
+        let step = &recipe.steps[index];
+        let entry = &self.entries[step.table as usize + step.index.get(window) as usize];
+        let wrappers = slot.neg.mask() | slot.abs.mask() | slot.sext.mask();
+        if entry.kind() != Entry::NOT_HELD && window & wrappers == 0 {
+            line.put(&entry.bytes, entry.bytes[14]);
+            return Some((line.len(), scalars + entry.kind()));
+        }
+        let encoded = Encoded::from_window(self.set, recipe.form, window);
+        let on_bus = encoded
+            .check_operand(slot)
+            .filter(|_| slot.ty != Type::Label)?;
+        encoded.print_operand(&mut line, index);
+        Some((line.len(), scalars + u8::from(on_bus)))
+    }
+
+    #[inline(never)]
+    fn finish_modifiers(mut line: Line, encoded: &Encoded) -> Option<usize> {
+        encoded.check_modifiers().ok()?;
+        encoded.print_modifiers(&mut line);
+        Some(line.len())
+    }
+
+    #[inline(never)]
+    fn learn_and_print(&mut self, window: u64, buffer: &mut LineBuffer) -> Option<usize> {
+        let (set, key) = (self.set, self.set.form_key(window));
+        let form = set.fetch(&window.to_le_bytes()).ok()?.form;
+        let known = self.recipe_of_form.get(&std::ptr::from_ref(form)).copied();
+        let recipe = known.unwrap_or_else(|| self.add_recipe(form));
+        if std::mem::replace(&mut self.guesses[key], recipe) == recipe {
+            return None;
+        }
+        self.print(recipe, window, buffer)
+    }
+
+    fn add_recipe(&mut self, form: &'static Form) -> u16 {
+        assert!(form.slots.len() <= STEPS);
+        let recipe = Recipe {
+            form,
+            fixed: !form.variable & form.word_mask() | form.identifying,
+            template: form.template,
+            mnemonic: form.mnemonic,
+            steps: std::array::from_fn(|index| self.step(form, index)),
+        };
+        let index = self.recipes.len() as u16;
+        self.recipes.push(recipe);
+        self.recipe_of_form.insert(form, index);
+        index
+    }
+
+    fn step(&mut self, form: &'static Form, index: usize) -> Step {
+        let without_index = |table| Step {
+            index: Field::NONE,
+            table,
+        };
+        let Some(slot) = form.slots.get(index) else {
+            return without_index(NO_OPERAND);
+        };
+        let (width, growth) = (slot.field.max().count_ones(), slot.grows.count_ones());
+        let field = match slot.kind {
+            _ if width + growth > TABLE_BITS => return without_index(NO_TABLE),
+            Kind::Enabled | Kind::ImageData | Kind::Constant => return without_index(NO_TABLE),
+            Kind::Growing if growth != 0 => {
+                (slot.field).then(bits(slot.grows.trailing_zeros() as u8, growth as u8))
+            }
+            _ => slot.field,
+        };
+        let anywhere = Slot {
+            field: bits(0, width as u8),
+            grows: growth.into(),
+            role: match slot.role {
+                Role::Dst(_) => Role::Dst(0),
+                Role::Src(_) => Role::Src(0),
+                Role::Offset => Role::Offset,
+            },
+            ty: if slot.kind == Kind::Immediate {
+                slot.ty
+            } else {
+                Type::B32
+            },
+            neg: Default::default(),
+            abs: Default::default(),
+            sext: Default::default(),
+            ..*slot
+        };
+        let (set, entries) = (self.set, &mut self.entries);
+        let table = *self
+            .tables
+            .entry((anywhere, form.separator(index)))
+            .or_insert_with(|| {
+                let first = entries.len() as u32;
+                let words = (0..=field.max()).map(|value| field.place(value));
+                entries.extend(words.map(|word| Self::entry(set, form, index, word)));
+                first
+            });
+        Step {
+            index: field,
+            table,
+        }
+    }
+
+    fn entry(set: &InstructionSet, form: &Form, index: usize, word: u64) -> Entry {
+        let slot = &form.slots[index];
+        let encoded = Encoded {
+            set,
+            form,
+            word,
+            literal: None,
+        };
+        let is_literal = slot.kind == Kind::Code && slot.code(word) == crate::codes::LITERAL;
+        let Some(on_bus) = encoded.check_operand(slot).filter(|_| !is_literal) else {
+            return Entry::new(b"", Entry::NOT_HELD);
+        };
+        let mut buffer = [0; _];
+        let mut line = Line::new(&mut buffer);
+        encoded.print_operand(&mut line, index);
+        Entry::new(
+            line.bytes(),
+            if on_bus {
+                Entry::ON_BUS
+            } else {
+                Entry::OFF_BUS
+            },
+        )
+    }
+}
