@@ -87,7 +87,9 @@ impl Draft {
 
     fn takes_clamp(&self) -> bool {
         let has_float_source = self.op.src_types().iter().any(|ty| ty.is_float());
-        let saturates = has_float_source || self.is(Traits::SATURATES);
+        // LLVM gives `v_alignbit_b32` its `clamp` only together with `op_sel`.
+        let is_too_early = self.is(Traits::OP_SEL) && !self.layout.vop3.op_sel.exists();
+        let saturates = has_float_source || self.is(Traits::SATURATES) && !is_too_early;
         !self.is(Traits::NO_CLAMP)
             && (self.dst_type(0).is_float() || saturates && self.has(Features::INTEGER_CLAMP))
     }
