@@ -201,7 +201,10 @@ impl Kernel {
             .map(&mut argument)
             .collect::<Result<_>>()?;
         let grid = self.grid(range)?;
-        let mut options = DispatchOptions::default();
+        let mut options = DispatchOptions {
+            round_lds_up: true,
+            ..Default::default()
+        };
         for (axis, (&offset, &size)) in range
             .offset
             .unwrap_or_default()

@@ -59,8 +59,14 @@ impl Memory {
         )?;
         let buffer = match host {
             Some(host) if flags & CL_MEM_USE_HOST_PTR != 0 => host.register(context.agent(), size),
-            Some(host) => host.copy_to_new(context.agent(), size),
-            None => context.agent().allocate(size),
+            // Every driver rounds up, and programs that run a few bytes over have come to rely on it.
+            _ => context
+                .agent()
+                .allocate(size.next_multiple_of(BASE_ALIGNMENT))
+                .and_then(|buffer| {
+                    host.map_or(Ok(()), |host| host.copy_into(&buffer, size))
+                        .map(|()| buffer)
+                }),
         };
         let buffer = buffer.map_err(|_| Error(CL_MEM_OBJECT_ALLOCATION_FAILURE))?;
         Ok(Self::create(context, flags, buffer, 0, size, None))

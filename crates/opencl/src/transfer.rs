@@ -31,13 +31,15 @@ impl HostPointer {
         unsafe { agent.register(bytes) }
     }
 
-    pub(crate) fn copy_to_new(
+    pub(crate) fn copy_into(
         self,
-        agent: &Agent,
+        buffer: &Buffer,
         size: usize,
-    ) -> std::result::Result<Buffer, wavesmith_runtime::Error> {
+    ) -> std::result::Result<(), wavesmith_runtime::Error> {
         // SAFETY: the application keeps it valid during the call.
-        agent.buffer_from(unsafe { std::slice::from_raw_parts(self.0 as *const u8, size) })
+        buffer.write(0, unsafe {
+            std::slice::from_raw_parts(self.0 as *const u8, size)
+        })
     }
 }
 

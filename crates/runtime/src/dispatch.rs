@@ -10,6 +10,9 @@ use wavesmith_hsaco::ValueKind;
 /// Scratch bytes per work-item for a stack whose depth the compiler could not bound.
 const DYNAMIC_STACK_BYTES: u64 = 16 << 10;
 
+/// Every chip hands LDS out in multiples of this.
+const LDS_GRANULE: u64 = 256;
+
 /// The less common inputs of a dispatch.
 #[derive(Clone, Debug, Default)]
 pub struct DispatchOptions {
@@ -17,6 +20,8 @@ pub struct DispatchOptions {
     pub global_offset: [u64; 3],
     /// LDS that directly follows the kernel's own, as HIP's `extern __shared__` does.
     pub dynamic_lds_bytes: u32,
+    /// Rounds a group's LDS up as the chip does, so that an access just past its end is no fault.
+    pub round_lds_up: bool,
     pub printf: Option<PrintfBuffer>,
 }
 
@@ -60,7 +65,10 @@ impl Kernel {
             0
         };
         let private_bytes = u64::from(self.descriptor().private_segment_size()) + stack;
-        check_segments(filled.group_bytes, private_bytes, agent)?;
+        let group_bytes = filled
+            .group_bytes
+            .next_multiple_of(if options.round_lds_up { LDS_GRANULE } else { 1 });
+        check_segments(group_bytes, private_bytes, agent)?;
 
         let spare = self.0.spare_kernargs.lock().pop();
         let kernarg = match spare.filter(|spare| spare.len() == filled.bytes.len()) {
@@ -80,7 +88,7 @@ impl Kernel {
                 workgroup_size: grid.group.map(|size| size as u16),
                 grid_size: grid.size,
                 private_segment_size: private_bytes as u32,
-                group_segment_size: filled.group_bytes as u32,
+                group_segment_size: group_bytes as u32,
                 kernel_object: self.object(),
                 kernarg_address: kernarg.address(),
                 ..Default::default()

@@ -52,7 +52,7 @@ fn hidden_arguments_describe_the_dispatch() {
     let options = DispatchOptions {
         global_offset: [0, 9, 0],
         dynamic_lds_bytes: 28,
-        printf: None,
+        ..Default::default()
     };
     let dispatch = kernel
         .bind_with(Grid::new([100, 6], [32, 2]), &[], &options)
