@@ -98,16 +98,50 @@ impl<'a> Job<'a> {
         if let Some(compiled) = entry.as_ref().and_then(Entry::load) {
             return Ok(compiled);
         }
-        let compiled = self.run(
-            &toolchain,
-            match self.emit {
-                Emit::CodeObject => &[],
-                Emit::Assembly => &["-S"],
-                Emit::Bitcode => &["-c", "-emit-llvm", "-Xclang", "-disable-llvm-passes"],
-            },
-        )?;
+        let compiled = self.build(&toolchain, &text)?;
         entry.inspect(|entry| entry.store(&compiled));
         Ok(compiled)
+    }
+
+    fn build(&self, toolchain: &Toolchain, text: &[u8]) -> Result<Compiled, Error> {
+        const UNOPTIMISED: [&str; 2] = ["-Xclang", "-disable-llvm-passes"];
+        let mode = match self.emit {
+            Emit::CodeObject => vec![],
+            Emit::Assembly => vec!["-S"],
+            Emit::Bitcode => [["-c", "-emit-llvm"], UNOPTIMISED].concat(),
+        };
+        let flags = format!("{:?}", self.flags);
+        let mut inputs = [text, flags.as_bytes()]
+            .into_iter()
+            .chain(self.link.iter().copied());
+        let may_print = self.language == Language::OpenCl
+            && toolchain.libraries.is_some()
+            && inputs.any(|input| mentions(input, &["printf", "include"]));
+        if may_print && !toolchain.has_printf() {
+            let unoptimised = self.run(toolchain, &[["-S", "-emit-llvm"], UNOPTIMISED].concat())?;
+            if mentions(&unoptimised.output, &["@printf("]) {
+                return Err(toolchain.lacks_printf());
+            }
+        } else if may_print && self.emit != Emit::Bitcode {
+            // The optimiser turns `printf` into calls to the libraries, after clang has linked
+            // them. A second run links again. (`-mlink-builtin-bitcode-postopt` would link only
+            // then, and so leave every built-in function a real call.)
+            let optimised = self.run(toolchain, &["-c", "-emit-llvm"])?;
+            let flags = self.flags.clone();
+            let rest = Job {
+                flags,
+                ..Job::new(self.language, Source::Text(&optimised.output), self.target)
+            };
+            let finished = rest.run(
+                toolchain,
+                &[&["-x", "ir", "-Qunused-arguments"], &UNOPTIMISED[..], &mode].concat(),
+            )?;
+            return Ok(Compiled {
+                output: finished.output,
+                log: optimised.log + &finished.log,
+            });
+        }
+        self.run(toolchain, &mode)
     }
 
     fn arguments(&self, toolchain: &Toolchain) -> Vec<OsString> {
@@ -125,15 +159,6 @@ impl<'a> Job<'a> {
                     "-cl-kernel-arg-info",
                 ]);
                 add(&["-D__OPENCL_VERSION__=120"]);
-                if !toolchain.has_printf() {
-                    let message = format!(
-                        "clang {} would drop this printf; install clang 19 and ROCm 6.4 device libraries",
-                        toolchain.version
-                    );
-                    add(&[&format!(
-                        r#"-Dprintf(...)=_Pragma("GCC error \"{message}\"") 0"#
-                    )]);
-                }
             }
             Language::Hip => {
                 add(&[
@@ -153,9 +178,6 @@ impl<'a> Job<'a> {
             }
         }
         if let Some(libraries) = &toolchain.libraries {
-            if toolchain.relinks_libraries() && self.language == Language::OpenCl {
-                add(&["-Xclang", "-mlink-builtin-bitcode-postopt"]);
-            }
             let mut flag = OsString::from("--rocm-device-lib-path=");
             flag.push(libraries);
             arguments.push(flag);
@@ -166,11 +188,6 @@ impl<'a> Job<'a> {
 
     /// `None` if the result depends on more than a key can hold, or clang has other files to write.
     fn cache_entry(&self, toolchain: &Toolchain, text: &[u8]) -> Option<Entry> {
-        let mentions = |text: &[u8], words: &[&str]| {
-            words
-                .iter()
-                .any(|word| memmem::find(text, word.as_bytes()).is_some())
-        };
         let uses_files = |flag: &OsString| {
             let text = flag.to_string_lossy();
             let prefixes = [
@@ -190,6 +207,7 @@ impl<'a> Job<'a> {
         }
 
         let mut key = Key::default();
+        key.add(env!("CARGO_PKG_VERSION"));
         key.add_installed(&toolchain.clang);
         toolchain
             .libraries
@@ -288,4 +306,10 @@ impl<'a> Job<'a> {
             false => Err(Error::Failed(log)),
         }
     }
+}
+
+fn mentions(text: &[u8], words: &[&str]) -> bool {
+    words
+        .iter()
+        .any(|word| memmem::find(text, word.as_bytes()).is_some())
 }

@@ -96,9 +96,12 @@ impl Toolchain {
         self.version >= FIRST_WITH_PRINTF
     }
 
-    /// Whether clang can link the libraries again after optimising, which adds calls to them.
-    pub(crate) fn relinks_libraries(&self) -> bool {
-        self.version >= 19
+    pub(crate) fn lacks_printf(&self) -> Error {
+        Error::NoToolchain(format!(
+            "the source calls printf, which clang {} would drop\n{}",
+            self.version,
+            advice()
+        ))
     }
 }
 

@@ -69,7 +69,15 @@ fn check_cc(wavesmith: &Path, folder: &Path) -> Result<()> {
             reversed,
         )?;
     }
-    expect("cc k.cl --target fiji -S -o -", ".amdhsa_kernel k")?;
+    fs::write(
+        folder.join("sine.cl"),
+        "kernel void k(global float *x) { x[get_global_id(0)] = sin(*x); }",
+    )?;
+    let text = tools::output(&mut command("cc sine.cl --target fiji -S -o -"))?;
+    ensure!(
+        text.contains(".amdhsa_kernel k") && !text.contains("s_swappc"),
+        "built-in functions were not inlined"
+    );
 
     let source = "#include <hip/hip_runtime.h>\n\
         extern \"C\" __global__ void k(int *out) { out[threadIdx.x] = __shfl_xor((int)threadIdx.x, 1); }";
