@@ -198,7 +198,7 @@ impl Surroundings<'_> {
                 interleaved |= 1 << lane;
             }
             if matches!(access.kind, AccessKind::Atomic(_)) {
-                allowed &= hosts[lane].is_multiple_of(bytes);
+                allowed &= address.is_multiple_of(bytes);
             }
             if !allowed {
                 return Err(stray(wave, address, lane));

@@ -1,0 +1,585 @@
+//! Random programs for one wave: any arithmetic in the instruction table, memory accesses of every
+//! shape, divergent control flow and changes of MODE.
+//!
+//! The first buffer has a row for each VGPR, then one for each scalar, to load at the start and
+//! store at the end. The second is memory to play in. Registers above the random ones hold
+//! addresses, loop counts and saved masks.
+
+use crate::{LDS_BYTES, SCRATCH_BYTES};
+use fastrand::Rng;
+use wavesmith_isa::{Features, Format, NumbersOnly, Op, Target, Traits, Type};
+use wavesmith_lift::{Apertures, Machine};
+use wavesmith_runtime::host::{PRIVATE_APERTURE, SHARED_APERTURE};
+
+const VGPRS: u32 = 24;
+const SGPRS: u32 = 16;
+pub const STATE_DWORDS: usize = 64 * (VGPRS + SGPRS + 5) as usize;
+pub const DATA_DWORDS: usize = 512;
+
+const STATE: &str = "s[64:67]";
+const DATA: &str = "s[68:71]";
+const SCRATCH: &str = "s[72:75]";
+/// A resource that ends inside the data, so that some lanes are out of range.
+const SHORT_DATA: &str = "s[92:95]";
+const LANE: &str = "v40";
+
+const SPECIAL_VALUES: [u32; 22] = [
+    0,
+    1,
+    2,
+    31,
+    32,
+    0xffff,
+    0x3c00,
+    0x7c01_8001,
+    0x7fff_ffff,
+    0x8000_0000,
+    u32::MAX,
+    0x0080_0000,
+    0x007f_ffff,
+    0x3f7f_ffff,
+    0x3f80_0000,
+    0x4f00_0000,
+    0x7f80_0000,
+    0xff80_0000,
+    0x7fa0_0000,
+    0x7ff0_0000,
+    0x0010_0000,
+    0x3ff0_0000,
+];
+
+pub struct Generator {
+    target: Target,
+    rng: Rng,
+    arithmetic: Vec<Op>,
+    accesses: Vec<Op>,
+    /// Few registers make long dependency chains, and many make spills.
+    vgprs: u32,
+    lines: Vec<String>,
+    labels: u32,
+}
+
+impl Generator {
+    pub fn new(target: Target, seed: u64) -> Self {
+        let ops = || Op::ALL.iter().copied().filter(|op| op.exists_on(target));
+        let leaves_the_program = Traits::BRANCHES | Traits::JUMPS | Traits::CALLS | Traits::ENDS;
+        let uses_m0 = Traits::READS_M0 | Traits::WRITES_M0;
+        let is_arithmetic = |op: &Op| {
+            let is_alu = op.format().is_vector_alu()
+                || matches!(
+                    op.format(),
+                    Format::Sop1 | Format::Sop2 | Format::Sopc | Format::Sopk
+                );
+            let is_machine_state = ["reg", "pc_", "vskip"]
+                .iter()
+                .any(|word| op.name().contains(word));
+            is_alu && !op.is(leaves_the_program | uses_m0) && !is_machine_state
+        };
+        let is_access = |op: &Op| {
+            let has_own_addressing = op.is(uses_m0)
+                || ["src2", "scratch", "format", "image"]
+                    .iter()
+                    .any(|word| op.name().contains(word));
+            op.is(Traits::LOADS | Traits::STORES | Traits::ATOMIC) && !has_own_addressing
+        };
+        let mut rng = Rng::with_seed(seed);
+        Self {
+            target,
+            arithmetic: ops().filter(is_arithmetic).collect(),
+            accesses: ops().filter(is_access).collect(),
+            vgprs: rng.u32(6..=VGPRS),
+            rng,
+            lines: Vec::new(),
+            labels: 0,
+        }
+    }
+
+    pub fn values(&mut self, count: usize) -> Vec<u32> {
+        (0..count).map(|_| self.value()).collect()
+    }
+
+    fn value(&mut self) -> u32 {
+        match self.rng.u8(..4) {
+            0 => self.pick(&SPECIAL_VALUES),
+            1 => (self.rng.f32() * 16.0 - 8.0).to_bits(),
+            2 => self.rng.u32(..) >> self.rng.u32(..32),
+            _ => self.rng.u32(..),
+        }
+    }
+
+    fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
+        choices[self.rng.usize(..choices.len())]
+    }
+
+    fn sometimes(&mut self, one_in: u32, text: String) -> String {
+        if self.rng.u32(..one_in) == 0 {
+            text
+        } else {
+            String::new()
+        }
+    }
+
+    fn add(&mut self, line: impl Into<String>) {
+        self.lines.push(line.into());
+    }
+
+    /// Adds the line if the target has it and can run it.
+    fn try_add(&mut self, line: String) -> bool {
+        let (target, apertures) = (
+            self.target,
+            Apertures {
+                shared: 0,
+                private: 0,
+            },
+        );
+        let parsed = wavesmith_isa::parse(target, line.as_bytes(), &mut NumbersOnly).ok();
+        let decoded = parsed.and_then(|parsed| wavesmith_isa::decode(target, &parsed.code).ok());
+        let runs = decoded.is_some_and(|(instruction, _)| {
+            Machine { target, apertures }
+                .refusal(&instruction)
+                .is_none()
+        });
+        self.lines.extend(runs.then_some(line));
+        runs
+    }
+
+    /// The prologue, the random part and the epilogue.
+    pub fn program(mut self) -> [String; 3] {
+        let length = 1 << self.rng.u32(1..8);
+        let parts: [&dyn Fn(&mut Self); 3] = [
+            &Self::prologue,
+            &|this| this.statements(length, 0),
+            &Self::epilogue,
+        ];
+        parts.map(|part| {
+            part(&mut self);
+            std::mem::take(&mut self.lines).join("\n")
+        })
+    }
+
+    fn prologue(&mut self) {
+        let resources = [
+            (64, 8, 4 * STATE_DWORDS),
+            (68, 10, 4 * DATA_DWORDS),
+            (92, 10, 300),
+        ];
+        for (first, pointer, bytes) in resources {
+            self.add(format!(
+                "s_mov_b64 s[{first}:{}], s[{pointer}:{}]",
+                first + 1,
+                pointer + 1
+            ));
+            self.add(format!(
+                "s_mov_b32 s{}, {bytes}\ns_mov_b32 s{}, 0x27fac",
+                first + 2,
+                first + 3
+            ));
+        }
+        self.add(format!("s_mov_b64 s[72:73], s[0:1]\ns_mov_b64 s[74:75], s[2:3]\nv_mov_b32 {LANE}, v0\nv_lshlrev_b32 v41, 2, v0"));
+        for row in 0..VGPRS {
+            self.add(format!(
+                "s_mov_b32 s76, {}\nbuffer_load_dword v{row}, v41, {STATE}, s76 offen",
+                256 * row
+            ));
+        }
+        for row in 0..LDS_BYTES / 256 {
+            self.add(format!("ds_write_b32 v41, v{row} offset:{}", 256 * row));
+        }
+        for row in 0..SCRATCH_BYTES / 4 {
+            self.add(format!(
+                "buffer_store_dword v{row}, off, {SCRATCH}, 0 offset:{}",
+                4 * row
+            ));
+        }
+        for register in self.scalar_names().take(SGPRS as usize + 2) {
+            let value = self.value();
+            self.add(format!("s_mov_b32 {register}, {value}"));
+        }
+        // A branch that is never taken keeps those values from being folded into the program.
+        self.add("s_cmp_eq_u32 s64, 1\ns_cbranch_scc1 test");
+    }
+
+    fn scalar_names(&self) -> impl Iterator<Item = String> + use<> {
+        let named = ["vcc_lo", "vcc_hi", "s76", "s77", "src_scc"].map(String::from);
+        (0..SGPRS).map(|number| format!("s{number}")).chain(named)
+    }
+
+    /// Some registers are left out, or stored for the active lanes only, so that they are dead.
+    fn epilogue(&mut self) {
+        self.add("s_mov_b64 s[76:77], exec");
+        let (restores_exec_at, one_in) = (self.rng.u32(..VGPRS), self.pick(&[2, 1000]));
+        let store = |row, register| {
+            format!(
+                "s_mov_b32 s78, {}\nbuffer_store_dword {register}, v41, {STATE}, s78 offen",
+                256 * row
+            )
+        };
+        for row in 0..VGPRS {
+            if row == restores_exec_at {
+                self.add("s_mov_b64 exec, -1");
+            }
+            if self.rng.u32(..one_in) > 0 {
+                self.add(store(row, format!("v{row}")));
+            }
+        }
+        for (row, register) in (VGPRS..).zip(self.scalar_names()) {
+            if self.rng.u32(..one_in) > 0 {
+                self.add(format!(
+                    "v_mov_b32 v30, {register}\n{}",
+                    store(row, "v30".into())
+                ));
+            }
+        }
+        for row in 0..LDS_BYTES / 256 {
+            self.add(format!("ds_read_b32 v30, v41 offset:{}\nbuffer_atomic_xor v30, v41, {DATA}, 0 offen offset:{}", 256 * row, 256 * row));
+        }
+    }
+
+    fn statements(&mut self, count: u32, depth: u32) {
+        for _ in 0..count {
+            match self.rng.u32(..100) {
+                0..4 if depth < 3 => self.control_flow(count.min(12), depth),
+                4..6 => self.machine_state(),
+                6..24 => while !self.access() {},
+                24..27 => self.cross_lane(),
+                _ => while !self.arithmetic() {},
+            }
+        }
+    }
+
+    fn control_flow(&mut self, count: u32, depth: u32) {
+        self.labels += 1;
+        let (label, counter) = (self.labels, format!("s{}", 80 + depth));
+        let saved = format!("s[{}:{}]", 84 + 2 * depth, 85 + 2 * depth);
+        let compare = format!(
+            "v_cmp_lt_u32 vcc, {}, {}",
+            self.source(Type::B32),
+            self.vector(1)
+        );
+        let skip = self.sometimes(2, format!("s_cbranch_execz end{label}"));
+        let (before, after) = match self.rng.u32(..5) {
+            0 => (
+                format!(
+                    "s_cbranch_{} end{label}",
+                    self.pick(&["scc0", "scc1", "vccz", "vccnz", "execz"])
+                ),
+                format!("end{label}:"),
+            ),
+            1 => (
+                format!("{compare}\ns_and_saveexec_b64 {saved}, vcc\n{skip}"),
+                format!("end{label}:\ns_or_b64 exec, exec, {saved}"),
+            ),
+            2 => {
+                self.add(format!(
+                    "{compare}\ns_and_saveexec_b64 {saved}, vcc\ns_xor_b64 {saved}, exec, {saved}"
+                ));
+                self.statements(count / 2, depth + 1);
+                (
+                    format!(
+                        "s_or_saveexec_b64 {saved}, {saved}\ns_xor_b64 exec, exec, {saved}\n{skip}"
+                    ),
+                    format!("end{label}:\ns_or_b64 exec, exec, {saved}"),
+                )
+            }
+            3 => (
+                format!("s_mov_b32 {counter}, 2\ntop{label}:"),
+                format!("s_sub_u32 {counter}, {counter}, 1\ns_cbranch_scc0 top{label}"),
+            ),
+            _ => (
+                format!("s_mov_b32 {counter}, 3\ns_mov_b64 {saved}, exec\ntop{label}:"),
+                format!(
+                    "s_sub_u32 {counter}, {counter}, 1\ns_cbranch_scc1 end{label}\n{compare}\ns_andn2_b64 exec, exec, vcc\ns_cbranch_execnz top{label}\nend{label}:\ns_mov_b64 exec, {saved}"
+                ),
+            ),
+        };
+        self.add(before);
+        let count = self.rng.u32(1..=count);
+        self.statements(count, depth + 1);
+        self.add(after);
+    }
+
+    fn machine_state(&mut self) {
+        let (a, b) = (self.rng.u32(..4), self.rng.u32(..4));
+        let index = format!("s_and_b32 m0, {}, 3", self.scalar(1));
+        let lines = match self.rng.u32(..9) {
+            0 => format!(
+                "s_setreg_imm32_b32 hwreg(HW_REG_MODE, 0, 10), {}",
+                self.rng.u32(..1024)
+            ),
+            1 => format!("s_setreg_b32 hwreg(HW_REG_MODE, 4, 4), {}", self.scalar(1)),
+            2 => format!("s_mov_b64 exec, {}", self.source_in_scalars()),
+            3 => format!("s_lshr_b64 exec, -1, {}", self.rng.u32(..64)),
+            4 => "s_mov_b64 exec, -1".into(),
+            5 => self.pick(&["s_barrier", "s_sleep 1"]).into(),
+            6 => format!("{index}\ns_movrel{}_b32 s{a}, s{b}", self.pick(&["s", "d"])),
+            _ if Op::v_movrels_b32.exists_on(self.target) => format!(
+                "{index}\nv_movrel{}_b32 v{a}, v{b}",
+                self.pick(&["s", "d", "sd"])
+            ),
+            _ => format!(
+                "{index}\ns_set_gpr_idx_on m0, {}\nv_xor_b32 v{a}, v{b}, v2\ns_set_gpr_idx_off",
+                self.rng.u32(..16)
+            ),
+        };
+        self.add(lines + "\ns_mov_b32 m0, -1");
+    }
+
+    fn source_in_scalars(&mut self) -> String {
+        if self.rng.bool() {
+            "vcc".into()
+        } else {
+            self.scalar(2)
+        }
+    }
+
+    fn cross_lane(&mut self) {
+        let (a, b, c) = (self.vector(1), self.vector(1), self.vector(1));
+        let line = match self.rng.u32(..8) {
+            0 => format!("ds_permute_b32 {a}, {b}, {c}"),
+            1..4 => format!("ds_bpermute_b32 {a}, {b}, {c} offset:8"),
+            _ => format!("ds_swizzle_b32 {a}, {b} offset:{}", self.rng.u16(..)),
+        };
+        self.try_add(line);
+    }
+
+    fn range(prefix: char, first: u32, count: u32) -> String {
+        match count {
+            0 | 1 => format!("{prefix}{first}"),
+            _ => format!("{prefix}[{first}:{}]", first + count - 1),
+        }
+    }
+
+    fn vector(&mut self, count: u32) -> String {
+        Self::range('v', self.rng.u32(..=self.vgprs - count), count)
+    }
+
+    fn scalar(&mut self, count: u32) -> String {
+        let first = self.rng.u32(..=SGPRS - count);
+        Self::range('s', first - first % count.clamp(1, 4), count)
+    }
+
+    fn dwords(&self, ty: Type) -> u32 {
+        ty.dwords(self.target).into()
+    }
+
+    fn source(&mut self, ty: Type) -> String {
+        let count = self.dwords(ty);
+        match (ty, self.rng.u32(..10)) {
+            (Type::Mask, _) => self.source_in_scalars(),
+            (Type::K32 | Type::B32 | Type::F32, 0) => format!("{:#x}", self.value()),
+            _ if count == 0 => format!("{}", self.rng.u32(..0x8000)),
+            (_, 0 | 1) => self
+                .pick(&["0", "1", "-1", "8", "16", "31", "33", "1.0", "-0.5"])
+                .into(),
+            (_, 2 | 3) => self.scalar(count),
+            _ => self.vector(count),
+        }
+    }
+
+    fn arithmetic(&mut self) -> bool {
+        // Comparisons fill half the table.
+        let op = self.arithmetic[self.rng.usize(..self.arithmetic.len())];
+        if op.format() == Format::Vopc
+            && self
+                .rng
+                .u32(..if op.is(Traits::WRITES_EXEC) { 30 } else { 4 })
+                > 0
+        {
+            return false;
+        }
+        // Try several forms, so that instructions with strict rules come up as often as others.
+        (0..8).any(|_| {
+            let line = self.with_operands(op);
+            self.try_add(line)
+        })
+    }
+
+    fn with_operands(&mut self, op: Op) -> String {
+        let is_scalar = op.format().is_scalar();
+        let mut operands = Vec::new();
+        for ty in op.dst_types().into_iter().filter(|&ty| ty != Type::Absent) {
+            operands.push(match ty {
+                Type::Mask => self.source_in_scalars(),
+                _ if is_scalar || op.is(Traits::SCALAR_DST) => self.scalar(self.dwords(ty)),
+                _ => self.vector(self.dwords(ty)),
+            });
+        }
+        for ty in op.src_types().into_iter().filter(|&ty| ty != Type::Absent) {
+            let mut source = self.source(ty);
+            if is_scalar && source.starts_with('v') {
+                source = if ty == Type::B64 {
+                    self.pick(&["vcc", "exec", "s[0:1]"]).into()
+                } else {
+                    self.scalar(self.dwords(ty))
+                };
+            }
+            operands.push(match self.rng.u32(..10) {
+                0 if ty.is_float() => format!("neg({source})"),
+                1 if ty.is_float() => format!("abs({source})"),
+                _ => source,
+            });
+        }
+        let selects = ["BYTE_0", "BYTE_2", "BYTE_3", "WORD_0", "WORD_1", "DWORD"];
+        let controls = [
+            "quad_perm:[1,3,0,0]",
+            "row_shl:3",
+            "row_shr:1",
+            "row_ror:5",
+            "wave_shl:1",
+            "wave_ror:1",
+            "row_mirror",
+            "row_bcast:15",
+            "row_bcast:31",
+        ];
+        let bits: Vec<_> = (0..self.rng.u32(2..5)).map(|_| self.rng.u8(..2)).collect();
+        let modifiers = match self.rng.u32(..16) {
+            _ if is_scalar => String::new(),
+            0 => "clamp".into(),
+            1 => self.pick(&["mul:2", "div:2 "]).into(),
+            2 => format!(
+                "dst_sel:{} dst_unused:{} src0_sel:{}",
+                self.pick(&selects),
+                self.pick(&["UNUSED_PAD", "UNUSED_SEXT", "UNUSED_PRESERVE"]),
+                self.pick(&selects)
+            ),
+            3 => format!(
+                "{} row_mask:{} bank_mask:{} {}",
+                self.pick(&controls),
+                self.pick(&[15, 10]),
+                self.pick(&[15, 6]),
+                self.pick(&["", "bound_ctrl:0"])
+            ),
+            4 | 5 => format!("{}:{bits:?}", self.pick(&["op_sel", "op_sel_hi", "neg_hi"])),
+            _ => String::new(),
+        };
+        format!(
+            "{} {} {modifiers}",
+            op.spelling(self.target).unwrap(),
+            operands.join(", ")
+        )
+    }
+
+    /// Puts offsets of one of the shapes that back ends tell apart into `v30`.
+    fn offsets(&mut self, bytes: u32, alignment: u32, limit: u32) {
+        let random = self.vector(1);
+        let line = match self.rng.u32(..6) {
+            0 => format!("v_mov_b32 v30, {}", self.scalar(1)),
+            1 => format!("v_and_b32 v30, 60, {random}"),
+            2 => format!("v_mov_b32 v30, {random}"),
+            _ => format!("v_mul_u32_u24 v30, {bytes}, {LANE}"),
+        };
+        self.add(format!("{line}\nv_and_b32 v30, {}, v30", limit - alignment));
+    }
+
+    /// Leaves `v[30:31]` pointing that far into an aperture, or into the data.
+    fn pointer(&mut self, aperture: Option<u64>) {
+        let add = Op::v_add_co_u32.spelling(self.target).unwrap();
+        let carry = Op::v_addc_co_u32.spelling(self.target).unwrap();
+        self.add(match aperture {
+            Some(base) => format!("v_mov_b32 v31, {}", base >> 32),
+            None => format!("v_mov_b32 v31, s69\n{add} v30, s[76:77], s68, v30\n{carry} v31, s[76:77], 0, v31, s[76:77]"),
+        });
+    }
+
+    fn access(&mut self) -> bool {
+        let op = self.accesses[self.rng.usize(..self.accesses.len())];
+        let is_atomic = op.is(Traits::ATOMIC);
+        if is_atomic && self.rng.u32(..6) > 0 {
+            return false;
+        }
+        let (name, is_scalar) = (op.spelling(self.target).unwrap(), op.format().is_scalar());
+        let [result, first, second] = [op.dst_types()[0], op.src_types()[1], op.src_types()[2]]
+            .map(|ty| {
+                let count = self.dwords(ty);
+                (count > 0).then(|| {
+                    if is_scalar {
+                        self.scalar(count)
+                    } else {
+                        self.vector(count)
+                    }
+                })
+            });
+        let dwords = self
+            .dwords(op.dst_types()[0])
+            .max(self.dwords(op.src_types()[1]));
+        let bytes = self.pick(&[1, 2, 4 * dwords, 4 * dwords, 4 * dwords]);
+        let alignment = if is_atomic {
+            8
+        } else {
+            self.pick(&[1, 4, 4, 4])
+        };
+        let offset = 8 * self.rng.u32(..3);
+        let glc = self.sometimes(2, "glc".into());
+        let list = |parts: &[&Option<String>]| {
+            parts
+                .iter()
+                .copied()
+                .flatten()
+                .cloned()
+                .collect::<Vec<_>>()
+                .join(", ")
+        };
+        let register = list(&[&first.clone().or(result.clone())]);
+        let result = result.filter(|_| !is_atomic || !glc.is_empty() || op.format() == Format::Ds);
+        let with_address = |address: &str| list(&[&result, &Some(address.into()), &first, &second]);
+        let start = self.lines.len();
+        self.offsets(bytes, alignment, 1024);
+        let line = match op.format() {
+            Format::Smem if name.contains("buffer") => format!(
+                "{name} {register}, {SHORT_DATA}, {} {glc}",
+                8 * self.rng.u32(..31)
+            ),
+            Format::Smem => format!("{name} {register}, s[68:69], {offset} {glc}"),
+            Format::Ds if op.is(Traits::TWO_OFFSETS) => format!(
+                "{name} {} offset0:{} offset1:1",
+                with_address("v30"),
+                self.rng.u32(..2)
+            ),
+            Format::Ds => format!("{name} {} offset:{offset}", with_address("v30")),
+            Format::Mubuf => match self.rng.u32(..4) {
+                0 => {
+                    self.add("v_mov_b32 v31, 0");
+                    format!("{name} {register}, v[30:31], {DATA}, 0 addr64 offset:{offset} {glc}")
+                }
+                1 if !is_atomic => {
+                    self.offsets(bytes, alignment, SCRATCH_BYTES / 2);
+                    format!("{name} {register}, v30, {SCRATCH}, 0 offen offset:8")
+                }
+                _ => format!(
+                    "{name} {register}, v30, {}, 8 offen offset:{offset} {glc}",
+                    self.pick(&[DATA, SHORT_DATA])
+                ),
+            },
+            Format::Global if self.rng.bool() => format!(
+                "{name} {}, s[68:69] offset:{offset} {glc}",
+                with_address("v30")
+            ),
+            Format::Global => {
+                self.pointer(None);
+                format!(
+                    "{name} {}, off offset:{offset} {glc}",
+                    with_address("v[30:31]")
+                )
+            }
+            _ => {
+                let aperture =
+                    self.pick(&[None, None, Some(SHARED_APERTURE), Some(PRIVATE_APERTURE)]);
+                if aperture == Some(PRIVATE_APERTURE) {
+                    self.offsets(bytes, alignment, SCRATCH_BYTES / 2);
+                }
+                self.pointer(aperture);
+                let offset = if self.target.has(Features::FLAT_SCRATCH_IS_POINTER) {
+                    offset
+                } else {
+                    0
+                };
+                format!("{name} {} offset:{offset} {glc}", with_address("v[30:31]"))
+            }
+        };
+        let added = self.try_add(line);
+        if !added {
+            self.lines.truncate(start);
+        }
+        added
+    }
+}

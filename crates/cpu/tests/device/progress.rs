@@ -1,0 +1,83 @@
+//! Waves that wait for each other all get their turn, and an endless one can be stopped.
+
+use crate::{assemble, backends, bind, open};
+use std::time::Duration;
+use wavesmith_runtime::Grid;
+
+/// Runs `body` and returns the first dword of each buffer.
+fn on_every_backend(body: &str, grid: Grid, expected: [u32; 2]) {
+    let target = "gfx900".parse().unwrap();
+    let code = assemble(target, body);
+    for (backend, threads) in backends().flat_map(|backend| [(backend, 1), (backend, 3)]) {
+        let agent = open(target, backend, threads);
+        let buffers = [(); 2].map(|()| agent.buffer_from(&[0u32]).unwrap());
+        let dispatch = bind(&agent, &code, grid, &buffers);
+        agent.create_queue(4).unwrap().run(&dispatch).unwrap();
+        let actual = buffers.map(|buffer| buffer.to_vec::<u32>()[0]);
+        assert_eq!(actual, expected, "{backend:?} on {threads} threads");
+    }
+}
+
+#[test]
+fn a_global_barrier_completes_with_more_groups_than_threads() {
+    let body = |pause| {
+        format!(
+            "s_mov_b64 exec, 1\nv_mov_b32 v1, 0\nv_mov_b32 v2, 1
+            global_atomic_add v1, v2, s[8:9]
+            wait: {pause}
+            global_load_dword v3, v1, s[8:9] glc
+            v_cmp_gt_u32 vcc, 48, v3
+            s_cbranch_vccnz wait
+            global_atomic_add v1, v3, s[10:11]"
+        )
+    };
+    for pause in ["s_sleep 1", "s_nop 0"] {
+        on_every_backend(&body(pause), Grid::new([24 * 128], [128]), [48, 48 * 48]);
+    }
+}
+
+#[test]
+fn a_spin_lock_excludes_a_holder_that_sleeps() {
+    let body = "s_mov_b64 exec, 1\nv_mov_b32 v1, 0\nv_mov_b32 v2, 1
+        acquire: global_atomic_swap v3, v1, v2, s[8:9] glc
+        v_cmp_ne_u32 vcc, 0, v3
+        s_cbranch_vccnz acquire
+        global_load_dword v3, v1, s[10:11] glc
+        s_sleep 1
+        v_add_u32 v3, 1, v3
+        global_store_dword v1, v3, s[10:11]
+        global_atomic_swap v1, v1, s[8:9]";
+    on_every_backend(body, Grid::new([4 * 128], [128]), [0, 8]);
+}
+
+#[test]
+fn a_barrier_does_not_wait_for_waves_that_have_ended() {
+    let body = "v_cmp_gt_u32 vcc, 64, v0\ns_cbranch_vccz stay\ns_endpgm
+        stay: s_barrier\nv_mov_b32 v1, 0\nv_mov_b32 v2, 1\nglobal_atomic_add v1, v2, s[8:9]";
+    on_every_backend(body, Grid::new([400], [200]), [2 * (200 - 64), 0]);
+}
+
+#[test]
+fn an_endless_kernel_stops() {
+    let target = "gfx900".parse().unwrap();
+    let loops = [
+        "top: s_branch top",
+        "top: s_barrier\ns_branch top",
+        "s_getpc_b64 s[0:1]\ns_sleep 0\ns_setpc_b64 s[0:1]",
+    ];
+    for (backend, body) in backends().flat_map(|backend| loops.map(|body| (backend, body))) {
+        let agent = open(target, backend, 2);
+        let buffers = [(); 2].map(|()| agent.allocate(4).unwrap());
+        let dispatch = bind(
+            &agent,
+            &assemble(target, body),
+            Grid::new([4096], [128]),
+            &buffers,
+        );
+        let queue = agent.create_queue(4).unwrap();
+        let completion = queue.submit(&dispatch).unwrap();
+        std::thread::sleep(Duration::from_millis(20));
+        queue.stop();
+        assert!(completion.wait().is_err(), "{backend:?}: {body}");
+    }
+}
