@@ -8,11 +8,15 @@ pub const NESTING: usize = 200;
 pub const EXPRESSION_NESTING: u32 = 200;
 /// The product of the counts of nested `.rept` blocks.
 pub const REPETITIONS: u64 = 1 << 24;
-/// Bytes of text that macros and repetitions expand to, not counting instructions.
+/// Bytes of text that one macro call or pass of a loop expands to.
+pub const CALL_BYTES: u64 = 16 << 20;
+/// Bytes of text that macros and repetitions expand to.
 pub const EXPANSION_BYTES: u64 = 128 << 20;
+/// What each instruction adds to [`EXPANSION_BYTES`].
+pub const BYTES_PER_INSTRUCTION: u64 = 256;
 /// Bytes of output, symbols and pending expressions.
-pub const MEMORY_BYTES: u64 = 64 << 20;
-/// What each byte of the input files adds to [`EXPANSION_BYTES`] and to [`MEMORY_BYTES`].
+pub const MEMORY_BYTES: u64 = 160 << 20;
+/// What each byte of the input files adds to [`CALL_BYTES`], [`EXPANSION_BYTES`] and [`MEMORY_BYTES`].
 pub const BYTES_PER_INPUT_BYTE: u64 = 32;
 /// Bytes of one section.
 pub const SECTION_BYTES: u64 = 2 << 30;

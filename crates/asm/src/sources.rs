@@ -201,7 +201,7 @@ impl<'s> Sources<'s> {
         };
         let start = span.start.min(statement.len());
         let text = &text[..text.len().min(start + CONTEXT_BYTES)];
-        let mut end = span.end.clamp(start, text.len());
+        let mut end = span.end.clamp(start, text.len().min(statement.len()));
         while text.get(end).is_some_and(|byte| byte & 0xc0 == 0x80) {
             end += 1;
         }

@@ -150,6 +150,16 @@ impl KernelAbi {
         }
     }
 
+    /// The SGPRs that a wave gets. From GCN3 on the hardware hands them out two blocks at a time.
+    pub fn allocated_sgprs(&self, target: Target) -> u32 {
+        let blocks = if target.generation() >= Generation::Gfx8 {
+            2
+        } else {
+            1
+        };
+        self.sgprs.next_multiple_of(blocks * SGPR_BLOCK)
+    }
+
     /// How many user SGPRs the descriptor's enabled values fill.
     pub fn enabled_user_sgprs(descriptor: &KernelDescriptor) -> u32 {
         place(descriptor, &USER_SGPRS, 0)

@@ -33,7 +33,7 @@ pub use modifier::{Dpp, DppControl, Modifier, Modifiers, Omod, Sdwa, Select, Unu
 pub use operand::{InlineFloat, Operand, Special, sreg};
 pub use parse::{
     Expressions, Extent, Fixup, FixupKind, NumbersOnly, ParseError, Parsed, Value,
-    is_register_name, is_reserved_name, parse,
+    is_register_name, is_reserved_name, nearest, parse,
 };
 pub use print::{Printed, print};
 pub use processor::{Features, Generation, PROCESSORS, Processor};

@@ -1,4 +1,4 @@
-//! `run`, `devices` and `exec`, as users call them.
+//! The commands, as users call them.
 
 use std::{
     fs,
@@ -344,4 +344,41 @@ fn exec_hands_the_program_its_driver_and_returns_its_status() {
         1,
         &["cannot run no-such-program"],
     );
+}
+
+#[test]
+fn asm_writes_what_info_describes() {
+    let folder = Folder::new();
+    folder.succeeds("asm add.s -o add.hsaco");
+    let info: serde_json::Value =
+        serde_json::from_str(&folder.succeeds("info add.hsaco --json")).unwrap();
+    assert_eq!(
+        (&info["target"], &info["code_object_version"]),
+        (&"gfx803".into(), &4.into())
+    );
+    assert_eq!(info["kernels"][0]["arguments"][3]["name"], "count");
+    assert!(
+        folder
+            .succeeds("info add.hsaco")
+            .contains("kernel vector_add")
+    );
+    folder.fails("info add.hsaco --target gfx900", 1, &["built for gfx803"]);
+    folder.write("cut.hsaco", &folder.read("add.hsaco")[..500]);
+    folder.fails("info cut.hsaco", 1, &["cut.hsaco", "truncated"]);
+}
+
+#[test]
+fn a_failed_asm_lists_its_errors_and_keeps_the_old_output() {
+    let folder = Folder::new();
+    folder.write("n.s", ".byte N\n.byte N + 1\n");
+    folder.succeeds("asm n.s --target fiji -D N=7 --emit raw -o out");
+    folder.fails(
+        "asm n.s --target fiji -D N=300 --emit raw -o out",
+        1,
+        &["n.s:1:7", "n.s:2:7"],
+    );
+    folder.fails("asm n.s -D N=1 -o out", 1, &["--target"]);
+    folder.fails("asm add.s --target gfx900 -o out", 1, &["gfx803", "gfx900"]);
+    folder.fails("asm add.s --code-object-version 7 -o out", 2, &["2 to 6"]);
+    assert_eq!(folder.read("out"), [7, 8]);
 }

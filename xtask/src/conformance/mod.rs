@@ -4,6 +4,7 @@ mod clients;
 mod instructions;
 mod kernels;
 mod libraries;
+mod objects;
 mod opencl;
 mod piglit;
 
@@ -16,6 +17,7 @@ const SUITES: &[(&str, Suite)] = &[
     ("instructions", instructions::run),
     ("kernels", kernels::run),
     ("libraries", libraries::run),
+    ("objects", objects::run),
     ("opencl", opencl::run),
     ("piglit", piglit::run),
     ("clients", clients::run),

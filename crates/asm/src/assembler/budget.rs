@@ -6,8 +6,6 @@ use crate::text::{Cursor, Result};
 
 /// What starting an expansion costs, in bytes of text that take as long.
 const EXPANSION_OVERHEAD: u64 = 16;
-/// An instruction's text counts only as far as it is longer than this.
-const USUAL_INSTRUCTION_BYTES: usize = 100;
 
 #[derive(Default)]
 pub struct Budget {
@@ -34,16 +32,14 @@ impl Budget {
         self.expanded += bytes as u64 + EXPANSION_OVERHEAD;
     }
 
-    /// Takes an instruction's text off the count, since the memory limit bounds instructions.
+    /// Text that yields instructions is not wasted, and the memory limit bounds those.
     #[inline]
-    pub fn add_instruction(&mut self, bytes: usize) {
-        self.expanded = self
-            .expanded
-            .saturating_sub(bytes.min(USUAL_INSTRUCTION_BYTES) as u64 + 1);
+    pub fn add_instruction(&mut self) {
+        self.expanded = self.expanded.saturating_sub(limits::BYTES_PER_INSTRUCTION);
     }
 
-    pub fn memory_left(&self) -> usize {
-        (limits::MEMORY_BYTES + self.allowance).saturating_sub(self.held) as usize
+    pub fn call_bytes(&self) -> usize {
+        (limits::CALL_BYTES + self.allowance) as usize
     }
 }
 

@@ -7,8 +7,8 @@ use crate::Severity;
 use crate::expression::Unresolved;
 use crate::symbols::Address;
 use std::ops::Range;
-use wavesmith_hsaco::{Binding, Field, KernelAbi, Layout, SymbolKind};
-use wavesmith_isa::Target;
+use wavesmith_hsaco::{Binding, Field, KernelAbi, Layout, ReservedSgprs, SymbolKind};
+use wavesmith_isa::{Operand, Target, Traits, sreg};
 
 const ENTRY_ALIGNMENT: u32 = 256;
 
@@ -122,7 +122,8 @@ impl Assembler<'_> {
         let runs = &self.registers.runs;
         let index_of = |address| runs.partition_point(|run| run.start < address);
         let mut peaks = Peaks::default();
-        for run in &runs[index_of(code.start)..index_of(code.end)] {
+        let own_runs = index_of(code.start)..index_of(code.end);
+        for run in &runs[own_runs.clone()] {
             for (peak, own) in peaks.iter_mut().zip(run.peaks) {
                 if own.0 > peak.0 {
                     *peak = own;
@@ -165,6 +166,49 @@ impl Assembler<'_> {
             };
             self.report_located(severity, location, message, Some(help));
         }
+        self.check_special_sgprs(kernel, own_runs, peaks[1].0.into(), target);
         peaks.map(|(used, _)| used.into())
+    }
+
+    /// VCC and FLAT_SCRATCH take the top of the allocation, where the code's own SGPRs must not be.
+    fn check_special_sgprs(
+        &mut self,
+        kernel: &Kernel,
+        runs: Range<usize>,
+        named: u32,
+        target: Target,
+    ) {
+        let allocated = KernelAbi::new(&kernel.descriptor, target).allocated_sgprs(target);
+        if named > allocated
+            || named + ReservedSgprs::default_for(target).count(target) <= allocated
+        {
+            return;
+        }
+        let mut used = ReservedSgprs::default();
+        for run in &self.registers.runs[runs] {
+            let data = &self.sections.all[run.start.section as usize].contents.data;
+            let mut code = &data[run.start.offset as usize..run.end as usize];
+            while let Ok((instruction, length)) = wavesmith_isa::decode(target, code) {
+                let names = |pair: u8| {
+                    let mut operands = instruction.dst.iter().chain(&instruction.src);
+                    operands.any(|operand| matches!(operand, Operand::Scalar { first, .. } if first & !1 == pair))
+                };
+                used.vcc |= names(sreg::VCC) || instruction.op.is(Traits::READS_VCC);
+                used.flat_scratch |= names(sreg::FLAT_SCRATCH);
+                code = &code[length..];
+            }
+        }
+        if named + used.count(target) > allocated {
+            let (register, key) = match used.flat_scratch {
+                true => ("FLAT_SCRATCH", Key::ReserveFlatScratch),
+                false => ("VCC", Key::ReserveVcc),
+            };
+            let name = self.scope.symbols[kernel.entry].name();
+            let message = format!(
+                "kernel `{name}` uses {register} and s{}, and its {allocated} SGPRs have no room for both",
+                named - 1
+            );
+            self.report_at(kernel.location_of(key), message);
+        }
     }
 }

@@ -3,10 +3,24 @@
 use super::conditional::Conditional;
 use super::{Assembler, Stop};
 use crate::Severity;
-use crate::text::{Cursor, Reader, Result, lower_case, mistake};
+use crate::text::{Cursor, Reader, Result, lower_case, mistake, unknown};
 use std::ops::Range;
 use wavesmith_hsaco::{Binding, Layout, Visibility};
 use wavesmith_isa::ParseError;
+
+/// A `match` on a directive's name, whose last arm gets all the names of the others.
+macro_rules! directives {
+    ($name:expr, $($($text:literal)|+ => $action:expr,)* else |$known:ident| $otherwise:expr) => {
+        match $name {
+            $($($text)|+ => $action,)*
+            _ => {
+                const NAMES: &[&[u8]] = &[$($($text),+),*];
+                let $known = NAMES.iter().filter_map(|name| str::from_utf8(name).ok());
+                $otherwise
+            }
+        }
+    };
+}
 
 impl Assembler<'_> {
     pub(super) fn directive(
@@ -21,12 +35,12 @@ impl Assembler<'_> {
         if let Some(conditional) = Conditional::from_name(name) {
             return self.conditional(conditional, span, cursor);
         }
-        match name {
+        directives! { name,
             b".set" | b".equ" => self.set(true, cursor)?,
             b".equiv" => self.set(false, cursor)?,
             b".globl" | b".global" => {
                 self.mark_symbols(cursor, |s| s.binding = Some(Binding::Global))?
-            }
+            },
             b".extern" => self.mark_symbols(cursor, |s| s.is_external = true)?,
             b".weak" => self.mark_symbols(cursor, |s| s.binding = Some(Binding::Weak))?,
             b".local" => self.mark_symbols(cursor, |s| s.binding = Some(Binding::Local))?,
@@ -52,7 +66,7 @@ impl Assembler<'_> {
             | b".end_amdgpu_metadata"
             | b".end_amd_amdgpu_hsa_metadata" => {
                 return Err(mistake(span, "there is no block for this to end"));
-            }
+            },
             b".include" => self.include(cursor)?,
             b".incbin" => self.include_binary(cursor)?,
             b".end" => self.stop = Some(Stop::Source),
@@ -88,7 +102,7 @@ impl Assembler<'_> {
             b".pushsection" => {
                 self.sections.push();
                 self.section(cursor)?;
-            }
+            },
             b".popsection" => (self.sections.pop())
                 .ok_or_else(|| mistake(span, "there is no `.pushsection` for this"))?,
             b".previous" => self.sections.switch_back(),
@@ -107,19 +121,20 @@ impl Assembler<'_> {
             b".amdgpu_metadata" => self.metadata_block(Layout::Descriptor, cursor, reader)?,
             b".amd_amdgpu_hsa_metadata" => {
                 self.metadata_block(Layout::KernelCode, cursor, reader)?
-            }
-            _ if name.starts_with(b".amdhsa_") => self.descriptor_setting(name, span, cursor)?,
+            },
+
 
             b".file" => self.line_file(cursor)?,
             b".loc" => self.line_location(cursor)?,
             // Notes for linkers and unwinders, which nothing needs in order to load or run code.
             b".ident" | b".addrsig" | b".addrsig_sym" => drop(cursor.rest()),
-            _ if name.starts_with(b".cfi_") => drop(cursor.rest()),
-            _ => {
-                return Err(mistake(
-                    span,
-                    format!("there is no directive or macro `{}`", name.escape_ascii()),
-                ));
+            else |known| match name {
+                _ if name.starts_with(b".amdhsa_") => self.descriptor_setting(name, span, cursor)?,
+                _ if name.starts_with(b".cfi_") => drop(cursor.rest()),
+                _ => {
+                    let message = format!("there is no directive or macro `{}`", name.escape_ascii());
+                    return Err(unknown(span, message, name, known.chain(self.expansion.names())));
+                }
             }
         }
         cursor.expect_end()

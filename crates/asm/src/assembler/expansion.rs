@@ -31,6 +31,10 @@ pub struct State {
 }
 
 impl State {
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.macros.values().map(|definition| &*definition.name)
+    }
+
     #[inline]
     pub fn find(&self, name: &[u8]) -> Option<Rc<Macro>> {
         self.macros.get(name).cloned()
@@ -146,10 +150,14 @@ impl Assembler<'_> {
             expansions,
             calls,
         };
-        let fits = template.expand(&with, self.budget.memory_left(), &mut text);
+        let fits = template.expand(&with, self.budget.call_bytes(), &mut text);
         self.budget.held += (text.capacity() - capacity) as u64;
         if !fits {
-            self.check_room(u64::MAX, statement)?;
+            let message = format!(
+                "this expands to more than the limit of {} MiB",
+                self.budget.call_bytes() >> 20
+            );
+            return self.fatal(statement.whole(), message);
         }
         self.budget
             .add_expansion(text.len().max(template.text_length()));

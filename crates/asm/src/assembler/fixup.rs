@@ -195,6 +195,8 @@ impl Assembler<'_> {
                 );
             return match emit {
                 Emit::Object if !symbol.is_temporary => Ok(()),
+                // Clang's debug information names LDS variables, which it never defines.
+                _ if !symbol.is_temporary && !is_loaded(here) => Ok(()),
                 Emit::Hsaco
                     if !symbol.is_temporary
                         && (for_loader || symbol.binding == Some(Binding::Weak)) =>

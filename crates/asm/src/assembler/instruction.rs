@@ -16,9 +16,11 @@ const INSTRUCTION_ALIGNMENT: u32 = 4;
 /// For VGPRs and for SGPRs: one more than the highest in use, and where it is first used.
 pub type Peaks = [(u16, Location); 2];
 
-/// The code from one named label to the next.
+/// Instructions with no data or named label between them.
 pub struct Run {
     pub start: Address,
+    /// The offset after the last.
+    pub end: u32,
     pub peaks: Peaks,
 }
 
@@ -172,7 +174,7 @@ impl Assembler<'_> {
         section.alignment = section.alignment.max(INSTRUCTION_ALIGNMENT.into());
         section.data.extend_from_slice(&parsed.code);
         self.budget.held += parsed.code.len() as u64;
-        self.budget.add_instruction(statement.len());
+        self.budget.add_instruction();
         if let Some(fixup) = parsed.fixup {
             let field = match fixup.kind {
                 FixupKind::Branch => Field::Branch,
@@ -197,17 +199,20 @@ impl Assembler<'_> {
             || registers
                 .runs
                 .last()
-                .is_none_or(|run| run.start.section != address.section)
+                .is_none_or(|run| (run.start.section, run.end) != (address.section, address.offset))
         {
             registers.runs.push(Run {
                 start: address,
+                end: 0,
                 peaks: Peaks::default(),
             });
         }
+        let Some(run) = registers.runs.last_mut() else {
+            return;
+        };
+        run.end = self.sections.address().offset;
         for (kind, count) in counts.into_iter().enumerate() {
-            if let Some(run) = registers.runs.last_mut()
-                && count > run.peaks[kind].0
-            {
+            if count > run.peaks[kind].0 {
                 run.peaks[kind] = (count, self.sources.locate(0..0));
             }
             for counters in &registers.counters {

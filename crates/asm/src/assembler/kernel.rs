@@ -7,7 +7,7 @@ use crate::Emit;
 use crate::expression::Term;
 use crate::sources::Location;
 use crate::symbols::{Address, SymbolId};
-use crate::text::{Cursor, Result, lower_case, mistake, mistake_with_help};
+use crate::text::{Cursor, Result, lower_case, mistake, unknown};
 use std::ops::Range;
 use wavesmith_hsaco::{
     Binding, Field, KernelAbi, KernelDescriptor, Layout, RelocationKind, ReservedSgprs,
@@ -198,11 +198,14 @@ impl Assembler<'_> {
         let fields = Field::ALL
             .iter()
             .filter_map(|&field| Some((field.directive()?, Key::Field(field))));
-        let Some((_, key)) = fields
-            .chain(REGISTER_KEYS)
-            .find(|(known, _)| known.as_bytes() == name)
-        else {
-            return Err(mistake(span, "these targets have no such kernel setting"));
+        let keys = fields.chain(REGISTER_KEYS);
+        let Some((_, key)) = keys.clone().find(|(known, _)| known.as_bytes() == name) else {
+            return Err(unknown(
+                span,
+                "these targets have no such kernel setting",
+                name,
+                keys.map(|(known, _)| known),
+            ));
         };
         match &self.kernels.open {
             Some(block) if block.settings.iter().any(|setting| setting.0 == key) => {
@@ -232,11 +235,12 @@ impl Assembler<'_> {
             .iter()
             .find(|field| field.keys().iter().any(|key| key.as_bytes() == name))
         else {
-            let help = "to define a symbol here, use `.set`";
-            return Err(mistake_with_help(
+            let keys = Field::ALL.iter().flat_map(|field| field.keys()).copied();
+            return Err(unknown(
                 span,
                 "`amd_kernel_code_t` has no such field",
-                help,
+                name,
+                keys,
             ));
         };
         self.add_setting(Key::Field(field), cursor)?;

@@ -20,6 +20,23 @@ pub fn mistake(span: Range<usize>, message: impl Into<String>) -> Mistake {
     Box::new(ParseError::new(span, message))
 }
 
+/// A mistake about an unknown name, which suggests the nearest of the known ones.
+#[cold]
+pub fn unknown<'a>(
+    span: Range<usize>,
+    message: impl Into<String>,
+    name: &[u8],
+    known: impl Iterator<Item = &'a str>,
+) -> Mistake {
+    let mut mistake = mistake(span, message);
+    let nearest = str::from_utf8(name)
+        .ok()
+        .filter(|name| name.len() < 100)
+        .and_then(|name| wavesmith_isa::nearest(name, known));
+    mistake.help = nearest.map(|nearest| format!("did you mean `{nearest}`?"));
+    mistake
+}
+
 #[cold]
 pub fn mistake_with_help(
     span: Range<usize>,

@@ -247,7 +247,10 @@ impl Module<'_> {
                             ..*relocation
                         });
                     }
-                    Some(symbol) if for_loader || symbol.binding != Binding::Weak => {
+                    Some(symbol)
+                        if for_loader
+                            || input.flags.allocated && symbol.binding != Binding::Weak =>
+                    {
                         return Err(WriteError::Undefined(name()));
                     }
                     _ if for_loader => dynamic.push(Relocation {

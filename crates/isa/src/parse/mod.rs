@@ -14,6 +14,7 @@ pub(crate) use cursor::{Cursor, Parse};
 pub use interface::*;
 pub(crate) use mnemonic::Mnemonics;
 pub use operand::{is_register_name, is_reserved_name};
+pub use suggest::nearest;
 
 use crate::{InstructionSet, Target};
 use statement::Statement;

@@ -86,7 +86,8 @@ fn generation_name(generation: Generation) -> String {
     format!("{generation:?}").to_lowercase()
 }
 
-fn nearest<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+/// The known name that `name` is most likely a slip for.
+pub fn nearest<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
     let allowed = (name.len() / 3).clamp(1, 4);
     let plausible = known.filter(|known| known.len().abs_diff(name.len()) <= allowed);
     let scored = plausible.map(|known| (strsim::osa_distance(name, known), known));

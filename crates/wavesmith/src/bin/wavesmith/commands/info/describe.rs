@@ -74,7 +74,7 @@ fn kernel(
         "vgprs": count(|metadata| metadata.vgprs, abi.vgprs),
         "sgprs": count(|metadata| metadata.sgprs, abi.sgprs),
         "allocated_vgprs": abi.vgprs,
-        "allocated_sgprs": abi.sgprs,
+        "allocated_sgprs": abi.allocated_sgprs(object.target),
         "lds_bytes": descriptor.group_segment_size(),
         "scratch_bytes": descriptor.private_segment_size(),
         "dynamic_stack": descriptor.uses_dynamic_stack(),
