@@ -12,8 +12,9 @@ pub const REPETITIONS: u64 = 1 << 24;
 pub const CALL_BYTES: u64 = 16 << 20;
 /// Bytes of text that macros and repetitions expand to.
 pub const EXPANSION_BYTES: u64 = 128 << 20;
-/// What each instruction adds to [`EXPANSION_BYTES`].
+/// What each of the first [`PAYING_INSTRUCTIONS`] adds to [`EXPANSION_BYTES`].
 pub const BYTES_PER_INSTRUCTION: u64 = 256;
+pub const PAYING_INSTRUCTIONS: u64 = 5_000_000;
 /// Bytes of output, symbols and pending expressions.
 pub const MEMORY_BYTES: u64 = 160 << 20;
 /// What each byte of the input files adds to [`CALL_BYTES`], [`EXPANSION_BYTES`] and [`MEMORY_BYTES`].

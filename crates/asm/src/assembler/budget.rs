@@ -12,6 +12,7 @@ pub struct Budget {
     /// What the size of the input files adds to both limits.
     allowance: u64,
     expanded: u64,
+    instructions: u64,
     /// Output, macro definitions and the text of expansions in progress.
     pub held: u64,
 }
@@ -32,10 +33,13 @@ impl Budget {
         self.expanded += bytes as u64 + EXPANSION_OVERHEAD;
     }
 
-    /// Text that yields instructions is not wasted, and the memory limit bounds those.
+    /// Text that yields instructions is not wasted, so it is taken off the count.
     #[inline]
     pub fn add_instruction(&mut self) {
-        self.expanded = self.expanded.saturating_sub(limits::BYTES_PER_INSTRUCTION);
+        self.instructions += 1;
+        if self.instructions <= limits::PAYING_INSTRUCTIONS {
+            self.expanded = self.expanded.saturating_sub(limits::BYTES_PER_INSTRUCTION);
+        }
     }
 
     pub fn call_bytes(&self) -> usize {
