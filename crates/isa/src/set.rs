@@ -172,6 +172,15 @@ impl InstructionSet {
         )
     }
 
+    /// Whether skimming from the first dword would land on the one after all of `before`.
+    ///
+    /// No instruction has more than two dwords. So one starts after any dword that does not announce
+    /// a second, and from there on the dwords that do announce one pair off.
+    pub fn is_boundary(&self, before: &[[u8; 4]]) -> bool {
+        let is_long = |dword: &&[u8; 4]| self.skim(u32::from_le_bytes(**dword)).1 > 4;
+        before.iter().rev().take_while(is_long).count() % 2 == 0
+    }
+
     /// Identifies the instruction at the start of `bytes`, without looking at its operands.
     #[inline]
     pub fn fetch(&self, bytes: &[u8]) -> Result<Encoded<'_>, DecodeError> {

@@ -17,6 +17,7 @@ const BEYOND_LLVM: &[fn(&str) -> bool] = &[
     |text| text.starts_with("image_gather") && text.contains(" tfe") && text.ends_with(" d16"),
     |text| text.contains("h_pck ") || text.starts_with("v_qsad_u8"),
     |text| text.starts_with("buffer_atomic_rsub"),
+    |text| text.starts_with("v_cndmask_b32_sdwa") && text.contains("sext("),
     // Bits of a literal that a 16-bit operand does not read.
     |text| text.contains("16") && text.contains("lit(0x"),
     |text| text.starts_with("global_") && text.contains(", exec"),

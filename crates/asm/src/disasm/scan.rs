@@ -23,23 +23,46 @@ pub struct Relative {
 }
 
 pub fn scan(set: &InstructionSet, code: &[u8], mut found: impl FnMut(Finding)) {
-    let mut at = 0;
-    while let Some(dword) = code.get(at..).and_then(<[u8]>::first_chunk) {
-        let (format, length) = set.skim(u32::from_le_bytes(*dword));
-        if matches!(format, Some(Format::Sopp | Format::Sopk | Format::Sop1))
-            && let Ok(encoded) = set.fetch(&code[at..])
+    const BLOCK: usize = 256;
+    let (dwords, _) = code.as_chunks();
+    // Stepping from one instruction to the next is a chain of dependent loads. Sifting all dwords
+    // without a branch, and then asking about the few that matter, is several times quicker.
+    for (block, first) in dwords.chunks(BLOCK).zip((0..).step_by(BLOCK)) {
+        let (mut candidates, mut count) = ([0; BLOCK], 0);
+        for (index, &dword) in block.iter().enumerate() {
+            let (format, _) = set.skim(u32::from_le_bytes(dword));
+            candidates[count % BLOCK] = index as u8;
+            count += usize::from(matches!(
+                format,
+                Some(Format::Sopp | Format::Sopk | Format::Sop1)
+            ));
+        }
+        for index in candidates[..count]
+            .iter()
+            .map(|&index| first + usize::from(index))
         {
-            if let Some(offset) = encoded.branch_offset() {
-                let target = (at + length) as i64 + i64::from(offset);
-                found(Finding::Branch { target });
-            } else if encoded.op() == Op::s_getpc_b64
-                && let Operand::Scalar { first, .. } = encoded.instruction().dst[0]
-                && let Some(relative) = follow_pc(set, code, at + length, first)
+            if let Some(finding) = examine(set, code, 4 * index)
+                && set.is_boundary(&dwords[..index])
             {
-                found(Finding::Relative(relative));
+                found(finding);
             }
         }
-        at += length;
+    }
+}
+
+fn examine(set: &InstructionSet, code: &[u8], at: usize) -> Option<Finding> {
+    let encoded = set.fetch(&code[at..]).ok()?;
+    let next = at + encoded.length();
+    if let Some(offset) = encoded.branch_offset() {
+        let target = next as i64 + i64::from(offset);
+        return Some(Finding::Branch { target });
+    }
+    if encoded.op() != Op::s_getpc_b64 || !encoded.is_canonical() {
+        return None;
+    }
+    match encoded.instruction().dst[0] {
+        Operand::Scalar { first, .. } => follow_pc(set, code, next, first).map(Finding::Relative),
+        _ => None,
     }
 }
 

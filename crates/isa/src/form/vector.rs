@@ -105,7 +105,7 @@ impl Draft {
             Type::Absent => {}
             Type::Mask => self.implied_vcc(Role::Dst(0)),
             ty if self.is(Traits::SCALAR_DST) => {
-                self.coded(Role::Dst(0), ty, field, Class::SCALAR_OR_SPECIAL);
+                self.coded(Role::Dst(0), ty, field, Class::SCALAR);
             }
             ty => _ = self.vgpr(Role::Dst(0), ty, field),
         }
@@ -161,8 +161,10 @@ pub(super) fn vop3(mut draft: Draft) -> Draft {
     let fields = &draft.layout.vop3;
     match draft.dst_type(0) {
         Type::Absent => {}
-        ty if ty == Type::Mask || draft.is(Traits::SCALAR_DST) => {
-            draft.coded(Role::Dst(0), ty, fields.dst, Class::SCALAR_OR_SPECIAL);
+        // LLVM lets a compare name `src_scc` and its like.
+        ty @ Type::Mask => _ = draft.coded(Role::Dst(0), ty, fields.dst, Class::SCALAR_OR_SPECIAL),
+        ty if draft.is(Traits::SCALAR_DST) => {
+            draft.coded(Role::Dst(0), ty, fields.dst, Class::SCALAR);
         }
         ty => _ = draft.vgpr(Role::Dst(0), ty, fields.dst),
     }
@@ -197,9 +199,14 @@ pub(super) fn vop3(mut draft: Draft) -> Draft {
     if interpolates && draft.shape.encoding == Encoding::Native {
         draft.flag(Modifier::High, fields.high);
     }
-    if draft.is(Traits::OP_SEL) {
-        let style = Style::ListWithDst(draft.sources().count() as u8);
-        draft.modifier(Modifier::OpSel, style, fields.op_sel, 0);
+    let op_sel = |draft: &mut Draft| {
+        if draft.is(Traits::OP_SEL) {
+            let style = Style::ListWithDst(draft.sources().count() as u8);
+            draft.modifier(Modifier::OpSel, style, fields.op_sel, 0);
+        }
+    };
+    if !interpolates {
+        op_sel(&mut draft);
     }
     if draft.takes_clamp() {
         draft.flag(Modifier::Clamp, if_free(fields.clamp));
@@ -209,6 +216,9 @@ pub(super) fn vop3(mut draft: Draft) -> Draft {
     }
     if draft.takes_omod() {
         draft.modifier(Modifier::Omod, Style::Omod, fields.omod, 0);
+    }
+    if interpolates {
+        op_sel(&mut draft);
     }
     draft
 }
