@@ -27,6 +27,10 @@ const BEYOND_LLVM: &[fn(&str) -> bool] = &[
 /// Where LLVM takes text that the hardware cannot do as written.
 const REFUSED_HERE: &[&str] = &["with `compr`", "`dmask` must be"];
 
+#[derive(Debug, thiserror::Error)]
+#[error("llvm-mc-22 crashed")]
+struct Crashed;
+
 struct Vector {
     text: String,
     bytes: Vec<u8>,
@@ -139,11 +143,7 @@ fn llvm(
         .arg(&path)
         .output()
         .context("cannot start llvm-mc-22")?;
-    ensure!(
-        output.status.code().is_some(),
-        "llvm-mc-22 crashed on {}",
-        path.display()
-    );
+    ensure!(output.status.code().is_some(), Crashed);
     let read = |line: &str| {
         let (text, list) = line.split_once("; encoding: [")?;
         let bytes = list.trim_end_matches(']').split(',');
@@ -190,6 +190,24 @@ fn llvm_assemble(target: Target, lines: &[String]) -> Result<Vec<Option<Vec<u8>>
         }
     };
     Ok((1..=lines.len()).map(result).collect())
+}
+
+/// Halves the batch around any word that crashes LLVM, and leaves that one out.
+fn llvm_disassemble(target: Target, words: &[String]) -> Result<Vec<Vector>> {
+    match llvm(target, words, &["--disassemble"]) {
+        Ok((vectors, _)) => Ok(vectors),
+        Err(error) if !error.is::<Crashed>() => Err(error),
+        Err(_) if words.len() == 1 => {
+            eprintln!("{target}: llvm-mc-22 crashes on {}", words[0]);
+            Ok(Vec::new())
+        }
+        Err(_) => {
+            let (first, second) = words.split_at(words.len() / 2);
+            let mut vectors = llvm_disassemble(target, first)?;
+            vectors.extend(llvm_disassemble(target, second)?);
+            Ok(vectors)
+        }
+    }
 }
 
 /// A vector with a few bits or operand fields changed.
@@ -267,7 +285,7 @@ fn check_random(target: Target, count: usize, seed: u64) -> Result<Vec<String>> 
             .filter(|word| !crashes_llvm(word))
             .map(|word| format!("{word:#04x?}").replace(['\n', ','], ""))
             .collect();
-        let (mut theirs, _) = llvm(target, &listed, &["--disassemble"])?;
+        let mut theirs = llvm_disassemble(target, &listed)?;
         theirs.retain(|vector| !vector.text.contains("/*"));
         let texts: Vec<_> = theirs.iter().map(|vector| vector.text.clone()).collect();
         for (vector, bytes) in theirs.iter().zip(llvm_assemble(target, &texts)?) {
