@@ -89,14 +89,23 @@ pub fn run(options: &Options) -> Result<()> {
             .args([
                 "-nogpulib",
                 "-w",
-                "-S",
                 level,
                 &format!("-mcode-object-version={version}"),
             ])
             .args(debug.then_some("-g"));
-        tools::output(clang.arg("-o").arg(&source))?;
+        tools::output(
+            Command::new(clang.get_program())
+                .args(clang.get_args())
+                .args(["-S", "-o"])
+                .arg(&source),
+        )?;
+        let reference = |object: &Path| match processor.generation {
+            // There `llvm-mc` reserves SGPRs for a FLAT_SCRATCH that does not exist; clang does not.
+            Generation::Gfx6 => tools::output(clang.args(["-c", "-o"]).arg(object)),
+            _ => tools::output(&mut tools::llvm_mc(22, processor.name, &source, object)),
+        };
         suite
-            .compare(&source, 22, processor, &[], &[])
+            .compare(&source, processor, &[], reference)
             .with_context(|| source.display().to_string())
     });
     let errors: Vec<_> = results.into_iter().filter_map(Result::err).collect();
@@ -214,14 +223,12 @@ impl Suite {
             } else {
                 &["gfx802", "gfx803", "gfx906"]
             } {
-                self.compare(
-                    &kernels.join(name),
-                    llvm,
-                    processor(target)?,
-                    &[&ours],
-                    &[&theirs],
-                )
-                .with_context(|| format!("{name} as version {version} for {target}"))?;
+                let source = kernels.join(name);
+                let reference = |object: &Path| {
+                    tools::output(tools::llvm_mc(llvm, target, &source, object).arg(&theirs))
+                };
+                self.compare(&source, processor(target)?, &[&ours], reference)
+                    .with_context(|| format!("{name} as version {version} for {target}"))?;
             }
         }
         let object = self.folder.join("example.hsaco");
@@ -243,10 +250,9 @@ impl Suite {
     fn compare(
         &self,
         source: &Path,
-        llvm: u32,
         processor: &Processor,
         flags: &[&str],
-        llvm_flags: &[&str],
+        write_reference: impl FnOnce(&Path) -> Result<String>,
     ) -> Result<()> {
         let stem = self
             .folder
@@ -260,7 +266,7 @@ impl Suite {
             &[flags, &["--emit=obj"]].concat(),
             &object,
         )?;
-        tools::output(tools::llvm_mc(llvm, processor.name, source, &reference).args(llvm_flags))?;
+        write_reference(&reference)?;
         let reference = link(&reference)?;
         self.read_with_tools(&hsaco)?;
         quiet_output(Command::new("llvm-readelf-22").arg("--all").arg(&object))?;
