@@ -52,6 +52,22 @@ bitflags::bitflags! {
         const DEEP_LEARNING = 1 << 22;
         /// An f16 operand of VOP3 can be an inline constant.
         const INLINE_F16 = 1 << 23;
+        /// `v_fract` can round up to one, and `v_frexp` mishandles infinity and NaN.
+        const FRACT_BUG = 1 << 32;
+        /// Has f16 arithmetic, and f16 conversions follow its part of MODE.
+        const HALF_MODE = 1 << 33;
+        /// `v_sin` and `v_cos` take any angle, not only those within 256 turns.
+        const FULL_RANGE_SINE = 1 << 34;
+        /// `v_mac_f16`, `v_madak_f16` and `v_madmk_f16` keep their destination's high half.
+        const MAC_KEEPS_HIGH_HALF = 1 << 35;
+        /// An LDS address keeps its low bits, whatever the size of the access.
+        const UNALIGNED_LDS = 1 << 36;
+        /// `ds_swizzle_b32` has its rotate and FFT modes.
+        const SWIZZLE_ROTATES = 1 << 37;
+        /// A buffer that is not swizzled has its size in bytes, whatever its stride.
+        const LINEAR_BUFFERS_IN_BYTES = 1 << 38;
+        /// In a buffer that adds the lane to the index, the data format extends the stride.
+        const LONG_SCRATCH_STRIDE = 1 << 39;
     }
 }
 
@@ -75,13 +91,16 @@ pub struct Processor {
 impl Generation {
     const fn features(self) -> Features {
         match self {
-            Self::Gfx6 => Features::LDS_LIMIT_IN_M0,
+            Self::Gfx6 => Features::LDS_LIMIT_IN_M0.union(Features::FRACT_BUG),
             Self::Gfx7 => Features::LDS_LIMIT_IN_M0.union(Features::FLAT),
             Self::Gfx8 => Features::LDS_LIMIT_IN_M0
                 .union(Features::FLAT)
                 .union(Features::INVERSE_TWO_PI)
                 .union(Features::INLINE_F16)
                 .union(Features::INTEGER_CLAMP)
+                .union(Features::HALF_MODE)
+                .union(Features::LINEAR_BUFFERS_IN_BYTES)
+                .union(Features::LONG_SCRATCH_STRIDE)
                 .union(Features::SDWA_MAC),
             Self::Gfx9 => Features::FLAT
                 .union(Features::FLAT_SCRATCH_IS_POINTER)
@@ -91,6 +110,12 @@ impl Generation {
                 .union(Features::INVERSE_TWO_PI)
                 .union(Features::INLINE_F16)
                 .union(Features::INTEGER_CLAMP)
+                .union(Features::HALF_MODE)
+                .union(Features::FULL_RANGE_SINE)
+                .union(Features::MAC_KEEPS_HIGH_HALF)
+                .union(Features::UNALIGNED_LDS)
+                .union(Features::SWIZZLE_ROTATES)
+                .union(Features::LONG_SCRATCH_STRIDE)
                 .union(Features::PACKED_D16),
         }
     }
