@@ -160,6 +160,16 @@ impl KernelAbi {
         self.sgprs.next_multiple_of(blocks * SGPR_BLOCK)
     }
 
+    /// The GPR_ALLOC register of a wave whose registers are the first of their files.
+    pub fn gpr_alloc(&self) -> u32 {
+        Self::vgpr_blocks(self.vgprs) << 8 | Self::sgpr_blocks(self.sgprs) << 24
+    }
+
+    /// The LDS_ALLOC register of a group whose LDS starts at the bottom.
+    pub fn lds_alloc(&self, lds_bytes: u32) -> u32 {
+        lds_bytes.div_ceil(256) << 12
+    }
+
     /// How many user SGPRs the descriptor's enabled values fill.
     pub fn enabled_user_sgprs(descriptor: &KernelDescriptor) -> u32 {
         place(descriptor, &USER_SGPRS, 0)

@@ -1,5 +1,7 @@
 //! Memory accesses.
 
+use crate::Denormals;
+
 /// What an [`Op::Memory`](crate::Op::Memory) does. Its arguments are `(mask, base, low, high,
 /// data...)`, with the data as dwords. A uniform access happens once, not once per lane.
 ///
@@ -85,13 +87,13 @@ pub enum AtomicOp {
     And,
     Or,
     Xor,
-    FloatAdd,
-    FloatMin,
-    FloatMax,
+    FloatAdd(Denormals),
+    FloatMin(Denormals),
+    FloatMax(Denormals),
     /// `(new, expected)`
     CompareSwap,
     /// `(new, expected)`
-    FloatCompareSwap,
+    FloatCompareSwap(Denormals),
     /// `(clear, set)`
     MaskOr,
     /// `(subtrahend, addend)`
@@ -101,7 +103,7 @@ pub enum AtomicOp {
 impl AtomicOp {
     pub fn operands(self) -> usize {
         match self {
-            Self::CompareSwap | Self::FloatCompareSwap | Self::MaskOr | Self::Wrap => 2,
+            Self::CompareSwap | Self::FloatCompareSwap(_) | Self::MaskOr | Self::Wrap => 2,
             _ => 1,
         }
     }

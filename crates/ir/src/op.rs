@@ -57,7 +57,9 @@ pub mod scalar_slot {
     pub const MODE: u8 = SCC + 1;
     pub const TRAPSTS: u8 = SCC + 2;
     pub const HW_ID: u8 = SCC + 3;
-    pub const COUNT: usize = (HW_ID as usize + 1).next_multiple_of(16);
+    pub const GPR_ALLOC: u8 = SCC + 4;
+    pub const LDS_ALLOC: u8 = SCC + 5;
+    pub const COUNT: usize = (LDS_ALLOC as usize + 1).next_multiple_of(16);
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

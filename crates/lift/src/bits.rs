@@ -75,6 +75,34 @@ pub(crate) fn insert<'b>(whole: Val<'b>, part: Val<'b>, offset: u32, bits: u32) 
     (whole & !(mask << offset)) | ((part & mask) << offset)
 }
 
+/// Entries `index` and onward of a table that goes on with zeros. `index` is below `2^index_bits`.
+pub(crate) fn look_up<'b, const COUNT: usize>(
+    table: &[u32],
+    index: Val<'b>,
+    index_bits: u32,
+) -> [Val<'b>; COUNT] {
+    let entry = |at| index.like(table.get(at).copied().unwrap_or(0));
+    let mut window: Vec<_> = (0..(1 << index_bits) + COUNT - 1).map(entry).collect();
+    for bit in (0..index_bits).rev() {
+        let is_set = index.bit(bit);
+        let pairs = window[1 << bit..].iter().zip(&window);
+        window = pairs
+            .map(|(&far, &near)| is_set.select(far, near))
+            .collect();
+    }
+    std::array::from_fn(|at| window[at])
+}
+
+/// The low dword of `high:low >> count`, with the count taken modulo 32.
+pub(crate) fn funnel_right<'b>(high: Val<'b>, low: Val<'b>, count: Val<'b>) -> Val<'b> {
+    match count.constant().map(|count| count % 32) {
+        _ if high == low => low.rotate_right(count),
+        Some(0) => low,
+        Some(count) => (low >> count) | (high << (32 - count)),
+        None => (low >> count) | (high << 1 << !count),
+    }
+}
+
 /// An integer comparison by the name that mnemonics give it.
 pub(crate) fn compare<'b>(relation: &str, signed: bool, a: Val<'b>, b: Val<'b>) -> Option<Val<'b>> {
     Some(match (relation, signed) {

@@ -1,10 +1,10 @@
 //! Branches, calls, waits and the hardware registers.
 
-use crate::Refusal;
 use crate::mode::Mode;
 use crate::trace::Flow;
 use crate::wave::Wave;
-use wavesmith_ir::scalar_slot::{HW_ID, M0, MODE, SCC, TRAPSTS, VCC};
+use crate::{Refusal, fork};
+use wavesmith_ir::scalar_slot::{GPR_ALLOC, HW_ID, LDS_ALLOC, M0, MODE, SCC, TRAPSTS, VCC};
 use wavesmith_ir::{self as ir, Exit, Service, Val};
 use wavesmith_isa::{Instruction, Op::*, Operand, Type};
 
@@ -30,6 +30,10 @@ pub(crate) fn execute(
             not_taken: next,
         }),
     };
+    let jump = |target: Val| match target.constant() {
+        Some(target) => Flow::Jump(target),
+        None => Flow::Leave(Exit::Indirect(b.detached(target).value())),
+    };
     Ok(Some(match op {
         s_endpgm | s_endpgm_saved | s_endpgm_ordered_ps_done => Flow::Leave(Exit::End),
         s_branch => Flow::Jump(label()),
@@ -46,10 +50,19 @@ pub(crate) fn execute(
         s_setpc_b64 | s_swappc_b64 => {
             let target = wave.read(src[0], Type::B64)?;
             wave.write(dst[0], b.b64(next));
-            match target.constant() {
-                Some(target) => Flow::Jump(target),
-                None => Flow::Leave(Exit::Indirect(b.detached(target).value())),
-            }
+            jump(target)
+        }
+        s_cbranch_i_fork | s_cbranch_g_fork => {
+            let condition = wave.read(src[0], Type::B64)?;
+            let target = match op {
+                s_cbranch_i_fork => b.b64(label()),
+                _ => wave.read(src[1], Type::B64)?,
+            };
+            jump(fork::fork(wave, condition, target, b.b64(next)))
+        }
+        s_cbranch_join => {
+            let depth = wave.read(src[0], Type::B32)?;
+            jump(fork::join(wave, depth, b.b64(next)))
         }
         s_barrier => Flow::Leave(Exit::Barrier(next)),
         s_sleep => Flow::Leave(Exit::Sleep(next)),
@@ -96,7 +109,7 @@ fn without_jump(wave: &mut Wave, instruction: &Instruction, next: u64) -> Result
             match field.register {
                 1 => replace_bits(wave, MODE, mask, value << field.offset),
                 3 => replace_bits(wave, TRAPSTS, mask, value << field.offset),
-                _ => return Err(Refusal::Privileged),
+                _ => return Err(Refusal::BadOperand("a kernel cannot write that register")),
             }
         }
         s_setvskip => {
@@ -158,12 +171,16 @@ fn hardware_register<'b>(wave: &mut Wave<'b>, register: u32) -> Result<Val<'b>, 
         }
         3 => wave.scalar(TRAPSTS),
         4 => wave.scalar(HW_ID),
+        5 => wave.scalar(GPR_ALLOC),
+        6 => wave.scalar(LDS_ALLOC),
         // IB_STS: the wait counters, and nothing is ever outstanding.
         7 => wave.b.b32(0),
         // SH_MEM_BASES
         15 => wave
             .b
             .b32((apertures.shared >> 48 << 16 | apertures.private >> 48) as u32),
-        _ => return Err(Refusal::Undefined),
+        // The trap handler's addresses.
+        16..=19 => return Err(Refusal::Privileged),
+        _ => return Err(Refusal::BadOperand("there is no such hardware register")),
     })
 }

@@ -6,6 +6,7 @@
 
 mod bits;
 mod control;
+mod fork;
 mod liveness;
 mod memory;
 mod mode;
@@ -53,6 +54,8 @@ pub enum Refusal {
     Graphics,
     #[error("it needs a trap handler or a hardware debugger")]
     Privileged,
+    #[error("Wavesmith has no global wave sync or ordered counters")]
+    GlobalSync,
     #[error("Wavesmith does not define its meaning")]
     Undefined,
 }

@@ -16,6 +16,7 @@ pub(crate) struct FloatMode {
 impl Mode {
     pub const GPR_INDEXING: u32 = 1 << 27;
     pub const VSKIP: u32 = 1 << 28;
+    pub const STACK_SHIFT: u32 = 29;
 
     pub fn single(self) -> FloatMode {
         FloatMode::new(self.0, self.0 >> 4)
@@ -39,6 +40,11 @@ impl Mode {
 
     pub fn indexes_gprs(self) -> bool {
         self.0 & Self::GPR_INDEXING != 0
+    }
+
+    /// How many paths wait for a join.
+    pub fn stack_depth(self) -> u8 {
+        (self.0 >> Self::STACK_SHIFT) as u8
     }
 
     pub fn skips_vectors(self) -> bool {

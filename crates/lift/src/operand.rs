@@ -69,7 +69,7 @@ impl<'b> Wave<'b> {
     }
 
     /// An index past the last register reads the first one.
-    fn register(&mut self, operand: Operand, dword: u8, index: Val<'b>) -> Val<'b> {
+    pub fn register(&mut self, operand: Operand, dword: u8, index: Val<'b>) -> Val<'b> {
         let Some((shape, number, _)) = locate(operand, dword, index) else {
             return self.b.b32(0);
         };
@@ -81,7 +81,7 @@ impl<'b> Wave<'b> {
     }
 
     /// An index past the last register writes nothing.
-    fn set_register(&mut self, operand: Operand, dword: u8, index: Val<'b>, value: Val<'b>) {
+    pub fn set_register(&mut self, operand: Operand, dword: u8, index: Val<'b>, value: Val<'b>) {
         let Some((shape, number, exists)) = locate(operand, dword, index) else {
             return;
         };
@@ -112,9 +112,20 @@ impl<'b> Wave<'b> {
             Special::Vccz => self.scalar_pair(VCC).equals(0),
             Special::Execz => self.exec().equals(0),
             Special::Scc => self.scalar(SCC),
-            Special::PopsExitingWaveId | Special::LdsDirect => return Err(Refusal::Graphics),
+            Special::PopsExitingWaveId => return Err(Refusal::Graphics),
+            Special::LdsDirect => return Err(Refusal::BadOperand("it cannot read LDS directly")),
         };
         Ok(flag.select(self.b.constant(width, 1), 0))
+    }
+
+    /// Does `work` as if EXEC were `lanes`.
+    pub fn in_lanes<R>(&mut self, lanes: Val<'b>, work: impl FnOnce(&mut Self) -> R) -> R {
+        let exec = self.exec();
+        self.set_exec(lanes);
+        self.active_lanes();
+        let result = work(self);
+        self.set_exec(exec);
+        result
     }
 
     /// What is added to the register number of a source, or of [`DESTINATION`].

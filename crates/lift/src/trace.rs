@@ -51,6 +51,7 @@ impl<'b> Trace<'b> {
             match execute(&mut wave, &instruction, pc, next) {
                 Err(_) => return Self::new(wave, Exit::Illegal(pc)),
                 Ok(Flow::Leave(exit)) => return Self::new(wave, exit),
+                Ok(Flow::Jump(target)) if !wave.knows_mode() => pc = target,
                 // A loop has to leave its block, so that its wave can be made to yield.
                 Ok(Flow::Jump(target)) if target <= pc => {
                     return Self::new(wave, Exit::Jump(target));

@@ -150,7 +150,7 @@ impl<'b> Wave<'b> {
         self.vector_in(register, self.exec)
     }
 
-    pub fn vector_in(&mut self, register: u8, lanes: Val<'b>) -> Val<'b> {
+    fn vector_in(&mut self, register: u8, lanes: Val<'b>) -> Val<'b> {
         let were_active = self.touch(lanes);
         let written = self.vectors.iter().find(|w| w.register == register);
         let mut versions = written.iter().flat_map(|w| [w.last, w.merged]);
@@ -171,7 +171,7 @@ impl<'b> Wave<'b> {
         self.set_vector_in(register, value, self.exec);
     }
 
-    pub fn set_vector_in(&mut self, register: u8, value: Val<'b>, lanes: Val<'b>) {
+    fn set_vector_in(&mut self, register: u8, value: Val<'b>, lanes: Val<'b>) {
         self.touch(lanes);
         let last = Masked { value, lanes };
         let Some(written) = self.vectors.iter_mut().find(|w| w.register == register) else {

@@ -4,7 +4,7 @@ use crate::memory::Range;
 use crate::wave::{FUEL, Row, Wave};
 use std::sync::atomic::{AtomicU64, Ordering};
 use wavesmith_hsaco::{KernelAbi, SgprValue};
-use wavesmith_ir::scalar_slot::{EXEC, HW_ID, MODE, TRAPSTS};
+use wavesmith_ir::scalar_slot::{EXEC, GPR_ALLOC, HW_ID, LDS_ALLOC, MODE, TRAPSTS};
 use wavesmith_isa::Features;
 use wavesmith_runtime::host::Launch;
 
@@ -131,6 +131,8 @@ impl Start {
             wave.dispatch = self.id;
             wave.ranges.fill(Range::default());
             wave.scratch = wave.scratch_storage.take(self.scratch_bytes);
+            wave.scalars[usize::from(GPR_ALLOC)] = self.abi.gpr_alloc();
+            wave.scalars[usize::from(LDS_ALLOC)] = self.abi.lds_alloc(lds.len as u32);
         }
         (wave.pc, wave.link, wave.fuel, wave.index, wave.lds) = (self.entry, 0, FUEL, index, lds);
         wave.scalars[..INITIAL_SGPRS].copy_from_slice(&self.sgprs);

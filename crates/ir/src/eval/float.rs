@@ -3,7 +3,7 @@
 //! Round-to-nearest uses the host's arithmetic, and the directed modes a software library.
 
 use super::Apply;
-use crate::{Denormals, FloatEnv, FloatOp, Relation, Rounding, Width};
+use crate::{AtomicOp, Denormals, FloatEnv, FloatOp, Relation, Rounding, Width};
 use rustc_apfloat::ieee::{Double, Half, Single};
 use rustc_apfloat::{Float as SoftFloat, FloatConvert, Round};
 use std::cmp::Ordering;
@@ -136,6 +136,39 @@ fn within_format<F: Native, A: Apply>(op: FloatOp, env: FloatEnv, to: A) -> A::O
             u64::from(if fits { a as i32 } else { i32::MIN } as u32)
         }),
         _ => to.apply(|a, _, _| arithmetic::<F>(op, env, [a, 0, 0])),
+    }
+}
+
+pub(super) fn atomic(op: AtomicOp, width: Width, old: u64, operands: [u64; 2]) -> u64 {
+    match width {
+        Width::B64 => atomic_in::<f64>(op, old, operands),
+        _ => atomic_in::<f32>(op, old, operands),
+    }
+}
+
+fn atomic_in<F: Native>(op: AtomicOp, old: u64, [a, b]: [u64; 2]) -> u64 {
+    let flushed = |bits, denormals| F::flushed(bits, FloatEnv::nearest(denormals));
+    // A signaling NaN wins, a quiet one loses, and minus zero is below plus zero.
+    let extreme = |wanted, denormals| {
+        let signals = |&bits: &u64| F::is_nan(bits) && bits & F::QUIET == 0;
+        if let Some(nan) = [old, a].into_iter().find(signals) {
+            return nan | F::QUIET;
+        }
+        let value = |bits| -> f64 { F::of(flushed(bits, denormals)).into() };
+        let wins = F::is_nan(old) || value(a).total_cmp(&value(old)) == wanted;
+        if wins && !F::is_nan(a) { a } else { old }
+    };
+    match op {
+        AtomicOp::FloatAdd(denormals) => {
+            arithmetic::<F>(FloatOp::Add, FloatEnv::nearest(denormals), [old, a, 0])
+        }
+        AtomicOp::FloatMin(denormals) => extreme(Ordering::Less, denormals),
+        AtomicOp::FloatMax(denormals) => extreme(Ordering::Greater, denormals),
+        AtomicOp::FloatCompareSwap(denormals) => {
+            let [old, a, b] = [old, a, b].map(|bits| flushed(bits, denormals));
+            if F::of(old) == F::of(b) { a } else { old }
+        }
+        _ => old,
     }
 }
 

@@ -6,7 +6,7 @@ mod float;
 
 pub use float::float;
 
-use crate::{AtomicOp, FloatEnv, FloatOp, IntOp, Relation, Width};
+use crate::{AtomicOp, IntOp, Width};
 
 /// Takes an operation as a function of three arguments. A loop over lanes inside `apply` is
 /// compiled once per operation, with no dispatch in it.
@@ -74,10 +74,7 @@ pub fn int<A: Apply>(op: IntOp, width: Width, to: A) -> A::Output {
 #[inline]
 pub fn atomic(op: AtomicOp, width: Width, old: u64, [a, b]: [u64; 2]) -> u64 {
     let with = |op| int(op, width, Once::new(&[old, a]));
-    let with_floats = |op, x, y| float(op, FloatEnv::IEEE, width, width, Once::new(&[x, y]));
-    let holds = |relation, x, y| with_floats(FloatOp::Compare(relation), x, y) != 0;
     let replace_if = |condition| if condition { a } else { old };
-    let old_is_nan = || holds(Relation::UNORDERED, old, old);
     let new = match op {
         AtomicOp::Swap => a,
         AtomicOp::Add => old.wrapping_add(a),
@@ -94,11 +91,11 @@ pub fn atomic(op: AtomicOp, width: Width, old: u64, [a, b]: [u64; 2]) -> u64 {
         AtomicOp::And => old & a,
         AtomicOp::Or => old | a,
         AtomicOp::Xor => old ^ a,
-        AtomicOp::FloatAdd => with_floats(FloatOp::Add, old, a),
-        AtomicOp::FloatMin => replace_if(holds(Relation::LESS, a, old) || old_is_nan()),
-        AtomicOp::FloatMax => replace_if(holds(Relation::GREATER, a, old) || old_is_nan()),
+        AtomicOp::FloatAdd(_)
+        | AtomicOp::FloatMin(_)
+        | AtomicOp::FloatMax(_)
+        | AtomicOp::FloatCompareSwap(_) => float::atomic(op, width, old, [a, b]),
         AtomicOp::CompareSwap => replace_if(old == b),
-        AtomicOp::FloatCompareSwap => replace_if(holds(Relation::EQUAL, old, b)),
         AtomicOp::MaskOr => (old & !a) | b,
         AtomicOp::Wrap if old >= a => old - a,
         AtomicOp::Wrap => old.wrapping_add(b),

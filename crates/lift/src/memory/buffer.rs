@@ -1,9 +1,9 @@
 //! Buffer instructions, which address memory through a resource descriptor.
 
-use super::{Address, Transfer, lds, order_coherent_load};
+use super::{Address, Transfer, lds, order_coherent_load, typed};
 use crate::Refusal;
 use crate::wave::Wave;
-use wavesmith_ir::{Space, Val};
+use wavesmith_ir::{AccessKind, Space, Val};
 use wavesmith_isa::{Features, Instruction, Modifier, Op::*, Operand, Type, role};
 
 /// The four dwords of a buffer resource descriptor.
@@ -30,6 +30,19 @@ impl<'b> Resource<'b> {
         self.0[2]
     }
 
+    pub fn data_format(self) -> Val<'b> {
+        self.0[3].field(15, 4)
+    }
+
+    pub fn number_format(self) -> Val<'b> {
+        self.0[3].field(12, 3)
+    }
+
+    /// Where a channel comes from: 0 and 1 are those numbers, and 4 to 7 the four components.
+    pub fn selector(self, channel: u32) -> Val<'b> {
+        self.0[3].field(3 * channel, 3)
+    }
+
     fn swizzles(self) -> Val<'b> {
         self.0[1].bit(31)
     }
@@ -44,73 +57,130 @@ pub(crate) fn execute(wave: &mut Wave, instruction: &Instruction) -> Result<(), 
     match op {
         // There are no caches to manage.
         buffer_wbinvl1 | buffer_wbinvl1_vol | buffer_wbinvl1_sc => return Ok(()),
-        buffer_store_lds_dword => return Err(Refusal::Undefined),
         _ if instruction.has(Modifier::Tfe) => return Err(Refusal::Graphics),
         _ => {}
     }
-    let transfer = Transfer::of(instruction)?;
-    let resource = Resource::read(wave, src[role::RESOURCE])?;
-    let scalar_offset = wave.read(src[role::SCALAR_OFFSET], Type::B32)?;
-    let data = transfer.data(wave, src[role::DATA]);
-    let loaded = if instruction.has(Modifier::Addr64) {
-        let address = wave.read(src[role::ADDRESS], Type::B64)?;
-        let base = resource.base() + scalar_offset.zero_extend();
-        let address = Address::wide(wave, Space::Global, base, address);
-        order_coherent_load(wave, instruction);
-        address.offset(instruction.offset()).access(transfer, &data)
-    } else {
-        let mut registers = wave.read_dwords(src[role::ADDRESS]).into_iter();
-        let [index, offset] = [Modifier::Idxen, Modifier::Offen]
-            .map(|enable| instruction.has(enable).then(|| registers.next()).flatten());
-        let offset = offset.unwrap_or(wave.b.b32(0));
-        order_coherent_load(wave, instruction);
-        transfer.by_dword(&data, |dword| {
-            let offset = offset + (instruction.offset() + dword);
-            locate(wave, resource, index, offset, scalar_offset)
-        })
+    let element = Element::read(wave, instruction)?;
+    order_coherent_load(wave, instruction);
+    if element.is_typed {
+        typed::execute(wave, instruction, element);
+        return Ok(());
+    }
+    let transfer = Transfer::of(wave, instruction)?;
+    let data = match op {
+        buffer_store_lds_dword => {
+            lds::in_place_of_register(wave, instruction, AccessKind::Load, &[])
+        }
+        _ => transfer.data(wave, src[role::DATA]),
     };
-    lds::deliver_to_register_or_lds(wave, instruction, transfer, loaded)
+    let loaded = match element.position {
+        Position::Wide(_) => element.address(wave, 0).access(transfer, &data),
+        Position::Record { .. } => transfer.by_dword(&data, |byte| element.address(wave, byte)),
+    };
+    lds::deliver_to_register_or_lds(wave, instruction, transfer, loaded);
+    Ok(())
 }
 
-/// A linear buffer is a swizzled one whose runs have one record and whose elements are bytes, so
-/// one formula serves both.
-fn locate<'b>(
-    wave: &mut Wave<'b>,
-    resource: Resource<'b>,
-    given_index: Option<Val<'b>>,
-    offset: Val<'b>,
+/// What each lane of an instruction addresses.
+#[derive(Clone, Copy)]
+pub(super) struct Element<'b> {
+    pub resource: Resource<'b>,
+    position: Position<'b>,
     scalar_offset: Val<'b>,
-) -> Address<'b> {
-    let b = wave.b;
-    let is_gfx9 = wave.machine.target.has(Features::GFX9_BUFFERS);
-    let (swizzles, adds_lane, stride) =
-        (resource.swizzles(), resource.adds_lane(), resource.stride());
-    let index = given_index.unwrap_or(b.b32(0)) + (b.lane_id() & adds_lane.select(-1, 0));
+    constant_offset: i32,
+    is_typed: bool,
+}
 
-    let element_log = if is_gfx9 {
-        b.b32(2)
-    } else {
-        resource.0[3].field(19, 2) + 1
-    };
-    let element_log = swizzles.select(element_log, 0);
-    let run_log = swizzles.select(resource.0[3].field(21, 2) + 3, 0);
-    let [element_mask, run_mask] = [element_log, run_log].map(|log| (b.b32(1) << log) - 1);
-    let of_index = (index & !run_mask) * stride + ((index & run_mask) << element_log);
-    let of_offset = ((offset & !element_mask) << run_log) + (offset & element_mask);
+#[derive(Clone, Copy)]
+enum Position<'b> {
+    /// A 64-bit offset, which has no range check.
+    Wide(Val<'b>),
+    Record {
+        index: Option<Val<'b>>,
+        offset: Val<'b>,
+    },
+}
 
-    let records = resource.records();
-    let is_indexed = b.bool(given_index.is_some());
-    let is_scratch = adds_lane & !is_indexed;
-    let in_range = if is_gfx9 {
-        (is_indexed & stride.differs(0)).select(index.lt_u(records), offset.lt_u(records))
-    } else {
-        let in_bytes = offset.lt_u(records - scalar_offset.min_u(records));
-        let in_record = index.lt_u(records) & (!is_indexed | offset.lt_u(stride));
-        stride.equals(0).select(in_bytes, in_record)
-    };
-    let base = resource.base() + scalar_offset.zero_extend();
-    Address {
-        in_range: in_range | is_scratch,
-        ..Address::lanes(wave, Space::Buffer, base, of_index + of_offset)
+impl<'b> Element<'b> {
+    fn read(wave: &mut Wave<'b>, instruction: &Instruction) -> Result<Self, Refusal> {
+        let Instruction { op, src, .. } = *instruction;
+        let position = if instruction.has(Modifier::Addr64) {
+            Position::Wide(wave.read(src[role::ADDRESS], Type::B64)?)
+        } else {
+            let mut registers = wave.read_dwords(src[role::ADDRESS]).into_iter();
+            let [index, offset] = [Modifier::Idxen, Modifier::Offen]
+                .map(|enable| instruction.has(enable).then(|| registers.next()).flatten());
+            let offset = offset.unwrap_or(wave.b.b32(0));
+            Position::Record { index, offset }
+        };
+        Ok(Self {
+            resource: Resource::read(wave, src[role::RESOURCE])?,
+            position,
+            scalar_offset: wave.read(src[role::SCALAR_OFFSET], Type::B32)?,
+            constant_offset: instruction.offset(),
+            is_typed: op.name().contains("format"),
+        })
+    }
+
+    /// Where the element's dword at `byte` lies.
+    pub fn address(self, wave: &mut Wave<'b>, byte: i32) -> Address<'b> {
+        let base = self.resource.base() + self.scalar_offset.zero_extend();
+        let constant = self.constant_offset + byte;
+        match self.position {
+            Position::Wide(address) => {
+                Address::wide(wave, Space::Global, base, address).offset(constant)
+            }
+            Position::Record { index, offset } => {
+                let (low, in_range) = self.locate(wave, index, offset + constant);
+                Address {
+                    in_range,
+                    ..Address::lanes(wave, Space::Buffer, base, low)
+                }
+            }
+        }
+    }
+
+    /// The distance from the base, and whether it is in range. A linear buffer is a swizzled one
+    /// whose runs have one record and whose elements are bytes, so one formula serves both.
+    fn locate(
+        self,
+        wave: &Wave<'b>,
+        given_index: Option<Val<'b>>,
+        offset: Val<'b>,
+    ) -> (Val<'b>, Val<'b>) {
+        let (b, resource) = (wave.b, self.resource);
+        let has = |feature| wave.machine.target.has(feature);
+        let (swizzles, adds_lane) = (resource.swizzles(), resource.adds_lane());
+        let mut stride = resource.stride();
+        if has(Features::LONG_SCRATCH_STRIDE) && !self.is_typed {
+            stride = stride | adds_lane.select(resource.data_format() << 14, 0);
+        }
+        let index = given_index.unwrap_or(b.b32(0)) + (b.lane_id() & adds_lane.select(-1, 0));
+
+        let element_log = match has(Features::GFX9_BUFFERS) {
+            true => b.b32(2),
+            false => resource.0[3].field(19, 2) + 1,
+        };
+        let element_log = swizzles.select(element_log, 0);
+        let run_log = swizzles.select(resource.0[3].field(21, 2) + 3, 0);
+        let [element_mask, run_mask] = [element_log, run_log].map(|log| (b.b32(1) << log) - 1);
+        let of_index = (index & !run_mask) * stride + ((index & run_mask) << element_log);
+        let of_offset = ((offset & !element_mask) << run_log) + (offset & element_mask);
+        let distance = of_index + of_offset;
+
+        // A resource without a data format is unbound, and has nothing in range.
+        let is_bound = resource.data_format().differs(0) | adds_lane;
+        let records = is_bound.select(resource.records(), 0);
+        let is_indexed = b.bool(given_index.is_some());
+        let is_scratch = adds_lane & !is_indexed;
+        let in_range = if has(Features::GFX9_BUFFERS) {
+            (is_indexed & stride.differs(0)).select(index.lt_u(records), offset.lt_u(records))
+        } else {
+            let in_bytes = distance.lt_u(records - self.scalar_offset.min_u(records));
+            let in_record = index.lt_u(records) & (!is_indexed | offset.lt_u(stride));
+            let counts_bytes = !swizzles & b.bool(has(Features::LINEAR_BUFFERS_IN_BYTES));
+            (counts_bytes | stride.equals(0)).select(in_bytes, in_record)
+        };
+        (distance, in_range | is_scratch)
     }
 }

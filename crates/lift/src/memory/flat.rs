@@ -10,7 +10,7 @@ use wavesmith_isa::{Format, Instruction, Operand, Type, role};
 pub(crate) fn execute(wave: &mut Wave, instruction: &Instruction) -> Result<(), Refusal> {
     let Instruction { op, src, .. } = *instruction;
     let (vector, scalar) = (src[role::ADDRESS], src[role::SCALAR_BASE]);
-    let transfer = Transfer::of(instruction)?;
+    let transfer = Transfer::of(wave, instruction)?;
     let data = transfer.data(wave, src[role::DATA]);
     let loaded = if op.format() == Format::Scratch {
         let offset = wave.read(vector, Type::B32)? + wave.read(scalar, Type::B32)?;
@@ -37,5 +37,6 @@ pub(crate) fn execute(wave: &mut Wave, instruction: &Instruction) -> Result<(), 
         order_coherent_load(wave, instruction);
         address.offset(instruction.offset()).access(transfer, &data)
     };
-    lds::deliver_to_register_or_lds(wave, instruction, transfer, loaded)
+    lds::deliver_to_register_or_lds(wave, instruction, transfer, loaded);
+    Ok(())
 }

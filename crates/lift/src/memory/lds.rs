@@ -14,7 +14,7 @@ pub(crate) fn execute(wave: &mut Wave, instruction: &Instruction) -> Result<(), 
     match op {
         ds_nop => return Ok(()),
         ds_swizzle_b32 => {
-            let from = lanes::swizzle_source(wave.b.lane_id(), instruction.offset() as u32);
+            let from = lanes::swizzle_source(wave, instruction.offset() as u32);
             wave.write(dst[0], lanes::gather(wave, low, from));
             return Ok(());
         }
@@ -28,14 +28,24 @@ pub(crate) fn execute(wave: &mut Wave, instruction: &Instruction) -> Result<(), 
             wave.write(dst[0], moved);
             return Ok(());
         }
+        ds_append | ds_consume => {
+            count_lanes(wave, instruction);
+            return Ok(());
+        }
+        _ if op.is(Traits::GDS_ONLY) => return Err(Refusal::GlobalSync),
         ds_read_addtid_b32 | ds_write_addtid_b32 => low = dword_for_each_lane(wave),
         _ => {}
     }
-    let transfer = Transfer::of(instruction)?;
-    let address = match instruction.has(Modifier::Gds) {
-        true => gds(wave, low),
-        false => lds(wave, low),
-    };
+    let transfer = Transfer::of(wave, instruction)?;
+    if op.name().contains("src2") {
+        combine_two_places(wave, instruction, transfer, low);
+        return Ok(());
+    }
+    let mut offset = instruction.offset();
+    if op == ds_condxchg32_rtn_b64 {
+        (low, offset) = ((low + offset) & 0xfff8, 0);
+    }
+    let address = locate(wave, instruction, low);
     let [first, second] = [role::DATA, role::DATA2].map(|role| transfer.data(wave, src[role]));
     let loaded = if op.is(Traits::TWO_OFFSETS) {
         let stride = i32::from(transfer.bytes) * if op.name().contains("st64") { 64 } else { 1 };
@@ -44,38 +54,121 @@ pub(crate) fn execute(wave: &mut Wave, instruction: &Instruction) -> Result<(), 
             address.offset(offset).access(transfer, &data)
         };
         let parts = [(Modifier::Offset0, first), (Modifier::Offset1, second)];
-        parts.into_iter().flat_map(access).collect()
+        // Equal offsets name one address, which gets only the first value.
+        let [one, other] =
+            [Modifier::Offset0, Modifier::Offset1].map(|at| instruction.modifiers.get(at));
+        match one == other {
+            true => parts
+                .into_iter()
+                .take(1)
+                .flat_map(access)
+                .collect::<Vec<_>>()
+                .repeat(2),
+            false => parts.into_iter().flat_map(access).collect(),
+        }
     } else {
-        // Unlike other atomics, these give the value to compare with first.
         let data = match transfer.kind {
-            AccessKind::Atomic(AtomicOp::CompareSwap | AtomicOp::FloatCompareSwap) => {
+            // Each dword's top bit says whether to store the rest of it.
+            _ if op == ds_condxchg32_rtn_b64 => [
+                first.iter().map(|dword| dword.sar(31)).collect(),
+                first
+                    .iter()
+                    .map(|&dword| dword & dword.sar(31) & i32::MAX)
+                    .collect(),
+            ],
+            // Unlike other atomics, these give the value to compare with first.
+            AccessKind::Atomic(AtomicOp::CompareSwap | AtomicOp::FloatCompareSwap(_)) => {
                 [second, first]
             }
             _ => [first, second],
         };
-        address
-            .offset(instruction.offset())
-            .access(transfer, &data.concat())
+        address.offset(offset).access(transfer, &data.concat())
     };
-    transfer.deliver(wave, dst[0], loaded)
+    transfer.deliver(wave, dst[0], loaded);
+    Ok(())
 }
 
-fn lds<'b>(wave: &mut Wave<'b>, low: Val<'b>) -> Address<'b> {
-    let limit = match wave.machine.target.has(Features::LDS_LIMIT_IN_M0) {
-        true => wave.scalar(M0),
-        false => wave.b.b32(u32::MAX),
+fn locate<'b>(wave: &mut Wave<'b>, instruction: &Instruction, low: Val<'b>) -> Address<'b> {
+    let target = wave.machine.target;
+    let address = if instruction.has(Modifier::Gds) {
+        // M0 holds the base of the wave's part of GDS above its size.
+        let (base, size) = (wave.scalar(M0) >> 16, wave.scalar(M0) & 0xffff);
+        Address::lanes(wave, Space::Gds, (base + size).zero_extend(), base + low)
+    } else if target.has(Features::LDS_LIMIT_IN_M0) {
+        let limit = wave.scalar(M0).zero_extend();
+        Address::lanes(wave, Space::Lds, limit, low)
+    } else {
+        unlimited(wave, low)
     };
-    Address::lanes(wave, Space::Lds, limit.zero_extend(), low)
+    let aligns = !target.has(Features::UNALIGNED_LDS);
+    Address { aligns, ..address }
 }
 
-/// M0 holds the base of the wave's part of GDS above its size.
-fn gds<'b>(wave: &mut Wave<'b>, low: Val<'b>) -> Address<'b> {
-    let (base, size) = (wave.scalar(M0) >> 16, wave.scalar(M0) & 0xffff);
-    Address::lanes(wave, Space::Gds, (base + size).zero_extend(), base + low)
+fn unlimited<'b>(wave: &mut Wave<'b>, low: Val<'b>) -> Address<'b> {
+    Address::lanes(wave, Space::Lds, wave.b.b64(u32::MAX.into()), low)
+}
+
+/// One lane adds or subtracts the number of active lanes, and all get the old count.
+fn count_lanes(wave: &mut Wave, instruction: &Instruction) {
+    let op = match instruction.op {
+        ds_append => AtomicOp::Add,
+        _ => AtomicOp::Sub,
+    };
+    let leader = lanes::first_active(wave);
+    let mut address = locate(wave, instruction, wave.b.b32(0)).offset(instruction.offset() & !3);
+    address.active = address.active & wave.b.lane_id().equals(leader);
+    let count = wave.exec().count_ones();
+    let old = address.access(Transfer::plain(AccessKind::Atomic(op), 4), &[count]);
+    wave.write(instruction.dst[0], old[0].read_lane(leader));
+}
+
+/// A `src2` instruction takes its data from memory, a signed number of dwords from its destination.
+/// That distance is in the offset, or, if the offset's top bit is set, above each lane's address.
+fn combine_two_places<'b>(
+    wave: &mut Wave<'b>,
+    instruction: &Instruction,
+    transfer: Transfer,
+    low: Val<'b>,
+) {
+    let offset = low.like(instruction.offset());
+    let per_lane = offset.bit(15);
+    let distance = per_lane.select(low.sar(17), offset.signed_field(0, 15)) << 2;
+    let address = locate(wave, instruction, per_lane.select(low & 0x1_ffff, low));
+    let address = Address {
+        aligns: true,
+        ..address
+    };
+    let source = Address {
+        low: address.low + distance,
+        ..address
+    };
+    let data = source.access(Transfer::plain(AccessKind::Load, transfer.bytes), &[]);
+    address.access(transfer, &data);
+}
+
+/// The `lds_direct` operand. M0 holds its address, and above that its size and signedness.
+pub(crate) fn read_directly<'b>(wave: &mut Wave<'b>) -> Val<'b> {
+    let m0 = wave.scalar(M0);
+    let dword = unlimited(wave, m0 & 0xfffc).access(Transfer::plain(AccessKind::Load, 4), &[])[0];
+    let spare = m0.like(32) - (m0.like(8) << m0.field(16, 2).min_u(2));
+    let raised = dword << spare;
+    m0.bit(18).select(raised.sar(spare), raised >> spare)
 }
 
 fn dword_for_each_lane<'b>(wave: &mut Wave<'b>) -> Val<'b> {
     (wave.scalar(M0) & 0xffff) + (wave.b.lane_id() << 2)
+}
+
+/// The dwords that take a register's place in an instruction with the `lds` modifier.
+pub(super) fn in_place_of_register<'b>(
+    wave: &mut Wave<'b>,
+    instruction: &Instruction,
+    kind: AccessKind,
+    data: &[Val<'b>],
+) -> Vec<Val<'b>> {
+    let low = dword_for_each_lane(wave);
+    let address = unlimited(wave, low).offset(instruction.offset());
+    address.access(Transfer::plain(kind, 4), data)
 }
 
 /// Finishes an instruction that may have the `lds` modifier.
@@ -84,17 +177,9 @@ pub(super) fn deliver_to_register_or_lds<'b>(
     instruction: &Instruction,
     transfer: Transfer,
     loaded: Vec<Val<'b>>,
-) -> Result<(), Refusal> {
-    if !instruction.has(Modifier::Lds) || loaded.len() != 1 {
-        return transfer.deliver(wave, instruction.dst[0], loaded);
+) {
+    match instruction.has(Modifier::Lds) && loaded.len() == 1 {
+        true => _ = in_place_of_register(wave, instruction, AccessKind::Store, &loaded),
+        false => transfer.deliver(wave, instruction.dst[0], loaded),
     }
-    let store = Transfer {
-        kind: AccessKind::Store,
-        bytes: 4,
-        ..transfer
-    };
-    let low = dword_for_each_lane(wave);
-    let address = Address::lanes(wave, Space::Lds, wave.b.b64(u32::MAX.into()), low);
-    address.offset(instruction.offset()).access(store, &loaded);
-    Ok(())
 }

@@ -4,11 +4,13 @@ pub(crate) mod buffer;
 pub(crate) mod flat;
 pub(crate) mod lds;
 pub(crate) mod scalar;
+mod typed;
 
+use crate::mode::Mode;
 use crate::wave::Wave;
 use crate::{Refusal, bits};
-use wavesmith_ir::{self as ir, Access, AccessKind, AtomicOp, IntOp, Shape, Space, Val};
-use wavesmith_isa::{Instruction, Modifier, Operand, Traits, Type};
+use wavesmith_ir::{self as ir, Access, AccessKind, AtomicOp, Denormals, IntOp, Shape, Space, Val};
+use wavesmith_isa::{Instruction, Modifier, Operand, Setting, Traits};
 
 /// What an instruction moves for each lane.
 #[derive(Clone, Copy)]
@@ -21,14 +23,23 @@ struct Transfer {
 }
 
 impl Transfer {
-    fn of(instruction: &Instruction) -> Result<Self, Refusal> {
+    fn plain(kind: AccessKind, bytes: u8) -> Self {
+        Self {
+            kind,
+            bytes,
+            signed: false,
+            half: None,
+        }
+    }
+
+    fn of(wave: &Wave, instruction: &Instruction) -> Result<Self, Refusal> {
         let op = instruction.op;
         let words = || op.name().split('_');
         let has = |word| words().any(|own| own == word);
         let half = has("d16").then(|| if has("hi") { 16 } else { 0 });
         let size = words().find_map(element);
         let (kind, size) = if op.is(Traits::ATOMIC) {
-            let atomic = atomic(op.name()).ok_or(Refusal::Undefined)?;
+            let atomic = atomic(op.name(), wave.mode()).ok_or(Refusal::Undefined)?;
             let size = size.unwrap_or((if has("x2") { 8 } else { 4 }, false));
             (AccessKind::Atomic(atomic), Some(size))
         } else if op.is(Traits::STORES) {
@@ -36,7 +47,7 @@ impl Transfer {
         } else {
             (AccessKind::Load, size)
         };
-        let (bytes, signed) = size.filter(|_| !has("src2")).ok_or(Refusal::Undefined)?;
+        let (bytes, signed) = size.ok_or(Refusal::Undefined)?;
         Ok(Self {
             kind,
             bytes,
@@ -54,22 +65,16 @@ impl Transfer {
     }
 
     /// Puts what came from memory into the destination, if there is one.
-    fn deliver<'b>(
-        self,
-        wave: &mut Wave<'b>,
-        dst: Operand,
-        mut loaded: Vec<Val<'b>>,
-    ) -> Result<(), Refusal> {
+    fn deliver<'b>(self, wave: &mut Wave<'b>, dst: Operand, mut loaded: Vec<Val<'b>>) {
         if let [first] = &mut loaded[..] {
             if self.signed && self.bytes < 4 {
                 *first = first.signed_field(0, 8 * u32::from(self.bytes));
             }
             if let Some(offset) = self.half {
-                *first = bits::insert(wave.read(dst, Type::B32)?, *first, offset, 16);
+                *first = bits::insert(other_half(wave, dst, 0), *first, offset, 16);
             }
         }
         wave.write_dwords(dst, &loaded);
-        Ok(())
     }
 
     /// For memory where a lane's dwords are placed, or checked, one by one.
@@ -95,6 +100,14 @@ impl Transfer {
     }
 }
 
+/// What a 16-bit load leaves in the rest of its register. With ECC, it writes the whole register.
+fn other_half<'b>(wave: &mut Wave<'b>, dst: Operand, dword: u8) -> Val<'b> {
+    match wave.machine.target.sramecc {
+        Setting::On => wave.b.b32(0),
+        _ => wave.register(dst, dword, wave.b.b32(0)),
+    }
+}
+
 /// The size and signedness that a word of a mnemonic names.
 fn element(word: &str) -> Option<(u8, bool)> {
     Some(match word {
@@ -112,13 +125,23 @@ fn element(word: &str) -> Option<(u8, bool)> {
     })
 }
 
-fn atomic(name: &str) -> Option<AtomicOp> {
+fn atomic(name: &str, mode: Mode) -> Option<AtomicOp> {
+    let is_double = name.ends_with("f64") || name.ends_with("x2");
+    let settings = if is_double {
+        mode.double()
+    } else {
+        mode.single()
+    };
+    let denormals = match settings.flushes_sources {
+        true => Denormals::Flush,
+        false => Denormals::Keep,
+    };
     // LDS atomics give their type in the last word, and the others in the operation's name.
     let ty = name.rsplit('_').next()?.chars().next()?;
     name.split('_').find_map(|word| {
         Some(match (word, ty) {
             ("swap" | "wrxchg" | "wrxchg2" | "wrxchg2st64", _) => AtomicOp::Swap,
-            ("add", 'f') => AtomicOp::FloatAdd,
+            ("add", 'f') => AtomicOp::FloatAdd(denormals),
             ("add", _) => AtomicOp::Add,
             ("sub", _) => AtomicOp::Sub,
             ("rsub", _) => AtomicOp::ReverseSub,
@@ -128,14 +151,14 @@ fn atomic(name: &str) -> Option<AtomicOp> {
             ("smax", _) | ("max", 'i') => AtomicOp::MaxS,
             ("umin", _) | ("min", 'u') => AtomicOp::MinU,
             ("umax", _) | ("max", 'u') => AtomicOp::MaxU,
-            ("fmin", _) | ("min", 'f') => AtomicOp::FloatMin,
-            ("fmax", _) | ("max", 'f') => AtomicOp::FloatMax,
+            ("fmin", _) | ("min", 'f') => AtomicOp::FloatMin(denormals),
+            ("fmax", _) | ("max", 'f') => AtomicOp::FloatMax(denormals),
             ("and", _) => AtomicOp::And,
             ("or", _) => AtomicOp::Or,
             ("xor", _) => AtomicOp::Xor,
-            ("mskor", _) => AtomicOp::MaskOr,
+            ("mskor" | "condxchg32", _) => AtomicOp::MaskOr,
             ("wrap", _) => AtomicOp::Wrap,
-            ("fcmpswap", _) | ("cmpst", 'f') => AtomicOp::FloatCompareSwap,
+            ("fcmpswap", _) | ("cmpst", 'f') => AtomicOp::FloatCompareSwap(denormals),
             ("cmpswap" | "cmpst", _) => AtomicOp::CompareSwap,
             _ => return None,
         })
@@ -155,6 +178,8 @@ struct Address<'b> {
     active: Val<'b>,
     /// Lanes outside it read zero and write nothing.
     in_range: Val<'b>,
+    /// Whether an access ignores the address bits below its size.
+    aligns: bool,
 }
 
 impl<'b> Address<'b> {
@@ -191,6 +216,7 @@ impl<'b> Address<'b> {
             offset: 0,
             active: b.bool(true),
             in_range: b.bool(true),
+            aligns: false,
         }
     }
 
@@ -206,6 +232,11 @@ impl<'b> Address<'b> {
             && self.space.is_data_share()
         {
             self = Self { low, ..self }.offset(constant as i32);
+        }
+        if self.aligns {
+            let spare = i32::from(transfer.bytes.next_power_of_two()) - 1;
+            self.low = (self.low + (self.offset & spare)) & !spare;
+            self.offset &= !spare;
         }
         let access = Access {
             space: self.space,

@@ -19,7 +19,7 @@ pub(crate) fn execute(wave: &mut Wave, instruction: &Instruction) -> Result<(), 
         }
         _ => {}
     }
-    let transfer = Transfer::of(instruction)?;
+    let transfer = Transfer::of(wave, instruction)?;
     let mut offset = wave.read(src[role::SCALAR_OFFSET], Type::B32)?;
     if op.name().starts_with("s_scratch") {
         offset = offset << 6;
@@ -42,5 +42,6 @@ pub(crate) fn execute(wave: &mut Wave, instruction: &Instruction) -> Result<(), 
         order_coherent_load(wave, instruction);
         address.offset(constant).access(transfer, &data)
     };
-    transfer.deliver(wave, dst[0], loaded)
+    transfer.deliver(wave, dst[0], loaded);
+    Ok(())
 }

@@ -31,7 +31,12 @@ fn scale<'b>(float: Float, sources: [Val<'b>; 3]) -> (Val<'b>, Val<'b>) {
     let [low, high] = [denominator, numerator].map(|x| float.exponent(x));
     let (up, down) = (step(float), -step(float));
     let quotient_is_huge = (high - low).ge_s(if float.is_double() { 768 } else { 96 });
-    let quotient_power = frexp(float, numerator).1 - frexp(float, denominator).1;
+    // A denormal counts at its true size, and infinity and NaN as the next size above all numbers.
+    let size = |x, exponent: Val<'b>| {
+        let of_denormal = frexp(float, x).1 + (float.bias() - 1);
+        exponent.equals(0).select(of_denormal, exponent)
+    };
+    let quotient_power = size(numerator, high) - size(denominator, low);
     let quotient_is_tiny = quotient_power.le_s(1 - float.bias());
     let reciprocal_is_tiny = low.ge_s(2 * float.bias() - 1);
     let is_denominator = a.equals(denominator);
@@ -48,13 +53,13 @@ fn scale<'b>(float: Float, sources: [Val<'b>; 3]) -> (Val<'b>, Val<'b>) {
     let scaled = float.result(a.fmul(float.power_of_two(power), env));
     (
         has_zero.select(float.default_nan(), scaled),
-        (quotient_is_huge | quotient_is_tiny) & !has_zero,
+        quotient_is_huge | (quotient_is_tiny & !has_zero),
     )
 }
 
 /// `a * b + c`, scaled back where `scales` holds: up if `c` is large, else down.
 fn scaled_fma<'b>(float: Float, [a, b, c]: [Val<'b>; 3], scales: Val<'b>) -> Val<'b> {
-    let env = float.env();
+    let env = float.keeping_denormals().env();
     let exponent = float.exponent(c);
     let power = exponent
         .gt_s(float.bias())
@@ -68,7 +73,7 @@ fn scaled_fma<'b>(float: Float, [a, b, c]: [Val<'b>; 3], scales: Val<'b>) -> Val
     let dropped = kept.fneg().fma(inverse, c, env);
     let denormal = a.fma(b, dropped, env).fma(factor, kept, env);
     let is_denormal = scales & exponent.le_s(step(float));
-    float.result(is_denormal.select(denormal, normal))
+    float.flushed_result(is_denormal.select(denormal, normal))
 }
 
 /// Replaces the quotient in the cases that iteration gets wrong.

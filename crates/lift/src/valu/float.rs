@@ -10,12 +10,19 @@ pub(super) fn compute<'b>(alu: Alu<'b>) -> Option<Val<'b>> {
     let source = |position: usize| float.source(alu.sources[position]);
     let [a, b, c] = alu.sources;
     let extreme = |kind, a, b| extreme(alu, float, kind, a, b);
+    let has_fract_bug = alu.target.has(Features::FRACT_BUG);
     let value = match alu.op {
         v_add_f32 | v_add_f64 | v_add_f16 => source(0).fadd(source(1), env),
         v_sub_f32 | v_sub_f16 => source(0).fsub(source(1), env),
         v_subrev_f32 | v_subrev_f16 => source(1).fsub(source(0), env),
         v_mul_f32 | v_mul_f64 | v_mul_f16 => source(0).fmul(source(1), env),
         v_mul_legacy_f32 => legacy_product(source(0), source(1), env),
+        v_mullit_f32 => {
+            let lowest = a.like(float.sign() | float.largest());
+            let is_lit = source(1).compare(Relation::GREATER, lowest, env)
+                & source(2).compare(Relation::GREATER, 0.0, env);
+            is_lit.select(legacy_product(source(0), source(1), env), lowest)
+        }
         v_fma_f32 | v_fmac_f32 | v_fma_f64 => source(0).fma(source(1), source(2), env),
         v_fma_f16 | v_fma_legacy_f16 => {
             sum_for_half(source(0).fmul(source(1), env), source(2), env)
@@ -28,6 +35,10 @@ pub(super) fn compute<'b>(alu: Alu<'b>) -> Option<Val<'b>> {
         v_ldexp_f16 => {
             let power = b.signed_field(0, 16).max_s(-64).min_s(64);
             source(0).fmul(float.working().power_of_two(power), env)
+        }
+        v_frexp_mant_f32 | v_frexp_mant_f64 if has_fract_bug => {
+            let fraction = frexp(float, source(0)).0;
+            float.is_infinite(a).select(float.default_nan(), fraction)
         }
         v_frexp_mant_f32 | v_frexp_mant_f64 | v_frexp_mant_f16 => frexp(float, source(0)).0,
         // The rest make their format's bits themselves.
@@ -54,7 +65,12 @@ pub(super) fn compute<'b>(alu: Alu<'b>) -> Option<Val<'b>> {
                     let whole = source(0).round(Rounding::Down, env);
                     let bits = float.result(source(0).fsub(whole, env));
                     // A tiny negative number would otherwise round up to one.
-                    bits.equals(float.one()).select(float.one() - 1, bits)
+                    let is_one = bits.equals(float.one()) & a.builder().bool(!has_fract_bug);
+                    is_one.select(float.one() - 1, bits)
+                }
+                v_frexp_exp_i32_f32 | v_frexp_exp_i32_f64 if has_fract_bug => {
+                    let is_finite = float.magnitude(a).lt_u(float.infinity());
+                    is_finite.select(frexp(float, source(0)).1, -1)
                 }
                 v_frexp_exp_i32_f32 | v_frexp_exp_i32_f64 | v_frexp_exp_i16_f16 => {
                     frexp(float, source(0)).1

@@ -53,6 +53,12 @@ impl Float {
         self
     }
 
+    pub fn keeping_denormals(mut self) -> Self {
+        self.settings.flushes_sources = false;
+        self.settings.flushes_results = false;
+        self
+    }
+
     pub fn rounding(mut self, rounding: Rounding) -> Self {
         self.settings.rounding = rounding;
         self
@@ -92,6 +98,10 @@ impl Float {
 
     pub fn infinity(self) -> u64 {
         self.sign() - self.smallest_normal()
+    }
+
+    pub fn largest(self) -> u64 {
+        self.infinity() - 1
     }
 
     pub fn quiet_bit(self) -> u64 {
@@ -134,6 +144,10 @@ impl Float {
             true => self.magnitude(bits).gt_s(self.infinity()),
             false => bits.is_nan(),
         }
+    }
+
+    pub fn is_infinite(self, bits: Val<'_>) -> Val<'_> {
+        self.magnitude(bits).equals(self.infinity())
     }
 
     pub fn is_signaling(self, bits: Val<'_>) -> Val<'_> {
@@ -186,6 +200,6 @@ impl Float {
         let was_finite = value
             .fabs()
             .compare(Relation::LESS, f64::INFINITY, FloatEnv::NORMAL);
-        bits - (was_finite & self.magnitude(bits).equals(self.infinity())).to_b32()
+        bits - (was_finite & self.is_infinite(bits)).to_b32()
     }
 }

@@ -148,8 +148,8 @@ fn bitwise<'b>(alu: Alu<'b>) -> Option<Val<'b>> {
         v_lshlrev_b32 | v_lshlrev_b64 => b << a,
         v_lshrrev_b32 | v_lshrrev_b64 => b >> a,
         v_ashrrev_i32 | v_ashrrev_i64 => b.sar(a),
-        v_alignbit_b32 => funnel_right(a, b, c),
-        v_alignbyte_b32 => funnel_right(a, b, c << 3),
+        v_alignbit_b32 => bits::funnel_right(a, b, c),
+        v_alignbyte_b32 => bits::funnel_right(a, b, c << 3),
         v_bfe_u32 => bits::extract(a, b, c & 31, false),
         v_bfe_i32 => bits::extract(a, b, c & 31, true),
         v_bfm_b32 => bits::low_ones(Width::B32, a) << b,
@@ -171,15 +171,6 @@ fn bitwise<'b>(alu: Alu<'b>) -> Option<Val<'b>> {
         }),
         _ => return None,
     })
-}
-
-fn funnel_right<'b>(high: Val<'b>, low: Val<'b>, count: Val<'b>) -> Val<'b> {
-    match count.constant().map(|count| count % 32) {
-        _ if high == low => low.rotate_right(count),
-        Some(0) => low,
-        Some(count) => (low >> count) | (high << (32 - count)),
-        None => (low >> count) | (high << 1 << !count),
-    }
 }
 
 /// Selectors 0 to 7 are bytes, 8 to 11 the signs of the four halves, 12 zero and the rest ones.

@@ -1,9 +1,11 @@
 //! Moving data between lanes.
 
+use super::source;
+use crate::operand::DESTINATION;
 use crate::wave::Wave;
 use crate::{Refusal, bits};
 use wavesmith_ir::Val;
-use wavesmith_isa::{Dpp, DppControl, Instruction, Op::*, Operand, Type};
+use wavesmith_isa::{Dpp, DppControl, Features, Instruction, Op::*, Operand, Type};
 
 /// Runs the vector instructions that do not compute one result for each active lane.
 pub(super) fn execute(wave: &mut Wave, instruction: &Instruction) -> Result<bool, Refusal> {
@@ -13,31 +15,37 @@ pub(super) fn execute(wave: &mut Wave, instruction: &Instruction) -> Result<bool
         v_readlane_b32 | v_readfirstlane_b32 => {
             let lane = match op {
                 v_readlane_b32 => uniform(wave, src[1])?,
-                _ => bits::first_one_low(wave.exec()).max_s(0),
+                _ => first_active(wave),
             };
-            let value = match src[0] {
-                Operand::Vector { first, .. } => {
-                    wave.vector_in(first, wave.b.b64(wave.b.all_lanes()))
-                }
-                other => wave.read(other, Type::B32)?,
-            };
+            let all_lanes = wave.b.b64(wave.b.all_lanes());
+            let value = wave.in_lanes(all_lanes, |wave| source(wave, instruction, 0, Type::B32))?;
             wave.write(dst[0], value.read_lane(lane));
         }
         v_writelane_b32 => {
-            let Operand::Vector { first, .. } = dst[0] else {
+            let Operand::Vector { .. } = dst[0] else {
                 return Err(Refusal::BadOperand("its destination must be a VGPR"));
             };
             let (value, lane) = (uniform(wave, src[0])?, uniform(wave, src[1])?);
-            wave.set_vector_in(first, value, wave.b.b64(1) << lane);
+            let index = wave.index_of(instruction, DESTINATION);
+            wave.in_lanes(wave.b.b64(1) << lane, |wave| {
+                wave.write_at(dst[0], value, index)
+            });
         }
         v_swap_b32 => {
-            let (old, new) = (wave.read(dst[0], Type::B32)?, wave.read(src[0], Type::B32)?);
-            wave.write(dst[0], new);
-            wave.write(src[0], old);
+            let [first, second] = [DESTINATION, 0].map(|at| wave.index_of(instruction, at));
+            let old = wave.read_at(dst[0], Type::B32, first)?;
+            let new = wave.read_at(src[0], Type::B32, second)?;
+            wave.write_at(dst[0], new, first);
+            wave.write_at(src[0], old, second);
         }
         _ => return Ok(false),
     }
     Ok(true)
+}
+
+/// Lane 0 if there is none.
+pub(crate) fn first_active<'b>(wave: &Wave<'b>) -> Val<'b> {
+    bits::first_one_low(wave.exec()).max_s(0)
 }
 
 fn uniform<'b>(wave: &mut Wave<'b>, operand: Operand) -> Result<Val<'b>, Refusal> {
@@ -79,11 +87,13 @@ fn within_quad(lane: Val<'_>, pattern: u32) -> Val<'_> {
 }
 
 /// The lane that each lane of `ds_swizzle_b32` reads.
-pub(crate) fn swizzle_source(lane: Val<'_>, pattern: u32) -> Val<'_> {
+pub(crate) fn swizzle_source<'b>(wave: &Wave<'b>, pattern: u32) -> Val<'b> {
+    let lane = wave.b.lane_id();
+    let rotates = wave.machine.target.has(Features::SWIZZLE_ROTATES);
     let [low, middle, high] = [0, 5, 10].map(|shift| pattern >> shift & 31);
     let within_32 = match pattern {
-        0xe000.. => (bits::reverse(lane) >> 27 >> low.count_ones()) | (lane & low),
-        0xc000.. => {
+        0xe000.. if rotates => (bits::reverse(lane) >> 27 >> low.count_ones()) | (lane & low),
+        0xc000.. if rotates => {
             let rotated = if high & 1 == 0 {
                 lane + middle
             } else {

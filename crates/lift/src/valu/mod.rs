@@ -1,15 +1,19 @@
 //! Vector arithmetic: what happens to sources and results around the operation itself.
 
 mod compare;
-mod convert;
+pub(crate) mod convert;
+mod cube;
 mod division;
 mod float;
 mod format;
 mod integer;
 pub(crate) mod lanes;
 mod packed;
+mod pixel;
+mod reduction;
 mod transcendental;
 
+use crate::memory::lds;
 use crate::mode::Mode;
 use crate::operand::DESTINATION;
 use crate::wave::Wave;
@@ -18,7 +22,8 @@ use format::Float;
 use wavesmith_ir::Val;
 use wavesmith_ir::scalar_slot::VCC;
 use wavesmith_isa::{
-    Format, Instruction, Modifier, Omod, Op, Select, Target, Traits, Type, Unused,
+    Features, Format, Instruction, Modifier, Omod, Op, Operand, Select, Special, Target, Traits,
+    Type, Unused,
 };
 
 /// One operation on one set of elements.
@@ -84,11 +89,11 @@ impl<'b> Alu<'b> {
             .or_else(|| float::compute(self).map(Into::into))
             .or_else(|| convert::compute(self).map(Into::into))
             .or_else(|| transcendental::compute(self).map(Into::into))
+            .or_else(|| reduction::compute(self).map(Into::into))
+            .or_else(|| pixel::compute(self).map(Into::into))
+            .or_else(|| cube::compute(self).map(Into::into))
             .or_else(|| division::compute(self))
-            .ok_or(match self.op.name().starts_with("v_interp") {
-                true => Refusal::Graphics,
-                false => Refusal::Undefined,
-            })
+            .ok_or(Refusal::Undefined)
     }
 
     fn float(self, ty: Type) -> Option<Float> {
@@ -101,7 +106,10 @@ pub(crate) fn execute(wave: &mut Wave, instruction: &Instruction) -> Result<(), 
     if op.format() == Format::Vop3p {
         return packed::execute(wave, instruction);
     }
-    if lanes::execute(wave, instruction)? {
+    if op.name().starts_with("v_interp") {
+        return Err(Refusal::Graphics);
+    }
+    if lanes::execute(wave, instruction)? || pixel::execute(wave, instruction)? {
         return Ok(());
     }
     let mut sources = raw_sources(wave, instruction)?;
@@ -138,23 +146,37 @@ fn raw_sources<'b>(
 ) -> Result<[Val<'b>; 3], Refusal> {
     let op = instruction.op;
     let mut sources = [wave.b.b32(0); 3];
-    for (position, source) in sources.iter_mut().enumerate() {
+    for (position, value) in sources.iter_mut().enumerate() {
         let ty = match op.src_types()[position] {
             Type::Absent if position == 2 && op.is(Traits::READS_DST) => {
-                *source = old_result(wave, instruction)?;
+                *value = old_result(wave, instruction)?;
                 continue;
             }
             Type::Absent => continue,
             Type::Mixed if !instruction.source_has(position, Modifier::OpSelHi) => Type::F32,
+            Type::F16 if !wave.machine.target.has(Features::INLINE_F16) => Type::F32,
             ty => ty,
         };
-        let index = wave.index_of(instruction, position);
-        *source = wave.read_at(instruction.src[position], ty, index)?;
+        *value = source(wave, instruction, position, ty)?;
         if ty == Type::Mask {
-            *source = wave.condition(*source);
+            *value = wave.condition(*value);
         }
     }
     Ok(sources)
+}
+
+fn source<'b>(
+    wave: &mut Wave<'b>,
+    instruction: &Instruction,
+    position: usize,
+    ty: Type,
+) -> Result<Val<'b>, Refusal> {
+    let operand = instruction.src[position];
+    if operand == Operand::Special(Special::LdsDirect) && ty.dwords(wave.machine.target) == 1 {
+        return Ok(lds::read_directly(wave));
+    }
+    let index = wave.index_of(instruction, position);
+    wave.read_at(operand, ty, index)
 }
 
 fn old_result<'b>(wave: &mut Wave<'b>, instruction: &Instruction) -> Result<Val<'b>, Refusal> {
@@ -218,7 +240,10 @@ fn write_result<'b>(
     let op = instruction.op;
     if is_narrow(op.dst_types()[0]) {
         let high = instruction.source_has(DESTINATION, Modifier::OpSel);
-        value = match op.is(Traits::OP_SEL) || high {
+        let is_mac = matches!(op, Op::v_mac_f16 | Op::v_madak_f16 | Op::v_madmk_f16);
+        let keeps_other_half = op.is(Traits::OP_SEL)
+            || (is_mac && wave.machine.target.has(Features::MAC_KEEPS_HIGH_HALF));
+        value = match keeps_other_half || high {
             true => bits::insert(
                 old_result(wave, instruction)?,
                 value,

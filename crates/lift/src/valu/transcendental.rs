@@ -6,11 +6,19 @@
 use super::{Alu, Float};
 use std::f64::consts::{FRAC_1_SQRT_2, LN_2, TAU};
 use wavesmith_ir::{FloatEnv, Relation, Rounding, Val, Width};
-use wavesmith_isa::Op::*;
+use wavesmith_isa::{Features, Op, Op::*};
 
 const ENV: FloatEnv = FloatEnv::NORMAL;
 
 pub(super) fn compute<'b>(alu: Alu<'b>) -> Option<Val<'b>> {
+    if let Some((op, limit)) = without_infinity(alu.op) {
+        let (float, result) = (alu.float(op.dst_types()[0])?, compute(Alu { op, ..alu })?);
+        let finite = match limit {
+            Infinity::Largest => (result & float.sign()) | float.largest(),
+            Infinity::Zero => result & float.sign(),
+        };
+        return Some(float.is_infinite(result).select(finite, result));
+    }
     let float = alu.float(alu.op.src_types()[0])?;
     let float = float.rounding(Rounding::NearestEven);
     let single = Float::single(alu.mode);
@@ -21,8 +29,12 @@ pub(super) fn compute<'b>(alu: Alu<'b>) -> Option<Val<'b>> {
         false => single.flushed(function(single, single.flushed(a))),
     };
     let in_turns = |phase| {
-        let turns = float.source(a).widen(float.env());
-        float.result(sine(turns, phase).narrow(float.env()))
+        let mut turns = float.source(a);
+        if !alu.target.has(Features::FULL_RANGE_SINE) {
+            let beyond = |limit| turns.fabs().compare(Relation::GREATER, limit, ENV);
+            turns = (beyond(256.0) & !beyond(f32::MAX.into())).select(0, turns);
+        }
+        float.result(sine(turns.widen(float.env()), phase).narrow(float.env()))
     };
     Some(match alu.op {
         v_rcp_f32 | v_rcp_iflag_f32 | v_rcp_f16 => flushing(|_, a| a.like(1.0).fdiv(a, ENV)),
@@ -35,6 +47,25 @@ pub(super) fn compute<'b>(alu: Alu<'b>) -> Option<Val<'b>> {
         v_rcp_f64 => float.result(a.like(1.0).fdiv(float.source(a), float.env())),
         v_sqrt_f64 => float.source(a).sqrt(float.env()),
         v_rsq_f64 => inverse_root(float.source(a), float.env()),
+        _ => return None,
+    })
+}
+
+/// What an instruction gives in place of an infinity, with that one's sign.
+enum Infinity {
+    Largest,
+    Zero,
+}
+
+fn without_infinity(op: Op) -> Option<(Op, Infinity)> {
+    Some(match op {
+        v_log_clamp_f32 => (v_log_f32, Infinity::Largest),
+        v_rcp_clamp_f32 => (v_rcp_f32, Infinity::Largest),
+        v_rsq_clamp_f32 => (v_rsq_f32, Infinity::Largest),
+        v_rcp_clamp_f64 => (v_rcp_f64, Infinity::Largest),
+        v_rsq_clamp_f64 => (v_rsq_f64, Infinity::Largest),
+        v_rcp_legacy_f32 => (v_rcp_f32, Infinity::Zero),
+        v_rsq_legacy_f32 => (v_rsq_f32, Infinity::Zero),
         _ => return None,
     })
 }

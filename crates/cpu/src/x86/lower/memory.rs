@@ -34,7 +34,9 @@ impl Lowering<'_> {
             }
             kind => {
                 use AtomicOp::{FloatAdd, FloatCompareSwap, FloatMax, FloatMin};
-                if let AccessKind::Atomic(FloatAdd | FloatMin | FloatMax | FloatCompareSwap) = kind
+                if let AccessKind::Atomic(
+                    FloatAdd(_) | FloatMin(_) | FloatMax(_) | FloatCompareSwap(_),
+                ) = kind
                 {
                     self.require_environment(FloatEnv::IEEE, true);
                 }
