@@ -56,20 +56,23 @@ pub fn run(options: &Options) -> Result<()> {
             "clpeak left tests out"
         );
     }
+    // hashcat's own cache of compiled kernels must not outlive a change to our compiler's flags.
+    let cache = tempfile::tempdir()?;
     for mode in &HASHCAT_MODES[..if options.sample {
         1
     } else {
         HASHCAT_MODES.len()
     }] {
         if wanted(&format!("hashcat {mode}")) {
-            hashcat(exec(), mode, &folder).with_context(|| format!("in hashcat's mode {mode}"))?;
+            hashcat(exec(), mode, &folder, cache.path())
+                .with_context(|| format!("in hashcat's mode {mode}"))?;
         }
     }
     Ok(())
 }
 
 /// hashcat passes its self-test, then finds the password of its own example hash.
-fn hashcat(mut exec: Command, mode: &str, folder: &Path) -> Result<()> {
+fn hashcat(mut exec: Command, mode: &str, folder: &Path, cache: &Path) -> Result<()> {
     let example = tools::output(Command::new("hashcat").args(["--hash-info", "-m", mode]))?;
     let field = |name: &str| {
         let line = example
@@ -88,15 +91,15 @@ fn hashcat(mut exec: Command, mode: &str, folder: &Path) -> Result<()> {
         "--backend-ignore-cuda",
         "--potfile-disable",
         "--quiet",
+        "--optimized-kernel-enable",
         "-m",
         mode,
         hash,
     ]);
-    // Its own cache of compiled kernels would outlive a change to our compiler's flags.
-    let home = tempfile::tempdir()?;
+
     let printed = tools::output(
         exec.arg(words)
-            .env("XDG_CACHE_HOME", home.path())
+            .env("XDG_CACHE_HOME", cache)
             .env("WAVESMITH_CACHE", folder),
     )?;
     ensure!(
