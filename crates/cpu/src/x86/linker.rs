@@ -99,7 +99,8 @@ impl Linker {
         kind * SLOTS + self.sites[kind] % SLOTS
     }
 
-    pub fn translate(&mut self, block: &Block) -> Result<(), Error> {
+    /// Returns where the code is, and a copy.
+    pub fn translate(&mut self, block: &Block) -> Result<(u64, Vec<u8>), Error> {
         if !self.arena.has_room_for_data() {
             return Err(Error::Full);
         }
@@ -111,6 +112,6 @@ impl Linker {
         // SAFETY: the link is in this linker's arena.
         let link = unsafe { Link::at(self.link(block.entry)) };
         link.code.store(address, Ordering::Release);
-        Ok(())
+        Ok((address, code.bytes))
     }
 }

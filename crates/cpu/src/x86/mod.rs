@@ -13,6 +13,7 @@ mod linker;
 mod lower;
 mod mir;
 mod plan;
+mod profile;
 mod routines;
 mod stubs;
 
@@ -149,7 +150,8 @@ impl<'a> Jit<'a> {
         if linker.translation(entry).is_none() {
             let block = lifter.lift(&ImageCode(&image), entry);
             debug_assert!(block.validate().is_ok(), "{:?}\n{block}", block.validate());
-            linker.translate(&block).map_err(exhausted)?;
+            let (address, code) = linker.translate(&block).map_err(exhausted)?;
+            profile::record(launch.name, image.base(), &block, address, &code);
             self.translating += start.elapsed();
         }
         let link = linker.link(entry);

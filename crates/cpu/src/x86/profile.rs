@@ -1,0 +1,32 @@
+//! Shows translated code to profilers and to people.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::Path;
+use wavesmith_ir::Block;
+
+/// With `WAVESMITH_PROFILE=DIR`, names a block in the map that `perf` reads, and puts its IR and
+/// its x86 code into that folder.
+pub(super) fn record(kernel: &str, image_base: u64, block: &Block, address: u64, code: &[u8]) {
+    let Some(folder) = std::env::var_os("WAVESMITH_PROFILE") else {
+        return;
+    };
+    let kernel = kernel.replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");
+    let exec = if block.entry.full_exec {
+        "full"
+    } else {
+        "partial"
+    };
+    let name = format!("{kernel:.128}+{:x}-{exec}", block.entry.pc - image_base);
+    let write = |folder: &Path| -> io::Result<()> {
+        let map = format!("/tmp/perf-{}.map", std::process::id());
+        let mut map = File::options().create(true).append(true).open(map)?;
+        writeln!(map, "{address:x} {:x} {name}", code.len())?;
+        fs::create_dir_all(folder)?;
+        fs::write(folder.join(format!("{name}.ir")), block.to_string())?;
+        fs::write(folder.join(format!("{name}.x86")), code)
+    };
+    if let Err(error) = write(folder.as_ref()) {
+        eprintln!("wavesmith: cannot record {name} for WAVESMITH_PROFILE: {error}");
+    }
+}
