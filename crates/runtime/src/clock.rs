@@ -2,7 +2,6 @@
 
 use std::{
     cell::Cell,
-    ops::Range,
     sync::LazyLock,
     time::{Duration, Instant},
 };
@@ -16,21 +15,33 @@ pub fn timestamp() -> u64 {
 /// About what it costs to sleep and be woken: a wait that ends sooner is best spent spinning.
 pub const BRIEF_SPIN: Duration = Duration::from_micros(60);
 
+/// Who else wants this thread's core, judged by how long its last yield took.
+#[derive(Clone, Copy)]
+enum Company {
+    None,
+    /// A thread that ran for a moment: likely the one that this waits for, which can do nothing
+    /// while this one spins.
+    Peer,
+    /// A busy thread. A yield hands it a whole turn and a sleep does not, so this one avoids
+    /// yielding until then.
+    Busy {
+        until: Instant,
+    },
+}
+
 thread_local! {
-    /// Whether this thread's last yield ran another for a moment: the sign that the thread it
-    /// waits for has the same core, and can do nothing while this one spins.
-    static SHARES_CORE: Cell<bool> = const { Cell::new(false) };
+    static COMPANY: Cell<Company> = const { Cell::new(Company::None) };
 }
 
 /// Polls for up to `limit`, and offers its core now and then: the thread that it waits for may
-/// need it.
+/// need it. On a busy core, a brief spin gives up early.
 pub fn spin<T>(limit: Duration, mut poll: impl FnMut() -> Option<T>) -> Option<T> {
     const POLLS_PER_YIELD: u32 = 48;
-    /// Longer than a yield that runs nothing, and shorter than a busy thread's turn.
-    const A_MOMENT: Range<Duration> = Duration::from_nanos(1200)..Duration::from_micros(30);
+    const LONGEST_AVOIDANCE: Duration = Duration::from_millis(50);
     let mut start = None;
     loop {
-        for _ in 0..if SHARES_CORE.get() {
+        let company = COMPANY.get();
+        for _ in 0..if matches!(company, Company::Peer) {
             1
         } else {
             POLLS_PER_YIELD
@@ -42,10 +53,18 @@ pub fn spin<T>(limit: Duration, mut poll: impl FnMut() -> Option<T>) -> Option<T
             std::hint::spin_loop();
         }
         let now = Instant::now();
-        if now - *start.get_or_insert(now) >= limit {
+        let is_busy = matches!(company, Company::Busy { until } if now < until);
+        if now - *start.get_or_insert(now) >= limit || (is_busy && limit <= BRIEF_SPIN) {
             return None;
         }
         std::thread::yield_now();
-        SHARES_CORE.set(A_MOMENT.contains(&now.elapsed()));
+        let away = now.elapsed();
+        COMPANY.set(match away.as_nanos() {
+            ..1200 => Company::None,
+            1200..1_000_000 => Company::Peer,
+            _ => Company::Busy {
+                until: now + away + (away * 8).min(LONGEST_AVOIDANCE),
+            },
+        });
     }
 }
