@@ -18,8 +18,6 @@ use schedule::{Dispatch, Pool, Workspace};
 use wavesmith_runtime::Fault;
 use wavesmith_runtime::host::{Engine, Launch, LaunchReport};
 
-const GDS_BYTES: usize = 64 << 10;
-
 /// What runs a wave's code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Backend {
@@ -91,7 +89,7 @@ impl CpuEngine {
             backend,
             pool: Pool::new(threads.saturating_sub(1)),
             workspaces: Mutex::default(),
-            gds: SharedBytes::new(GDS_BYTES),
+            gds: SharedBytes::new(wavesmith_ir::Space::GDS_BYTES as usize),
         }
     }
 }

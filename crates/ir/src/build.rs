@@ -7,12 +7,15 @@ use crate::{
 use rustc_hash::FxHashMap;
 use std::cell::{Cell, RefCell};
 
+/// Most blocks have fewer, and so never grow their tables.
+const USUAL_OPERATIONS: usize = 112;
+
 /// Methods take `&self`, so that expressions on [`Val`]s nest.
 pub struct Builder {
     wave_lanes: u32,
     pc: Cell<u64>,
     insts: RefCell<Vec<Inst>>,
-    known: RefCell<FxHashMap<(Op, Type, [Value; 3]), Value>>,
+    known: RefCell<FxHashMap<(Op, Type, u128), Value>>,
 }
 
 impl Builder {
@@ -20,8 +23,11 @@ impl Builder {
         Self {
             wave_lanes,
             pc: Cell::new(0),
-            insts: RefCell::default(),
-            known: RefCell::default(),
+            insts: RefCell::new(Vec::with_capacity(USUAL_OPERATIONS)),
+            known: RefCell::new(FxHashMap::with_capacity_and_hasher(
+                USUAL_OPERATIONS,
+                Default::default(),
+            )),
         }
     }
 
@@ -63,7 +69,9 @@ impl Builder {
     }
 
     pub(crate) fn pure<'b>(&'b self, op: Op, ty: Type, args: &[Val<'b>]) -> Val<'b> {
-        let key = std::array::from_fn(|i| args.get(i).map_or(Value(0), |arg| arg.value()));
+        let key = args
+            .iter()
+            .fold(0, |key, arg| key << 32 | u128::from(arg.value().0));
         let mut known = self.known.borrow_mut();
         let entry = known.entry((op, ty, key));
         let value = *entry.or_insert_with(|| self.push(op, ty, args).value());

@@ -53,6 +53,8 @@ pub enum Space {
 }
 
 impl Space {
+    pub const GDS_BYTES: u32 = 64 << 10;
+
     pub fn may_alias(self, other: Self) -> bool {
         let both_in_memory = !self.is_data_share() && !other.is_data_share();
         both_in_memory || self == other || self == Self::Flat || other == Self::Flat

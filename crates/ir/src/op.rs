@@ -127,7 +127,7 @@ impl Op {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Service {
     /// A counter that never goes back.
-    Clock,
+    Clock { megahertz: u16 },
     /// Interrupts the host.
     Interrupt,
 }

@@ -4,6 +4,7 @@ pub mod assembler;
 mod disassembler;
 mod kernels;
 mod launch;
+mod startup;
 
 use crate::tools;
 use anyhow::Result;
@@ -16,6 +17,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("disassembler", disassembler::run),
     ("kernels", kernels::run),
     ("launch", launch::run),
+    ("startup", startup::run),
 ];
 
 #[derive(clap::Args)]

@@ -112,7 +112,9 @@ impl Window {
 impl Surroundings<'_> {
     pub fn serve(&self, service: Service) -> u64 {
         match service {
-            Service::Clock => runtime::timestamp(),
+            Service::Clock { megahertz } => {
+                (u128::from(runtime::timestamp()) * u128::from(megahertz) / 1000) as u64
+            }
             Service::Interrupt => {
                 self.launch.interrupt();
                 0

@@ -69,7 +69,7 @@ impl Group {
                 self.give_turn(wave, runner, spare)?;
             }
             if !self.paused.is_empty() {
-                self.ready.extend(self.paused.drain(..).rev());
+                Self::make_ready(&mut self.ready, &mut self.paused);
                 return Ok(match std::mem::take(&mut self.ran_out_of_fuel) {
                     true => Progress::Busy,
                     false => Progress::Asleep,
@@ -78,7 +78,14 @@ impl Group {
             if self.waiting.is_empty() {
                 return Ok(Progress::Done);
             }
-            self.ready.extend(self.waiting.drain(..).rev());
+            Self::make_ready(&mut self.ready, &mut self.waiting);
         }
+    }
+
+    /// `ready` is empty, and is taken from its end.
+    #[inline]
+    fn make_ready(ready: &mut Waves, waves: &mut Waves) {
+        std::mem::swap(ready, waves);
+        ready.reverse();
     }
 }

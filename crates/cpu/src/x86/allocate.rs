@@ -75,7 +75,7 @@ struct Allocator<'a> {
 
 pub(super) fn allocate(mut program: Program, linker: &mut Linker) -> Vec<Line> {
     let vectors = linker.vectors;
-    let mut steps = std::mem::take(&mut program.steps);
+    let steps = std::mem::take(&mut program.steps);
     let describe = |&(kind, home): &(Kind, Option<Home>)| Virtual {
         kind,
         home,
@@ -100,23 +100,26 @@ pub(super) fn allocate(mut program: Program, linker: &mut Linker) -> Vec<Line> {
         slots_freed_by_step: Vec::new(),
         position: 0,
         main: Vec::with_capacity(2 * steps.len()),
-        out_of_line: Vec::new(),
+        out_of_line: Vec::with_capacity(steps.len()),
     };
-    for (position, step) in steps.drain(..).enumerate() {
+    for (position, step) in steps.iter().enumerate() {
         if is_live[position] {
             allocator.position = position as u32;
-            allocator.step(&step);
+            allocator.step(step);
         }
     }
     allocator.main.append(&mut allocator.out_of_line);
     allocator.main
 }
 
-fn rare_insts(guarded: &Guarded) -> impl Iterator<Item = &Inst> {
-    guarded.rare.iter().filter_map(|step| match step {
-        Step::Inst(inst) => Some(inst),
-        _ => None,
-    })
+fn for_each_rare_use(guarded: &Guarded, mut visit: impl FnMut(Reg)) {
+    for step in &guarded.rare {
+        match step {
+            Step::Inst(inst) => inst.for_each_use(&mut visit),
+            Step::Store(reg, _) => visit(*reg),
+            _ => {}
+        }
+    }
 }
 
 /// Returns which steps are needed.
@@ -156,7 +159,7 @@ fn find_uses(steps: &[Step], virtuals: &mut [Virtual]) -> Vec<bool> {
                     .usual
                     .iter()
                     .for_each(|inst| inst.for_each_use(|reg| note(reg, true)));
-                rare_insts(guarded).for_each(|inst| inst.for_each_use(|reg| note(reg, false)));
+                for_each_rare_use(guarded, |reg| note(reg, false));
                 flags_are_read |= guarded.condition.is_some();
             }
             _ => {}
@@ -269,9 +272,10 @@ impl Allocator<'_> {
             self.out_of_line.extend(lines);
         }
         self.out_of_line.push(Line::Jump(None, Target::Label(back)));
-        for inst in guarded.usual.iter().chain(rare_insts(guarded)) {
+        for inst in &guarded.usual {
             inst.for_each_use(|reg| self.after_use(reg));
         }
+        for_each_rare_use(guarded, |reg| self.after_use(reg));
         defs.iter().for_each(|&def| self.after_use(def));
     }
 
@@ -279,6 +283,19 @@ impl Allocator<'_> {
         let mut lines = SmallVec::new();
         let line = match *step {
             Step::Inst(ref inst) => self.as_it_stands(inst),
+            Step::Store(reg, memory) => {
+                let kind = self.get(reg).kind;
+                let mut source = self.operand(Arg::Any(reg));
+                if self.get(reg).register.is_none() {
+                    let temporary = kind.register(self.vectors, 0).into();
+                    lines.push(Line::new(kind.load(self.vectors), &[temporary, source]));
+                    source = temporary;
+                }
+                Line::new(
+                    kind.store(self.vectors),
+                    &[self.operand(Arg::Memory(memory)), source],
+                )
+            }
             Step::Label(label) => Line::Label(label),
             Step::Jump(condition, target) => Line::Jump(condition, target),
             Step::Call(stub) => Line::Call(stub),

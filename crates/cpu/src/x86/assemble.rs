@@ -88,7 +88,8 @@ impl Assembled {
 
 /// Every jump takes 32 bits, so one pass fixes all addresses.
 pub(super) fn assemble(lines: &[Line], start: u64) -> Assembled {
-    let mut encoder = Encoder::new(64);
+    let mut encoder =
+        Encoder::try_with_capacity(64, 8 * lines.len()).expect("64 is a valid bitness");
     let mut labels = Vec::new();
     let mut forward = Vec::new();
     let mut address = start;

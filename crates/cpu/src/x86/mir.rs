@@ -317,7 +317,7 @@ pub(super) enum Target {
 #[derive(Clone, Debug)]
 pub(super) enum Step {
     Inst(Inst),
-    /// Stores a register, after which that memory can stand in for a spill.
+    /// Stores a register. In the main line, that memory can then stand in for a spill.
     Store(Reg, Memory),
     /// The register's home is about to be overwritten.
     Unhome(Reg),
@@ -351,6 +351,14 @@ pub(super) struct Program {
 }
 
 impl Program {
+    pub fn with_capacity(steps: usize) -> Self {
+        Self {
+            steps: Vec::with_capacity(steps),
+            registers: Vec::with_capacity(steps),
+            ..Self::default()
+        }
+    }
+
     pub fn label(&mut self) -> Label {
         self.labels += 1;
         Label(self.labels - 1)

@@ -81,3 +81,18 @@ fn an_endless_kernel_stops() {
         assert!(completion.wait().is_err(), "{backend:?}: {body}");
     }
 }
+
+#[test]
+fn gds_past_the_part_that_m0_names_reads_zero_and_keeps_nothing() {
+    let body = |m0: u32| {
+        format!(
+            "s_mov_b64 exec, 1\nv_mov_b32 v1, 0\nv_mov_b32 v2, 7\ns_mov_b32 m0, {m0}
+            ds_add_u32 v1, v2 offset:4 gds
+            ds_read_b32 v3, v1 offset:4 gds
+            global_store_dword v1, v3, s[8:9]"
+        )
+    };
+    for (m0, expected) in [(8, 7), (4, 0), (u32::MAX, 0)] {
+        on_every_backend(&body(m0), Grid::new([1], [1]), [expected, 0]);
+    }
+}

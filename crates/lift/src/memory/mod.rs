@@ -238,6 +238,15 @@ impl<'b> Address<'b> {
             self.low = (self.low + (self.offset & spare)) & !spare;
             self.offset &= !spare;
         }
+        // No kernel is allotted GDS, so past M0's part of it the hardware's rule applies, not a fault.
+        if self.space == Space::Gds {
+            let (start, end) = (
+                self.low + self.offset,
+                self.base.low().min_u(Space::GDS_BYTES),
+            );
+            self.in_range =
+                self.in_range & start.lt_u(end) & (end - start).ge_u(u32::from(transfer.bytes));
+        }
         let access = Access {
             space: self.space,
             kind: transfer.kind,

@@ -76,16 +76,6 @@ impl Lowering<'_> {
         Memory::frame(row + strip * self.vectors.bytes())
     }
 
-    /// Copies a value, from wherever it is, into the frame.
-    fn hand_over(&self, reg: Reg, to: Memory) -> [Step; 2] {
-        let (kind, vectors) = (self.kind(reg), self.vectors);
-        let temporary = self.temporary(kind);
-        [
-            step(kind.load(vectors), &[temporary, Arg::Any(reg)]),
-            step(kind.store(vectors), &[Arg::Memory(to), temporary]),
-        ]
-    }
-
     /// The steps that have Rust make an access.
     fn request(&mut self, value: Value, access: Access, cache: Option<CacheSlot>) -> Vec<Step> {
         let inst = &self.block[value];
@@ -103,11 +93,11 @@ impl Lowering<'_> {
                 false => self.lanes(arg),
             };
             for (strip, &reg) in regs.iter().enumerate() {
-                steps.extend(self.hand_over(reg, self.in_frame(row, strip)));
+                steps.push(Step::Store(reg, self.in_frame(row, strip)));
             }
         }
         let base = self.scalar(inst.args[1]);
-        steps.extend(self.hand_over(base, Memory::frame(Frame::BASE)));
+        steps.push(Step::Store(base, Memory::frame(Frame::BASE)));
         steps.extend(self.hand_over_mask(inst.args[0], is_uniform));
         let site = Site {
             access,
@@ -287,7 +277,7 @@ impl Lowering<'_> {
             step(Add_rm64_imm32, &[RAX, Arg::signed(displacement as i32)]),
         ];
         for (&offsets, &reg) in probe.offsets.iter().zip(results) {
-            steps.extend(self.hand_over(offsets, Memory::frame(Frame::LOW)));
+            steps.push(Step::Store(offsets, Memory::frame(Frame::LOW)));
             steps.push(Step::Call(self.linker.stubs.gather));
             steps.push(step(
                 Kind::Vector.load(self.vectors),

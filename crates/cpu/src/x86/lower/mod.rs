@@ -62,7 +62,7 @@ struct Pass {
 
 pub(super) fn lower(block: &Block, linker: &mut Linker) -> Program {
     let plan = Plan::new(block, linker.vectors);
-    let mut program = Program::default();
+    let mut program = Program::with_capacity(2 * plan.strips * block.insts.len());
     let start = program.label();
     program.steps.push(Step::Label(start));
     let mut lowering = Lowering {

@@ -173,6 +173,7 @@ impl Lowering<'_> {
             allowed = 0;
         }
         let checked = active(self, distances.clone());
+        let permuted: &[Reg] = if access.writes() { &[] } else { &distances };
         let probe = Probe {
             cache,
             first_offset: span.start as i32,
@@ -187,13 +188,16 @@ impl Lowering<'_> {
                 );
                 this.arithmetic(ADD, Kind::Qword, first, bounds.origin)
             }),
-            dwords: self.map(&distances, |this, distance| {
+            dwords: self.map(permuted, |this, distance| {
                 this.shift_by(codes::SHR, distance, 2)
             }),
-            shifts: self.map(&distances, |this, distance| {
-                let bits = this.shift_by(codes::SHL, distance, 3);
-                this.with_constant(codes::AND, bits, 24)
-            }),
+            shifts: self.map(
+                if key.unit < 4 { permuted } else { &[] },
+                |this, distance| {
+                    let bits = this.shift_by(codes::SHL, distance, 3);
+                    this.with_constant(codes::AND, bits, 24)
+                },
+            ),
             offsets,
         };
         self.pass.probes.insert(key, probe.clone());
