@@ -7,6 +7,9 @@
 //! LLVM 19 counts a word for the terminator of a string whose length is a multiple of four, but does
 //! not store it: later arguments come a word early, and the record's last word is never written. So
 //! the buffer is filled with a marker first, which shows how many words a record lacks.
+//!
+//! It also overlooks `%F` and `%A`, and for each of them leaves out the call's last argument, but
+//! not from `COUNT`. The conversions that are left without an argument stay text.
 
 use crate::{Buffer, Error, Kernel};
 use std::{
@@ -147,15 +150,11 @@ enum Piece {
 impl Format {
     fn parse(entry: &str) -> Option<(u32, Self)> {
         let (id, rest) = entry.split_once(':')?;
-        let (count, rest) = rest.split_once(':')?;
+        let (numbers, text) = rest.rsplit_once(':')?;
+        let sizes = numbers.split(':').skip(1).map(|size| size.parse().ok());
+        let sizes: Vec<u32> = sizes.collect::<Option<_>>()?;
         // `split` recurses once for each.
-        let count: usize = count.parse().ok().filter(|&count| count <= 1024)?;
-        let mut parts = rest.splitn(count + 1, ':');
-        let sizes: Vec<u32> = parts
-            .by_ref()
-            .take(count)
-            .map(|size| size.parse().ok())
-            .collect::<Option<_>>()?;
+        let count = Some(sizes.len()).filter(|&count| count <= 1024)?;
         let escapes = [
             ("\\a", "\x07"),
             ("\\b", "\x08"),
@@ -167,7 +166,7 @@ impl Format {
         ];
         let text = escapes
             .iter()
-            .fold(parts.next()?.to_owned(), |text, (escape, character)| {
+            .fold(text.to_owned(), |text, (escape, character)| {
                 text.replace(escape, character)
             });
         let pieces = Self::pieces(&text, count);
@@ -389,6 +388,12 @@ mod tests {
             text(format, &[b"text", &[0; 4], b"four", &UNWRITTEN, &UNWRITTEN]),
             "text 0 four"
         );
+    }
+
+    #[test]
+    fn arguments_that_llvm_leaves_out() {
+        let arguments: [&[u8]; 2] = [&5u32.to_le_bytes(), &f64::INFINITY.to_le_bytes()];
+        assert_eq!(text("7:3:4:8:%i %F %x", &arguments), "5 INF %x");
     }
 
     #[test]
