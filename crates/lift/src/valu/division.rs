@@ -3,7 +3,8 @@
 //! The manual's pseudo-code has the scaling's direction wrong in two places. What is here is what
 //! makes compiled division round correctly.
 
-use super::{Alu, Float, Outcome, float::frexp};
+use super::float::{frexp, rounded_to_odd};
+use super::{Alu, Float, Outcome};
 use wavesmith_ir::{FloatEnv, Relation, Val};
 use wavesmith_isa::Op::*;
 
@@ -60,10 +61,8 @@ fn scale<'b>(float: Float, sources: [Val<'b>; 3]) -> (Val<'b>, Val<'b>) {
 /// `a * b + c`, scaled back where `scales` holds: up if `c` is large, else down.
 fn scaled_fma<'b>(float: Float, [a, b, c]: [Val<'b>; 3], scales: Val<'b>) -> Val<'b> {
     let env = float.keeping_denormals().env();
-    let exponent = float.exponent(c);
-    let power = exponent
-        .gt_s(float.bias())
-        .select(step(float), -step(float));
+    let is_large = float.exponent(c).gt_s(float.bias());
+    let power = is_large.select(step(float), -step(float));
     let power = scales.select(power, 0);
     let [factor, inverse] = [power, power.like(0) - power].map(|p| float.power_of_two(p));
     let normal = a.fma(b, c, env).fmul(factor, env);
@@ -71,9 +70,10 @@ fn scaled_fma<'b>(float: Float, [a, b, c]: [Val<'b>; 3], scales: Val<'b>) -> Val
     // A denormal result must round only once, so what scaling drops from `c` joins the product.
     let kept = c.fmul(factor, env);
     let dropped = kept.fneg().fma(inverse, c, env);
-    let denormal = a.fma(b, dropped, env).fma(factor, kept, env);
-    let is_denormal = scales & exponent.le_s(step(float));
-    float.flushed_result(is_denormal.select(denormal, normal))
+    let rest = a.fma(b, dropped, env);
+    let rest = rounded_to_odd(rest, a.fma(b, dropped.fsub(rest, env), env), env);
+    let denormal = rest.fma(factor, kept, env);
+    float.flushed_result((scales & !is_large).select(denormal, normal))
 }
 
 /// Replaces the quotient in the cases that iteration gets wrong.

@@ -110,9 +110,14 @@ fn sum_for_half<'b>(a: Val<'b>, b: Val<'b>, env: FloatEnv) -> Val<'b> {
     let part_of_b = sum.fsub(a, env);
     let error_in_a = a.fsub(sum.fsub(part_of_b, env), env);
     let error = error_in_a.fadd(b.fsub(part_of_b, env), env);
+    rounded_to_odd(sum, error, env)
+}
+
+/// Marks a value that falls short by `error`, so that rounding it again cannot meet a false tie.
+pub(super) fn rounded_to_odd<'b>(value: Val<'b>, error: Val<'b>, env: FloatEnv) -> Val<'b> {
     let inexact = error.fabs().compare(Relation::GREATER, 0.0, env);
-    let truncated = sum + (sum ^ error).sar(31);
-    inexact.select(truncated | 1, sum)
+    let truncated = value + (value ^ error).sar(value.width().bits() - 1);
+    inexact.select(truncated | 1, value)
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

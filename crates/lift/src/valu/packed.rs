@@ -91,13 +91,7 @@ fn mixed<'b>(instruction: &Instruction, alu: Alu<'b>) -> Val<'b> {
             }
             false => alu.sources[position],
         };
-        // Here `neg_hi` takes the absolute value.
-        with_sign_modifiers(
-            value,
-            single.sign(),
-            has(Modifier::NegHi),
-            has(Modifier::Neg),
-        )
+        with_sign_modifiers(value, single.sign(), has(Modifier::Abs), has(Modifier::Neg))
     });
     let value = match alu.op {
         v_mad_mix_f32 | v_mad_mixlo_f16 | v_mad_mixhi_f16 => {

@@ -126,7 +126,8 @@ enum Phase {
 fn sine(turns: Val<'_>, phase: Phase) -> Val<'_> {
     let within_half = turns.fsub(turns.round(Rounding::NearestEven, ENV), ENV);
     let angle = match phase {
-        Phase::Cosine => turns.like(0.25).fsub(within_half.fabs(), ENV),
+        // The NaN that an infinite angle gives is negative, and stays so.
+        Phase::Cosine => (within_half | turns.sign_mask()).fadd(0.25, ENV),
         Phase::Sine => {
             let half = (within_half & turns.sign_mask()) | turns.like(0.5);
             let is_far = within_half.fabs().compare(Relation::GREATER, 0.25, ENV);
