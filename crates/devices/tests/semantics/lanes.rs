@@ -1,0 +1,181 @@
+//! Moving data between lanes, and between parts of a register.
+
+use crate::case::{Case, target};
+use crate::kernel::State;
+
+/// `result` is what an active lane leaves in `v0`, if anything.
+fn each_lane(
+    name: &str,
+    code: String,
+    result: impl Fn(&State, usize) -> Option<u32> + 'static,
+) -> Case {
+    Case::new(target(name), code, move |state, _| {
+        let before = *state;
+        for lane in before.active_lanes() {
+            state.v[0][lane] = result(&before, lane).unwrap_or(before.v[0][lane]);
+        }
+    })
+}
+
+fn from_lane(state: &State, lane: usize) -> Option<u32> {
+    (state.exec >> lane & 1 == 1).then_some(state.v[2][lane])
+}
+
+type Route = fn(usize) -> Option<usize>;
+
+const DPP: [(&str, Route); 12] = [
+    ("quad_perm:[2,0,3,3]", |n| {
+        Some(n & 0x3c | [2, 0, 3, 3][n % 4])
+    }),
+    ("row_shl:3", |n| (n % 16 < 13).then_some(n + 3)),
+    ("row_shr:5", |n| (n % 16 >= 5).then(|| n - 5)),
+    ("row_ror:7", |n| {
+        Some(if n % 16 >= 7 { n - 7 } else { n + 9 })
+    }),
+    ("wave_shl:1", |n| (n < 63).then_some(n + 1)),
+    ("wave_rol:1", |n| Some((n + 1) % 64)),
+    ("wave_shr:1", |n| n.checked_sub(1)),
+    ("wave_ror:1", |n| Some((n + 63) % 64)),
+    ("row_mirror", |n| Some(n & 0x30 | (15 - n % 16))),
+    ("row_half_mirror", |n| Some(n & 0x38 | (7 - n % 8))),
+    ("row_bcast:15", |n| (n > 15).then(|| (n & 0x30) - 1)),
+    ("row_bcast:31", |n| (n > 31).then_some(31)),
+];
+
+fn dpp((control, route): (&str, Route)) -> [Case; 2] {
+    [(15, 15, ""), (0b1101, 0b0111, "bound_ctrl:1")].map(|(rows, banks, bound)| {
+        let code =
+            format!("v_xor_b32_dpp v0, v2, v4 {control} row_mask:{rows} bank_mask:{banks} {bound}");
+        each_lane("gfx803", code, move |state, lane| {
+            let moved = route(lane).and_then(|from| from_lane(state, from));
+            let moved = moved.or((!bound.is_empty()).then_some(0))?;
+            (rows >> (lane / 16) & banks >> (lane / 4 % 4) & 1 == 1)
+                .then_some(moved ^ state.v[4][lane])
+        })
+    })
+}
+
+/// A target, a pattern, and the lane of its 32 that each lane reads.
+type Swizzle = (&'static str, u32, fn(usize) -> usize);
+
+/// The FFT rows are the manual's examples.
+const SWIZZLES: [Swizzle; 9] = [
+    ("gfx600", 0x8000 | 0b00_11_01_10, |n| {
+        n & !3 | [2, 1, 3, 0][n % 4]
+    }),
+    ("gfx600", 0x10 << 10 | 0x1f, |n| n ^ 16),
+    ("gfx600", 5 << 5 | 0x18, |n| n & 24 | 5),
+    ("gfx803", 0xe01b, |n| n ^ 3),
+    ("gfx900", 0xc020, |n| (n + 1) % 32),
+    ("gfx900", 0xc420, |n| (n + 31) % 32),
+    ("gfx900", 0xe01f, |n| n),
+    ("gfx900", 0xe000, |n| {
+        [0, 16, 8, 24, 4, 20, 12, 28, 2, 18, 10, 26, 6, 22, 14, 30][n % 16] + n / 16
+    }),
+    ("gfx900", 0xe010, |n| {
+        [0, 8, 4, 12, 2, 10, 6, 14, 1, 9, 5, 13, 3, 11, 7, 15][n % 16] + n / 16 * 16
+    }),
+];
+
+fn swizzle((name, pattern, route): Swizzle) -> Case {
+    let code = format!("ds_swizzle_b32 v0, v2 offset:{pattern}");
+    each_lane(name, code, move |state, lane| {
+        Some(from_lane(state, lane & 32 | route(lane % 32)).unwrap_or(0))
+    })
+}
+
+const SELECTIONS: [(&str, u32, u32); 7] = [
+    ("BYTE_0", 0, 8),
+    ("BYTE_1", 8, 8),
+    ("BYTE_2", 16, 8),
+    ("BYTE_3", 24, 8),
+    ("WORD_0", 0, 16),
+    ("WORD_1", 16, 16),
+    ("DWORD", 0, 32),
+];
+
+fn sdwa(index: usize) -> Case {
+    let [dst, first, second] = [index, index + 2, 3 * index + 1].map(|at| SELECTIONS[at % 7]);
+    let unused = ["PAD", "SEXT", "PRESERVE"][index % 3];
+    let code = format!(
+        "v_xor_b32_sdwa v0, sext(v2), v4 dst_sel:{} dst_unused:UNUSED_{unused} src0_sel:{} src1_sel:{}",
+        dst.0, first.0, second.0
+    );
+    let ones = |bits: u32| u32::MAX >> (32 - bits);
+    let extended = |a: u32, bits: u32| ((a << (32 - bits)) as i32 >> (32 - bits)) as u32;
+    each_lane(["gfx803", "gfx900"][index % 2], code, move |state, lane| {
+        let a = extended(state.v[2][lane] >> first.1, first.2);
+        let result = (a ^ state.v[4][lane] >> second.1 & ones(second.2)) & ones(dst.2);
+        Some(match unused {
+            "PAD" => result << dst.1,
+            "SEXT" => extended(result, dst.2) << dst.1,
+            _ => result << dst.1 | state.v[0][lane] & !(ones(dst.2) << dst.1),
+        })
+    })
+}
+
+pub fn cases() -> Vec<Case> {
+    let named_lane =
+        |state: &State, lane: usize| (state.v[4][lane].wrapping_add(12) / 4 % 64) as usize;
+    let below = |mask: u64, lane: usize| (mask & ((1 << lane) - 1)).count_ones();
+    let gfx900 = target("gfx900");
+    let mut cases = vec![
+        each_lane(
+            "gfx803",
+            "ds_bpermute_b32 v0, v4, v2 offset:12".into(),
+            move |state, lane| Some(from_lane(state, named_lane(state, lane)).unwrap_or(0)),
+        ),
+        each_lane(
+            "gfx803",
+            "ds_permute_b32 v0, v4, v2 offset:12".into(),
+            move |state, lane| {
+                let senders = state
+                    .active_lanes()
+                    .filter(|&sender| named_lane(state, sender) == lane);
+                Some(senders.max().map_or(0, |sender| state.v[2][sender]))
+            },
+        ),
+        each_lane(
+            "gfx900",
+            "v_mbcnt_lo_u32_b32 v0, v2, v4".into(),
+            move |state, lane| {
+                Some(state.v[4][lane].wrapping_add(below(state.v[2][lane].into(), lane)))
+            },
+        ),
+        each_lane(
+            "gfx900",
+            "v_mbcnt_hi_u32_b32 v0, v2, v4".into(),
+            move |state, lane| {
+                Some(state.v[4][lane].wrapping_add(below(u64::from(state.v[2][lane]) << 32, lane)))
+            },
+        ),
+        each_lane(
+            "gfx900",
+            "v_mbcnt_lo_u32_b32 v0, -1, 0\nv_mbcnt_hi_u32_b32 v0, -1, v0".into(),
+            |_, lane| Some(lane as u32),
+        ),
+        Case::new(gfx900, "v_readlane_b32 s0, v2, s4", |state, _| {
+            state.s[0] = state.v[2][state.s[4] as usize % 64];
+        })
+        .waves(32),
+        Case::new(gfx900, "v_writelane_b32 v0, s2, m0", |state, _| {
+            state.v[0][state.m0 as usize % 64] = state.s[2];
+        })
+        .given(|state, rng| state.m0 = rng.u32(..))
+        .waves(32),
+        Case::new(gfx900, "v_readfirstlane_b32 s0, v2", |state, _| {
+            state.s[0] = state.v[2][state.active_lanes().next().unwrap_or(0)];
+        })
+        .given(|state, rng| state.exec = state.exec.unbounded_shl(rng.u32(..90)))
+        .waves(32),
+        Case::new(gfx900, "v_swap_b32 v0, v2", |state, _| {
+            for lane in state.active_lanes() {
+                (state.v[0][lane], state.v[2][lane]) = (state.v[2][lane], state.v[0][lane]);
+            }
+        }),
+    ];
+    cases.extend(DPP.into_iter().flat_map(dpp));
+    cases.extend(SWIZZLES.map(swizzle));
+    cases.extend((0..21).map(sdwa));
+    cases
+}

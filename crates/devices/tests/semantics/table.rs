@@ -1,0 +1,145 @@
+//! Walks the instruction table: what has no meaning, what has no test, and the page that lists
+//! what does not run.
+
+use crate::all_cases;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Write;
+use wavesmith_isa::{
+    Encoding, Format, Instruction, Op, Operand, PROCESSORS, Target, Traits, Type, role,
+};
+use wavesmith_lift::{Apertures, Machine, Refusal};
+
+const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/unsupported.md");
+
+/// With operands of the right kinds. An immediate of 1 is MODE, or the interrupt message.
+fn specimen(op: Op, target: Target) -> Instruction {
+    let operand = |ty: Type| match ty.dwords(target) {
+        0 if matches!(ty, Type::Absent | Type::Varies) => Operand::None,
+        0 => Operand::Immediate(1),
+        count if op.format().is_scalar() || ty == Type::Mask => Operand::Scalar { first: 0, count },
+        count => Operand::Vector { first: 0, count },
+    };
+    let mut instruction = Instruction::new(op, Encoding::Native);
+    (instruction.dst, instruction.src) = (op.dst_types().map(operand), op.src_types().map(operand));
+    if matches!(op.format(), Format::Mubuf | Format::Mtbuf) {
+        instruction.src[role::RESOURCE] = Operand::Scalar { first: 0, count: 4 };
+    }
+    if op.is(Traits::LANE_SELECT) {
+        instruction.src[..2].fill(Operand::Integer(0));
+    }
+    instruction
+}
+
+fn refusals(target: Target) -> impl Iterator<Item = (Op, Option<Refusal>)> {
+    let apertures = Apertures {
+        shared: 0,
+        private: 0,
+    };
+    let machine = Machine { target, apertures };
+    let ops = Op::ALL.iter().filter(move |op| op.exists_on(target));
+    ops.map(move |&op| (op, machine.refusal(&specimen(op, target))))
+}
+
+fn targets() -> impl Iterator<Item = Target> {
+    PROCESSORS.iter().map(Target::new)
+}
+
+/// The only refusal that an instruction may have.
+fn excuse(op: Op) -> Option<Refusal> {
+    use Op::*;
+    match op {
+        _ if matches!(op.format(), Format::Mimg | Format::Exp) => Some(Refusal::Graphics),
+        _ if op.src_types().contains(&Type::Attribute) => Some(Refusal::Graphics),
+        _ if op.is(Traits::GDS_ONLY) => Some(Refusal::GlobalSync),
+        s_rfe_b64 | s_rfe_restore_b64 | s_sethalt | s_setkill | s_sendmsghalt => {
+            Some(Refusal::Privileged)
+        }
+        _ => None,
+    }
+}
+
+#[test]
+fn every_compute_instruction_has_a_meaning() {
+    for target in targets() {
+        for (op, refusal) in refusals(target) {
+            assert_eq!(refusal, excuse(op), "{op:?} on {target}");
+        }
+    }
+}
+
+#[test]
+fn every_instruction_that_runs_has_a_case() {
+    let mut untested: BTreeSet<Op> = Op::ALL
+        .iter()
+        .copied()
+        .filter(|&op| excuse(op).is_none())
+        .collect();
+    for case in all_cases() {
+        let words: BTreeSet<_> = case.code.split_whitespace().collect();
+        untested.retain(|op| {
+            !op.spelling(case.target)
+                .is_some_and(|name| words.contains(name))
+        });
+    }
+    assert!(untested.is_empty(), "{untested:?}");
+}
+
+fn page() -> String {
+    let mut places: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for target in targets() {
+        for (op, refusal) in refusals(target) {
+            if let Some(refusal) = refusal {
+                let key = (refusal.to_string(), op.spelling(target).unwrap());
+                places.entry(key).or_default().push(target.processor.name);
+            }
+        }
+    }
+    let mut sections: BTreeMap<_, BTreeMap<_, Vec<_>>> = BTreeMap::new();
+    for ((reason, name), targets) in places {
+        let range = format!("{} to {}", targets[0], targets[targets.len() - 1]);
+        let neighbours = PROCESSORS.windows(targets.len());
+        let is_range = neighbours
+            .into_iter()
+            .any(|run| run.iter().map(|processor| &processor.name).eq(&targets));
+        let targets = if is_range { range } else { targets.join(", ") };
+        sections
+            .entry(reason)
+            .or_default()
+            .entry(targets)
+            .or_default()
+            .push(format!("`{name}`"));
+    }
+    let mut page = String::from(
+        "# Instructions that do not run
+
+<!-- Generated from the instruction table: WAVESMITH_BLESS=1 cargo test -p wavesmith-devices page -->
+
+These assemble and disassemble, but a wave that reaches one ends its kernel with an error that names
+the instruction and gives the reason below. Every other instruction of each target runs:
+[semantics.md](semantics.md) says how, and which operands are refused.
+",
+    );
+    for (reason, rows) in sections {
+        write!(
+            page,
+            "\n## \"{reason}\"\n\n| targets | instructions |\n| --- | --- |\n"
+        )
+        .unwrap();
+        for (targets, names) in rows {
+            writeln!(page, "| {targets} | {} |", names.join(", ")).unwrap();
+        }
+    }
+    page
+}
+
+#[test]
+fn page_of_unsupported_instructions_is_current() {
+    if std::env::var_os("WAVESMITH_BLESS").is_some() {
+        std::fs::write(PAGE, page()).unwrap();
+    }
+    let written = std::fs::read_to_string(PAGE).unwrap();
+    assert!(
+        written.lines().eq(page().lines()),
+        "run this test with WAVESMITH_BLESS=1"
+    );
+}
