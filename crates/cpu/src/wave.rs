@@ -56,6 +56,7 @@ pub(crate) enum Cause {
     Stray(Stray),
     Trap,
     Illegal,
+    Stopped,
     OutOfResources(String),
 }
 

@@ -36,6 +36,7 @@ pub(super) fn explain(launch: &Launch, group: &Group, (fault, wave): GroupFault)
                 .and_then(|trap| trap.src[0].constant_bits(Type::B32));
             FaultKind::Trap(code.unwrap_or(0) as u32)
         }
+        Cause::Stopped => FaultKind::Stopped,
         Cause::OutOfResources(what) => FaultKind::OutOfResources(what),
         Cause::Illegal => {
             match instruction.map_or_else(Some, |refused| machine.refusal(&refused)) {

@@ -2,7 +2,7 @@
 
 use super::Runner;
 use crate::memory::SharedBytes;
-use crate::wave::{FUEL, Pause, Wave, WaveFault};
+use crate::wave::{Cause, FUEL, Pause, Wave, WaveFault};
 
 /// Waves are large and move between lists, so they stay boxed.
 pub(super) type Waves = Vec<Box<Wave>>;
@@ -80,6 +80,13 @@ impl Group {
             }
             Self::make_ready(&mut self.ready, &mut self.waiting);
         }
+    }
+
+    /// The fault for a group that is stopped between rounds.
+    pub fn stop(&self, runner: &impl Runner) -> GroupFault {
+        let wave = self.ready.last().expect("a group that has not ended has a wave to run");
+        let (pc, cause) = (runner.next_pc(wave), Cause::Stopped);
+        (Box::new(WaveFault { pc, cause }), wave.index)
     }
 
     /// `ready` is empty, and is taken from its end.

@@ -38,6 +38,11 @@ const WAVES_PER_COMPUTE_UNIT: u64 = 40;
 pub(crate) trait Runner {
     fn run(&mut self, wave: &mut Wave) -> Pause;
 
+    /// Where a wave that has paused will go on.
+    fn next_pc(&self, wave: &Wave) -> u64 {
+        wave.pc
+    }
+
     /// How long it has spent translating.
     fn translation_time(&self) -> Duration;
 }
@@ -150,11 +155,8 @@ impl<'a> Dispatch<'a> {
         self.engine.workspaces.lock().push(workspace);
     }
 
-    fn check_for_stop(&self) -> Result<(), Fault> {
-        match self.launch.stop.load(Relaxed) || self.has_failed.load(Relaxed) {
-            true => Err(FaultKind::Stopped.into()),
-            false => Ok(()),
-        }
+    fn must_stop(&self) -> bool {
+        self.launch.stop.load(Relaxed) || self.has_failed.load(Relaxed)
     }
 
     fn group_id(&self, number: u64) -> [u32; 3] {
@@ -191,7 +193,6 @@ impl Worker<'_, '_> {
         let dispatch = self.dispatch;
         let mut may_admit = true;
         loop {
-            dispatch.check_for_stop()?;
             match may_admit.then(|| self.claim()).flatten() {
                 Some(number) => self
                     .start_group(number, runner)
@@ -202,7 +203,12 @@ impl Worker<'_, '_> {
                     None => {}
                 },
             }
-            may_admit = self.run_group(runner)? || self.park();
+            may_admit = match self.run_group(runner)? {
+                // A group that has not ended notices a stop itself, and can say where it was.
+                true if dispatch.must_stop() => return Err(FaultKind::Stopped.into()),
+                true => true,
+                false => self.park(),
+            };
         }
     }
 
@@ -269,6 +275,7 @@ impl Worker<'_, '_> {
                 .run(runner, &mut self.storage.spare_waves);
             match progress.map_err(|fault| self.explain(fault))? {
                 Progress::Done => return Ok(true),
+                _ if self.dispatch.must_stop() => return Err(self.explain(self.storage.group.stop(runner))),
                 Progress::Asleep => std::thread::yield_now(),
                 Progress::Busy
                     if slice_start.get_or_insert_with(Instant::now).elapsed() < TIME_SLICE =>

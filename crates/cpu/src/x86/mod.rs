@@ -122,6 +122,15 @@ impl<'a> Jit<'a> {
     }
 
     #[inline]
+    fn next_entry(&self, wave: &Wave) -> Entry {
+        match wave.link {
+            0 => wave.entry(self.surroundings.wave_lanes),
+            // SAFETY: a wave's link is in the arena of an image that its launch keeps alive.
+            link => unsafe { Link::entry_at(link) },
+        }
+    }
+
+    #[inline]
     fn resolve(&mut self, entry: Entry) -> Result<u64, Cause> {
         if let Some(first) = self.first.filter(|first| first.entry == entry) {
             return Ok(first.link);
@@ -171,15 +180,14 @@ impl Runner for Jit<'_> {
         loop {
             // A wave that another thread started brings a link, but no entry stub.
             if wave.link == 0 || self.enter == 0 || is_untranslated {
-                // SAFETY: a wave's link is in the arena of an image that its launch keeps alive.
-                let linked = (wave.link != 0).then(|| unsafe { Link::entry_at(wave.link) });
-                let entry = linked.unwrap_or_else(|| wave.entry(self.surroundings.wave_lanes));
+                let entry = self.next_entry(wave);
                 match self.resolve(entry) {
                     Ok(link) => wave.link = link,
                     Err(cause) => return Pause::fault(entry.pc, cause),
                 }
             }
-            // SAFETY: the stub and the link are in such arenas, and were made for this processor.
+            // SAFETY: the stub and the link were made for this processor, in arenas that the launch
+            // keeps alive.
             match unsafe { self.frame.enter(self.enter, wave) } {
                 Leave::End => return Pause::End,
                 Leave::Barrier => return Pause::Barrier,
@@ -197,6 +205,10 @@ impl Runner for Jit<'_> {
                 }
             }
         }
+    }
+
+    fn next_pc(&self, wave: &Wave) -> u64 {
+        self.next_entry(wave).pc
     }
 
     fn translation_time(&self) -> Duration {
