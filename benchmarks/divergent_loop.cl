@@ -1,6 +1,6 @@
 // A divergent loop: escape times over the Mandelbrot set.
 // check: grid 64,32 group 64,4 args out:u32x2048 f32:0.046875 u32:40
-// bench: grid 512,512 group 64,4 args out:u32x262144 f32:0.005859375 u32:256
+// bench: grid 1024,1024 group 64,4 args out:u32x1048576 f32:0.0029296875 u32:256
 #include "portable.h"
 
 kernel void divergent_loop(global uint *out, float step, uint limit) {

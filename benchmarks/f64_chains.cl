@@ -1,6 +1,6 @@
 // Chains of dependent f64 operations: a pendulum, stepped with a cubic for the sine.
 // check: grid 1024 group 256 args out:f64x1024 in:f64x1024 f64:0.01 u32:12
-// bench: grid 262144 group 256 args out:f64x262144 in:f64x262144 f64:0.01 u32:32
+// bench: grid 1048576 group 256 args out:f64x1048576 in:f64x1048576 f64:0.01 u32:32
 #include "portable.h"
 
 kernel void f64_chains(global double *out, global const double *in, double dt, uint steps) {

@@ -282,7 +282,7 @@ fn a_timeout_and_ctrl_c_stop_an_endless_kernel() {
         folder.fails(
             &format!("run endless.s {ADD} --device {device} --timeout 0.05"),
             1,
-            &["timed out", "vector_add"],
+            &["timed out", "vector_add", "s_branch"],
         );
     }
 

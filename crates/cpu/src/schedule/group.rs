@@ -84,7 +84,10 @@ impl Group {
 
     /// The fault for a group that is stopped between rounds.
     pub fn stop(&self, runner: &impl Runner) -> GroupFault {
-        let wave = self.ready.last().expect("a group that has not ended has a wave to run");
+        let wave = self
+            .ready
+            .last()
+            .expect("a group that has not ended has a wave to run");
         let (pc, cause) = (runner.next_pc(wave), Cause::Stopped);
         (Box::new(WaveFault { pc, cause }), wave.index)
     }

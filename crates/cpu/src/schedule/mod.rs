@@ -23,10 +23,13 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 use wavesmith_runtime::host::{Launch, LaunchReport};
-use wavesmith_runtime::{Fault, FaultKind};
+use wavesmith_runtime::{BRIEF_SPIN, Fault, FaultKind};
 
-/// A batch grows until it takes this long. A dispatch shorter than this wakes no helper.
+/// A batch grows until it takes this long.
 const BATCH_TIME: Duration = Duration::from_micros(25);
+/// A shorter dispatch wakes no helper. By then a host thread that waits for it has stopped
+/// spinning, so a helper finds that core idle.
+const SOLO_TIME: Duration = BRIEF_SPIN.saturating_add(BATCH_TIME);
 /// How long a group runs before others get a turn.
 const TIME_SLICE: Duration = Duration::from_millis(1);
 
@@ -136,6 +139,7 @@ impl<'a> Dispatch<'a> {
             batch: 0..0,
             batch_size: 1,
             batch_start: None,
+            time_worked: Duration::ZERO,
         };
         let outcome = match self.engine.backend {
             #[cfg(all(target_arch = "x86_64", unix))]
@@ -177,6 +181,7 @@ struct Worker<'a, 'r> {
     batch: Range<u64>,
     batch_size: u64,
     batch_start: Option<Instant>,
+    time_worked: Duration,
 }
 
 impl Worker<'_, '_> {
@@ -216,13 +221,16 @@ impl Worker<'_, '_> {
         let dispatch = self.dispatch;
         if self.batch.is_empty() && dispatch.next_group.load(Relaxed) < dispatch.groups {
             let now = (dispatch.groups > 1).then(Instant::now);
-            match self.batch_start.zip(now).map(|(start, now)| now - start) {
-                Some(time) if time < BATCH_TIME => self.batch_size *= 2,
-                Some(time) => {
-                    self.batch_size = (self.batch_size >> u32::from(time > 4 * BATCH_TIME)).max(1);
+            if let Some(time) = self.batch_start.zip(now).map(|(start, now)| now - start) {
+                if time < BATCH_TIME {
+                    self.batch_size *= 2;
+                } else if time > 4 * BATCH_TIME {
+                    self.batch_size = self.batch_size.div_ceil(2);
+                }
+                self.time_worked += time;
+                if self.time_worked > SOLO_TIME {
                     self.recruit();
                 }
-                None => {}
             }
             self.batch_start = now;
             let first = dispatch.next_group.fetch_add(self.batch_size, Relaxed);
@@ -275,7 +283,9 @@ impl Worker<'_, '_> {
                 .run(runner, &mut self.storage.spare_waves);
             match progress.map_err(|fault| self.explain(fault))? {
                 Progress::Done => return Ok(true),
-                _ if self.dispatch.must_stop() => return Err(self.explain(self.storage.group.stop(runner))),
+                _ if self.dispatch.must_stop() => {
+                    return Err(self.explain(self.storage.group.stop(runner)));
+                }
                 Progress::Asleep => std::thread::yield_now(),
                 Progress::Busy
                     if slice_start.get_or_insert_with(Instant::now).elapsed() < TIME_SLICE =>

@@ -7,6 +7,7 @@ use parking_lot::{Condvar, Mutex};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::thread;
+use wavesmith_runtime::{BRIEF_SPIN, spin};
 
 type Job<'a> = &'a (dyn Fn() + Sync);
 
@@ -116,8 +117,12 @@ impl Drop for Loan<'_> {
     fn drop(&mut self) {
         let mut panicked = false;
         for helper in self.helpers.drain(..) {
-            let mut mailbox = helper.mailbox.lock();
             let is_running = |mailbox: &mut Mailbox| matches!(mailbox, Mailbox::Running);
+            // A helper has at most one batch left, which takes less time than being woken.
+            spin(BRIEF_SPIN, || {
+                (!is_running(&mut helper.mailbox.lock())).then_some(())
+            });
+            let mut mailbox = helper.mailbox.lock();
             helper.changed.wait_while(&mut mailbox, is_running);
             panicked |= matches!(*mailbox, Mailbox::Panicked);
             *mailbox = Mailbox::Empty;
