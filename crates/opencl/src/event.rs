@@ -33,7 +33,7 @@ impl Event {
     }
 
     pub fn user(context: Arc<Context>) -> Arc<Self> {
-        let progress = Progress::new(CL_SUBMITTED, 0);
+        let progress = Progress::new(CL_SUBMITTED, 0, false);
         handle::create(|handle| Self {
             handle,
             context,

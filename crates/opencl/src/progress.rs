@@ -27,6 +27,8 @@ pub(crate) struct Progress {
     /// For a kernel whose successors on the same pipeline need not wait for the host: that
     /// pipeline's address. Otherwise zero.
     pub pipeline: usize,
+    /// Reading the clock is a good part of a small transfer's cost, so only profiling pays for it.
+    is_timed: bool,
     state: Mutex<State>,
     changed: Condvar,
 }
@@ -41,14 +43,15 @@ struct State {
 }
 
 impl Progress {
-    pub fn new(status: cl_int, pipeline: usize) -> Arc<Self> {
+    pub fn new(status: cl_int, pipeline: usize, is_timed: bool) -> Arc<Self> {
         let state = Mutex::new(State {
-            times: [timestamp(); 4],
+            times: [if is_timed { timestamp() } else { 0 }; 4],
             ..Default::default()
         });
         Arc::new(Self {
             status: AtomicI32::new(status),
             pipeline,
+            is_timed,
             state,
             changed: Condvar::new(),
         })
@@ -129,11 +132,13 @@ impl Progress {
         let skipped =
             status.max(CL_COMPLETE) as usize..self.known_status().max(CL_COMPLETE) as usize;
         self.change(status, |state| {
-            state
-                .times
-                .get_mut(skipped)
-                .unwrap_or_default()
-                .fill(timestamp())
+            if self.is_timed {
+                state
+                    .times
+                    .get_mut(skipped)
+                    .unwrap_or_default()
+                    .fill(timestamp());
+            }
         })
     }
 

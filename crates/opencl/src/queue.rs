@@ -217,6 +217,7 @@ impl Command {
             } else {
                 0
             },
+            self.queue.has(CL_QUEUE_PROFILING_ENABLE),
         );
         let mut dependencies = std::mem::take(&mut self.wait_list);
         let wait_list_len = dependencies.len();

@@ -8,6 +8,7 @@
 mod allocate;
 mod arena;
 mod assemble;
+mod codes;
 mod frame;
 mod linker;
 mod lower;

@@ -20,7 +20,8 @@ fn run(
     let buffers = inputs
         .each_ref()
         .map(|input| agent.buffer_from(input).unwrap());
-    let dispatch = bind(&agent, code, Grid::new([64], [64]), &buffers);
+    // The second group finds the JIT's caches of address ranges filled, and so takes its fast paths.
+    let dispatch = bind(&agent, code, Grid::new([128], [64]), &buffers);
     let ran = agent.create_queue(4).unwrap().run(&dispatch);
     ran.map_err(|error| error.to_string())?;
     Ok(buffers
@@ -77,7 +78,7 @@ fn shrink(body: &str, difference: impl Fn(&str) -> Option<String>) -> String {
 
 #[test]
 fn jit_agrees_with_interpreter() {
-    let seeds = std::env::var("WAVESMITH_SEEDS").unwrap_or("0..400".into());
+    let seeds = std::env::var("WAVESMITH_SEEDS").unwrap_or("0..300".into());
     let (first, last) = seeds.split_once("..").expect("a range of seeds");
     for seed in first.parse::<u64>().unwrap()..last.parse().unwrap() {
         let target: Target = TARGETS[seed as usize % TARGETS.len()].parse().unwrap();

@@ -1,8 +1,9 @@
 //! Memory accesses.
 //!
 //! A load whose strips each lie in one register's worth of memory is a permute from memory, which
-//! covers consecutive, repeated and uniform addresses. Other checked loads gather, and consecutive
-//! dwords are stored whole. Everything else is a request to Rust, which also fills the cache.
+//! covers consecutive, repeated and uniform addresses, and consecutive dwords are stored whole.
+//! Stubs do the other checked loads, and the other checked stores of full passes. Everything else
+//! is a request to Rust, which also fills the cache.
 
 use super::probe::Probe;
 use super::scalar::SUB;
@@ -15,11 +16,16 @@ use crate::x86::routines::Request;
 use iced_x86::{Code, Code::*};
 use wavesmith_ir::{Access, AccessKind, AtomicOp, FloatEnv, IntOp, Op, Space, Value};
 
-/// A wider load is cheaper in Rust than as one gather for each dword.
-const MAX_GATHERED_BYTES: u8 = 8;
-
 fn step(code: Code, args: &[Arg]) -> Step {
     Step::Inst(Inst::effect(code, args))
+}
+
+fn origin_for_stub(probe: &Probe, access: Access) -> Vec<Step> {
+    let displacement = Arg::signed(probe.displacement(access) as i32);
+    vec![
+        step(Mov_r64_rm64, &[RAX, Arg::Any(probe.origin)]),
+        step(Add_rm64_imm32, &[RAX, displacement]),
+    ]
 }
 
 impl Lowering<'_> {
@@ -29,8 +35,12 @@ impl Lowering<'_> {
         match access.kind {
             AccessKind::Load if is_uniform => self.uniform_load(value, access),
             AccessKind::Load if is_plain => self.load_lanes(value, access),
-            AccessKind::Store if is_plain && !is_uniform && access.bytes == 4 => {
-                self.store_dwords(value, access)
+            AccessKind::Store
+                if is_plain
+                    && !is_uniform
+                    && (access.bytes == 4 || self.is_true(self.block[value].args[0])) =>
+            {
+                self.store_lanes(value, access)
             }
             kind => {
                 use AtomicOp::{FloatAdd, FloatCompareSwap, FloatMax, FloatMin};
@@ -193,48 +203,40 @@ impl Lowering<'_> {
 
     fn load_lanes(&mut self, value: Value, access: Access) {
         let probe = self.probe(value, access);
-        let mut request = self.request(value, access, probe.cache);
+        let request = self.request(value, access, probe.cache);
         let results = self.results(value);
         if results.is_empty() {
             // Nothing wants the data, but a stray address still faults.
             let condition = self.test(probe.is_unchecked);
             return self.guard(Some(condition), Vec::new(), request);
         }
+        let mut request = Some(request);
         for (result, dword) in results {
-            let displacement =
-                i64::from(access.offset) - i64::from(probe.first_offset) + 4 * dword as i64;
+            let displacement = probe.displacement(access) + 4 * dword as i64;
             let mut regs: Regs = (0..self.plan.strips)
                 .map(|_| self.register(Kind::Vector, None))
                 .collect();
             let usual = self.permuted(&probe, access, displacement, &regs);
-            let done = self.program.label();
-            let mut rare = Vec::new();
-            if access.bytes <= MAX_GATHERED_BYTES {
-                let unchecked = self.program.label();
-                rare.push(step(
-                    Cmp_rm64_imm32,
-                    &[Arg::Any(probe.is_unchecked), Arg::signed(0)],
-                ));
-                rare.push(Step::Jump(
-                    Some(Condition::NotEqual),
-                    Target::Label(unchecked),
-                ));
-                rare.extend(self.gathered(&probe, displacement, &regs));
-                rare.extend([
-                    Step::Jump(None, Target::Label(done)),
-                    Step::Label(unchecked),
-                ]);
-            }
-            // The first dword's request loads them all.
-            rare.append(&mut request);
-            for (strip, &reg) in regs.iter().enumerate() {
+            let answers = regs.iter().enumerate().map(|(strip, &reg)| {
                 let answer = Arg::Memory(self.in_frame(Frame::LOADED + dword * ROW, strip));
-                rare.push(step(
+                step(
                     Kind::Vector.load(self.vectors),
                     &[Arg::Def(reg, Kind::Vector), answer],
-                ));
-            }
-            rare.push(Step::Label(done));
+                )
+            });
+            let answers: Vec<_> = answers.collect();
+            let rare = match request.take() {
+                Some(request) if access.bytes <= 4 => {
+                    let gathered = self.gathered(&probe, access, &regs);
+                    self.if_checked(&probe, gathered, [request, answers].concat())
+                }
+                // The first dword's turn loads them all.
+                Some(request) => {
+                    let loaded = self.loaded_records(&probe, access);
+                    [self.if_checked(&probe, loaded, request), answers].concat()
+                }
+                None => answers,
+            };
             let condition = self.test(probe.is_scattered);
             self.guard(Some(condition), usual, rare);
             if access.bytes < 4 {
@@ -271,11 +273,52 @@ impl Lowering<'_> {
         insts
     }
 
-    fn gathered(&self, probe: &Probe, displacement: i64, results: &[Reg]) -> Vec<Step> {
+    fn if_checked(&mut self, probe: &Probe, checked: Vec<Step>, otherwise: Vec<Step>) -> Vec<Step> {
+        let [unchecked, done] = [(); 2].map(|()| self.program.label());
         let mut steps = vec![
-            step(Mov_r64_rm64, &[RAX, Arg::Any(probe.origin)]),
-            step(Add_rm64_imm32, &[RAX, Arg::signed(displacement as i32)]),
+            step(
+                Cmp_rm64_imm32,
+                &[Arg::Any(probe.is_unchecked), Arg::signed(0)],
+            ),
+            Step::Jump(Some(Condition::NotEqual), Target::Label(unchecked)),
         ];
+        steps.extend(checked);
+        steps.extend([
+            Step::Jump(None, Target::Label(done)),
+            Step::Label(unchecked),
+        ]);
+        steps.extend(otherwise);
+        steps.push(Step::Label(done));
+        steps
+    }
+
+    fn loaded_records(&self, probe: &Probe, access: Access) -> Vec<Step> {
+        let mut steps = origin_for_stub(probe, access);
+        let offsets = probe.offsets.iter().enumerate();
+        steps.extend(
+            offsets.map(|(strip, &reg)| Step::Store(reg, self.in_frame(Frame::LOW, strip))),
+        );
+        steps.push(Step::Call(self.linker.stubs.load_records(self.plan.strips)));
+        steps
+    }
+
+    fn scattered(&self, probe: &Probe, access: Access, data: &[Regs]) -> Vec<Step> {
+        let mut steps = origin_for_stub(probe, access);
+        for (strip, &offsets) in probe.offsets.iter().enumerate() {
+            steps.push(Step::Store(offsets, Memory::frame(Frame::LOW)));
+            for (dword, regs) in data.iter().enumerate() {
+                steps.push(Step::Store(
+                    regs[strip],
+                    Memory::frame(Frame::DATA + dword * ROW),
+                ));
+            }
+            steps.push(Step::Call(self.linker.stubs.scatter(access.bytes)));
+        }
+        steps
+    }
+
+    fn gathered(&self, probe: &Probe, access: Access, results: &[Reg]) -> Vec<Step> {
+        let mut steps = origin_for_stub(probe, access);
         for (&offsets, &reg) in probe.offsets.iter().zip(results) {
             steps.push(Step::Store(offsets, Memory::frame(Frame::LOW)));
             steps.push(Step::Call(self.linker.stubs.gather));
@@ -287,20 +330,30 @@ impl Lowering<'_> {
         steps
     }
 
-    fn store_dwords(&mut self, value: Value, access: Access) {
+    fn store_lanes(&mut self, value: Value, access: Access) {
         let args = &self.block[value].args;
         let probe = self.probe(value, access);
-        let request = self.request(value, access, probe.cache);
-        let data = self.lanes(args[Access::FIRST_DATA]);
+        let mut rare = self.request(value, access, probe.cache);
+        let data: Vec<_> = args[Access::FIRST_DATA..]
+            .iter()
+            .map(|&dword| self.lanes(dword))
+            .collect();
+        if self.is_true(args[0]) {
+            let scattered = self.scattered(&probe, access, &data);
+            rare = self.if_checked(&probe, scattered, rare);
+        }
+        if access.bytes != 4 {
+            return self.guard(None, Vec::new(), rare);
+        }
         let masks = (!self.is_true(args[0])).then(|| {
             let mask = self.mask(args[0]);
             self.upright(&mask)
         });
-        let displacement = i64::from(access.offset) - i64::from(probe.first_offset);
+        let displacement = probe.displacement(access);
         let store = |strip: usize| {
             let (place, data) = (
                 Arg::Memory(Memory::at(probe.pointers[strip], displacement)),
-                self.read(data[strip]),
+                self.read(data[0][strip]),
             );
             let plain = Inst::effect(Kind::Vector.store(self.vectors), &[place, data]);
             match (masks.as_ref().map(|masks| masks[strip]), self.vectors) {
@@ -316,6 +369,6 @@ impl Lowering<'_> {
         };
         let usual = (0..self.plan.strips).map(store).collect();
         let condition = self.test(probe.is_scattered);
-        self.guard(Some(condition), usual, request);
+        self.guard(Some(condition), usual, rare);
     }
 }

@@ -4,7 +4,6 @@
 //! with the lanes in the order in which `unpack` leaves them. Instructions are chosen freely for
 //! combinations of operations: the allocator drops whatever that leaves unused.
 
-mod codes;
 mod exit;
 mod float;
 mod integer;
@@ -13,6 +12,7 @@ mod memory;
 mod probe;
 mod scalar;
 
+use super::codes::{self, Both};
 use super::frame::Frame;
 use super::linker::{Constant, Linker};
 use super::mir::{
@@ -22,7 +22,6 @@ use super::mir::{
 use super::plan::Plan;
 use crate::Vectors;
 use crate::wave::{Row, Wave};
-use codes::Both;
 use iced_x86::{Code, Register};
 use mask::Mask;
 use rustc_hash::FxHashMap;

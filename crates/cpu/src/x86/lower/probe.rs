@@ -61,7 +61,7 @@ pub(super) fn spans(block: &Block, plan: &Plan) -> Spans {
 pub(super) struct Probe {
     pub cache: Option<CacheSlot>,
     /// The constant offset that `origin + offsets` includes.
-    pub first_offset: i32,
+    first_offset: i32,
     pub origin: Reg,
     /// Zero for inactive lanes.
     pub offsets: Regs,
@@ -75,6 +75,13 @@ pub(super) struct Probe {
     /// Each lane's dword from there, and how many bits into that dword it starts.
     pub dwords: Regs,
     pub shifts: Regs,
+}
+
+impl Probe {
+    /// How far one of its accesses lies from the addresses that it holds.
+    pub fn displacement(&self, access: Access) -> i64 {
+        i64::from(access.offset) - i64::from(self.first_offset)
+    }
 }
 
 /// The scalar side of a probe.

@@ -1,5 +1,7 @@
 //! The code that all of an image's blocks share.
 
+mod scattered;
+
 use super::arena::Arena;
 use super::assemble::{Line, Operand, assemble};
 use super::frame::{Frame, Leave};
@@ -12,6 +14,8 @@ use std::mem::offset_of;
 
 const CALLEE_SAVED: [Register; 6] = [RBX, RBP, R12, R13, R14, R15];
 const CALLER_SAVED: [Register; 8] = [RCX, RDX, RSI, RDI, R8, R9, R10, R11];
+
+const STORE_SIZES: [u8; 6] = [1, 2, 4, 8, 12, 16];
 
 /// Requests save vector registers in steps of this many.
 const SAVE_STEP: u32 = 8;
@@ -27,6 +31,10 @@ pub(super) struct Stubs {
     /// Loads a strip into the first vector register: the dwords at `rax` plus each of the offsets
     /// in the frame's `LOW` row.
     pub gather: u64,
+    /// For 1, 2 and 4 strips.
+    record_loads: [u64; 3],
+    /// In the order of [`STORE_SIZES`].
+    scatters: [u64; STORE_SIZES.len()],
     requests: Vec<u64>,
 }
 
@@ -44,6 +52,8 @@ impl Stubs {
             labels: 0,
         };
         let gather = writer.gather();
+        let record_loads = [1, 2, 4].map(|strips| writer.load_records(strips));
+        let scatters = STORE_SIZES.map(|bytes| writer.scatter(bytes.into()));
         let enter = writer.enter();
         let leave = writer.leave();
         let untranslated = writer.leave_with_link(Leave::Untranslated, leave);
@@ -61,11 +71,23 @@ impl Stubs {
             untranslated: code.address_of(untranslated),
             out_of_fuel: code.address_of(out_of_fuel),
             gather: code.address_of(gather),
+            record_loads: record_loads.map(|label| code.address_of(label)),
+            scatters: scatters.map(|label| code.address_of(label)),
             requests: requests
                 .into_iter()
                 .map(|label| code.address_of(label))
                 .collect(),
         })
+    }
+
+    /// Fills the frame's `LOADED` rows with the four dwords at `rax` plus each offset in `LOW`.
+    pub fn load_records(&self, strips: usize) -> u64 {
+        self.record_loads[strips.ilog2() as usize]
+    }
+
+    /// Stores the first strip of the frame's `DATA` rows at `rax` plus each offset in `LOW`.
+    pub fn scatter(&self, bytes: u8) -> u64 {
+        self.scatters[STORE_SIZES.partition_point(|&size| size < bytes)]
     }
 
     /// Serves the request at `rax`, and keeps the vector registers below `in_use`.
@@ -202,48 +224,6 @@ impl Writer {
         for register in CALLER_SAVED.into_iter().rev() {
             self.add(Pop_r64, &[register.into()]);
         }
-        self.add(Retnq, &[]);
-        label
-    }
-
-    /// Scalar loads beat the gather instructions on most processors.
-    fn gather(&mut self) -> Label {
-        let label = self.label();
-        self.add(Push_r64, &[RDX.into()]);
-        let element = Operand::Memory {
-            base: RAX,
-            index: RDX,
-            scale: 1,
-            displacement: 0,
-        };
-        for lane in 0..self.vectors.lanes() {
-            let gathered = if lane < 8 { YMM0 } else { YMM2 };
-            self.add(
-                Mov_r32_rm32,
-                &[EDX.into(), Operand::at(FRAME, Frame::LOW + 4 * lane)],
-            );
-            if lane % 8 == 0 {
-                self.add(VEX_Vpbroadcastd_ymm_xmmm32, &[gathered.into(), element]);
-                continue;
-            }
-            self.add(VEX_Vpbroadcastd_ymm_xmmm32, &[YMM1.into(), element]);
-            self.add(
-                VEX_Vpblendd_ymm_ymm_ymmm256_imm8,
-                &[
-                    gathered.into(),
-                    gathered.into(),
-                    YMM1.into(),
-                    byte(1 << (lane % 8)),
-                ],
-            );
-        }
-        if self.vectors == Vectors::Avx512 {
-            self.add(
-                EVEX_Vinserti64x4_zmm_k1z_zmm_ymmm256_imm8,
-                &[ZMM0.into(), ZMM0.into(), YMM2.into(), byte(1)],
-            );
-        }
-        self.add(Pop_r64, &[RDX.into()]);
         self.add(Retnq, &[]);
         label
     }

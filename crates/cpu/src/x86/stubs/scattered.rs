@@ -1,0 +1,201 @@
+//! Stubs that move a strip lane by lane, at offsets from `rax` that have been checked.
+//!
+//! Scalar loads beat the gather instructions on most processors, and AVX2 has no scatter.
+
+use super::{Writer, byte};
+use crate::Vectors::{Avx2, Avx512};
+use crate::wave::Row;
+use crate::x86::assemble::Operand;
+use crate::x86::codes;
+use crate::x86::frame::Frame;
+use crate::x86::mir::{FRAME, Kind, Label};
+use iced_x86::{Code::*, Register::*};
+use std::mem::offset_of;
+
+const ROW: usize = size_of::<Row>();
+
+/// Where [`Writer::transpose`] leaves what began in the first four vector registers.
+const TRANSPOSED: [u8; 4] = [3, 4, 1, 0];
+
+/// The lane's address, once its offset is in `rdx`.
+fn element(displacement: usize) -> Operand {
+    Operand::Memory {
+        base: RAX,
+        index: RDX,
+        scale: 1,
+        displacement: displacement as i64,
+    }
+}
+
+impl Writer {
+    fn vector(&self, number: u8) -> Operand {
+        Kind::Vector.register(self.vectors, number).into()
+    }
+
+    fn load_vector(&mut self, number: u8, offset: usize) {
+        self.add(
+            Kind::Vector.load(self.vectors),
+            &[self.vector(number), Operand::at(FRAME, offset)],
+        );
+    }
+
+    fn store_vector(&mut self, number: u8, offset: usize) {
+        self.add(
+            Kind::Vector.store(self.vectors),
+            &[Operand::at(FRAME, offset), self.vector(number)],
+        );
+    }
+
+    fn offset_of_lane(&mut self, lane: usize) {
+        self.add(
+            Mov_r32_rm32,
+            &[EDX.into(), Operand::at(FRAME, Frame::LOW + 4 * lane)],
+        );
+    }
+
+    /// A stub that may use `rdx`, and if it transposes, the first five vector registers.
+    fn stub(&mut self, transposes: bool, body: impl FnOnce(&mut Self)) -> Label {
+        let label = self.label();
+        let saved = (2..if transposes { 5 } else { 2 }).map(|number| {
+            (
+                number,
+                offset_of!(Frame, saved_vectors) + 64 * usize::from(number),
+            )
+        });
+        self.add(Push_r64, &[RDX.into()]);
+        saved
+            .clone()
+            .for_each(|(number, offset)| self.store_vector(number, offset));
+        body(self);
+        saved.for_each(|(number, offset)| self.load_vector(number, offset));
+        self.add(Pop_r64, &[RDX.into()]);
+        self.add(Retnq, &[]);
+        label
+    }
+
+    /// Transposes four by four dwords within each 128 bits.
+    fn transpose(&mut self) {
+        for (code, registers) in [
+            (codes::UNPACK_LOW, [4, 0, 1]),
+            (codes::UNPACK_HIGH, [0, 0, 1]),
+            (codes::UNPACK_LOW, [1, 2, 3]),
+            (codes::UNPACK_HIGH, [2, 2, 3]),
+        ] {
+            self.add(
+                code.on(self.vectors),
+                &registers.map(|number| self.vector(number)),
+            );
+        }
+        let halves = [(4, 1, 0x44), (4, 1, 0xee), (0, 2, 0x44), (0, 2, 0xee)];
+        for (result, (a, b, half)) in TRANSPOSED.into_iter().zip(halves) {
+            self.add(
+                codes::SHUFFLE_TWO.on(self.vectors),
+                &[
+                    self.vector(result),
+                    self.vector(a),
+                    self.vector(b),
+                    byte(half),
+                ],
+            );
+        }
+    }
+
+    pub(super) fn gather(&mut self) -> Label {
+        self.stub(false, |this| {
+            for lane in 0..this.vectors.lanes() {
+                let gathered = Operand::from(if lane < 8 { YMM0 } else { YMM2 });
+                this.offset_of_lane(lane);
+                if lane % 8 == 0 {
+                    this.add(VEX_Vpbroadcastd_ymm_xmmm32, &[gathered, element(0)]);
+                    continue;
+                }
+                this.add(VEX_Vpbroadcastd_ymm_xmmm32, &[YMM1.into(), element(0)]);
+                this.add(
+                    VEX_Vpblendd_ymm_ymm_ymmm256_imm8,
+                    &[gathered, gathered, YMM1.into(), byte(1 << (lane % 8))],
+                );
+            }
+            if this.vectors == Avx512 {
+                this.add(
+                    EVEX_Vinserti64x4_zmm_k1z_zmm_ymmm256_imm8,
+                    &[ZMM0.into(), ZMM0.into(), YMM2.into(), byte(1)],
+                );
+            }
+        })
+    }
+
+    pub(super) fn load_records(&mut self, strips: usize) -> Label {
+        let insert = match self.vectors {
+            Avx2 => VEX_Vinserti128_ymm_ymm_xmmm128_imm8,
+            Avx512 => EVEX_Vinserti32x4_zmm_k1z_zmm_xmmm128_imm8,
+        };
+        self.stub(true, |this| {
+            let lanes = this.vectors.lanes();
+            for strip in 0..strips {
+                for lane in 0..lanes {
+                    let number = lane as u8 % 4;
+                    this.offset_of_lane(strip * lanes + lane);
+                    match lane / 4 {
+                        0 => this.add(
+                            VEX_Vmovdqu_xmm_xmmm128,
+                            &[Kind::Xmm.register(this.vectors, number).into(), element(0)],
+                        ),
+                        part => this.add(
+                            insert,
+                            &[
+                                this.vector(number),
+                                this.vector(number),
+                                element(0),
+                                byte(part),
+                            ],
+                        ),
+                    }
+                }
+                this.transpose();
+                for (dword, number) in TRANSPOSED.into_iter().enumerate() {
+                    this.store_vector(
+                        number,
+                        Frame::LOADED + dword * ROW + strip * this.vectors.bytes(),
+                    );
+                }
+            }
+        })
+    }
+
+    /// Records are first gathered in the `LOADED` rows, which a store has no other use for.
+    pub(super) fn scatter(&mut self, bytes: usize) -> Label {
+        self.stub(bytes > 4, |this| {
+            if bytes > 4 {
+                (0..4).for_each(|dword| {
+                    this.load_vector(dword, Frame::DATA + usize::from(dword) * ROW)
+                });
+                this.transpose();
+                for (row, number) in TRANSPOSED.into_iter().enumerate() {
+                    this.store_vector(number, Frame::LOADED + row * ROW);
+                }
+            }
+            for lane in 0..this.vectors.lanes() {
+                let (load, source) = match bytes {
+                    ..=4 => (VEX_Vmovd_xmm_rm32, Frame::DATA + 4 * lane),
+                    _ => (
+                        VEX_Vmovdqu_xmm_xmmm128,
+                        Frame::LOADED + lane % 4 * ROW + lane / 4 * 16,
+                    ),
+                };
+                let data = XMM0.into();
+                this.offset_of_lane(lane);
+                this.add(load, &[data, Operand::at(FRAME, source)]);
+                match bytes {
+                    1 => this.add(VEX_Vpextrb_r32m8_xmm_imm8, &[element(0), data, byte(0)]),
+                    2 => this.add(VEX_Vpextrw_r32m16_xmm_imm8, &[element(0), data, byte(0)]),
+                    4 => this.add(VEX_Vmovd_rm32_xmm, &[element(0), data]),
+                    16 => this.add(VEX_Vmovdqu_xmmm128_xmm, &[element(0), data]),
+                    _ => this.add(VEX_Vmovq_xmmm64_xmm, &[element(0), data]),
+                }
+                if bytes == 12 {
+                    this.add(VEX_Vpextrd_rm32_xmm_imm8, &[element(8), data, byte(2)]);
+                }
+            }
+        })
+    }
+}
