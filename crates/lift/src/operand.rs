@@ -29,6 +29,9 @@ impl<'b> Wave<'b> {
         if let Some(bits) = operand.constant_bits(ty) {
             return Ok(self.b.constant(width, bits));
         }
+        if ty == Type::Mask && matches!(operand, Operand::Vector { .. }) {
+            return Err(Refusal::BadOperand("a lane mask cannot be in VGPRs"));
+        }
         if let Operand::Special(special) = operand {
             return self.special(special, width);
         }

@@ -13,6 +13,7 @@ use wavesmith_ir::{Access, AccessKind, AtomicOp, Space, Width, eval};
 #[derive(Clone, Copy)]
 pub(super) struct ScratchLayout {
     pub start: u64,
+    /// A power of two.
     pub element: u64,
     pub lanes: u64,
 }
@@ -20,8 +21,9 @@ pub(super) struct ScratchLayout {
 impl ScratchLayout {
     /// The address of the byte that a lane has `bytes` after the one at `address`.
     pub fn advance(self, address: u64, bytes: u64) -> u64 {
-        let crossings = ((address - self.start) % self.element + bytes) / self.element;
-        address + bytes + crossings * self.element * (self.lanes - 1)
+        let within = self.element - 1;
+        let whole_elements = (((address - self.start) & within) + bytes) & !within;
+        address + bytes + whole_elements * (self.lanes - 1)
     }
 }
 
@@ -157,7 +159,9 @@ unsafe fn through_copy(
     });
     // SAFETY: the caller vouches for the lane's bytes, and the copy is aligned and long enough.
     unsafe {
-        bytes.clone().for_each(|(own, copy)| copy.write(own.read()));
+        if access.kind != AccessKind::Store {
+            bytes.clone().for_each(|(own, copy)| copy.write(own.read()));
+        }
         match access.kind {
             AccessKind::Atomic(op) => atomics(access, op, 1 << lane, &[place; MAX_LANES], operands),
             kind => for_size!(
@@ -165,7 +169,9 @@ unsafe fn through_copy(
                 load_or_store(kind, [(lane, place)].into_iter(), operands)
             ),
         }
-        bytes.for_each(|(own, copy)| own.write(copy.read()));
+        if access.writes() {
+            bytes.for_each(|(own, copy)| own.write(copy.read()));
+        }
     }
 }
 

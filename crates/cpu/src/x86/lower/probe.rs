@@ -145,8 +145,15 @@ impl Lowering<'_> {
             let bias = self.broadcast(bias, Width::B32);
             offsets = self.map(&offsets, |this, low| this.binary(codes::SUB, low, bias));
         }
-        let offsets = active(self, offsets);
         let limit = self.broadcast(bounds.limit, Width::B32);
+        // An inactive first lane often has the address that fits the rest, and any valid one is safe.
+        let anchors = match mask {
+            Some(_) => self.map(&offsets, |this, offsets| {
+                this.binary(codes::MIN_U, offsets, limit)
+            }),
+            None => offsets.clone(),
+        };
+        let offsets = active(self, offsets);
         let greatest = self.combine(codes::MAX_U, &offsets);
         let greatest = self.binary(codes::MAX_U, greatest, limit);
         let mut problems = Regs::from_elem(self.binary(codes::XOR, greatest, limit), 1);
@@ -167,8 +174,8 @@ impl Lowering<'_> {
         }
         let is_unchecked = self.any_bits(&problems, u32::MAX, is_unchecked);
 
-        let mut distances = self.map(&offsets, |this, offsets| {
-            let first = this.vector(codes::BROADCAST, &[Arg::Use(offsets, Kind::Xmm)]);
+        let mut distances = self.zip(&offsets, &anchors, |this, offsets, anchors| {
+            let first = this.vector(codes::BROADCAST, &[Arg::Use(anchors, Kind::Xmm)]);
             this.binary(codes::SUB, offsets, first)
         });
         let mut allowed = self.vectors.bytes() as u32 - u32::from(key.unit);
@@ -187,11 +194,11 @@ impl Lowering<'_> {
             origin: bounds.origin,
             is_unchecked,
             is_scattered: self.any_bits(&checked, !allowed, is_unchecked),
-            pointers: self.map(&offsets, |this, offsets| {
+            pointers: self.map(&anchors, |this, anchors| {
                 let first = this.define(
                     Kind::Dword,
                     codes::FIRST_LANE.on(this.vectors),
-                    &[Arg::Use(offsets, Kind::Xmm)],
+                    &[Arg::Use(anchors, Kind::Xmm)],
                 );
                 this.arithmetic(ADD, Kind::Qword, first, bounds.origin)
             }),
