@@ -541,6 +541,10 @@ impl Generator {
                     self.add("v_mov_b32 v31, 0");
                     format!("{name} {register}, v[30:31], {DATA}, 0 addr64 offset:{offset} {glc}")
                 }
+                2 if !is_atomic => format!(
+                    "{name} {register}, off, {SCRATCH}, 0 offset:{}",
+                    self.rng.u32(..SCRATCH_BYTES / 2)
+                ),
                 1 if !is_atomic => {
                     self.offsets(bytes, alignment, SCRATCH_BYTES / 2);
                     format!("{name} {register}, v30, {SCRATCH}, 0 offen offset:8")

@@ -75,10 +75,46 @@ pub(crate) fn execute(wave: &mut Wave, instruction: &Instruction) -> Result<(), 
     };
     let loaded = match element.position {
         Position::Wide(_) => element.address(wave, 0).access(transfer, &data),
+        Position::Record {
+            index: None,
+            offset,
+        } if offset.is_uniform() && is_misaligned(transfer, element.constant_offset) => {
+            in_aligned_pieces(wave, element, transfer, &data)
+        }
         Position::Record { .. } => transfer.by_dword(&data, |byte| element.address(wave, byte)),
     };
     lds::deliver_to_register_or_lds(wave, instruction, transfer, loaded);
     Ok(())
+}
+
+fn is_misaligned(transfer: Transfer, offset: i32) -> bool {
+    transfer.bytes == 4 && offset % 4 != 0 && !matches!(transfer.kind, AccessKind::Atomic(_))
+}
+
+/// Compilers put dwords at any offset of scratch memory, where one that straddles two elements is
+/// slow. Its bytes or halves each lie within one.
+fn in_aligned_pieces<'b>(
+    wave: &mut Wave<'b>,
+    element: Element<'b>,
+    whole: Transfer,
+    data: &[Val<'b>],
+) -> Vec<Val<'b>> {
+    let bytes = if element.constant_offset % 2 == 0 {
+        2
+    } else {
+        1
+    };
+    let in_range = element.address(wave, 0).in_range;
+    let pieces = (0..4).step_by(bytes.into()).flat_map(|byte| {
+        let data: Vec<_> = data.iter().map(|&dword| dword >> (8 * byte)).collect();
+        let address = Address {
+            in_range,
+            ..element.address(wave, byte)
+        };
+        let loaded = address.access(Transfer { bytes, ..whole }, &data);
+        loaded.into_iter().map(move |piece| piece << (8 * byte))
+    });
+    pieces.reduce(|low, high| low | high).into_iter().collect()
 }
 
 /// What each lane of an instruction addresses.

@@ -2,8 +2,8 @@
 //!
 //! A load whose strips each lie in one register's worth of memory is a permute from memory, which
 //! covers consecutive, repeated and uniform addresses, and consecutive dwords are stored whole.
-//! Stubs do the other checked loads, and the other checked stores of full passes. Everything else
-//! is a request to Rust, which also fills the cache.
+//! Stubs do the other checked loads and stores. Everything else is a request to Rust, which also
+//! fills the cache.
 
 use super::probe::Probe;
 use super::scalar::SUB;
@@ -35,13 +35,7 @@ impl Lowering<'_> {
         match access.kind {
             AccessKind::Load if is_uniform => self.uniform_load(value, access),
             AccessKind::Load if is_plain => self.load_lanes(value, access),
-            AccessKind::Store
-                if is_plain
-                    && !is_uniform
-                    && (access.bytes == 4 || self.is_true(self.block[value].args[0])) =>
-            {
-                self.store_lanes(value, access)
-            }
+            AccessKind::Store if is_plain && !is_uniform => self.store_lanes(value, access),
             kind => {
                 use AtomicOp::{FloatAdd, FloatCompareSwap, FloatMax, FloatMin};
                 if let AccessKind::Atomic(
@@ -302,8 +296,20 @@ impl Lowering<'_> {
         steps
     }
 
-    fn scattered(&self, probe: &Probe, access: Access, data: &[Regs]) -> Vec<Step> {
-        let mut steps = origin_for_stub(probe, access);
+    fn scattered(
+        &mut self,
+        probe: &Probe,
+        access: Access,
+        mask: Value,
+        data: &[Regs],
+    ) -> Vec<Step> {
+        let is_masked = !self.is_true(mask);
+        let mut steps = if is_masked {
+            self.hand_over_mask(mask, false)
+        } else {
+            Vec::new()
+        };
+        steps.extend(origin_for_stub(probe, access));
         for (strip, &offsets) in probe.offsets.iter().enumerate() {
             steps.push(Step::Store(offsets, Memory::frame(Frame::LOW)));
             for (dword, regs) in data.iter().enumerate() {
@@ -312,7 +318,9 @@ impl Lowering<'_> {
                     Memory::frame(Frame::DATA + dword * ROW),
                 ));
             }
-            steps.push(Step::Call(self.linker.stubs.scatter(access.bytes)));
+            steps.push(Step::Call(
+                self.linker.stubs.scatter(access.bytes, is_masked),
+            ));
         }
         steps
     }
@@ -333,15 +341,13 @@ impl Lowering<'_> {
     fn store_lanes(&mut self, value: Value, access: Access) {
         let args = &self.block[value].args;
         let probe = self.probe(value, access);
-        let mut rare = self.request(value, access, probe.cache);
+        let request = self.request(value, access, probe.cache);
         let data: Vec<_> = args[Access::FIRST_DATA..]
             .iter()
             .map(|&dword| self.lanes(dword))
             .collect();
-        if self.is_true(args[0]) {
-            let scattered = self.scattered(&probe, access, &data);
-            rare = self.if_checked(&probe, scattered, rare);
-        }
+        let scattered = self.scattered(&probe, access, args[0], &data);
+        let rare = self.if_checked(&probe, scattered, request);
         if access.bytes != 4 {
             return self.guard(None, Vec::new(), rare);
         }

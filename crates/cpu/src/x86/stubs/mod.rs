@@ -33,8 +33,8 @@ pub(super) struct Stubs {
     pub gather: u64,
     /// For 1, 2 and 4 strips.
     record_loads: [u64; 3],
-    /// In the order of [`STORE_SIZES`].
-    scatters: [u64; STORE_SIZES.len()],
+    /// In the order of [`STORE_SIZES`]: for all lanes, and under a mask.
+    scatters: [[u64; 2]; STORE_SIZES.len()],
     requests: Vec<u64>,
 }
 
@@ -53,7 +53,8 @@ impl Stubs {
         };
         let gather = writer.gather();
         let record_loads = [1, 2, 4].map(|strips| writer.load_records(strips));
-        let scatters = STORE_SIZES.map(|bytes| writer.scatter(bytes.into()));
+        let scatters = STORE_SIZES
+            .map(|bytes| [false, true].map(|is_masked| writer.scatter(bytes.into(), is_masked)));
         let enter = writer.enter();
         let leave = writer.leave();
         let untranslated = writer.leave_with_link(Leave::Untranslated, leave);
@@ -72,7 +73,7 @@ impl Stubs {
             out_of_fuel: code.address_of(out_of_fuel),
             gather: code.address_of(gather),
             record_loads: record_loads.map(|label| code.address_of(label)),
-            scatters: scatters.map(|label| code.address_of(label)),
+            scatters: scatters.map(|pair| pair.map(|label| code.address_of(label))),
             requests: requests
                 .into_iter()
                 .map(|label| code.address_of(label))
@@ -86,8 +87,9 @@ impl Stubs {
     }
 
     /// Stores the first strip of the frame's `DATA` rows at `rax` plus each offset in `LOW`.
-    pub fn scatter(&self, bytes: u8) -> u64 {
-        self.scatters[STORE_SIZES.partition_point(|&size| size < bytes)]
+    /// The masked form shifts the strip's bits out of the frame's `MASK`.
+    pub fn scatter(&self, bytes: u8, is_masked: bool) -> u64 {
+        self.scatters[STORE_SIZES.partition_point(|&size| size < bytes)][usize::from(is_masked)]
     }
 
     /// Serves the request at `rax`, and keeps the vector registers below `in_use`.

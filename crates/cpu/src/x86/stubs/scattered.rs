@@ -163,8 +163,17 @@ impl Writer {
     }
 
     /// Records are first gathered in the `LOADED` rows, which a store has no other use for.
-    pub(super) fn scatter(&mut self, bytes: usize) -> Label {
+    /// Inactive lanes store into the `HIGH` row, which is cheaper than a branch around each.
+    pub(super) fn scatter(&mut self, bytes: usize, is_masked: bool) -> Label {
         self.stub(bytes > 4, |this| {
+            let mask = Operand::at(FRAME, Frame::MASK);
+            if is_masked {
+                this.add(Push_r64, &[RCX.into()]);
+                this.add(Push_r64, &[RSI.into()]);
+                this.add(Mov_r64_rm64, &[RCX.into(), mask]);
+                this.add(Lea_r64_m, &[RSI.into(), Operand::at(FRAME, Frame::HIGH)]);
+                this.add(Sub_r64_rm64, &[RSI.into(), RAX.into()]);
+            }
             if bytes > 4 {
                 (0..4).for_each(|dword| {
                     this.load_vector(dword, Frame::DATA + usize::from(dword) * ROW)
@@ -184,6 +193,10 @@ impl Writer {
                 };
                 let data = XMM0.into();
                 this.offset_of_lane(lane);
+                if is_masked {
+                    this.add(Shr_rm64_imm8, &[RCX.into(), byte(1)]);
+                    this.add(Cmovae_r64_rm64, &[RDX.into(), RSI.into()]);
+                }
                 this.add(load, &[data, Operand::at(FRAME, source)]);
                 match bytes {
                     1 => this.add(VEX_Vpextrb_r32m8_xmm_imm8, &[element(0), data, byte(0)]),
@@ -195,6 +208,11 @@ impl Writer {
                 if bytes == 12 {
                     this.add(VEX_Vpextrd_rm32_xmm_imm8, &[element(8), data, byte(2)]);
                 }
+            }
+            if is_masked {
+                this.add(Mov_rm64_r64, &[mask, RCX.into()]);
+                this.add(Pop_r64, &[RSI.into()]);
+                this.add(Pop_r64, &[RCX.into()]);
             }
         })
     }
