@@ -11,8 +11,10 @@ pub fn run() -> Result<()> {
         eprintln!("== cargo {arguments}");
         tools::run(tools::cargo().args(arguments.split(' ')))?;
     }
+    // The tests have run the build with assertions, so the suites get the one that users run.
     conformance::run(&conformance::Options {
         sample: true,
+        release: true,
         ..Default::default()
     })
 }

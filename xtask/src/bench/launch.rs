@@ -10,7 +10,6 @@ use std::{fs, hint::black_box, process::Command, time::Instant};
 
 const EMPTY: &str = "kernel void empty() {}";
 const LAUNCHES: usize = 20_000;
-const EXAMPLE: &str = "run examples/reduce.s --grid 1024 --arg out:u32x4 --arg range:u32x1024";
 
 pub fn run(options: &Options) -> Result<()> {
     let wavesmith = tools::build_wavesmith(true)?;
@@ -61,14 +60,6 @@ pub fn run(options: &Options) -> Result<()> {
             .for_each(|time| print!("{:>7.0}%", 100.0 * times[0] / time));
         println!();
     }
-
-    let whole = median_time(50, || {
-        tools::output(Command::new(&wavesmith).args(EXAMPLE.split(' '))).map(drop)
-    })?;
-    println!(
-        "\nwavesmith {EXAMPLE}: {:.1} ms as a whole process",
-        whole / 1e6
-    );
     Ok(())
 }
 
