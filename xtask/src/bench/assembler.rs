@@ -114,6 +114,11 @@ pub fn measure(command: &Command, repeat: u32) -> Result<(f64, f64)> {
     Ok(best)
 }
 
+/// The columns for the peer's measurement, and its time over ours.
+pub fn print_peer((time, memory): (f64, f64), our_time: f64) {
+    print!("{:>10.1}{memory:>8.1}{:>7.1}x", time * 1e3, time / our_time);
+}
+
 /// Runs a command, and prints its CPU time in microseconds and its peak memory in KiB.
 pub fn probe(command: &[String]) -> Result<()> {
     let (program, arguments) = command.split_first().context("no command")?;
@@ -171,7 +176,7 @@ pub fn run(options: &Options) -> Result<()> {
         let (time, memory) = measure(&command, options.repeat)?;
         print!("{name:<12}{:>10.1}{memory:>8.1}", time * 1e3);
         if instructions <= INSTRUCTIONS {
-            let (peer_time, peer_memory) = measure(
+            let peer = measure(
                 &tools::llvm_mc(22, "gfx803", &path, &theirs),
                 options.repeat.min(3),
             )?;
@@ -179,11 +184,7 @@ pub fn run(options: &Options) -> Result<()> {
                 code(&ours)? == code(&theirs)?,
                 "LLVM's code for `{name}` is different"
             );
-            print!(
-                "{:>10.1}{peer_memory:>8.1}{:>7.1}x",
-                peer_time * 1e3,
-                peer_time / time
-            );
+            print_peer(peer, time);
         }
         println!();
     }

@@ -1,7 +1,7 @@
 //! `wavesmith disasm` against `llvm-objdump-22 -d`, as whole processes, on gfx803 objects.
 
 use super::Options;
-use super::assembler::{measure, varied_source};
+use super::assembler::{measure, print_peer, varied_source};
 use crate::tools;
 use anyhow::{Context, Result};
 use std::{fs, path::Path, process::Command};
@@ -78,14 +78,9 @@ pub fn run(options: &Options) -> Result<()> {
         )?;
         print!("{name:<12}{:>10.1}{memory:>8.1}", time * 1e3);
         if name != "varied-x10" {
-            let mut peer = Command::new("llvm-objdump-22");
-            let (peer_time, peer_memory) =
-                measure(peer.arg("-d").arg(&object), options.repeat.min(3))?;
-            print!(
-                "{:>10.1}{peer_memory:>8.1}{:>7.1}x",
-                peer_time * 1e3,
-                peer_time / time
-            );
+            let mut objdump = Command::new("llvm-objdump-22");
+            let peer = measure(objdump.arg("-d").arg(&object), options.repeat.min(3))?;
+            print_peer(peer, time);
         }
         println!();
     }
