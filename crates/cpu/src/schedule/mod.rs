@@ -22,7 +22,7 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
-use wavesmith_runtime::host::{Launch, LaunchReport};
+use wavesmith_runtime::host::{Launch, LaunchReport, WAVES_PER_COMPUTE_UNIT};
 use wavesmith_runtime::{BRIEF_SPIN, Fault, FaultKind};
 
 /// A batch grows until it takes this long.
@@ -33,9 +33,8 @@ const SOLO_TIME: Duration = BRIEF_SPIN.saturating_add(BATCH_TIME);
 /// How long a group runs before others get a turn.
 const TIME_SLICE: Duration = Duration::from_millis(1);
 
-/// The largest GCN chips: how many compute units they have, and how many waves each holds.
+/// As many as the largest GCN chips have.
 const COMPUTE_UNITS: u64 = 64;
-const WAVES_PER_COMPUTE_UNIT: u64 = 40;
 
 /// Runs waves on one thread.
 pub(crate) trait Runner {
@@ -93,7 +92,7 @@ impl<'a> Dispatch<'a> {
             .group_items()
             .div_ceil(start.abi.wave_lanes.into());
         let by_lds = launch.target.processor.lds_bytes / launch.packet.group_segment_size.max(1);
-        let per_compute_unit = (WAVES_PER_COMPUTE_UNIT / waves).min(by_lds.into());
+        let per_compute_unit = (u64::from(WAVES_PER_COMPUTE_UNIT) / waves).min(by_lds.into());
         Self {
             engine,
             launch,

@@ -86,3 +86,6 @@ both! {
     FROM_HALF VEX_Vcvtph2ps_ymm_xmmm128 EVEX_Vcvtph2ps_zmm_k1z_ymmm256_sae;
     TO_HALF VEX_Vcvtps2ph_xmmm128_ymm_imm8 EVEX_Vcvtps2ph_ymmm256_k1z_zmm_imm8_sae;
 }
+
+/// A strip's conditions, as the low bits of a general-purpose register.
+pub(super) const MASK_BITS: Both = Both(VEX_Vmovmskps_r32_ymm, VEX_Kmovw_r32_kr);

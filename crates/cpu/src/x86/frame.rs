@@ -4,6 +4,9 @@ use crate::memory::{Operands, Surroundings};
 use crate::wave::{Pause, Row, Wave, WaveFault};
 use std::mem::{MaybeUninit, offset_of};
 
+/// The bytes of one row, in the frame or in a wave.
+pub(super) const ROW: usize = size_of::<Row>();
+
 /// Far more than the largest block needs. Only the pages in use are ever touched.
 pub(super) const SLOT_BYTES: usize = 4 << 20;
 
@@ -42,7 +45,7 @@ pub(super) struct Frame {
     pub operands: Operands,
     lane_ids: Row,
     /// Spilled registers, and values that pass from one vector run to another.
-    slots: MaybeUninit<[Row; SLOT_BYTES / size_of::<Row>()]>,
+    slots: MaybeUninit<[Row; SLOT_BYTES / ROW]>,
 }
 
 impl Frame {

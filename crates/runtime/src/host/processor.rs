@@ -123,7 +123,6 @@ impl Processor {
     fn initialise(&self) {
         const FEATURE_KERNEL_DISPATCH: u32 = 1;
         const PROPERTY_64_BIT_POINTERS: u32 = 2;
-        const WAVES_PER_COMPUTE_UNIT: u32 = 40;
         static QUEUES: AtomicU64 = AtomicU64::new(0);
         let Ring { queue, slots } = self.ring();
         let info = &self.context.info;
@@ -141,7 +140,9 @@ impl Processor {
         queue
             .max_cu_id
             .store(info.compute_units.saturating_sub(1), Relaxed);
-        queue.max_wave_id.store(WAVES_PER_COMPUTE_UNIT - 1, Relaxed);
+        queue
+            .max_wave_id
+            .store(super::WAVES_PER_COMPUTE_UNIT - 1, Relaxed);
         queue
             .read_index_offset
             .store(offset_of!(AmdQueue, read_index) as u32, Relaxed);

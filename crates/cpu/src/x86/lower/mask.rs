@@ -248,11 +248,7 @@ impl Lowering<'_> {
     /// The pass's conditions as the low bits of a general-purpose register.
     pub(super) fn mask_bits(&mut self, mask: &Mask) -> Reg {
         use super::scalar::{OR, XOR};
-        let code = if self.vectors == Avx2 {
-            VEX_Vmovmskps_r32_ymm
-        } else {
-            VEX_Kmovw_r32_kr
-        };
+        let code = codes::MASK_BITS.on(self.vectors);
         let mut bits = self.map(&mask.regs, |this, strip| {
             let bits = this.register(Kind::Qword, None);
             this.push(

@@ -131,11 +131,7 @@ impl Lowering<'_> {
         let mask = self.mask(mask);
         let (kind, lanes) = (self.mask_kind(), self.vectors.lanes());
         let temporary = self.temporary(kind);
-        let to_bits = if self.vectors == Avx2 {
-            VEX_Vmovmskps_r32_ymm
-        } else {
-            VEX_Kmovw_r32_kr
-        };
+        let to_bits = codes::MASK_BITS.on(self.vectors);
         let mut steps = Vec::new();
         for (strip, reg) in self.upright(&mask).into_iter().enumerate() {
             steps.extend([

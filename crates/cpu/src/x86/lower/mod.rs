@@ -13,7 +13,7 @@ mod probe;
 mod scalar;
 
 use super::codes::{self, Both};
-use super::frame::Frame;
+use super::frame::{Frame, ROW};
 use super::linker::{Constant, Linker};
 use super::mir::{
     Arg, Base, Condition, FIRST_LANE, FIRST_MASK_BYTE, Home, Inst, Kind, Label, Memory, Program,
@@ -21,7 +21,7 @@ use super::mir::{
 };
 use super::plan::Plan;
 use crate::Vectors;
-use crate::wave::{Row, Wave};
+use crate::wave::Wave;
 use iced_x86::{Code, Register};
 use mask::Mask;
 use rustc_hash::FxHashMap;
@@ -31,7 +31,6 @@ use wavesmith_ir::{self as ir, Block, Op, Value, Width, scalar_slot};
 
 type Regs = SmallVec<[Reg; 8]>;
 
-const ROW: usize = size_of::<Row>();
 const RAX: Arg = Arg::Fixed(Register::RAX);
 const EAX: Arg = Arg::Fixed(Register::EAX);
 

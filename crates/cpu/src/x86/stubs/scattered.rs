@@ -4,15 +4,12 @@
 
 use super::{Writer, byte};
 use crate::Vectors::{Avx2, Avx512};
-use crate::wave::Row;
 use crate::x86::assemble::Operand;
 use crate::x86::codes;
-use crate::x86::frame::Frame;
+use crate::x86::frame::{Frame, ROW};
 use crate::x86::mir::{FRAME, Kind, Label};
 use iced_x86::{Code::*, Register::*};
 use std::mem::offset_of;
-
-const ROW: usize = size_of::<Row>();
 
 /// Where [`Writer::transpose`] leaves what began in the first four vector registers.
 const TRANSPOSED: [u8; 4] = [3, 4, 1, 0];
