@@ -7,6 +7,7 @@ mod assembler;
 mod diagnostics;
 pub mod disasm;
 mod expression;
+pub mod library;
 pub mod limits;
 mod macros;
 mod options;

@@ -1,9 +1,9 @@
 //! `.include` and `.incbin`.
 
 use super::Assembler;
-use crate::limits;
 use crate::sources::Text;
 use crate::text::{Cursor, Result, mistake, mistake_with_help};
+use crate::{library, limits};
 use rustc_hash::FxHashMap;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -22,6 +22,7 @@ struct Found {
     path: PathBuf,
     canonical: PathBuf,
     bytes: Rc<Vec<u8>>,
+    is_built_in: bool,
 }
 
 impl<'s> Assembler<'s> {
@@ -47,7 +48,8 @@ impl<'s> Assembler<'s> {
         Err(format!("{} {problem}", crate::sources::display(&path)))
     }
 
-    /// Looks beside the current file, in the include directories, and in the working directory.
+    /// Looks beside the current file, in the include directories, in the working directory, and in
+    /// the built-in library.
     fn find_file(&mut self, cursor: &mut Cursor) -> Result<Found> {
         let start = cursor.start();
         let name = cursor.text_string()?;
@@ -64,6 +66,14 @@ impl<'s> Assembler<'s> {
             .map(|directory| directory.join(&name))
             .find(|path| path.is_file())
         else {
+            if let Some((_, text)) = library::FILES.iter().find(|(own, _)| *own == name) {
+                return Ok(Found {
+                    path: PathBuf::from(&name),
+                    canonical: name.into(),
+                    bytes: Rc::new(text.as_bytes().into()),
+                    is_built_in: true,
+                });
+            }
             let help = "name its directory with `-I`";
             return Err(mistake_with_help(
                 span,
@@ -98,6 +108,7 @@ impl<'s> Assembler<'s> {
             bytes: self.includes.contents[&canonical].clone(),
             path,
             canonical,
+            is_built_in: false,
         })
     }
 
@@ -107,12 +118,15 @@ impl<'s> Assembler<'s> {
             path,
             canonical,
             bytes,
+            is_built_in,
         } = self
             .find_file(cursor)
             .inspect_err(|_| self.stop = Some(super::Stop::Fatal))?;
         cursor.expect_end()?;
         self.budget.add_expansion(bytes.len());
         let file = match self.includes.sources.get(&canonical) {
+            // The library only defines things, so its files need no guards.
+            Some(_) if is_built_in => return Ok(()),
             Some(&file) => file,
             None => self
                 .add_file(path, Text::Shared(bytes))
