@@ -70,7 +70,9 @@ impl Context {
         } else {
             0
         };
-        let buffer = valid.then(|| self.agent().allocate(size + slack))?.ok()?;
+        let buffer = valid
+            .then(|| self.agent().allocate_shared(size + slack))?
+            .ok()?;
         let address = (buffer.address() as usize).next_multiple_of(alignment.max(1));
         self.shared.lock().insert(address, buffer);
         Some(address)

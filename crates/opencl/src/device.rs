@@ -43,7 +43,8 @@ impl Device {
             )
         };
         // Programs fill what a device reports, and the host needs its share of the same memory.
-        let memory_bytes = (pages.max(0) as u64 * page.max(0) as u64 / 2).max(512 << 20);
+        let host_share = (pages.max(0) as u64 * page.max(0) as u64 / 2).max(512 << 20);
+        let memory_bytes = agent.info().memory_bytes.unwrap_or(host_share);
         handle::create(|handle| Self {
             handle,
             platform,
@@ -152,8 +153,8 @@ impl Device {
             | CL_DEVICE_COMPILER_AVAILABLE
             | CL_DEVICE_LINKER_AVAILABLE
             | CL_DEVICE_ENDIAN_LITTLE
-            | CL_DEVICE_HOST_UNIFIED_MEMORY
             | CL_DEVICE_PREFERRED_INTEROP_USER_SYNC => Info::flag(true),
+            CL_DEVICE_HOST_UNIFIED_MEMORY => Info::flag(agent.memory_bytes.is_none()),
             CL_DEVICE_IMAGE_SUPPORT | CL_DEVICE_ERROR_CORRECTION_SUPPORT => Info::flag(false),
 
             // What it has none of.

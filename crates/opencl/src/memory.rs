@@ -1,4 +1,4 @@
-//! Buffers and sub-buffers. The host and kernels share their memory, so mapping copies nothing.
+//! Buffers and sub-buffers. Mapping one copies only if it lies in the device's own memory.
 
 use crate::{
     Command, Context, Error, HostPointer, Info, Result,
@@ -9,7 +9,7 @@ use crate::{
 use opencl_sys::*;
 use parking_lot::Mutex;
 use std::sync::Arc;
-use wavesmith_runtime::Buffer;
+use wavesmith_runtime::{Buffer, Placement};
 
 const KERNEL_ACCESS: cl_mem_flags = CL_MEM_READ_WRITE | CL_MEM_READ_ONLY | CL_MEM_WRITE_ONLY;
 const HOST_ACCESS: cl_mem_flags =
@@ -30,11 +30,19 @@ pub struct Memory {
     offset: usize,
     pub(crate) size: usize,
     parent: Option<Arc<Memory>>,
-    /// The address of each mapping that is open.
-    mappings: Mutex<Vec<usize>>,
+    mappings: Mutex<Vec<Mapping>>,
     destructors: Mutex<Vec<Destructor>>,
 }
 object!(Memory, CL_INVALID_MEM_OBJECT);
+
+/// A mapping that is open.
+struct Mapping {
+    address: usize,
+    /// The host's copy of memory that it cannot reach.
+    copy: Option<Buffer>,
+    /// Where the copy goes in the end, if it was mapped for writing.
+    write_back: Option<usize>,
+}
 
 fn check_flags(flags: cl_mem_flags) -> Result {
     let valid = flags & !(KERNEL_ACCESS | HOST_ACCESS | STORAGE) == 0
@@ -60,12 +68,16 @@ impl Memory {
             host.is_some() == (flags & (CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR) != 0),
             CL_INVALID_HOST_PTR,
         )?;
+        let placement = match flags & CL_MEM_ALLOC_HOST_PTR {
+            0 => Placement::Device,
+            _ => Placement::Shared,
+        };
         let buffer = match host {
             Some(host) if flags & CL_MEM_USE_HOST_PTR != 0 => host.register(context.agent(), size),
             // Every driver rounds up, and programs that run a few bytes over have come to rely on it.
             _ => context
                 .agent()
-                .allocate(size.next_multiple_of(GRANULE))
+                .allocate_in(placement, size.next_multiple_of(GRANULE))
                 .and_then(|buffer| {
                     host.map_or(Ok(()), |host| host.copy_into(&buffer, size))
                         .map(|()| buffer)
@@ -169,9 +181,29 @@ impl Memory {
             CL_INVALID_VALUE,
         )?;
         self.check_host_access(flags & CL_MAP_READ != 0, flags & !CL_MAP_READ != 0)?;
-        command.mark(CL_COMMAND_MAP_BUFFER)?;
-        self.mappings.lock().push(self.start() + offset);
-        Ok(self.start() + offset)
+        let offset = self.offset + offset;
+        let copy = (!self.buffer.is_shared())
+            .then(|| self.context.agent().allocate_shared(size))
+            .transpose()
+            .map_err(|_| Error(CL_MAP_FAILURE))?;
+        match (copy.clone(), self.buffer.clone()) {
+            (Some(copy), buffer) if flags != CL_MAP_WRITE_INVALIDATE_REGION => {
+                command.transfer(CL_COMMAND_MAP_BUFFER, move |agent| {
+                    let from = buffer.address() + offset as u64;
+                    // SAFETY: the range was checked, and both buffers are held here.
+                    unsafe { agent.heap().copy(copy.address(), from, size) }
+                })
+            }
+            _ => command.mark(CL_COMMAND_MAP_BUFFER),
+        }?;
+        let in_place = self.buffer.address() + offset as u64;
+        let address = copy.as_ref().map_or(in_place, Buffer::address) as usize;
+        self.mappings.lock().push(Mapping {
+            address,
+            copy,
+            write_back: (flags != CL_MAP_READ).then_some(offset),
+        });
+        Ok(address)
     }
 
     pub fn unmap(&self, command: &mut Command, address: usize) -> Result {
@@ -179,14 +211,23 @@ impl Memory {
         let mut mappings = self.mappings.lock();
         let index = mappings
             .iter()
-            .rposition(|&mapped| mapped == address)
+            .rposition(|mapping| mapping.address == address)
             .ok_or(Error(CL_INVALID_VALUE))?;
-        mappings.swap_remove(index);
+        let Mapping {
+            copy, write_back, ..
+        } = mappings.swap_remove(index);
         drop(mappings);
-        command.mark(CL_COMMAND_UNMAP_MEM_OBJECT)
+        let buffer = self.buffer.clone();
+        command.transfer(CL_COMMAND_UNMAP_MEM_OBJECT, move |agent| {
+            copy.zip(write_back).map_or(Ok(()), |(copy, offset)| {
+                let to = buffer.address() + offset as u64;
+                // SAFETY: `map` checked the range, and both buffers are held here.
+                unsafe { agent.heap().copy(to, copy.address(), copy.len()) }
+            })
+        })
     }
 
-    /// There is nowhere else for memory to go, so it only takes its place in the queue.
+    /// Memory stays where it was allocated, so this only takes its place in the queue.
     pub fn migrate(
         command: &mut Command,
         objects: &[Arc<Self>],

@@ -42,7 +42,7 @@ struct Ring {
 }
 
 pub(crate) struct Pipeline {
-    context: Arc<Context>,
+    pub context: Arc<Context>,
     ring: Mutex<Option<Arc<Ring>>>,
     flight: Mutex<Flight>,
     more_to_watch: Condvar,
@@ -75,12 +75,7 @@ impl Pipeline {
         let submitted_at = timestamp();
         let (ring, completion) = match self.submit(&launch.dispatch, progress) {
             Ok(submitted) => submitted,
-            Err(error) => {
-                self.context.report(error);
-                self.untold_failure.store(true, Ordering::Relaxed);
-                progress.advance(CL_OUT_OF_RESOURCES);
-                return;
-            }
+            Err(error) => return self.fail(error, progress),
         };
         let end_shows =
             launch.printf.is_some() || launch.buffers.iter().any(|buffer| buffer.has_destructor());
@@ -94,6 +89,12 @@ impl Pipeline {
         if progress.set_launched(launched, submitted_at) || end_shows {
             self.watch();
         }
+    }
+
+    pub fn fail(&self, error: runtime::Error, progress: &Arc<Progress>) {
+        self.context.report(error);
+        self.untold_failure.store(true, Ordering::Relaxed);
+        progress.advance(CL_OUT_OF_RESOURCES);
     }
 
     fn submit(

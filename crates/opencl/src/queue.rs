@@ -19,6 +19,7 @@ use std::{
     collections::VecDeque,
     sync::{Arc, atomic::Ordering},
 };
+use wavesmith_runtime::Agent;
 
 pub struct Queue {
     handle: Handle,
@@ -145,9 +146,11 @@ pub struct Command {
     enqueued: Option<(cl_command_type, Arc<Progress>)>,
 }
 
+type Outcome = std::result::Result<(), wavesmith_runtime::Error>;
+
 enum Work {
     Kernel(Launch),
-    Host(Box<dyn FnOnce() + Send>),
+    Host(Box<dyn FnOnce(&Agent) -> Outcome + Send>),
 }
 
 /// A command that has not started.
@@ -199,6 +202,18 @@ impl Command {
         &mut self,
         kind: cl_command_type,
         work: impl FnOnce() + Send + 'static,
+    ) -> Result {
+        self.transfer(kind, |_| {
+            work();
+            Ok(())
+        })
+    }
+
+    /// Like [`run_on_host`](Self::run_on_host), for work that the device can fail.
+    pub(crate) fn transfer(
+        &mut self,
+        kind: cl_command_type,
+        work: impl FnOnce(&Agent) -> Outcome + Send + 'static,
     ) -> Result {
         self.enqueue(kind, Work::Host(Box::new(work)))
     }
@@ -277,8 +292,10 @@ impl Pending {
             Work::Kernel(launch) => self.pipeline.launch(launch, &self.progress),
             Work::Host(work) => {
                 self.progress.advance(CL_RUNNING);
-                work();
-                self.progress.advance(CL_COMPLETE);
+                match work(self.pipeline.context.agent()) {
+                    Ok(()) => drop(self.progress.advance(CL_COMPLETE)),
+                    Err(error) => self.pipeline.fail(error, &self.progress),
+                }
             }
         }
     }

@@ -1,4 +1,4 @@
-//! Reads, writes, copies and fills. All of them move rows of bytes in the host's memory.
+//! Reads, writes, copies and fills. All of them move rows of bytes.
 
 use crate::{Command, Error, Memory, Result, require};
 use opencl_sys::*;
@@ -155,12 +155,12 @@ impl Command {
             (Place::Host(_), Place::Buffer(memory)) => memory.check_host_access(false, true)?,
             _ => require(!from.overlaps(&to), CL_MEM_COPY_OVERLAP)?,
         }
-        self.run_on_host(kind, move || {
-            for (from, to) in from.starts().zip(to.starts()) {
+        self.transfer(kind, move |agent| {
+            from.starts().zip(to.starts()).try_for_each(|(from, to)| {
                 // SAFETY: a buffer's rows were checked against memory that `Rows` keeps alive,
                 // and the application answers for its own.
-                unsafe { ptr::copy(from as *const u8, to as *mut u8, region[0]) };
-            }
+                unsafe { agent.heap().copy(to as u64, from as u64, region[0]) }
+            })
         })
     }
 
@@ -172,7 +172,6 @@ impl Command {
         size: usize,
         pattern: &[u8],
     ) -> Result {
-        const BLOCK: usize = 4096;
         let first = match &place {
             Place::Buffer(memory) => memory.check_range(offset, size).map(|()| offset)?,
             Place::Host(pointer) => pointer.0,
@@ -185,20 +184,12 @@ impl Command {
             return self.mark(kind);
         }
         let to = Side::at(place, offset).rows(self, [size, 1, 1])?;
-        let block = pattern.repeat(size.min(BLOCK) / pattern.len());
-        self.run_on_host(kind, move || {
+        let pattern = pattern.to_vec();
+        self.transfer(kind, move |agent| {
             // Takes the whole of `to`, which keeps its buffer alive.
             let to = to;
-            for start in (to.start..to.end).step_by(BLOCK) {
-                // SAFETY: as in `copy`.
-                unsafe {
-                    ptr::copy(
-                        block.as_ptr(),
-                        start as *mut u8,
-                        block.len().min(to.end - start),
-                    )
-                };
-            }
+            // SAFETY: as in `copy`.
+            unsafe { agent.heap().fill(to.start as u64, &pattern, size) }
         })
     }
 }

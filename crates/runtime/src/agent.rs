@@ -1,6 +1,8 @@
 //! An agent: a device, as its users see it.
 
-use crate::{Buffer, Device, Error, Executable, Externals, Queue, QueueError, Signal};
+use crate::{
+    Buffer, Device, Error, Executable, Externals, Heap, Placement, Queue, QueueError, Signal,
+};
 use bytemuck::Pod;
 use std::{ptr::NonNull, sync::Arc};
 use wavesmith_hsaco::{CodeObject, FileKind};
@@ -23,6 +25,8 @@ pub struct AgentInfo {
     pub profile: Profile,
     /// How many work-groups make progress at the same instant.
     pub compute_units: u32,
+    /// The size of the device's own memory, or `None` if it works in the host's.
+    pub memory_bytes: Option<u64>,
     pub max_group_items: u32,
     /// LDS per work-group.
     pub max_group_bytes: u32,
@@ -48,9 +52,24 @@ impl Agent {
         self.0.info()
     }
 
-    /// A buffer of zeros, aligned to 256 bytes.
+    /// Copies and fills by address, for interfaces whose users hold raw pointers.
+    pub fn heap(&self) -> &dyn Heap {
+        self.0.heap()
+    }
+
+    /// A buffer of zeros in the device's memory, aligned to 256 bytes.
     pub fn allocate(&self, bytes: usize) -> Result<Buffer, Error> {
-        self.0.allocate(bytes).map(Buffer::new)
+        self.allocate_in(Placement::Device, bytes)
+    }
+
+    /// Like [`allocate`](Self::allocate), in memory that the host and running kernels both reach.
+    pub fn allocate_shared(&self, bytes: usize) -> Result<Buffer, Error> {
+        self.allocate_in(Placement::Shared, bytes)
+    }
+
+    pub fn allocate_in(&self, placement: Placement, bytes: usize) -> Result<Buffer, Error> {
+        let memory = self.heap().allocate(bytes, placement)?;
+        Ok(Buffer::new(self.clone(), memory))
     }
 
     /// A buffer that holds a copy of `values`.
@@ -67,7 +86,8 @@ impl Agent {
     /// kernels that were running then have ended.
     pub unsafe fn register(&self, memory: NonNull<[u8]>) -> Result<Buffer, Error> {
         // SAFETY: the caller makes the same promise.
-        unsafe { self.0.register(memory) }.map(Buffer::new)
+        let memory = unsafe { self.heap().register(memory) }?;
+        Ok(Buffer::new(self.clone(), memory))
     }
 
     pub fn create_signal(&self, value: i64) -> Result<Signal, Error> {

@@ -1,46 +1,53 @@
-//! Memory that the host and kernels share.
+//! Memory that kernels use.
 
-use crate::{DeviceMemory, Error};
+use crate::{Agent, DeviceMemory, Error};
 use bytemuck::Pod;
-use std::{
-    fmt,
-    ptr::{self, NonNull},
-    sync::Arc,
-};
+use std::{fmt, ptr::NonNull, sync::Arc};
 
-/// Memory at one address for the host and for kernels. Clones share it.
+/// Memory of an agent. Clones share it.
 ///
 /// Kernels write to it whenever they run, so it lends no references: it is read and written by
 /// copying. A copy made while a kernel writes may see any mix of old and new bytes.
 #[derive(Clone)]
-pub struct Buffer(Arc<dyn DeviceMemory>);
+pub struct Buffer(Arc<Owned>);
+
+struct Owned {
+    memory: Box<dyn DeviceMemory>,
+    agent: Agent,
+}
 
 impl Buffer {
-    pub(crate) fn new(memory: Box<dyn DeviceMemory>) -> Self {
-        Self(memory.into())
+    pub(crate) fn new(agent: Agent, memory: Box<dyn DeviceMemory>) -> Self {
+        Self(Arc::new(Owned { memory, agent }))
     }
 
     pub fn address(&self) -> u64 {
         self.as_ptr().as_ptr() as u64
     }
 
+    /// The host may use it only if the buffer [`is_shared`](Self::is_shared).
     pub fn as_ptr(&self) -> NonNull<u8> {
-        self.0.bytes().cast()
+        self.0.memory.bytes().cast()
+    }
+
+    /// Whether the host can reach it at its address. On the CPU device, it always can.
+    pub fn is_shared(&self) -> bool {
+        self.0.memory.is_shared()
     }
 
     /// The size in bytes.
     pub fn len(&self) -> usize {
-        self.0.bytes().len()
+        self.0.memory.bytes().len()
     }
 
     pub fn is_empty(&self) -> bool {
         self.len() == 0
     }
 
-    fn range(&self, offset: usize, bytes: usize) -> Result<*mut u8, Error> {
+    fn range(&self, offset: usize, bytes: usize) -> Result<u64, Error> {
         let len = self.len();
         match offset.checked_add(bytes) {
-            Some(end) if end <= len => Ok(self.as_ptr().as_ptr().wrapping_add(offset)),
+            Some(end) if end <= len => Ok(self.address() + offset as u64),
             _ => Err(Error::OutOfRange { offset, bytes, len }),
         }
     }
@@ -50,25 +57,27 @@ impl Buffer {
         let bytes = size_of_val(values);
         let to = self.range(offset, bytes)?;
         // SAFETY: `range` checked the bytes against memory that `self` keeps alive.
-        unsafe { ptr::copy(values.as_ptr().cast(), to, bytes) };
-        Ok(())
+        unsafe { self.0.agent.heap().copy(to, values.as_ptr() as u64, bytes) }
     }
 
     /// Fills `values`, from the byte `offset` on.
     pub fn read<T: Pod>(&self, offset: usize, values: &mut [T]) -> Result<(), Error> {
-        let bytes = size_of_val(values);
+        let (to, bytes) = (values.as_mut_ptr() as u64, size_of_val(values));
         let from = self.range(offset, bytes)?;
         // SAFETY: as in `write`, and any bytes are a valid `T`.
-        unsafe { ptr::copy(from, values.as_mut_ptr().cast(), bytes) };
-        Ok(())
+        unsafe { self.0.agent.heap().copy(to, from, bytes) }
     }
 
-    /// The contents, as many whole `T` as they hold.
-    pub fn to_vec<T: Pod>(&self) -> Vec<T> {
+    /// The contents, as many whole `T` as they hold. Fails if the device has lost its memory.
+    pub fn try_to_vec<T: Pod>(&self) -> Result<Vec<T>, Error> {
         let mut values = vec![T::zeroed(); self.len() / size_of::<T>()];
-        self.read(0, &mut values)
-            .expect("the values were sized to fit");
-        values
+        self.read(0, &mut values).map(|()| values)
+    }
+
+    /// # Panics
+    /// Where [`try_to_vec`](Self::try_to_vec) fails, which it never does for a shared buffer.
+    pub fn to_vec<T: Pod>(&self) -> Vec<T> {
+        self.try_to_vec().expect("the device has lost the buffer")
     }
 }
 

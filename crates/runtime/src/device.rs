@@ -14,15 +14,7 @@ pub type Externals<'a> = &'a dyn Fn(&str) -> Option<u64>;
 pub trait Device: Send + Sync {
     fn info(&self) -> &AgentInfo;
 
-    /// Zeroed memory that the host and kernels share at one address, aligned to 256 bytes.
-    fn allocate(&self, bytes: usize) -> Result<Box<dyn DeviceMemory>, Error>;
-
-    /// Opens memory of the host to kernels.
-    ///
-    /// # Safety
-    /// It must stay valid for reads and writes until the result is dropped and the kernels that
-    /// were running then have ended.
-    unsafe fn register(&self, memory: NonNull<[u8]>) -> Result<Box<dyn DeviceMemory>, Error>;
+    fn heap(&self) -> &dyn Heap;
 
     fn create_signal(&self, value: i64) -> Result<Arc<dyn DeviceSignal>, Error>;
 
@@ -41,10 +33,48 @@ pub trait Device: Send + Sync {
     ) -> Result<Box<dyn DeviceExecutable>, Error>;
 }
 
+/// Where memory lies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Placement {
+    /// Where kernels are fastest. The host may have to reach it through [`Heap::copy`].
+    Device,
+    /// At one address for the host and for kernels, which see each other's writes while they run.
+    Shared,
+}
+
+/// A device's memory. Its addresses and the host's are distinct, so an address tells whose it is.
+pub trait Heap: Send + Sync {
+    /// Zeroed memory, aligned to 256 bytes.
+    fn allocate(&self, bytes: usize, placement: Placement) -> Result<Box<dyn DeviceMemory>, Error>;
+
+    /// Opens memory of the host to kernels.
+    ///
+    /// # Safety
+    /// It must stay valid for reads and writes until the result is dropped and the kernels that
+    /// were running then have ended.
+    unsafe fn register(&self, memory: NonNull<[u8]>) -> Result<Box<dyn DeviceMemory>, Error>;
+
+    /// Copies bytes, without waiting for any kernel, and returns when they have arrived.
+    ///
+    /// # Safety
+    /// Each range must lie in one live allocation, of the host or of this heap. They may overlap
+    /// only in memory that the host can reach.
+    unsafe fn copy(&self, to: u64, from: u64, bytes: usize) -> Result<(), Error>;
+
+    /// Repeats `pattern` over `bytes`, a multiple of its length.
+    ///
+    /// # Safety
+    /// As for [`copy`](Self::copy).
+    unsafe fn fill(&self, to: u64, pattern: &[u8], bytes: usize) -> Result<(), Error>;
+}
+
 /// # Safety
-/// `bytes` must always give the same memory, valid for reads and writes while `self` lives.
+/// `bytes` must always give the same memory, valid for reads and writes while `self` lives: by
+/// kernels and [`Heap::copy`], and by the host too if it [`is_shared`](Self::is_shared).
 pub unsafe trait DeviceMemory: Send + Sync {
     fn bytes(&self) -> NonNull<[u8]>;
+
+    fn is_shared(&self) -> bool;
 }
 
 pub trait DeviceSignal: Send + Sync {
@@ -87,4 +117,7 @@ pub trait DeviceQueue: Send + Sync {
 pub trait DeviceExecutable: Send + Sync {
     /// What to add to an address in the code object to get its address in memory.
     fn base(&self) -> u64;
+
+    /// The same for the host, whose copy of the code and the descriptors may be a separate one.
+    fn host_base(&self) -> u64;
 }

@@ -73,7 +73,7 @@ impl Kernel {
         let spare = self.0.spare_kernargs.lock().pop();
         let kernarg = match spare.filter(|spare| spare.len() == filled.bytes.len()) {
             Some(spare) => spare,
-            None => self.0.agent.allocate(filled.bytes.len())?,
+            None => self.0.agent.allocate_shared(filled.bytes.len())?,
         };
         kernarg.write(0, &filled.bytes)?;
         let buffers = arguments.iter().filter_map(|argument| match argument {

@@ -88,6 +88,11 @@ impl Executable {
         self.loaded.base()
     }
 
+    /// Like [`base`](Self::base), for the host to read the code and the descriptors.
+    pub fn host_base(&self) -> u64 {
+        self.loaded.host_base()
+    }
+
     pub fn kernels(&self) -> &[Kernel] {
         &self.kernels
     }

@@ -1,7 +1,7 @@
 //! The HSA model in safe Rust: agents, memory, signals, user-mode queues and the loader.
 //!
 //! An [`Agent`] is the way in. It knows no device: each one implements [`Device`], and those that
-//! work in the host's memory get all of that from [`host::HostDevice`].
+//! leave their queues to the host get all of that from [`host::HostDevice`].
 
 mod agent;
 mod arguments;
@@ -27,6 +27,7 @@ pub use bytemuck::Pod;
 pub use clock::{BRIEF_SPIN, spin, timestamp};
 pub use device::{
     Device, DeviceExecutable, DeviceMemory, DeviceQueue, DeviceSignal, ErrorCallback, Externals,
+    Heap, Placement,
 };
 pub use dispatch::{Dispatch, DispatchOptions};
 pub use error::{Error, PacketError, QueueError};

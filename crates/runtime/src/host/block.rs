@@ -1,31 +1,17 @@
-//! Zeroed, aligned and padded memory of the host.
+//! Memory from a device's heap, as the address space holds it.
 
-use crate::Error;
-use memmap2::MmapMut;
-use std::{
-    alloc::{self, Layout},
-    ptr::NonNull,
-};
+use crate::{DeviceMemory, Error, Heap, Placement};
+use std::ptr::NonNull;
 
 /// The least alignment of an allocation, and the readable bytes that follow its end.
 pub const PADDING: usize = 256;
 
-const MAP_FROM: usize = 128 << 10;
-const HUGE_PAGE: usize = 2 << 20;
-
 /// Memory that kernels may write at any time, so it is reached by raw pointer only.
 pub(super) struct Block {
     bytes: NonNull<[u8]>,
-    backing: Backing,
-}
-
-enum Backing {
-    Heap(Layout),
-    Mapped {
-        _map: MmapMut,
-    },
-    /// Someone else's memory.
-    Borrowed,
+    is_shared: bool,
+    is_padded: bool,
+    _memory: Box<dyn DeviceMemory>,
 }
 
 // SAFETY: a block is plain memory that belongs to no thread, and lends no references.
@@ -34,25 +20,25 @@ unsafe impl Send for Block {}
 unsafe impl Sync for Block {}
 
 impl Block {
-    pub fn new(len: usize) -> Result<Self, Error> {
-        let (start, backing) = if len < MAP_FROM {
-            from_heap(len)
-        } else {
-            mapped(len)
-        }
-        .ok_or(Error::OutOfMemory(len))?;
-        Ok(Self {
-            bytes: NonNull::slice_from_raw_parts(start, len),
-            backing,
-        })
+    pub fn new(heap: &dyn Heap, len: usize, placement: Placement) -> Result<Self, Error> {
+        let padded = len.checked_add(PADDING).ok_or(Error::OutOfMemory(len))?;
+        let memory = heap
+            .allocate(padded, placement)
+            .map_err(|error| match error {
+                Error::OutOfMemory(_) => Error::OutOfMemory(len),
+                other => other,
+            })?;
+        Ok(Self::first_bytes(memory, len))
     }
 
-    /// # Safety
-    /// `bytes` must be valid for reads and writes while the block lives.
-    pub unsafe fn borrowed(bytes: NonNull<[u8]>) -> Self {
+    /// The first `len` bytes of `memory`. Any others are padding.
+    pub fn first_bytes(memory: Box<dyn DeviceMemory>, len: usize) -> Self {
+        let whole = memory.bytes();
         Self {
-            bytes,
-            backing: Backing::Borrowed,
+            bytes: NonNull::slice_from_raw_parts(whole.cast(), len),
+            is_shared: memory.is_shared(),
+            is_padded: whole.len() - len >= PADDING,
+            _memory: memory,
         }
     }
 
@@ -64,13 +50,18 @@ impl Block {
         self.bytes.as_ptr().cast::<u8>() as u64
     }
 
+    pub fn is_shared(&self) -> bool {
+        self.is_shared
+    }
+
     pub fn is_padded(&self) -> bool {
-        !matches!(self.backing, Backing::Borrowed)
+        self.is_padded
     }
 
     /// The contents, for filling in before anyone else knows their address.
     pub fn contents_mut(&mut self) -> &mut [u8] {
-        // SAFETY: the memory is initialised, and only shared blocks are opened to kernels.
+        assert!(self.is_shared);
+        // SAFETY: the memory is initialised, and a block is opened to kernels only behind an `Arc`.
         unsafe { self.bytes.as_mut() }
     }
 
@@ -83,7 +74,7 @@ impl Block {
             .cast::<u8>()
             .wrapping_add(offset)
             .cast::<T>();
-        assert!(first.is_aligned());
+        assert!(self.is_shared && first.is_aligned());
         // SAFETY: the values lie within the block and are aligned; `Atomics` covers the rest.
         unsafe { std::slice::from_raw_parts(first, count) }
     }
@@ -99,34 +90,3 @@ unsafe impl Atomics for crate::AmdQueue {}
 unsafe impl Atomics for crate::Slot {}
 // SAFETY: as above.
 unsafe impl Atomics for super::signal::AmdSignal {}
-// SAFETY: it is one.
-unsafe impl Atomics for std::sync::atomic::AtomicU8 {}
-
-fn from_heap(len: usize) -> Option<(NonNull<u8>, Backing)> {
-    let layout = Layout::from_size_align(len + PADDING, PADDING).ok()?;
-    // SAFETY: the padding keeps the size above zero.
-    let start = NonNull::new(unsafe { alloc::alloc_zeroed(layout) })?;
-    Some((start, Backing::Heap(layout)))
-}
-
-fn mapped(len: usize) -> Option<(NonNull<u8>, Backing)> {
-    let align = if len >= HUGE_PAGE { HUGE_PAGE } else { 1 };
-    let mut map = MmapMut::map_anon(len.checked_add(PADDING + align)?).ok()?;
-    let skip = map.as_ptr().align_offset(align);
-    #[cfg(target_os = "linux")]
-    if align == HUGE_PAGE {
-        // Only a hint: without huge pages the memory is slower, and no less right.
-        let _ = map.advise_range(memmap2::Advice::HugePage, skip, len);
-    }
-    let start = NonNull::new(map.as_mut_ptr().wrapping_add(skip))?;
-    Some((start, Backing::Mapped { _map: map }))
-}
-
-impl Drop for Block {
-    fn drop(&mut self) {
-        if let Backing::Heap(layout) = self.backing {
-            // SAFETY: `from_heap` allocated it with this layout.
-            unsafe { alloc::dealloc(self.bytes.as_ptr().cast(), layout) };
-        }
-    }
-}

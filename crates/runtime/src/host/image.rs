@@ -1,10 +1,11 @@
 //! The loader: copies a code object's segments into memory and applies its relocations.
 
 use super::{
+    ProcessHeap,
     block::Block,
     space::{AddressSpace, Mapping, Owner, Region},
 };
-use crate::{DeviceExecutable, Error, Externals};
+use crate::{DeviceExecutable, Error, Externals, Placement};
 use std::{
     any::Any,
     collections::HashMap,
@@ -25,7 +26,9 @@ const PAGE: u64 = 4096;
 pub struct Image {
     id: u64,
     base: u64,
-    _block: Block,
+    /// Where the host reads the code: at `base`, or in a copy if that is the device's own memory.
+    host_base: u64,
+    _blocks: (Block, Option<Block>),
     /// The segments that are executable, and that nothing can write to.
     code: Vec<Range<u64>>,
     /// By the address of their descriptors.
@@ -57,10 +60,9 @@ impl Image {
             .code
             .iter()
             .find(|segment| segment.contains(&address))?;
-        // SAFETY: the segment lies in the block, and no writable region overlaps it.
-        Some(unsafe {
-            std::slice::from_raw_parts(address as *const u8, (segment.end - address) as usize)
-        })
+        let start = (address - self.base + self.host_base) as *const u8;
+        // SAFETY: the segment lies in a shared block, and no writable region overlaps it.
+        Some(unsafe { std::slice::from_raw_parts(start, (segment.end - address) as usize) })
     }
 
     /// The code object that was loaded.
@@ -86,12 +88,17 @@ impl Image {
 
 pub(super) struct Loaded {
     base: u64,
+    host_base: u64,
     _mappings: Vec<Mapping>,
 }
 
 impl DeviceExecutable for Loaded {
     fn base(&self) -> u64 {
         self.base
+    }
+
+    fn host_base(&self) -> u64 {
+        self.host_base
     }
 }
 
@@ -110,10 +117,14 @@ pub(super) fn load(
         return Err(damaged("its segments overlap").into());
     }
 
-    let mut block = Block::new((object.image_size() + PAGE) as usize)?;
+    let len = (object.image_size() + PAGE) as usize;
+    let mut block = Block::new(&*space.heap, len, Placement::Device)?;
     let base = block.address().next_multiple_of(PAGE);
     let skip = (base - block.address()) as usize;
-    let memory = &mut block.contents_mut()[skip..];
+    let mut copy = (!block.is_shared())
+        .then(|| Block::new(&ProcessHeap, len, Placement::Shared))
+        .transpose()?;
+    let memory = &mut copy.as_mut().unwrap_or(&mut block).contents_mut()[skip..];
     for segment in segments {
         memory[segment.address as usize..][..segment.data.len()].copy_from_slice(segment.data);
     }
@@ -122,6 +133,11 @@ pub(super) fn load(
         relocation
             .kind
             .store(value, &mut memory[relocation.offset as usize..]);
+    }
+    let host_base = memory.as_ptr() as u64;
+    if host_base != base {
+        // SAFETY: both blocks are `len` bytes long.
+        unsafe { space.heap.copy(base, host_base, len - skip) }?;
     }
 
     let code = segments.iter().filter(|segment| segment.executable);
@@ -136,7 +152,8 @@ pub(super) fn load(
     let image = Arc::new(Image {
         id: LOADS.fetch_add(1, Ordering::Relaxed),
         base,
-        _block: block,
+        host_base,
+        _blocks: (block, copy),
         code: code
             .map(|segment| base + segment.address..base + segment.address + segment.size)
             .collect(),
@@ -156,6 +173,7 @@ pub(super) fn load(
     });
     Ok(Loaded {
         base,
+        host_base,
         _mappings: mappings.collect(),
     })
 }

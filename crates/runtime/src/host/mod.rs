@@ -1,8 +1,9 @@
-//! A whole [`Device`] in the host's memory, around an [`Engine`] that runs kernels.
+//! A whole [`Device`] whose queues the host serves, around an [`Engine`] that runs kernels.
 
 mod block;
 mod engine;
 mod explain;
+mod heap;
 mod image;
 mod mappings;
 mod processor;
@@ -11,17 +12,17 @@ mod space;
 
 pub use block::PADDING;
 pub use engine::{Engine, Launch, LaunchReport};
+pub use heap::ProcessHeap;
 pub use image::Image;
 pub use space::{Memory, Region};
 
 use crate::{
-    AgentInfo, Device, DeviceExecutable, DeviceMemory, DeviceQueue, DeviceSignal, Error,
-    ErrorCallback, Externals, Profile,
+    AgentInfo, Device, DeviceExecutable, DeviceQueue, DeviceSignal, Error, ErrorCallback,
+    Externals, Heap, Profile,
 };
-use block::Block;
 use signal::Signals;
-use space::{AddressSpace, Owner};
-use std::{ptr::NonNull, sync::Arc};
+use space::AddressSpace;
+use std::sync::Arc;
 use wavesmith_hsaco::CodeObject;
 use wavesmith_isa::Target;
 
@@ -37,7 +38,7 @@ pub const WAVES_PER_COMPUTE_UNIT: u32 = 40;
 /// The hardware sizes a wave's scratch memory in 13 bits of KiB.
 const MAX_WAVE_SCRATCH_BYTES: u32 = 8191 << 10;
 
-/// A device whose memory, signals and queues are the host's.
+/// A device whose signals and queues are the host's.
 pub struct HostDevice(Context);
 
 /// What a device shares with its queues.
@@ -57,13 +58,33 @@ impl HostDevice {
         compute_units: u32,
         engine: impl Engine + 'static,
     ) -> Self {
-        let space = Arc::<AddressSpace>::default();
+        Self::with_heap(
+            name,
+            target,
+            compute_units,
+            engine,
+            Arc::new(ProcessHeap),
+            None,
+        )
+    }
+
+    /// A device whose memory comes from `heap`. It has `memory_bytes` of its own.
+    pub fn with_heap(
+        name: impl Into<String>,
+        target: Target,
+        compute_units: u32,
+        engine: impl Engine + 'static,
+        heap: Arc<dyn Heap>,
+        memory_bytes: Option<u64>,
+    ) -> Self {
+        let space = Arc::new(AddressSpace::new(heap));
         Self(Context {
             info: AgentInfo {
                 name: name.into(),
                 target,
                 profile: Profile::Base,
                 compute_units,
+                memory_bytes,
                 max_group_items: 1024,
                 max_group_bytes: target.processor.lds_bytes,
                 max_private_bytes: MAX_WAVE_SCRATCH_BYTES / target.processor.wave_lanes,
@@ -92,17 +113,8 @@ impl Device for HostDevice {
         &self.0.info
     }
 
-    fn allocate(&self, bytes: usize) -> Result<Box<dyn DeviceMemory>, Error> {
-        Ok(Box::new(
-            self.0.space.insert_block(Block::new(bytes)?, Owner::Buffer),
-        ))
-    }
-
-    unsafe fn register(&self, memory: NonNull<[u8]>) -> Result<Box<dyn DeviceMemory>, Error> {
-        // SAFETY: only the result and running kernels hold the block, and the caller's promise
-        // covers both.
-        let block = unsafe { Block::borrowed(memory) };
-        Ok(Box::new(self.0.space.insert_block(block, Owner::Buffer)))
+    fn heap(&self) -> &dyn Heap {
+        &self.0.space
     }
 
     fn create_signal(&self, value: i64) -> Result<Arc<dyn DeviceSignal>, Error> {

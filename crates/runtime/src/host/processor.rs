@@ -2,10 +2,9 @@
 
 use super::{
     Context, Launch, Memory,
-    block::Block,
     explain::explain,
     signal::{AmdSignal, HostSignal},
-    space::{MappedBlock, Owner},
+    space::MappedBlock,
 };
 use crate::{
     AmdQueue, BarrierPacket, DeviceQueue, DeviceSignal, DispatchPacket, Error, ErrorCallback, Grid,
@@ -45,9 +44,9 @@ impl HostQueue {
         packets: u32,
         on_error: Option<ErrorCallback>,
     ) -> Result<Self, Error> {
-        let block = Block::new(size_of::<AmdQueue>() + packets as usize * size_of::<Slot>())?;
+        let bytes = size_of::<AmdQueue>() + packets as usize * size_of::<Slot>();
         let processor = Arc::new(Processor {
-            memory: context.space.insert_block(block, Owner::Runtime),
+            memory: context.space.runtime_block(bytes)?,
             doorbell: Arc::new(context.signals.create(-1)?),
             context,
             stop: AtomicBool::new(false),

@@ -4,10 +4,7 @@
 //! its address alone. A waiter spins briefly, then lists itself and parks. An update looks at that
 //! list only if the signal counts a sleeper, so it costs no lock or system call otherwise.
 
-use super::{
-    block::Block,
-    space::{AddressSpace, MappedBlock, Owner},
-};
+use super::space::{AddressSpace, MappedBlock};
 use crate::{Condition, DeviceSignal, Error, SignalOp, Waiting, clock};
 use parking_lot::{Mutex, RwLock};
 use std::{
@@ -69,9 +66,7 @@ impl Signals {
     pub fn create(self: &Arc<Self>, value: i64) -> Result<HostSignal, Error> {
         let mut free = self.free.lock();
         if free.is_empty() {
-            let slab = self
-                .space
-                .insert_block(Block::new(SLAB_BYTES)?, Owner::Runtime);
+            let slab = self.space.runtime_block(SLAB_BYTES)?;
             free.extend(slab.block.view(0).iter().map(AmdSignal::handle));
             let mut slabs = self.slabs.write();
             let at = slabs.partition_point(|other| other.block.address() < slab.block.address());

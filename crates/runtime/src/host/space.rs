@@ -5,17 +5,9 @@
 //! in the live space, since a resident kernel may be handed newer memory.
 
 use super::{Image, block::Block, mappings};
-use crate::{DeviceMemory, Profile};
+use crate::{DeviceMemory, Error, Heap, Placement, Profile};
 use parking_lot::{Mutex, RwLock};
-use std::{
-    cmp::Reverse,
-    collections::BTreeMap,
-    ptr::NonNull,
-    sync::{
-        Arc,
-        atomic::{AtomicU8, Ordering},
-    },
-};
+use std::{cmp::Reverse, collections::BTreeMap, ptr::NonNull, sync::Arc};
 
 /// A run of addresses that a kernel may read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,10 +34,11 @@ impl Region {
 
 /// What a region is, and the reference that keeps it alive.
 #[derive(Clone)]
+#[expect(dead_code, reason = "blocks are held only to keep them alive")]
 pub(super) enum Owner {
     Buffer(Arc<Block>),
     /// Signals and queues.
-    Runtime(#[expect(dead_code, reason = "held only to keep it alive")] Arc<Block>),
+    Runtime(Arc<Block>),
     Image(Arc<Image>),
     Process,
 }
@@ -83,12 +76,25 @@ impl Snapshot {
     }
 }
 
-#[derive(Default)]
-pub(super) struct AddressSpace(Mutex<Live>);
+pub(super) struct AddressSpace {
+    pub heap: Arc<dyn Heap>,
+    live: Mutex<Live>,
+}
 
 impl AddressSpace {
+    pub fn new(heap: Arc<dyn Heap>) -> Self {
+        let live = Mutex::default();
+        Self { heap, live }
+    }
+
+    /// Shared memory for signals or a queue.
+    pub fn runtime_block(self: &Arc<Self>, len: usize) -> Result<MappedBlock, Error> {
+        let block = Block::new(&*self.heap, len, Placement::Shared)?;
+        Ok(self.insert_block(block, Owner::Runtime))
+    }
+
     pub fn insert(self: &Arc<Self>, region: Region, owner: Owner) -> Mapping {
-        let mut live = self.0.lock();
+        let mut live = self.live.lock();
         live.additions += 1;
         let key = (region.start, Reverse(region.len), live.additions);
         live.entries.insert(key, Entry { region, owner });
@@ -118,7 +124,7 @@ impl AddressSpace {
     }
 
     fn snapshot(&self) -> Arc<Snapshot> {
-        let live = &mut *self.0.lock();
+        let live = &mut *self.live.lock();
         let snapshot = live.snapshot.get_or_insert_with(|| {
             let mut reach = 0;
             let mut entries = Vec::with_capacity(live.entries.len());
@@ -134,6 +140,31 @@ impl AddressSpace {
     }
 }
 
+/// What is allocated here is open to kernels.
+impl Heap for Arc<AddressSpace> {
+    fn allocate(&self, bytes: usize, placement: Placement) -> Result<Box<dyn DeviceMemory>, Error> {
+        let block = Block::new(&*self.heap, bytes, placement)?;
+        Ok(Box::new(self.insert_block(block, Owner::Buffer)))
+    }
+
+    unsafe fn register(&self, memory: NonNull<[u8]>) -> Result<Box<dyn DeviceMemory>, Error> {
+        // SAFETY: only the result and running kernels hold the block, and the caller's promise
+        // covers both.
+        let block = Block::first_bytes(unsafe { self.heap.register(memory) }?, memory.len());
+        Ok(Box::new(self.insert_block(block, Owner::Buffer)))
+    }
+
+    unsafe fn copy(&self, to: u64, from: u64, bytes: usize) -> Result<(), Error> {
+        // SAFETY: the caller makes the same promise.
+        unsafe { self.heap.copy(to, from, bytes) }
+    }
+
+    unsafe fn fill(&self, to: u64, pattern: &[u8], bytes: usize) -> Result<(), Error> {
+        // SAFETY: as above.
+        unsafe { self.heap.fill(to, pattern, bytes) }
+    }
+}
+
 /// Keeps a region in its address space.
 pub(super) struct Mapping {
     space: Arc<AddressSpace>,
@@ -142,7 +173,7 @@ pub(super) struct Mapping {
 
 impl Drop for Mapping {
     fn drop(&mut self) {
-        let mut live = self.space.0.lock();
+        let mut live = self.space.live.lock();
         let released = (live.entries.remove(&self.key), live.snapshot.take());
         // Unmapping memory is slow, and needs no lock.
         drop(live);
@@ -159,6 +190,10 @@ pub(super) struct MappedBlock {
 unsafe impl DeviceMemory for MappedBlock {
     fn bytes(&self) -> NonNull<[u8]> {
         self.block.bytes()
+    }
+
+    fn is_shared(&self) -> bool {
+        self.block.is_shared()
     }
 }
 
@@ -211,17 +246,17 @@ impl<'a> Memory<'a> {
         &self.snapshot.entries
     }
 
-    /// Reads eight bytes of a buffer.
+    /// Reads from `address` on, as far as its region goes, and returns how many bytes that was.
+    pub fn read(&self, address: u64, to: &mut [u8]) -> Option<usize> {
+        let count = to.len().min((self.find(address)?.end() - address) as usize);
+        // SAFETY: the region holds those bytes, and lives as long as `self`.
+        let copied = unsafe { (self.space.heap).copy(to.as_mut_ptr() as u64, address, count) };
+        copied.ok().map(|()| count)
+    }
+
     pub(super) fn read_u64(&self, address: u64) -> Option<u64> {
-        let Owner::Buffer(block) = self.entry(address)?.owner else {
-            return None;
-        };
-        let bytes = block
-            .view::<AtomicU8>((address - block.address()) as usize)
-            .first_chunk::<8>()?;
-        Some(u64::from_le_bytes(
-            bytes.each_ref().map(|byte| byte.load(Ordering::Relaxed)),
-        ))
+        let mut bytes = [0; 8];
+        (self.read(address, &mut bytes)? == 8).then(|| u64::from_le_bytes(bytes))
     }
 
     #[cold]

@@ -72,12 +72,16 @@ pub fn run(args: Args) -> Result<()> {
             "device": launch.agent.info().name,
             "compile_ns": queue.translation_time().as_nanos() as u64,
             "kernel_ns": times.iter().map(|time| time.as_nanos() as u64).collect::<Vec<_>>(),
-            "outputs": printed.iter().map(to_json).collect::<Vec<_>>(),
+            "outputs": printed.iter().map(to_json).collect::<Result<Vec<_>>>()?,
         });
         writeln!(out, "{report}")?;
     } else {
         for result in &printed {
-            for (index, number) in result.element.decode(&result.buffer.to_vec()).enumerate() {
+            for (index, number) in result
+                .element
+                .decode(&result.buffer.try_to_vec()?)
+                .enumerate()
+            {
                 write!(out, "{}{number}", if index == 0 { "" } else { " " })?;
             }
             writeln!(out)?;
@@ -129,16 +133,16 @@ fn run_once(launch: &Launch, queue: &Queue, timeout: Option<Duration>) -> Result
         .saturating_sub(queue.translation_time() - translated))
 }
 
-fn to_json(result: &ResultBuffer) -> serde_json::Value {
+fn to_json(result: &ResultBuffer) -> Result<serde_json::Value> {
     // JSON has no numbers for the infinities and NaN, so they stay text.
     let value = |text: String| {
         text.parse()
             .map_or(serde_json::Value::String(text), serde_json::Value::Number)
     };
-    json!({
+    Ok(json!({
         "argument": result.number,
         "name": result.name,
         "type": result.element.to_string(),
-        "values": result.element.decode(&result.buffer.to_vec()).map(value).collect::<Vec<_>>(),
-    })
+        "values": result.element.decode(&result.buffer.try_to_vec()?).map(value).collect::<Vec<_>>(),
+    }))
 }

@@ -52,7 +52,7 @@ impl ResultBuffer {
         let Some((mut output, format)) = self.file else {
             return Ok(None);
         };
-        let data = self.buffer.to_vec();
+        let data = self.buffer.try_to_vec()?;
         match format {
             Format::After(header) => [header, data]
                 .iter()
