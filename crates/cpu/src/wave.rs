@@ -2,6 +2,7 @@
 
 use crate::memory::{CACHE_SLOTS, Range, SharedBytes, Stray};
 use wavesmith_ir::{Entry, scalar_slot};
+use wavesmith_isa::vreg;
 
 /// The most lanes that a wave can have.
 pub(crate) const MAX_LANES: usize = 64;
@@ -33,7 +34,7 @@ pub(crate) struct Wave {
     pub dispatch: u64,
     pub scratch: Range,
     pub scratch_storage: SharedBytes,
-    pub vectors: [Row; 256],
+    pub vectors: [Row; vreg::COUNT],
     /// For each place in the code, the memory that it last touched.
     pub ranges: [Range; CACHE_SLOTS],
 }
@@ -69,7 +70,7 @@ impl Pause {
 impl Wave {
     pub fn new() -> Box<Self> {
         // SAFETY: every field is integers, but for `SharedBytes`, which is empty when zeroed.
-        // Building it in place spares 74 KiB of copying.
+        // Building it in place spares 138 KiB of copying.
         unsafe { Box::new_zeroed().assume_init() }
     }
 

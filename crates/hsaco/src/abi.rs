@@ -142,7 +142,7 @@ impl KernelAbi {
             mode,
             vgprs: (get(Field::VgprBlocks) + 1) * VGPR_BLOCK,
             sgprs: (get(Field::SgprBlocks) + 1) * SGPR_BLOCK,
-            wave_lanes: target.processor.wave_lanes,
+            wave_lanes: target.wave_lanes,
             private_element_size: match descriptor.layout() {
                 Layout::Descriptor => 4,
                 Layout::KernelCode => 2 << get(Field::PrivateElementSize),

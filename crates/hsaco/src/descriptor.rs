@@ -56,7 +56,7 @@ impl KernelDescriptor {
                 (Field::KernargAlignment, 4),
                 (Field::GroupAlignment, 4),
                 (Field::PrivateAlignment, 4),
-                (Field::WaveSize, target.processor.wave_lanes.ilog2().into()),
+                (Field::WaveSize, target.wave_lanes.ilog2().into()),
                 (Field::CallConvention, u32::MAX.into()),
             ],
         };

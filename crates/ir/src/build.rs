@@ -102,7 +102,7 @@ impl Builder {
         self.pure(Op::GetScalar(slot), Type::uniform(width), &[])
     }
 
-    pub fn get_vector(&self, register: u8) -> Val<'_> {
+    pub fn get_vector(&self, register: u16) -> Val<'_> {
         self.pure(Op::GetVector(register), Type::lanes(Width::B32), &[])
     }
 

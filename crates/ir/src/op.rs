@@ -69,13 +69,13 @@ pub enum Op {
     /// A scalar slot, or a pair of them, on entry.
     GetScalar(u8),
     /// A VGPR on entry.
-    GetVector(u8),
+    GetVector(u16),
     /// `(index)`: a scalar slot or a VGPR on entry, by shape. The index is in range.
     GetIndexed,
     /// `(value)`
     SetScalar(u8),
     /// `(value, mask)`
-    SetVector(u8),
+    SetVector(u16),
     /// `(value, mask, index)`: a scalar slot or a VGPR, by shape. The index is in range.
     SetIndexed,
     /// `(value)`: outlives a write to the register that the value came from.

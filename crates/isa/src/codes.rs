@@ -227,7 +227,7 @@ impl Codes {
             Some(Operand::Literal(_)) => Operand::Literal(literal),
             Some(&operand) => operand,
             None => Operand::Vector {
-                first: code as u8,
+                first: code & 255,
                 count,
             },
         }
@@ -236,7 +236,7 @@ impl Codes {
     /// The code of an operand's first register, or of a constant, if the processor has it.
     pub fn code(&self, operand: Operand) -> Option<u16> {
         let code = match operand {
-            Operand::Vector { first, .. } => FIRST_VGPR + u16::from(first),
+            Operand::Vector { first, .. } => FIRST_VGPR + first,
             Operand::Scalar { first, .. } => (*self.scalar_codes.get(usize::from(first))?)?.into(),
             Operand::Integer(value @ -16..=64) => Self::integer(value),
             Operand::Float(float) => Self::float(float),

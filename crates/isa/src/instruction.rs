@@ -46,7 +46,7 @@ pub struct Instruction {
     pub op: Op,
     pub encoding: Encoding,
     pub dst: [Operand; 2],
-    pub src: [Operand; 4],
+    pub src: [Operand; 6],
     pub modifiers: Modifiers,
 }
 

@@ -30,7 +30,7 @@ pub use instruction::{Encoding, Instruction, role};
 pub use line::LineBuffer;
 pub use lister::{Listed, Lister};
 pub use modifier::{Dpp, DppControl, Modifier, Modifiers, Omod, Sdwa, Select, Unused};
-pub use operand::{InlineFloat, Operand, Special, sreg};
+pub use operand::{InlineFloat, Operand, Special, sreg, vreg};
 pub use parse::{
     Expressions, Extent, Fixup, FixupKind, NumbersOnly, ParseError, Parsed, Value,
     is_register_name, is_reserved_name, nearest, parse,

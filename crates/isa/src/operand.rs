@@ -17,6 +17,14 @@ pub mod sreg {
     pub const COUNT: usize = 136;
 }
 
+/// Numbers in [`Operand::Vector`]. `v0` and up are 0 and up.
+pub mod vreg {
+    /// `a0`, the first of 256.
+    pub const ACCUMULATORS: u16 = 256;
+    /// One more than the highest number.
+    pub const COUNT: usize = 512;
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Operand {
     /// The instruction has no such operand, or it is `off`.
@@ -27,8 +35,9 @@ pub enum Operand {
         first: u8,
         count: u8,
     },
+    /// VGPRs, or from [`vreg::ACCUMULATORS`] on, accumulation registers.
     Vector {
-        first: u8,
+        first: u16,
         count: u8,
     },
     /// An inline integer, -16 to 64.

@@ -54,7 +54,7 @@ fn print_bare(line: &mut Line, operand: Operand, dwords: u8) {
     const FLOATS: [&str; 8] = ["0.5", "-0.5", "1.0", "-1.0", "2.0", "-2.0", "4.0", "-4.0"];
     match operand {
         Operand::None => line.text("invalid"),
-        Operand::Vector { first, count } => print_registers(line, "v", first, count),
+        Operand::Vector { first, count } => print_registers(line, "v", first as u8, count),
         Operand::Scalar { first, count } => print_scalar(line, first, count),
         Operand::Integer(value) => line.signed(value.into()),
         Operand::Immediate(value) => line.signed(value),

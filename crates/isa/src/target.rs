@@ -18,6 +18,8 @@ pub struct Target {
     pub processor: &'static Processor,
     pub sramecc: Setting,
     pub xnack: Setting,
+    /// 32 or 64. Where a processor has both, each kernel chooses, so no target's name says it.
+    pub wave_lanes: u32,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -42,6 +44,7 @@ impl Target {
             processor,
             sramecc: Setting::Any,
             xnack: Setting::Any,
+            wave_lanes: processor.wave_lanes,
         }
     }
 

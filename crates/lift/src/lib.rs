@@ -83,7 +83,7 @@ impl Lifter {
 
 impl Machine {
     fn builder(self) -> Builder {
-        Builder::new(self.target.processor.wave_lanes)
+        Builder::new(self.target.wave_lanes)
     }
 
     /// The one instruction at `entry`, after which all registers are exact.

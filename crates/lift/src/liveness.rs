@@ -12,18 +12,21 @@ use crate::{Code, Machine};
 use rustc_hash::FxHashMap;
 use std::ops::{BitOr, Sub};
 use wavesmith_ir::Entry;
+use wavesmith_isa::vreg;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct RegisterSet([u64; 4]);
+pub(crate) struct RegisterSet([u64; vreg::COUNT / 64]);
 
 impl RegisterSet {
-    pub const ALL: Self = Self([u64::MAX; 4]);
+    pub const ALL: Self = Self([u64::MAX; _]);
 
-    pub fn insert(&mut self, register: u8) {
+    pub fn insert(&mut self, register: impl Into<u16>) {
+        let register = register.into();
         self.0[usize::from(register / 64)] |= 1 << (register % 64);
     }
 
-    pub fn contains(self, register: u8) -> bool {
+    pub fn contains(self, register: impl Into<u16>) -> bool {
+        let register = register.into();
         self.0[usize::from(register / 64)] >> (register % 64) & 1 != 0
     }
 }

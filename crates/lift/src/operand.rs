@@ -79,7 +79,7 @@ impl<'b> Wave<'b> {
         match (shape, number.constant()) {
             (_, None) => self.indexed(shape, number),
             (Shape::Uniform, Some(slot)) => self.scalar(slot as u8),
-            (Shape::Lanes, Some(register)) => self.vector(register as u8),
+            (Shape::Lanes, Some(register)) => self.vector(register as u16),
         }
     }
 
@@ -96,7 +96,7 @@ impl<'b> Wave<'b> {
                 self.set_indexed(shape, number, value, mask);
             }
             (Shape::Uniform, Some(slot)) => self.set_scalar(slot as u8, value),
-            (Shape::Lanes, Some(register)) => self.set_vector(register as u8, value),
+            (Shape::Lanes, Some(register)) => self.set_vector(register as u16, value),
         }
     }
 
@@ -158,7 +158,7 @@ impl<'b> Wave<'b> {
 /// A register's file, its number there or else zero, and whether it exists.
 fn locate(operand: Operand, dword: u8, index: Val<'_>) -> Option<(Shape, Val<'_>, Val<'_>)> {
     let (shape, first, count) = match operand {
-        Operand::Scalar { first, .. } => (Shape::Uniform, first, u32::from(VCC)),
+        Operand::Scalar { first, .. } => (Shape::Uniform, first.into(), u32::from(VCC)),
         Operand::Vector { first, .. } => (Shape::Lanes, first, 256),
         _ => return None,
     };

@@ -119,7 +119,7 @@ pub(crate) fn execute(
 fn check_registers(instruction: &Instruction) -> Result<(), Refusal> {
     let fits = |operand: &Operand| match *operand {
         Operand::Scalar { first, count } => usize::from(first) + usize::from(count) <= sreg::COUNT,
-        Operand::Vector { first, count } => usize::from(first) + usize::from(count) <= 256,
+        Operand::Vector { first, count } => first % 256 + u16::from(count) <= 256,
         _ => true,
     };
     match instruction.dst.iter().chain(&instruction.src).all(fits) {

@@ -19,7 +19,7 @@ struct Masked<'b> {
 
 #[derive(Clone, Copy)]
 struct Written<'b> {
-    register: u8,
+    register: u16,
     last: Masked<'b>,
     /// All of the block's writes to the register, merged.
     merged: Masked<'b>,
@@ -146,11 +146,11 @@ impl<'b> Wave<'b> {
     }
 
     /// A VGPR in the active lanes. The other lanes are unspecified.
-    pub fn vector(&mut self, register: u8) -> Val<'b> {
+    pub fn vector(&mut self, register: u16) -> Val<'b> {
         self.vector_in(register, self.exec)
     }
 
-    fn vector_in(&mut self, register: u8, lanes: Val<'b>) -> Val<'b> {
+    fn vector_in(&mut self, register: u16, lanes: Val<'b>) -> Val<'b> {
         let were_active = self.touch(lanes);
         let written = self.vectors.iter().find(|w| w.register == register);
         let mut versions = written.iter().flat_map(|w| [w.last, w.merged]);
@@ -167,11 +167,11 @@ impl<'b> Wave<'b> {
         })
     }
 
-    pub fn set_vector(&mut self, register: u8, value: Val<'b>) {
+    pub fn set_vector(&mut self, register: u16, value: Val<'b>) {
         self.set_vector_in(register, value, self.exec);
     }
 
-    fn set_vector_in(&mut self, register: u8, value: Val<'b>, lanes: Val<'b>) {
+    fn set_vector_in(&mut self, register: u16, value: Val<'b>, lanes: Val<'b>) {
         self.touch(lanes);
         let last = Masked { value, lanes };
         let Some(written) = self.vectors.iter_mut().find(|w| w.register == register) else {

@@ -55,7 +55,7 @@ pub(super) fn explain(launch: &Launch, group: &Group, (fault, wave): GroupFault)
             }
         }
     };
-    let wave_lanes = launch.target.processor.wave_lanes;
+    let wave_lanes = launch.target.wave_lanes;
     Fault {
         kind,
         instruction: instruction.ok().map(|instruction| FaultSite {

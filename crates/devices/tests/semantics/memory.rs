@@ -362,7 +362,7 @@ fn by_scalar(op: Op, target: Target) -> Case {
 /// Data is in `v4` and `v6`, and results go to `v8`.
 fn in_lds(op: Op, target: Target) -> Case {
     let (bytes, dwords) = (bytes(op), move |ty: Type| usize::from(ty.dwords(target)));
-    let [address, data, data2, _] = op.src_types().map(dwords);
+    let [address, data, data2, ..] = op.src_types().map(dwords);
     let result = dwords(op.dst_types()[0]);
     let operands = [(8, result), (2, address), (4, data), (6, data2)]
         .into_iter()

@@ -64,7 +64,7 @@ struct Row {
     name: &'static str,
     format: Format,
     dst: [Type; 2],
-    src: [Type; 4],
+    src: [Type; 6],
     traits: Traits,
     requires: Features,
     changes: &'static [Change],
@@ -151,7 +151,7 @@ impl Op {
 
     /// The types of [`Instruction::src`](crate::Instruction::src). A buffer's resource and a memory
     /// format's scalar offset or base come with the format, and are `Absent` here.
-    pub fn src_types(self) -> [Type; 4] {
+    pub fn src_types(self) -> [Type; 6] {
         self.row().src
     }
 

@@ -70,7 +70,7 @@ impl Type {
         match self {
             B16 | F16 | B32 | F32 | PackedB16 | PackedF16 | Mixed => 1,
             B64 | I64 | F64 => 2,
-            Mask => (target.processor.wave_lanes / 32) as u8,
+            Mask => (target.wave_lanes / 32) as u8,
             B96 => 3,
             B128 => 4,
             B256 => 8,

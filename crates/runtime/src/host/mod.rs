@@ -87,7 +87,7 @@ impl HostDevice {
                 memory_bytes,
                 max_group_items: 1024,
                 max_group_bytes: target.processor.lds_bytes,
-                max_private_bytes: MAX_WAVE_SCRATCH_BYTES / target.processor.wave_lanes,
+                max_private_bytes: MAX_WAVE_SCRATCH_BYTES / target.wave_lanes,
                 max_queue_packets: 131_072,
                 shared_aperture: SHARED_APERTURE,
                 private_aperture: PRIVATE_APERTURE,

@@ -92,7 +92,7 @@ fn scalar_home(slot: u8) -> Memory {
     Memory::wave(offset_of!(Wave, scalars) + 4 * usize::from(slot))
 }
 
-fn vector_home(register: u8) -> Memory {
+fn vector_home(register: u16) -> Memory {
     Memory::wave(offset_of!(Wave, vectors) + ROW * usize::from(register))
 }
 
@@ -206,7 +206,7 @@ impl Lowering<'_> {
         self.blend(&mask, &new, &old)
     }
 
-    fn set_vector(&mut self, register: u8, write: &ir::Inst) {
+    fn set_vector(&mut self, register: u16, write: &ir::Inst) {
         let row = vector_home(register);
         let read = self
             .block

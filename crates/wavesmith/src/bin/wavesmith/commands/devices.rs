@@ -24,10 +24,7 @@ pub fn run(args: Args) -> Result<()> {
             ("name", info.name.clone()),
             ("target", info.target.to_string()),
             ("compute units", info.compute_units.to_string()),
-            (
-                "wave",
-                format!("{} lanes", info.target.processor.wave_lanes),
-            ),
+            ("wave", format!("{} lanes", info.target.wave_lanes)),
             (
                 "largest work-group",
                 format!("{} work-items", info.max_group_items),
