@@ -298,7 +298,7 @@ fn registers_in_use_are_counted() {
     assert_eq!((parsed.next_free_vgpr, parsed.next_free_sgpr), (0, 0));
 }
 
-fn vgprs(first: u8, count: u8) -> Operand {
+fn vgprs(first: u16, count: u8) -> Operand {
     Operand::Vector { first, count }
 }
 
@@ -336,7 +336,7 @@ fn memory_operands_have_their_roles_and_offsets_are_bytes() {
     let swap = instruction("gfx803", text);
     assert_eq!(swap.dst[0], vgprs(2, 1));
     assert_eq!(
-        swap.src,
+        swap.src[..4],
         [vgprs(1, 1), vgprs(2, 2), sgprs(4, 4), sgprs(9, 1)]
     );
     assert_eq!(swap.offset(), 8);
