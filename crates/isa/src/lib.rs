@@ -38,5 +38,6 @@ pub use parse::{
 pub use print::{Printed, print};
 pub use processor::{Features, Generation, PROCESSORS, Processor};
 pub use set::InstructionSet;
+pub use symbolic::wait_count;
 pub use table::{Format, Op, Opcode, Traits, Type};
 pub use target::{Setting, Target, TargetError};

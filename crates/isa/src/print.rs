@@ -69,6 +69,16 @@ fn print_bare(line: &mut Line, operand: Operand, dwords: u8) {
     }
 }
 
+/// Without source modifiers.
+impl std::fmt::Display for Operand {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let mut buffer: LineBuffer = [0; _];
+        let mut line = Line::new(&mut buffer);
+        print_bare(&mut line, *self, 1);
+        f.write_str(&String::from_utf8_lossy(line.bytes()))
+    }
+}
+
 /// Each modifier's name with a space before it.
 static MODIFIER_NAMES: [Word<16>; Modifier::ALL.len()] = {
     let mut words = [Word::EMPTY; _];

@@ -1,6 +1,6 @@
 //! `vmcnt(0) lgkmcnt(0)`
 
-use crate::InstructionSet;
+use crate::{InstructionSet, Target};
 use crate::line::Line;
 use crate::parse::{Cursor, Parse};
 
@@ -8,6 +8,13 @@ use crate::parse::{Cursor, Parse};
 fn no_wait(set: &InstructionSet) -> u64 {
     let fields = set.layout.counters.iter().map(|(_, field)| field.mask());
     fields.sum()
+}
+
+/// What `s_waitcnt`'s operand holds for the counter of this name, if the target has it.
+pub fn wait_count(target: Target, operand: u32, name: &str) -> Option<u32> {
+    let mut counters = InstructionSet::of(target).layout.counters.iter();
+    let (_, field) = counters.find(|(own, _)| *own == name)?;
+    Some(field.get(operand.into()))
 }
 
 pub(super) fn print(line: &mut Line, set: &InstructionSet, value: u32) {

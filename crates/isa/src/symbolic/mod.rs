@@ -11,6 +11,8 @@ pub(crate) mod buffer_format;
 pub(crate) mod dpp;
 pub(crate) mod swizzle;
 
+pub use counters::wait_count;
+
 use crate::line::Line;
 use crate::parse::{Cursor, Parse};
 use crate::{Generation, InstructionSet, Type};

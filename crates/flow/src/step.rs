@@ -1,0 +1,291 @@
+//! What one instruction reads, writes and starts. All of it follows from the instruction table.
+
+use crate::family::Gaps;
+use crate::{Counts, File, Queue, Register, Registers};
+use smallvec::SmallVec;
+use wavesmith_isa::{
+    Encoding, Format, Instruction, Modifier, Op, Operand, Select, Special, Target, Traits, Type,
+    Unused, role,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    /// Of a VGPR, the active lanes.
+    Read,
+    /// Lanes that may be inactive.
+    ReadAnyLane,
+    /// Of a VGPR, the active lanes.
+    Write,
+    /// A write that may leave part of what was there, even in active lanes.
+    Merge,
+    /// From here on it holds nothing, in any lane: a variable's declaration.
+    Forget,
+}
+
+impl Mode {
+    pub fn reads(self) -> bool {
+        matches!(self, Self::Read | Self::ReadAnyLane)
+    }
+
+    pub fn writes(self) -> bool {
+        matches!(self, Self::Write | Self::Merge)
+    }
+}
+
+/// Where an instruction names a register.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Place {
+    Dst(u8),
+    Src(u8),
+    /// `src_vccz`, `src_execz` or `src_scc`.
+    Flag,
+    Implicit,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Access {
+    pub registers: Registers,
+    pub mode: Mode,
+    pub place: Place,
+}
+
+/// Where the wave goes next. Targets are indices of steps; one past the last ends the function.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Control {
+    #[default]
+    Next,
+    /// To there, or on to the next.
+    Branch(u32),
+    Jump(u32),
+    /// To another function, which comes back having finished all memory accesses. What it does to
+    /// registers is not known.
+    Call,
+    /// The program's end, a return, or a jump to a place that is not known.
+    Leave,
+}
+
+/// One instruction as the analyses see it, or a marker between instructions.
+#[derive(Clone, Debug, Default)]
+pub struct Step {
+    /// `None` for a marker.
+    pub op: Option<Op>,
+    /// Indexed operands are listed at index zero.
+    pub accesses: SmallVec<[Access; 5]>,
+    pub control: Control,
+    /// The work that it leaves unfinished.
+    pub queue: Option<Queue>,
+    /// It goes on reading its data after it is issued.
+    pub late_read: Option<Queue>,
+    pub waits: Counts,
+    /// Its results must not share a register with its sources.
+    pub is_early_clobber: bool,
+    /// All earlier memory accesses must have finished before it.
+    pub is_fence: bool,
+    /// The author answers for the waits and wait states before it, so none are reported.
+    pub is_manual: bool,
+    pub(crate) is_dpp: bool,
+    /// It moves data between memory and LDS, or has LDS as an operand.
+    pub(crate) is_lds_direct: bool,
+    /// Its first source, if that is a constant.
+    pub(crate) constant: Option<i32>,
+}
+
+impl Step {
+    /// A branch to a label gets its target from [`Step::aim`].
+    pub fn new(target: Target, instruction: &Instruction) -> Self {
+        let (op, gaps) = (instruction.op, Gaps::of(target));
+        let queue = queue(instruction);
+        let is_replayed = gaps.contains(Gaps::REPLAY)
+            && queue.is_some_and(|queue| !matches!(queue, Queue::Lds | Queue::Gds));
+        let mut step = Self {
+            op: Some(op),
+            control: match op {
+                _ if op.is(Traits::CALLS) => Control::Call,
+                _ if op.is(Traits::ENDS | Traits::JUMPS) => Control::Leave,
+                _ => Control::Next,
+            },
+            queue,
+            late_read: match queue {
+                Some(Queue::Gds) => Some(Queue::GdsData),
+                Some(Queue::VectorLoad | Queue::VectorStore)
+                    if gaps.contains(Gaps::LATE_STORE_DATA)
+                        && op.is(Traits::STORES | Traits::ATOMIC) =>
+                {
+                    Some(Queue::StoreData)
+                }
+                _ => (op.format() == Format::Exp).then_some(Queue::ExportData),
+            },
+            waits: Counts::of(target, instruction),
+            is_early_clobber: op.is(Traits::EARLY_CLOBBER) || is_replayed && op.is(Traits::LOADS),
+            is_dpp: instruction.encoding == Encoding::Dpp,
+            is_lds_direct: instruction.has(Modifier::Lds)
+                || instruction.src[0] == Operand::Special(Special::LdsDirect),
+            constant: (instruction.src[0].constant_bits(Type::B32)).map(|bits| bits as i32),
+            ..Self::default()
+        };
+        step.add_reads(target, instruction);
+        step.add_writes(target, instruction);
+        step
+    }
+
+    /// A marker after which `registers` hold nothing.
+    pub fn forgetting(registers: Registers) -> Self {
+        let mut step = Self::default();
+        step.add(registers, Mode::Forget, Place::Implicit);
+        step
+    }
+
+    /// Makes a branch or a jump go to the step at `index`.
+    pub fn aim(&mut self, index: u32) {
+        self.control = match self.is(Traits::JUMPS) {
+            true => Control::Jump(index),
+            false => Control::Branch(index),
+        };
+    }
+
+    /// Takes a flat access for one that does not reach LDS. It then finishes in order with other
+    /// vector memory accesses, as compilers assume for global pointers on GCN2 and GCN3.
+    pub fn assume_global(&mut self) {
+        if self.queue == Some(Queue::Flat) {
+            let returns = self.writes().next().is_some();
+            self.queue = Some(vector_queue(returns));
+        }
+    }
+
+    pub fn is(&self, traits: Traits) -> bool {
+        self.op.is_some_and(|op| op.is(traits))
+    }
+
+    pub fn reads(&self) -> impl Iterator<Item = &Access> + Clone {
+        self.accesses.iter().filter(|access| access.mode.reads())
+    }
+
+    pub fn writes(&self) -> impl Iterator<Item = &Access> + Clone {
+        self.accesses.iter().filter(|access| access.mode.writes())
+    }
+
+    pub fn writes_any(&self, registers: Registers) -> bool {
+        (self.writes()).any(|access| access.registers.overlaps(registers))
+    }
+
+    pub fn operand(&self, place: Place) -> Option<Registers> {
+        let access = self.accesses.iter().find(|access| access.place == place);
+        access.map(|access| access.registers)
+    }
+
+    fn add(&mut self, registers: Registers, mode: Mode, place: Place) {
+        self.accesses.push(Access {
+            registers,
+            mode,
+            place,
+        });
+    }
+
+    fn add_reads(&mut self, target: Target, instruction: &Instruction) {
+        let traits = instruction.op.traits_on(target);
+        let [vcc, exec] = [Register::VCC, Register::EXEC].map(|first| first.mask(target));
+        for (index, &operand) in (0..).zip(&instruction.src) {
+            let crosses_lanes = traits.contains(Traits::IGNORES_EXEC) || self.is_dpp && index == 0;
+            let (registers, place) = match (operand, Registers::of(operand)) {
+                (_, Some(registers)) => (registers, Place::Src(index)),
+                (Operand::Special(Special::Vccz), _) => (vcc, Place::Flag),
+                (Operand::Special(Special::Execz), _) => (exec, Place::Flag),
+                (Operand::Special(Special::Scc), _) => (Register::SCC.span(1), Place::Flag),
+                _ => continue,
+            };
+            match crosses_lanes && registers.file() == File::Vector {
+                true => self.add(registers, Mode::ReadAnyLane, place),
+                false => self.add(registers, Mode::Read, place),
+            }
+        }
+        let reads_m0 = traits.contains(Traits::READS_M0) && instruction.op != Op::s_set_gpr_idx_on
+            || self.is_lds_direct
+            || self.queue == Some(Queue::Gds);
+        for (is_read, registers) in [
+            (traits.contains(Traits::READS_SCC), Register::SCC.span(1)),
+            (traits.contains(Traits::READS_VCC), vcc),
+            (traits.contains(Traits::READS_EXEC), exec),
+            (reads_m0, Register::M0.span(1)),
+        ] {
+            if is_read {
+                self.add(registers, Mode::Read, Place::Implicit);
+            }
+        }
+    }
+
+    fn add_writes(&mut self, target: Target, instruction: &Instruction) {
+        let op = instruction.op;
+        for (index, &operand) in (0..).zip(&instruction.dst) {
+            let Some(registers) = Registers::of(operand) else {
+                continue;
+            };
+            let keeps = index == 0 && keeps_part(instruction);
+            if index == 0 && op.is(Traits::READS_DST) && !only_keeps_dst(op) {
+                self.add(registers, Mode::Read, Place::Dst(index));
+            }
+            let mode = if keeps { Mode::Merge } else { Mode::Write };
+            self.add(registers, mode, Place::Dst(index));
+        }
+        if let Some(source) =
+            Registers::of(instruction.src[0]).filter(|_| op.is(Traits::WRITES_SRC))
+        {
+            self.add(source, Mode::Write, Place::Src(0));
+        }
+        for (written, registers) in [
+            (Traits::WRITES_SCC, Register::SCC.span(1)),
+            (Traits::WRITES_EXEC, Register::EXEC.mask(target)),
+            (Traits::WRITES_M0, Register::M0.span(1)),
+        ] {
+            if op.is(written) {
+                self.add(registers, Mode::Write, Place::Implicit);
+            }
+        }
+    }
+
+    /// The VGPRs of a store or an atomic that hold its data.
+    pub(crate) fn data(&self) -> Option<Registers> {
+        self.operand(Place::Src(role::DATA as u8))
+    }
+}
+
+/// Whether it reads its destination only to leave part of it as it is.
+fn only_keeps_dst(op: Op) -> bool {
+    let keeps_half = op.src_types()[0] == Type::Mixed || op.is(Traits::LOADS);
+    op.is(Traits::READS_DST) && (keeps_half || op.is(Traits::LANE_SELECT))
+}
+
+fn keeps_part(instruction: &Instruction) -> bool {
+    let op = instruction.op;
+    let sdwa = instruction.sdwa();
+    let dpp = instruction.dpp();
+    only_keeps_dst(op)
+        || op.is(Traits::INDEXED_DST)
+        // Some 16-bit instructions leave the other half, and which do differs between generations.
+        || matches!(op.dst_types()[0], Type::B16 | Type::F16) && op.format() == Format::Vop3
+        || instruction.has(Modifier::D16)
+        || sdwa.is_some_and(|sdwa| sdwa.unused == Unused::Preserve && sdwa.dst != Select::Dword)
+        || dpp.is_some_and(|dpp| !dpp.bound_control || dpp.row_mask & dpp.bank_mask != 0xf)
+}
+
+fn vector_queue(returns: bool) -> Queue {
+    match returns {
+        true => Queue::VectorLoad,
+        false => Queue::VectorStore,
+    }
+}
+
+fn queue(instruction: &Instruction) -> Option<Queue> {
+    let op = instruction.op;
+    let returns = instruction.dst[0] != Operand::None || op.is(Traits::LOADS);
+    let accesses = returns || op.is(Traits::STORES | Traits::ATOMIC);
+    Some(match op.format() {
+        Format::Smem => Queue::Scalar,
+        _ if matches!(op, Op::s_sendmsg | Op::s_sendmsghalt) => Queue::Message,
+        Format::Ds if instruction.has(Modifier::Gds) || op.is(Traits::GDS_ONLY) => Queue::Gds,
+        format if format.is_scalar() || format.is_vector_alu() || !accesses => return None,
+        Format::Exp => return None,
+        Format::Ds => Queue::Lds,
+        Format::Flat => Queue::Flat,
+        _ => vector_queue(returns),
+    })
+}
