@@ -60,8 +60,9 @@ pub fn cached_file(name: &str, contents: &[u8]) -> Result<PathBuf, Error> {
     Ok(path)
 }
 
+/// A hash of all that goes into an output.
 #[derive(Default)]
-pub(crate) struct Key(Sha256);
+pub struct Key(Sha256);
 
 impl Key {
     pub fn add(&mut self, bytes: impl AsRef<[u8]>) {
@@ -84,7 +85,7 @@ impl Key {
 }
 
 /// A file that holds a hash of the rest, the log's length, the log and the output.
-pub(crate) struct Entry(PathBuf);
+pub struct Entry(PathBuf);
 
 impl Entry {
     pub fn load(&self) -> Option<Compiled> {

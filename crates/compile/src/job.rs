@@ -63,7 +63,7 @@ pub struct Job<'a> {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Compiled {
     pub output: Vec<u8>,
-    /// clang's warnings.
+    /// The compiler's warnings.
     pub log: String,
 }
 

@@ -4,7 +4,7 @@ mod cache;
 mod job;
 mod toolchain;
 
-pub use cache::cached_file;
+pub use cache::{Entry as CacheEntry, Key as CacheKey, cached_file};
 pub use job::{Compiled, Emit, Job, Language, Source};
 pub use toolchain::Toolchain;
 

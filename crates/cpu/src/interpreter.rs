@@ -5,7 +5,7 @@
 //! ends as well as their code.
 
 use crate::memory::{Operands, Site, Stray, Surroundings};
-use crate::program::{self, ImageCode, Translations};
+use crate::program::Translations;
 use crate::schedule::Runner;
 use crate::wave::{Cause, MAX_LANES, Pause, Wave, lanes_of};
 use parking_lot::Mutex;
@@ -13,6 +13,7 @@ use rustc_hash::FxHashMap;
 use std::sync::Arc;
 use std::sync::atomic::{Ordering, fence};
 use std::time::{Duration, Instant};
+use wavesmith_engine::{self as engine, ImageCode};
 use wavesmith_ir::eval::{self, Apply};
 use wavesmith_ir::{Access, Block, Entry, Exit, Inst, IntOp, Op, Width};
 
@@ -50,10 +51,10 @@ impl<'a> Interpreter<'a> {
 
     fn lift(&mut self, entry: Entry) -> Option<()> {
         let (launch, start) = (self.surroundings.launch, Instant::now());
-        let image = program::image_at(launch, entry.pc)?;
+        let image = engine::image_at(launch, entry.pc)?;
         let mut blocks = image.cache::<Translations>().interpreted.0.lock();
         let block = blocks.entry(entry).or_insert_with(|| {
-            let block = program::machine(launch).lift_exactly(&ImageCode(&image), entry);
+            let block = engine::machine(launch).lift_exactly(&ImageCode(&image), entry);
             debug_assert!(block.validate().is_ok(), "{:?}\n{block}", block.validate());
             self.lifting += start.elapsed();
             Arc::new(block)

@@ -1,9 +1,6 @@
-//! Loaded code, and what has been made of it.
+//! What has been made of loaded code.
 
 use crate::interpreter;
-use std::sync::Arc;
-use wavesmith_lift::{Apertures, Code, Machine};
-use wavesmith_runtime::host::{Image, Launch, PRIVATE_APERTURE, SHARED_APERTURE};
 
 /// Lives as long as its image. An image belongs to one device, so to one target and back end.
 #[derive(Default)]
@@ -11,28 +8,4 @@ pub(crate) struct Translations {
     pub interpreted: interpreter::Blocks,
     #[cfg(all(target_arch = "x86_64", unix))]
     pub native: crate::x86::NativeCode,
-}
-
-pub(crate) struct ImageCode<'a>(pub &'a Image);
-
-impl Code for ImageCode<'_> {
-    fn bytes_at(&self, address: u64) -> Option<&[u8]> {
-        self.0.code_at(address)
-    }
-}
-
-pub(crate) fn machine(launch: &Launch) -> Machine {
-    Machine {
-        target: launch.target,
-        apertures: Apertures {
-            shared: SHARED_APERTURE,
-            private: PRIVATE_APERTURE,
-        },
-    }
-}
-
-/// The image with code at `pc`. The launch keeps it alive.
-pub(crate) fn image_at(launch: &Launch, pc: u64) -> Option<Arc<Image>> {
-    let image = launch.memory.image_at(pc)?;
-    (image.code_at(pc).is_some() && pc.is_multiple_of(4)).then_some(image)
 }

@@ -166,7 +166,7 @@ impl KernelAbi {
     }
 
     /// The LDS_ALLOC register of a group whose LDS starts at the bottom.
-    pub fn lds_alloc(&self, lds_bytes: u32) -> u32 {
+    pub fn lds_alloc(lds_bytes: u32) -> u32 {
         lds_bytes.div_ceil(256) << 12
     }
 

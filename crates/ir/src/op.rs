@@ -59,7 +59,9 @@ pub mod scalar_slot {
     pub const HW_ID: u8 = SCC + 3;
     pub const GPR_ALLOC: u8 = SCC + 4;
     pub const LDS_ALLOC: u8 = SCC + 5;
-    pub const COUNT: usize = (LDS_ALLOC as usize + 1).next_multiple_of(16);
+    /// A pair: what to add to the addresses of code that was lifted to be loaded anywhere.
+    pub const CODE_BASE: u8 = SCC + 14;
+    pub const COUNT: usize = (CODE_BASE as usize + 2).next_multiple_of(16);
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

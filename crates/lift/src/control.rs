@@ -30,7 +30,8 @@ pub(crate) fn execute(
             not_taken: next,
         }),
     };
-    let jump = |target: Val| match target.constant() {
+    let is_relocatable = wave.is_relocatable;
+    let jump = |target: Val| match target.constant().filter(|_| !is_relocatable) {
         Some(target) => Flow::Jump(target),
         None => Flow::Leave(Exit::Indirect(b.detached(target).value())),
     };
@@ -44,25 +45,27 @@ pub(crate) fn execute(
         s_cbranch_execz => branch(wave.exec().equals(0)),
         s_cbranch_execnz => branch(wave.exec().differs(0)),
         s_call_b64 => {
-            wave.write(dst[0], b.b64(next));
+            wave.write(dst[0], wave.code_address(next));
             Flow::Jump(label())
         }
         s_setpc_b64 | s_swappc_b64 => {
             let target = wave.read(src[0], Type::B64)?;
-            wave.write(dst[0], b.b64(next));
+            wave.write(dst[0], wave.code_address(next));
             jump(target)
         }
         s_cbranch_i_fork | s_cbranch_g_fork => {
             let condition = wave.read(src[0], Type::B64)?;
             let target = match op {
-                s_cbranch_i_fork => b.b64(label()),
+                s_cbranch_i_fork => wave.code_address(label()),
                 _ => wave.read(src[1], Type::B64)?,
             };
-            jump(fork::fork(wave, condition, target, b.b64(next)))
+            let next = wave.code_address(next);
+            jump(fork::fork(wave, condition, target, next))
         }
         s_cbranch_join => {
             let depth = wave.read(src[0], Type::B32)?;
-            jump(fork::join(wave, depth, b.b64(next)))
+            let next = wave.code_address(next);
+            jump(fork::join(wave, depth, next))
         }
         s_barrier => Flow::Leave(Exit::Barrier(next)),
         s_sleep => Flow::Leave(Exit::Sleep(next)),
@@ -96,7 +99,7 @@ fn without_jump(wave: &mut Wave, instruction: &Instruction, next: u64) -> Result
             1 => _ = b.service(Service::Interrupt, wave.scalar(M0)),
             _ => return Err(Refusal::Graphics),
         },
-        s_getpc_b64 => wave.write(dst[0], b.b64(next)),
+        s_getpc_b64 => wave.write(dst[0], wave.code_address(next)),
         s_getreg_b32 => {
             let field = HardwareField::new(src[0]);
             let whole = hardware_register(wave, field.register)?;

@@ -16,8 +16,10 @@ mod trace;
 mod valu;
 mod wave;
 
-use liveness::{Live, Liveness};
-use trace::Trace;
+pub use liveness::Live;
+
+use liveness::Liveness;
+use trace::{Reach, Trace};
 use wavesmith_ir::{Block, Builder, Entry};
 use wavesmith_isa::{DecodeError, Instruction, Target};
 
@@ -60,6 +62,15 @@ pub enum Refusal {
     Undefined,
 }
 
+pub struct BasicBlock {
+    pub block: Block,
+    /// The address after its last instruction.
+    pub end: u64,
+    /// Whether that instruction is a call.
+    pub calls: bool,
+    pub live_on_entry: Live,
+}
+
 /// Lifts the code of one program, and remembers which registers are live where.
 pub struct Lifter {
     machine: Machine,
@@ -75,9 +86,31 @@ impl Lifter {
     /// The block at `entry`, without the register writes that nothing can read.
     pub fn lift(&mut self, code: &dyn Code, entry: Entry) -> Block {
         let builder = self.machine.builder();
-        let trace = Trace::follow(&builder, self.machine, code, entry, usize::MAX);
+        let trace = Trace::follow(&builder, self.machine, code, entry, Reach::Far);
         let live = self.liveness.after(self.machine, code, &trace.summary());
         trace.finish(&live)
+    }
+
+    /// For a back end that translates whole programs: a block that ends at its first jump, or
+    /// before an address that `starts_block`. The addresses of its exit count from
+    /// [`CODE_BASE`](wavesmith_ir::scalar_slot::CODE_BASE), except for an indirect one.
+    pub fn lift_basic(
+        &mut self,
+        code: &dyn Code,
+        entry: Entry,
+        starts_block: &dyn Fn(u64) -> bool,
+    ) -> BasicBlock {
+        let builder = self.machine.builder();
+        let reach = Reach::Basic(starts_block);
+        let trace = Trace::follow(&builder, self.machine, code, entry, reach);
+        let summary = trace.summary();
+        let live = self.liveness.after(self.machine, code, &summary);
+        BasicBlock {
+            end: trace.end,
+            calls: trace.calls,
+            live_on_entry: summary.live_before(live),
+            block: trace.finish(&live),
+        }
     }
 }
 
@@ -88,7 +121,8 @@ impl Machine {
 
     /// The one instruction at `entry`, after which all registers are exact.
     pub fn lift_exactly(self, code: &dyn Code, entry: Entry) -> Block {
-        Trace::follow(&self.builder(), self, code, entry, 1).finish(&Live::EVERYTHING)
+        Trace::follow(&self.builder(), self, code, entry, Reach::OneInstruction)
+            .finish(&Live::EVERYTHING)
     }
 
     /// The instruction at `pc`, and its length.

@@ -7,11 +7,12 @@
 //!
 //! Its facts come from the lifted code, so they cannot disagree with the semantics.
 
-use crate::trace::Trace;
+use crate::trace::{Reach, Trace};
 use crate::{Code, Machine};
 use rustc_hash::FxHashMap;
 use std::ops::{BitOr, Sub};
 use wavesmith_ir::Entry;
+use wavesmith_ir::scalar_slot::{CODE_BASE, EXEC, MODE};
 use wavesmith_isa::vreg;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -47,19 +48,28 @@ impl Sub for RegisterSet {
     }
 }
 
+/// The registers that may be read again.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Live {
-    pub scalars: RegisterSet,
-    pub in_active_lanes: RegisterSet,
-    pub in_any_lane: RegisterSet,
+pub struct Live {
+    pub(crate) scalars: RegisterSet,
+    pub(crate) in_active_lanes: RegisterSet,
+    pub(crate) in_any_lane: RegisterSet,
 }
 
 impl Live {
-    pub const EVERYTHING: Self = Self {
+    pub(crate) const EVERYTHING: Self = Self {
         scalars: RegisterSet::ALL,
         in_active_lanes: RegisterSet::ALL,
         in_any_lane: RegisterSet::ALL,
     };
+
+    pub fn has_scalar(&self, slot: u8) -> bool {
+        self.scalars.contains(slot) || matches!(slot & !1, EXEC | CODE_BASE) || slot == MODE
+    }
+
+    pub fn has_vector(&self, register: u16) -> bool {
+        self.in_active_lanes.contains(register) || self.in_any_lane.contains(register)
+    }
 }
 
 impl BitOr for Live {
@@ -86,7 +96,7 @@ pub(crate) struct Summary {
 }
 
 impl Summary {
-    fn live_before(&self, after: Live) -> Live {
+    pub fn live_before(&self, after: Live) -> Live {
         let in_any_lane = match self.exec_may_grow {
             true => after.in_any_lane | after.in_active_lanes,
             false => after.in_any_lane,
@@ -119,7 +129,7 @@ impl Liveness {
                 continue;
             }
             let summary =
-                Trace::follow(&machine.builder(), machine, code, entry, usize::MAX).summary();
+                Trace::follow(&machine.builder(), machine, code, entry, Reach::Far).summary();
             pending.extend(summary.successors.iter().flatten());
             self.before.insert(entry, Live::default());
             found.push((entry, summary));

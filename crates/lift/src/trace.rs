@@ -8,7 +8,7 @@ use crate::liveness::{Live, Summary};
 use crate::wave::Wave;
 use crate::{Code, Machine, Refusal, control, memory, salu, valu};
 use wavesmith_ir::{Block, Builder, Entry, Exit};
-use wavesmith_isa::{Format, Instruction, Operand, sreg};
+use wavesmith_isa::{Format, Instruction, Operand, Traits, sreg};
 
 /// Bounds a back end's working storage, and the code that joining paths repeat.
 const MAX_OPERATIONS: usize = 1500;
@@ -21,9 +21,22 @@ pub(crate) enum Flow {
     Leave(Exit),
 }
 
+/// How far a block may go.
+#[derive(Clone, Copy)]
+pub(crate) enum Reach<'a> {
+    OneInstruction,
+    Far,
+    /// To a jump, or to an address at which another block starts. Its code may be loaded anywhere.
+    Basic(&'a dyn Fn(u64) -> bool),
+}
+
 pub(crate) struct Trace<'b> {
     wave: Wave<'b>,
     exit: Exit,
+    /// The address after its last instruction.
+    pub end: u64,
+    /// Whether that instruction is a call.
+    pub calls: bool,
 }
 
 impl<'b> Trace<'b> {
@@ -32,13 +45,30 @@ impl<'b> Trace<'b> {
         machine: Machine,
         code: &dyn Code,
         entry: Entry,
-        limit: usize,
+        reach: Reach,
     ) -> Self {
-        let mut wave = Wave::new(builder, machine, entry);
-        let mut pc = entry.pc;
-        for count in 0..limit.min(MAX_INSTRUCTIONS) {
+        let mut trace = Self {
+            wave: Wave::new(builder, machine, entry),
+            exit: Exit::End,
+            end: entry.pc,
+            calls: false,
+        };
+        trace.exit = trace.run(code, entry.pc, reach);
+        trace
+    }
+
+    fn run(&mut self, code: &dyn Code, mut pc: u64, reach: Reach) -> Exit {
+        let wave = &mut self.wave;
+        let (builder, machine) = (wave.b, wave.machine);
+        wave.is_relocatable = matches!(reach, Reach::Basic(_));
+        for count in 0..MAX_INSTRUCTIONS {
+            match reach {
+                Reach::OneInstruction if count > 0 => break,
+                Reach::Basic(starts_block) if count > 0 && starts_block(pc) => break,
+                _ => {}
+            }
             let Ok((instruction, length)) = machine.fetch(code, pc) else {
-                return Self::new(wave, Exit::Illegal(pc));
+                return Exit::Illegal(pc);
             };
             let must_end = builder.operations() > MAX_OPERATIONS
                 || (wave.exec_may_have_grown() && !instruction.op.format().is_scalar())
@@ -48,30 +78,26 @@ impl<'b> Trace<'b> {
             }
             let next = pc + length as u64;
             builder.set_pc(pc);
-            match execute(&mut wave, &instruction, pc, next) {
-                Err(_) => return Self::new(wave, Exit::Illegal(pc)),
-                Ok(Flow::Leave(exit)) => return Self::new(wave, exit),
+            (self.end, self.calls) = (next, instruction.op.is(Traits::CALLS));
+            match execute(wave, &instruction, pc, next) {
+                Err(_) => return Exit::Illegal(pc),
+                Ok(Flow::Leave(exit)) => return exit,
                 Ok(Flow::Jump(target)) if !wave.knows_mode() => pc = target,
                 // A loop has to leave its block, so that its wave can be made to yield.
-                Ok(Flow::Jump(target)) if target <= pc => {
-                    return Self::new(wave, Exit::Jump(target));
+                Ok(Flow::Jump(target)) if target <= pc || wave.is_relocatable => {
+                    return Exit::Jump(target);
                 }
                 Ok(Flow::Jump(target)) => pc = target,
                 Ok(Flow::Next) => pc = next,
             }
             if !wave.knows_mode() {
-                let exit = Exit::Indirect(builder.b64(pc).value());
-                return Self::new(wave, exit);
+                return Exit::Indirect(wave.code_address(pc).value());
             }
             if wave.has_indexed() {
                 break;
             }
         }
-        Self::new(wave, Exit::Jump(pc))
-    }
-
-    fn new(wave: Wave<'b>, exit: Exit) -> Self {
-        Self { wave, exit }
+        Exit::Jump(pc)
     }
 
     pub fn summary(&self) -> Summary {

@@ -7,7 +7,7 @@
 use crate::Machine;
 use crate::liveness::{Live, RegisterSet, Summary};
 use crate::mode::Mode;
-use wavesmith_ir::scalar_slot::{self, EXEC, MODE, SCC};
+use wavesmith_ir::scalar_slot::{self, CODE_BASE, EXEC, MODE, SCC};
 use wavesmith_ir::{Block, Builder, Entry, ExecState, Exit, IntOp, Op, Shape, Val, Width};
 
 /// A value, and the lanes that hold it.
@@ -28,6 +28,8 @@ struct Written<'b> {
 pub(crate) struct Wave<'b> {
     pub b: &'b Builder,
     pub machine: Machine,
+    /// Whether addresses of code count from [`CODE_BASE`].
+    pub is_relocatable: bool,
     entry: Entry,
     entry_exec: Val<'b>,
     exec: Val<'b>,
@@ -50,6 +52,7 @@ impl<'b> Wave<'b> {
         Self {
             b,
             machine,
+            is_relocatable: false,
             entry,
             entry_exec: exec,
             exec,
@@ -60,6 +63,14 @@ impl<'b> Wave<'b> {
             has_indexed: false,
             reads: Live::default(),
             active_lanes_only: true,
+        }
+    }
+
+    /// Where the code at `pc` is in memory.
+    pub fn code_address(&self, pc: u64) -> Val<'b> {
+        match self.is_relocatable {
+            true => self.b.get_scalar(CODE_BASE, Width::B64) + pc,
+            false => self.b.b64(pc),
         }
     }
 

@@ -20,7 +20,7 @@ mod stubs;
 
 use crate::Vectors;
 use crate::memory::Surroundings;
-use crate::program::{self, ImageCode, Translations};
+use crate::program::Translations;
 use crate::schedule::Runner;
 use crate::wave::{Cause, Pause, Wave};
 use frame::{Frame, Leave};
@@ -28,6 +28,7 @@ use linker::{Link, Linker};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use std::time::{Duration, Instant};
+use wavesmith_engine::{self as engine, ImageCode};
 use wavesmith_ir::Entry;
 use wavesmith_lift::Lifter;
 
@@ -147,14 +148,14 @@ impl<'a> Jit<'a> {
         // Lifting folds floating-point constants.
         self.frame.restore_float_environment();
         let (launch, start) = (self.surroundings.launch, Instant::now());
-        let image = program::image_at(launch, entry.pc).ok_or(Cause::Illegal)?;
+        let image = engine::image_at(launch, entry.pc).ok_or(Cause::Illegal)?;
         let exhausted = |error: Error| Cause::OutOfResources(error.to_string());
         let mut native = image.cache::<Translations>().native.0.lock();
         let (lifter, linker) = match &mut *native {
             Some(both) => both,
             None => {
                 let linker = Linker::new(self.vectors).map_err(exhausted)?;
-                native.insert((Lifter::new(program::machine(launch)), linker))
+                native.insert((Lifter::new(engine::machine(launch)), linker))
             }
         };
         if linker.translation(entry).is_none() {

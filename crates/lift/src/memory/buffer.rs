@@ -55,8 +55,11 @@ impl<'b> Resource<'b> {
 pub(crate) fn execute(wave: &mut Wave, instruction: &Instruction) -> Result<(), Refusal> {
     let Instruction { op, src, .. } = *instruction;
     match op {
-        // There are no caches to manage.
-        buffer_wbinvl1 | buffer_wbinvl1_vol | buffer_wbinvl1_sc => return Ok(()),
+        // This is how a wave acquires what others wrote.
+        buffer_wbinvl1 | buffer_wbinvl1_vol | buffer_wbinvl1_sc => {
+            wave.b.marker(wavesmith_ir::Op::Fence);
+            return Ok(());
+        }
         _ if instruction.has(Modifier::Tfe) => return Err(Refusal::Graphics),
         _ => {}
     }

@@ -168,6 +168,7 @@ pub(super) fn load(
             // Engines translate code once, so it must not change.
             writable: segment.writable && !segment.executable,
             padded: true,
+            shared: host_base == base,
         };
         space.insert(region, Owner::Image(image.clone()))
     });

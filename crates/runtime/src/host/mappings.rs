@@ -22,5 +22,6 @@ fn parse(line: &str) -> Option<Region> {
         len: end - start,
         writable: permissions.starts_with("rw"),
         padded: false,
+        shared: true,
     })
 }

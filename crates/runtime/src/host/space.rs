@@ -18,6 +18,8 @@ pub struct Region {
     /// Whether the host can read [`PADDING`](super::PADDING) bytes past the end. That is so for
     /// all that the runtime allocates, but not for registered memory or the process's own.
     pub padded: bool,
+    /// Whether it is the host's memory, and not the device's own.
+    pub shared: bool,
 }
 
 impl Region {
@@ -115,6 +117,7 @@ impl AddressSpace {
             len: block.bytes().len() as u64,
             writable: true,
             padded: block.is_padded(),
+            shared: block.is_shared(),
         };
         let block = Arc::new(block);
         MappedBlock {
@@ -241,7 +244,11 @@ impl<'a> Memory<'a> {
             .or_else(|| self.find_late(address))
     }
 
-    /// The regions that existed when the launch began.
+    /// The regions that existed when the launch began, in rising order.
+    pub fn regions(&self) -> impl Iterator<Item = Region> {
+        self.entries().iter().map(|entry| entry.region)
+    }
+
     pub(super) fn entries(&self) -> &[Entry] {
         &self.snapshot.entries
     }

@@ -1,0 +1,68 @@
+//! Says what the instruction is at which a wave has ended.
+
+use crate::{ImageCode, image_at, machine};
+use wavesmith_isa::{Instruction, Type};
+use wavesmith_lift::{Machine, Refusal};
+use wavesmith_runtime::host::Launch;
+use wavesmith_runtime::{Access, Fault, FaultKind, FaultSite, Space};
+
+/// Work-items fill waves in the order X, Y, Z.
+pub fn item_id([x, y, _]: [u32; 3], item: u32) -> [u32; 3] {
+    [item % x, item / x % y, item / x / y]
+}
+
+/// The place in the code at which a wave has ended.
+pub struct Site {
+    machine: Machine,
+    pc: u64,
+    instruction: Result<Instruction, Refusal>,
+}
+
+impl Site {
+    pub fn new(launch: &Launch, pc: u64) -> Self {
+        let machine = machine(launch);
+        let image = image_at(launch, pc).ok_or(Refusal::NoCode);
+        let fetched = image.and_then(|image| machine.fetch(&ImageCode(&image), pc));
+        Self {
+            machine,
+            pc,
+            instruction: fetched.map(|(instruction, _)| instruction),
+        }
+    }
+
+    /// What [`Exit::Trap`](wavesmith_ir::Exit::Trap) means here.
+    pub fn trap(&self) -> FaultKind {
+        let trap = self.instruction.ok();
+        let code = trap.and_then(|trap| trap.src[0].constant_bits(Type::B32));
+        FaultKind::Trap(code.unwrap_or(0) as u32)
+    }
+
+    /// What [`Exit::Illegal`](wavesmith_ir::Exit::Illegal) means here.
+    pub fn refusal(&self) -> FaultKind {
+        match (self.instruction).map_or_else(Some, |refused| self.machine.refusal(&refused)) {
+            Some(Refusal::NoCode) => FaultKind::Memory {
+                address: self.pc,
+                size: 4,
+                access: Access::Execute,
+                space: Space::Global,
+            },
+            Some(why @ (Refusal::Undecodable(_) | Refusal::BadOperand(_))) => {
+                FaultKind::IllegalInstruction(why.to_string())
+            }
+            why => FaultKind::UnsupportedInstruction(why.unwrap_or(Refusal::Undefined).to_string()),
+        }
+    }
+
+    pub fn fault(&self, kind: FaultKind, group: [u32; 3], item: Option<[u32; 3]>) -> Fault {
+        Fault {
+            kind,
+            instruction: self.instruction.ok().map(|instruction| FaultSite {
+                address: self.pc,
+                text: wavesmith_isa::print(self.machine.target, &instruction)
+                    .unwrap_or_else(|_| instruction.op.name().into()),
+            }),
+            group: Some(group),
+            item,
+        }
+    }
+}

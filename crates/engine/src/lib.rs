@@ -1,0 +1,10 @@
+//! What every [`Engine`](wavesmith_runtime::host::Engine) that runs lifted code needs: the code of
+//! a launch, the registers that its waves start with, and its faults in the runtime's terms.
+
+mod code;
+mod fault;
+mod start;
+
+pub use code::{ImageCode, image_at, machine};
+pub use fault::{Site, item_id};
+pub use start::{Initial, InitialScalar, LaunchValue, Start};
