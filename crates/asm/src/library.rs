@@ -11,5 +11,7 @@ macro_rules! files {
 }
 
 files! {
-    // One line for each file of `include/wavesmith`, as in `"work_queue.inc",`.
+    "coherence.inc",
+    "global_barrier.inc",
+    "work_queue.inc",
 }

@@ -89,6 +89,8 @@ impl Runner for Interpreter<'_> {
                 Exit::Indirect(_) => (argument, None),
                 Exit::Barrier(next) => (next, Some(Pause::Barrier)),
                 Exit::Sleep(next) => (next, Some(Pause::Sleep)),
+                Exit::Wait { next, .. } if argument != 0 => (next, None),
+                Exit::Wait { again, .. } => (again, Some(Pause::Blocked)),
                 Exit::End => return Pause::End,
                 Exit::Trap(pc) => return Pause::fault(pc, Cause::Trap),
                 Exit::Illegal(pc) => return Pause::fault(pc, Cause::Illegal),

@@ -89,7 +89,7 @@ impl CpuEngine {
             backend,
             pool: Pool::new(threads.saturating_sub(1)),
             workspaces: Mutex::default(),
-            gds: SharedBytes::new(wavesmith_ir::Space::GDS_BYTES as usize),
+            gds: SharedBytes::new(wavesmith_ir::sync::GDS_AND_RESOURCES as usize),
         }
     }
 }

@@ -29,6 +29,8 @@ pub(crate) struct Wave {
     pub fuel: i32,
     /// Its place in its group.
     pub index: u32,
+    /// Set when it may have changed memory outside its group. One that only polls does not.
+    pub has_written: bool,
     pub lds: Range,
     /// The dispatch for which `ranges` and `scratch` were set up.
     pub dispatch: u64,
@@ -44,6 +46,8 @@ pub(crate) enum Pause {
     End,
     Barrier,
     Sleep,
+    /// At a GWS barrier or semaphore.
+    Blocked,
     OutOfFuel,
     Fault(Box<WaveFault>),
 }
@@ -58,6 +62,7 @@ pub(crate) enum Cause {
     Trap,
     Illegal,
     Stopped,
+    Deadlock(String),
     OutOfResources(String),
 }
 

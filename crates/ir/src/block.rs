@@ -60,6 +60,12 @@ pub enum Exit {
     Barrier(u64),
     /// Lets other waves run, then goes on.
     Sleep(u64),
+    /// Goes to `next` if the wave `passes`. Otherwise lets other waves run, then goes to `again`.
+    Wait {
+        passes: Value,
+        again: u64,
+        next: u64,
+    },
     End,
     /// The instruction at this address traps.
     Trap(u64),
@@ -75,6 +81,7 @@ impl Exit {
             Self::Branch {
                 taken, not_taken, ..
             } => (Some(taken), Some(not_taken)),
+            Self::Wait { again, next, .. } => (Some(again), Some(next)),
             Self::Indirect(_) | Self::End | Self::Trap(_) | Self::Illegal(_) => (None, None),
         };
         first.into_iter().chain(second)
@@ -87,6 +94,7 @@ impl Exit {
     fn argument_mut(&mut self) -> Option<&mut Value> {
         match self {
             Self::Branch { condition, .. } => Some(condition),
+            Self::Wait { passes, .. } => Some(passes),
             Self::Indirect(target) => Some(target),
             _ => None,
         }

@@ -12,6 +12,7 @@ mod memory;
 mod op;
 mod print;
 mod simplify;
+pub mod sync;
 mod val;
 mod validate;
 

@@ -27,6 +27,11 @@ impl Access {
         self.kind != AccessKind::Load
     }
 
+    /// Whether it is a plain store that another group or the host could see.
+    pub fn publishes(self) -> bool {
+        self.kind == AccessKind::Store && self.space != Space::Lds
+    }
+
     /// How many dwords of data the access takes.
     pub fn data_dwords(self) -> usize {
         match self.kind {
@@ -48,7 +53,7 @@ pub enum Space {
     Flat,
     /// The address is `low + offset` modulo 2^32, and the access must end at or below `base`.
     Lds,
-    /// Addressed as `Lds`, but shared by the whole device.
+    /// Addressed as `Lds`, but shared by the whole device. See also [`sync`](crate::sync).
     Gds,
 }
 

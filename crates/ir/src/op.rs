@@ -61,7 +61,9 @@ pub mod scalar_slot {
     pub const LDS_ALLOC: u8 = SCC + 5;
     /// A pair: what to add to the addresses of code that was lifted to be loaded anywhere.
     pub const CODE_BASE: u8 = SCC + 14;
-    pub const COUNT: usize = (CODE_BASE as usize + 2).next_multiple_of(16);
+    /// Zero unless the wave waits at a GWS instruction: see [`sync`](crate::sync).
+    pub const SYNC_TICKET: u8 = SCC + 15;
+    pub const COUNT: usize = (SYNC_TICKET as usize + 1).next_multiple_of(16);
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -26,6 +26,7 @@ impl Block {
         }
         let (value, width) = match self.exit {
             Exit::Branch { condition, .. } => (condition, Bool),
+            Exit::Wait { passes, .. } => (passes, Bool),
             Exit::Indirect(target) => (target, B64),
             _ => return Ok(()),
         };

@@ -56,8 +56,8 @@ pub enum Refusal {
     Graphics,
     #[error("it needs a trap handler or a hardware debugger")]
     Privileged,
-    #[error("Wavesmith has no global wave sync or ordered counters")]
-    GlobalSync,
+    #[error("it needs waves that were launched in order, which an AQL packet cannot ask for")]
+    OrderedWaves,
     #[error("Wavesmith does not define its meaning")]
     Undefined,
 }

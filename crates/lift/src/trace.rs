@@ -132,6 +132,9 @@ pub(crate) fn execute(
             valu::execute(wave, instruction)?;
         }
         Format::Smem => memory::scalar::execute(wave, instruction)?,
+        Format::Ds if instruction.op.is(Traits::GDS_ONLY) => {
+            return memory::gws::execute(wave, instruction, pc, next);
+        }
         Format::Ds => memory::lds::execute(wave, instruction)?,
         Format::Mubuf | Format::Mtbuf => memory::buffer::execute(wave, instruction)?,
         Format::Flat | Format::Global | Format::Scratch => {

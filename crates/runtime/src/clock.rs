@@ -68,3 +68,25 @@ pub fn spin<T>(limit: Duration, mut poll: impl FnMut() -> Option<T>) -> Option<T
         });
     }
 }
+
+/// Polls for something that wakes no one. After a brief spin it sleeps between polls, for an eighth
+/// of the time so far and at most a millisecond, or longer if polls are slow. `poll` is told
+/// whether it has come to that.
+pub fn poll_patiently<T>(mut poll: impl FnMut(bool) -> Option<T>) -> T {
+    const LONGEST_NAP: Duration = Duration::from_millis(1);
+    const NAP_PER_POLL_TIME: u32 = 32;
+    if let Some(result) = spin(BRIEF_SPIN, || poll(false)) {
+        return result;
+    }
+    let start = Instant::now();
+    let mut quickest_poll = Duration::MAX;
+    loop {
+        let now = Instant::now();
+        if let Some(result) = poll(true) {
+            return result;
+        }
+        quickest_poll = quickest_poll.min(now.elapsed());
+        let longest = LONGEST_NAP.max(quickest_poll * NAP_PER_POLL_TIME);
+        std::thread::sleep(((now - start) / 8).min(longest));
+    }
+}

@@ -2,7 +2,7 @@
 
 use crate::{
     AgentInfo, Argument, ArgumentError, Buffer, DispatchPacket, Error, Grid, Kernel, PacketError,
-    PacketKind, PrintfBuffer, arguments::Kernarg,
+    PacketKind, PrintfBuffer, Residency, arguments::Kernarg,
 };
 use std::sync::Arc;
 use wavesmith_hsaco::ValueKind;
@@ -23,6 +23,8 @@ pub struct DispatchOptions {
     /// Rounds a group's LDS up as the chip does, so that an access just past its end is no fault.
     pub round_lds_up: bool,
     pub printf: Option<PrintfBuffer>,
+    /// Refuses a grid whose groups the chip cannot hold all at once.
+    pub cooperative: bool,
 }
 
 /// A launch that is ready to be submitted, any number of times. It keeps its kernel and its
@@ -69,6 +71,10 @@ impl Kernel {
             .group_bytes
             .next_multiple_of(if options.round_lds_up { LDS_GRANULE } else { 1 });
         check_segments(group_bytes, private_bytes, agent)?;
+        if options.cooperative {
+            Residency::new(agent.target, self.descriptor(), &grid, group_bytes as u32)
+                .admit(&grid)?;
+        }
 
         let spare = self.0.spare_kernargs.lock().pop();
         let kernarg = match spare.filter(|spare| spare.len() == filled.bytes.len()) {

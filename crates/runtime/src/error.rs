@@ -1,4 +1,4 @@
-use crate::{ArgumentError, FaultKind, GridError, KernelFault};
+use crate::{ArgumentError, FaultKind, GridError, KernelFault, Residency};
 use wavesmith_isa::Target;
 
 /// Why a call to the runtime failed.
@@ -15,6 +15,10 @@ pub enum Error {
     },
     #[error("a queue's size must be a power of two up to {limit}, not {packets}")]
     QueueSize { packets: u32, limit: u32 },
+    #[error("a work queue's capacity must be a power of two up to {limit}, not {jobs}")]
+    WorkQueueSize { jobs: u32, limit: u32 },
+    #[error("kernel `{0}` ended before it had served its work queue")]
+    KernelEnded(String),
     #[error("a barrier waits for at most 5 signals, not {0}")]
     TooManyDependencies(usize),
     #[error(transparent)]
@@ -67,6 +71,8 @@ pub enum PacketError {
     GroupSegment { bytes: u64, limit: u32 },
     #[error("a work-item needs {bytes} bytes of scratch memory, and the agent has {limit}")]
     PrivateSegment { bytes: u64, limit: u32 },
+    #[error("all {groups} work-groups must be resident, and {residency}")]
+    NotResident { groups: u64, residency: Residency },
 }
 
 /// Why a queue has ended.

@@ -59,6 +59,12 @@ impl Grid {
         [0, 1, 2].map(|axis| self.size[axis].div_ceil(self.group[axis].max(1)))
     }
 
+    /// The number of work-groups.
+    pub fn groups(&self) -> u64 {
+        let counts = self.group_counts().map(u64::from);
+        counts.into_iter().fold(1, u64::saturating_mul)
+    }
+
     pub fn has_partial_groups(&self) -> bool {
         (0..3).any(|axis| !self.size[axis].is_multiple_of(self.group[axis]))
     }

@@ -17,14 +17,16 @@ pub mod host;
 mod packet;
 mod printf;
 mod queue;
+mod residency;
 mod ring;
 mod signal;
+mod work_queue;
 
 pub use agent::{Agent, AgentInfo, Profile};
 pub use arguments::{Argument, ArgumentError};
 pub use buffer::Buffer;
 pub use bytemuck::Pod;
-pub use clock::{BRIEF_SPIN, spin, timestamp};
+pub use clock::{BRIEF_SPIN, poll_patiently, spin, timestamp};
 pub use device::{
     Device, DeviceExecutable, DeviceMemory, DeviceQueue, DeviceSignal, ErrorCallback, Externals,
     Heap, Placement,
@@ -37,5 +39,7 @@ pub use grid::{Grid, GridError};
 pub use packet::{BarrierPacket, DispatchPacket, Packet, PacketKind};
 pub use printf::PrintfBuffer;
 pub use queue::{Completion, Queue};
+pub use residency::{Chip, Residency};
 pub use ring::{AmdQueue, Ring, Slot};
 pub use signal::{Condition, Signal, SignalOp, Waiting};
+pub use work_queue::{Ticket, WorkQueue};

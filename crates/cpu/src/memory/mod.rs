@@ -135,6 +135,7 @@ impl Surroundings<'_> {
             return Ok(());
         };
         let access = site.access;
+        wave.has_written |= access.publishes();
         let bytes = u64::from(access.bytes);
         let base = operands.base;
         let stray = |wave: &Wave, address, lane| {
@@ -208,7 +209,9 @@ impl Surroundings<'_> {
         }
         // SAFETY: each lane's bytes lie in a window that allows this kind of access, and atomics
         // are aligned.
-        unsafe { transfer::scattered(access, &hosts, interleaved, self.layout(wave), operands) };
+        wave.has_written |= unsafe {
+            transfer::scattered(access, &hosts, interleaved, self.layout(wave), operands)
+        };
         if site.is_uniform {
             operands.loaded[0].0[1] = operands.loaded[1].0[0];
         }

@@ -75,6 +75,8 @@ pub(super) unsafe fn consecutive(
     unsafe { for_size!(access.bytes, sized(access.kind, address, lanes, operands)) }
 }
 
+/// Says whether an atomic changed memory other than LDS.
+///
 /// # Safety
 /// For each lane of the mask, the bytes at its address allow the access. For those of
 /// `interleaved` they are the lane's bytes in scratch memory. An atomic's address is aligned.
@@ -85,7 +87,7 @@ pub(super) unsafe fn scattered(
     interleaved: u64,
     layout: ScratchLayout,
     operands: &mut Operands,
-) {
+) -> bool {
     let mask = operands.mask & !interleaved;
     // SAFETY: the caller's promise is passed on. A lane's interleaved bytes are its own, so the
     // order between the two sets of lanes does not matter.
@@ -99,6 +101,7 @@ pub(super) unsafe fn scattered(
         let places = lanes_of(mask).map(|lane| (lane, addresses[lane]));
         for_size!(access.bytes, load_or_store(access.kind, places, operands));
     }
+    false
 }
 
 #[inline(always)]
@@ -163,7 +166,9 @@ unsafe fn through_copy(
             bytes.clone().for_each(|(own, copy)| copy.write(own.read()));
         }
         match access.kind {
-            AccessKind::Atomic(op) => atomics(access, op, 1 << lane, &[place; MAX_LANES], operands),
+            AccessKind::Atomic(op) => {
+                _ = atomics(access, op, 1 << lane, &[place; MAX_LANES], operands)
+            }
             kind => for_size!(
                 access.bytes,
                 load_or_store(kind, [(lane, place)].into_iter(), operands)
@@ -183,7 +188,8 @@ unsafe fn atomics(
     mut mask: u64,
     addresses: &[u64; MAX_LANES],
     operands: &mut Operands,
-) {
+) -> bool {
+    let mut has_changed = false;
     let wide = access.bytes == 8;
     let width = if wide { Width::B64 } else { Width::B32 };
     let Operands { data, loaded, .. } = operands;
@@ -197,11 +203,13 @@ unsafe fn atomics(
         let run = alike.fold(0, |run, lane| run | 1 << lane);
         mask &= !run;
         let mut update = |old| {
-            lanes_of(run).fold(old, |old: u64, lane| {
+            let new = lanes_of(run).fold(old, |old: u64, lane| {
                 (loaded[0].0[lane], loaded[1].0[lane]) = (old as u32, (old >> 32) as u32);
                 let args = [operand(data, lane), operand(&data[access.dwords()..], lane)];
                 eval::atomic(op, width, old, args)
-            })
+            });
+            has_changed |= new != old;
+            new
         };
         let (long, short) = (
             pointer::<u64>(address as usize),
@@ -220,4 +228,5 @@ unsafe fn atomics(
             }
         }
     }
+    has_changed && access.space != Space::Lds
 }

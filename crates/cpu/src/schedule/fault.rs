@@ -26,6 +26,7 @@ pub(super) fn explain(launch: &Launch, group: &Group, (fault, wave): GroupFault)
         }
         Cause::Trap => site.trap(),
         Cause::Stopped => FaultKind::Stopped,
+        Cause::Deadlock(why) => FaultKind::Deadlock(why),
         Cause::OutOfResources(what) => FaultKind::OutOfResources(what),
         Cause::Illegal => site.refusal(),
     };

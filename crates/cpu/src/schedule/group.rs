@@ -3,6 +3,7 @@
 use super::Runner;
 use crate::memory::SharedBytes;
 use crate::wave::{Cause, FUEL, Pause, Wave, WaveFault};
+use wavesmith_ir::{scalar_slot::SYNC_TICKET, sync};
 
 /// Waves are large and move between lists, so they stay boxed.
 pub(super) type Waves = Vec<Box<Wave>>;
@@ -19,6 +20,9 @@ pub(super) struct Group {
     /// Those that gave up their turn in this round.
     paused: Waves,
     ran_out_of_fuel: bool,
+    has_written: bool,
+    /// How many of the waves that gave up their turn in the last round wait at a GWS barrier.
+    at_global_barrier: usize,
 }
 
 /// A fault, and the index of its wave.
@@ -28,8 +32,10 @@ pub(super) enum Progress {
     Done,
     /// Some wave has more to do.
     Busy,
-    /// Every wave that could run chose to sleep.
-    Asleep,
+    /// Every wave that could run sleeps or waits. The group is idle if none wrote anything first.
+    Asleep {
+        is_idle: bool,
+    },
 }
 
 impl Group {
@@ -42,10 +48,19 @@ impl Group {
         runner: &mut impl Runner,
         spare: &mut Waves,
     ) -> Result<(), GroupFault> {
-        match runner.run(&mut wave) {
+        let pause = runner.run(&mut wave);
+        self.has_written |= std::mem::take(&mut wave.has_written);
+        match pause {
             Pause::End => spare.push(wave),
             Pause::Barrier => self.waiting.push(wave),
-            Pause::Sleep => self.paused.push(wave),
+            Pause::Sleep | Pause::Blocked => {
+                let ticket = wave.scalars[usize::from(SYNC_TICKET)];
+                if matches!(pause, Pause::Blocked) && ticket & sync::AT_BARRIER != 0 {
+                    self.at_global_barrier += 1;
+                }
+                wave.fuel = FUEL;
+                self.paused.push(wave);
+            }
             Pause::OutOfFuel => {
                 wave.fuel = FUEL;
                 self.ran_out_of_fuel = true;
@@ -64,15 +79,17 @@ impl Group {
         runner: &mut impl Runner,
         spare: &mut Waves,
     ) -> Result<Progress, GroupFault> {
+        self.at_global_barrier = 0;
         loop {
             while let Some(wave) = self.ready.pop() {
                 self.give_turn(wave, runner, spare)?;
             }
             if !self.paused.is_empty() {
                 Self::make_ready(&mut self.ready, &mut self.paused);
+                let is_idle = !std::mem::take(&mut self.has_written);
                 return Ok(match std::mem::take(&mut self.ran_out_of_fuel) {
                     true => Progress::Busy,
-                    false => Progress::Asleep,
+                    false => Progress::Asleep { is_idle },
                 });
             }
             if self.waiting.is_empty() {
@@ -82,13 +99,17 @@ impl Group {
         }
     }
 
-    /// The fault for a group that is stopped between rounds.
-    pub fn stop(&self, runner: &impl Runner) -> GroupFault {
+    pub fn is_at_global_barrier(&self) -> bool {
+        self.at_global_barrier == self.ready.len()
+    }
+
+    /// The fault for a group that is ended between rounds.
+    pub fn end(&self, runner: &impl Runner, cause: Cause) -> GroupFault {
         let wave = self
             .ready
             .last()
             .expect("a group that has not ended has a wave to run");
-        let (pc, cause) = (runner.next_pc(wave), Cause::Stopped);
+        let pc = runner.next_pc(wave);
         (Box::new(WaveFault { pc, cause }), wave.index)
     }
 

@@ -3,9 +3,11 @@
 //! Threads claim groups in batches from one counter, and run each to its end. A group that takes
 //! long, or sleeps, is parked on a shared queue and a new one starts, until as many are resident as
 //! the chip would hold. So groups that wait for each other make progress on any number of threads.
+//! A thread that finds every resident group asleep, with nothing written, sleeps too.
 
 mod fault;
 mod group;
+mod parked;
 mod pool;
 mod start;
 
@@ -13,17 +15,17 @@ pub(crate) use pool::Pool;
 
 use crate::interpreter::Interpreter;
 use crate::memory::Surroundings;
-use crate::wave::{Pause, Wave};
+use crate::wave::{Cause, Pause, Wave};
 use crate::{Backend, CpuEngine};
 use group::{Group, GroupFault, Progress, Waves};
+use parked::{Parked, StallWatch};
 use parking_lot::Mutex;
 use start::{GroupShape, Start};
-use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
-use wavesmith_runtime::host::{Launch, LaunchReport, WAVES_PER_COMPUTE_UNIT};
-use wavesmith_runtime::{BRIEF_SPIN, Fault, FaultKind};
+use wavesmith_runtime::host::{Launch, LaunchReport};
+use wavesmith_runtime::{BRIEF_SPIN, Fault, FaultKind, Residency, poll_patiently};
 
 /// A batch grows until it takes this long.
 const BATCH_TIME: Duration = Duration::from_micros(25);
@@ -32,9 +34,6 @@ const BATCH_TIME: Duration = Duration::from_micros(25);
 const SOLO_TIME: Duration = BRIEF_SPIN.saturating_add(BATCH_TIME);
 /// How long a group runs before others get a turn.
 const TIME_SLICE: Duration = Duration::from_millis(1);
-
-/// As many as the largest GCN chips have.
-const COMPUTE_UNITS: u64 = 64;
 
 /// Runs waves on one thread.
 pub(crate) trait Runner {
@@ -76,8 +75,9 @@ pub(crate) struct Dispatch<'a> {
     group_counts: [u32; 3],
     groups: u64,
     next_group: AtomicU64,
-    parked: Mutex<VecDeque<Group>>,
-    max_parked: usize,
+    parked: Mutex<Parked>,
+    residency: Residency,
+    has_warned: AtomicBool,
     has_failed: AtomicBool,
     fault: Mutex<Option<Fault>>,
     translation_ns: AtomicU64,
@@ -86,25 +86,17 @@ pub(crate) struct Dispatch<'a> {
 impl<'a> Dispatch<'a> {
     pub fn new(engine: &'a CpuEngine, launch: &'a Launch<'a>) -> Self {
         let start = Start::new(launch);
-        let group_counts = launch.grid.group_counts();
-        let waves = launch
-            .grid
-            .group_items()
-            .div_ceil(start.abi.wave_lanes.into());
-        let by_lds = launch.target.processor.lds_bytes / launch.packet.group_segment_size.max(1);
-        let per_compute_unit = (u64::from(WAVES_PER_COMPUTE_UNIT) / waves).min(by_lds.into());
+        let lds_bytes = launch.packet.group_segment_size;
         Self {
             engine,
             launch,
+            residency: Residency::with_abi(launch.target, &start.abi, &launch.grid, lds_bytes),
             start,
-            group_counts,
-            groups: group_counts
-                .into_iter()
-                .map(u64::from)
-                .fold(1, u64::saturating_mul),
+            group_counts: launch.grid.group_counts(),
+            groups: launch.grid.groups(),
             next_group: AtomicU64::new(0),
             parked: Mutex::default(),
-            max_parked: (COMPUTE_UNITS * per_compute_unit) as usize,
+            has_warned: AtomicBool::new(false),
             has_failed: AtomicBool::new(false),
             fault: Mutex::default(),
             translation_ns: AtomicU64::new(0),
@@ -139,6 +131,8 @@ impl<'a> Dispatch<'a> {
             batch_size: 1,
             batch_start: None,
             time_worked: Duration::ZERO,
+            resident: 0,
+            keeps_group: false,
         };
         let outcome = match self.engine.backend {
             #[cfg(all(target_arch = "x86_64", unix))]
@@ -181,6 +175,17 @@ struct Worker<'a, 'r> {
     batch_size: u64,
     batch_start: Option<Instant>,
     time_worked: Duration,
+    /// How many groups were resident when it last parked one.
+    resident: usize,
+    /// The dispatch's only group is never parked, which keeps a resident kernel's poll short.
+    keeps_group: bool,
+}
+
+#[derive(PartialEq)]
+enum Turn {
+    Worked,
+    Idle,
+    NoGroupsLeft,
 }
 
 impl Worker<'_, '_> {
@@ -194,26 +199,106 @@ impl Worker<'_, '_> {
     }
 
     fn run_groups(&mut self, runner: &mut impl Runner) -> Result<(), Fault> {
-        let dispatch = self.dispatch;
-        let mut may_admit = true;
         loop {
-            match may_admit.then(|| self.claim()).flatten() {
-                Some(number) => self
-                    .start_group(number, runner)
-                    .map_err(|fault| self.explain(fault))?,
-                None => match dispatch.parked.lock().pop_front() {
-                    Some(group) => self.storage.group = group,
-                    None if may_admit => return Ok(()),
-                    None => {}
-                },
+            let mut turn = self.round(runner)?;
+            if turn == Turn::Idle {
+                let mut watch = StallWatch::default();
+                turn = poll_patiently(|has_slept| match self.round(runner) {
+                    Ok(Turn::Idle) if has_slept => self.check_stall(&mut watch, runner).map(Err),
+                    Ok(Turn::Idle) => None,
+                    other => Some(other),
+                })?;
             }
-            may_admit = match self.run_group(runner)? {
-                // A group that has not ended notices a stop itself, and can say where it was.
-                true if dispatch.must_stop() => return Err(FaultKind::Stopped.into()),
-                true => true,
-                false => self.park(),
-            };
+            if turn == Turn::NoGroupsLeft {
+                return Ok(());
+            }
         }
+    }
+
+    /// Is idle only if as many turns were as there are resident groups.
+    #[inline]
+    fn round(&mut self, runner: &mut impl Runner) -> Result<Turn, Fault> {
+        let mut idle_turns = 0;
+        loop {
+            match self.turn(runner)? {
+                Turn::Idle if idle_turns + 1 < self.resident => idle_turns += 1,
+                turn => return Ok(turn),
+            }
+        }
+    }
+
+    /// Runs a new group if the chip has room for one, or else a parked one.
+    #[inline]
+    fn turn(&mut self, runner: &mut impl Runner) -> Result<Turn, Fault> {
+        let dispatch = self.dispatch;
+        let has_room = (self.resident as u64) < dispatch.residency.groups().max(1);
+        let (mut is_new, mut was_parked) = (false, false);
+        if !self.keeps_group {
+            if let Some(number) = has_room.then(|| self.claim()).flatten() {
+                let started = self.start_group(number, runner);
+                started.map_err(|fault| self.explain(fault))?;
+                is_new = true;
+            } else {
+                let mut parked = dispatch.parked.lock();
+                self.resident = parked.resident();
+                match parked.take() {
+                    Some(group) => (self.storage.group, was_parked) = (group, true),
+                    None if has_room => return Ok(Turn::NoGroupsLeft),
+                    None if dispatch.must_stop() => return Err(FaultKind::Stopped.into()),
+                    None => return Ok(Turn::Idle),
+                }
+            }
+        }
+        let progress = self.run_group(runner)?;
+        let has_ended = matches!(progress, Progress::Done);
+        // A group that has not ended notices a stop itself, and can say where it was.
+        if has_ended && dispatch.must_stop() {
+            return Err(FaultKind::Stopped.into());
+        }
+        let has_worked = is_new || !matches!(progress, Progress::Asleep { is_idle: true });
+        self.keeps_group = !has_ended && dispatch.groups == 1;
+        if was_parked || !(has_ended || self.keeps_group) {
+            let group = (!has_ended).then(|| std::mem::take(&mut self.storage.group));
+            let mut parked = dispatch.parked.lock();
+            parked.put_back(group, was_parked, has_worked);
+            self.resident = parked.resident();
+        }
+        Ok(if has_worked { Turn::Worked } else { Turn::Idle })
+    }
+
+    /// A GWS barrier that cannot complete is an error. Groups that poll may be waiting for the host.
+    #[cold]
+    fn check_stall(&self, watch: &mut StallWatch, runner: &impl Runner) -> Option<Fault> {
+        let Dispatch {
+            launch,
+            groups,
+            residency,
+            ..
+        } = *self.dispatch;
+        let parked = self.dispatch.parked.lock();
+        if !watch.has_stalled(&parked) {
+            return None;
+        }
+        let has_more = !self.batch.is_empty() || self.dispatch.next_group.load(Relaxed) < groups;
+        let too_many = format!("the grid has {groups} work-groups, and {residency}");
+        let stuck = match self.keeps_group {
+            true => Some(&self.storage.group).filter(|group| group.is_at_global_barrier()),
+            false => parked.all_at_global_barrier(),
+        };
+        if let Some(group) = stuck {
+            let why = if has_more {
+                &too_many
+            } else {
+                "it expects more waves than are left"
+            };
+            let cause = Cause::Deadlock(format!("every wave waits at a GWS barrier; {why}"));
+            return Some(fault::explain(launch, group, group.end(runner, cause)));
+        }
+        if has_more && !self.dispatch.has_warned.swap(true, Relaxed) {
+            let name = launch.name;
+            eprintln!("wavesmith: kernel `{name}` waits, and cannot start more groups: {too_many}");
+        }
+        None
     }
 
     fn claim(&mut self) -> Option<u64> {
@@ -272,38 +357,30 @@ impl Worker<'_, '_> {
         Ok(())
     }
 
-    /// Runs the current group for up to a time slice, and says whether it has ended.
-    fn run_group(&mut self, runner: &mut impl Runner) -> Result<bool, Fault> {
+    /// Runs the current group for up to a time slice.
+    #[inline]
+    fn run_group(&mut self, runner: &mut impl Runner) -> Result<Progress, Fault> {
         let mut slice_start = None;
         loop {
-            let progress = self
-                .storage
-                .group
-                .run(runner, &mut self.storage.spare_waves);
-            match progress.map_err(|fault| self.explain(fault))? {
-                Progress::Done => return Ok(true),
-                _ if self.dispatch.must_stop() => {
-                    return Err(self.explain(self.storage.group.stop(runner)));
-                }
-                Progress::Asleep => std::thread::yield_now(),
-                Progress::Busy
-                    if slice_start.get_or_insert_with(Instant::now).elapsed() < TIME_SLICE =>
-                {
-                    self.recruit();
-                    continue;
-                }
-                Progress::Busy => {}
+            let Storage {
+                group, spare_waves, ..
+            } = self.storage;
+            let progress = group
+                .run(runner, spare_waves)
+                .map_err(|fault| self.explain(fault))?;
+            if matches!(progress, Progress::Done) {
+                return Ok(progress);
+            }
+            if self.dispatch.must_stop() {
+                return Err(self.explain(self.storage.group.end(runner, Cause::Stopped)));
             }
             self.recruit();
-            return Ok(false);
+            if !matches!(progress, Progress::Busy)
+                || slice_start.get_or_insert_with(Instant::now).elapsed() >= TIME_SLICE
+            {
+                return Ok(progress);
+            }
         }
-    }
-
-    /// Sets the current group aside, and says whether another may become resident.
-    fn park(&mut self) -> bool {
-        let mut parked = self.dispatch.parked.lock();
-        parked.push_back(std::mem::take(&mut self.storage.group));
-        parked.len() < self.dispatch.max_parked
     }
 
     fn explain(&self, fault: GroupFault) -> Fault {

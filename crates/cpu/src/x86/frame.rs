@@ -18,9 +18,10 @@ pub(super) const DEFAULT_MXCSR: u32 = 0x1f80;
 #[repr(u32)]
 pub(super) enum Leave {
     End,
-    /// These four go on at the wave's link.
+    /// These go on at the wave's link.
     Barrier,
     Sleep,
+    Blocked,
     OutOfFuel,
     Untranslated,
     /// These three leave an address in the wave's `pc`.

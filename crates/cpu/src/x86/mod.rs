@@ -194,6 +194,7 @@ impl Runner for Jit<'_> {
                 Leave::End => return Pause::End,
                 Leave::Barrier => return Pause::Barrier,
                 Leave::Sleep => return Pause::Sleep,
+                Leave::Blocked => return Pause::Blocked,
                 Leave::OutOfFuel => return Pause::OutOfFuel,
                 Leave::Fault => return self.frame.take_fault(),
                 Leave::Trap => return Pause::fault(wave.pc, Cause::Trap),

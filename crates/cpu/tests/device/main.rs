@@ -2,8 +2,10 @@
 
 mod faults;
 mod generator;
+mod global_sync;
 mod progress;
 mod random_programs;
+mod work_queue;
 
 use wavesmith_cpu::{Backend, CpuEngine, Vectors};
 use wavesmith_isa::Target;

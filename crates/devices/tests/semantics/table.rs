@@ -50,7 +50,7 @@ fn excuse(op: Op) -> Option<Refusal> {
     match op {
         _ if matches!(op.format(), Format::Mimg | Format::Exp) => Some(Refusal::Graphics),
         _ if op.src_types().contains(&Type::Attribute) => Some(Refusal::Graphics),
-        _ if op.is(Traits::GDS_ONLY) => Some(Refusal::GlobalSync),
+        ds_ordered_count => Some(Refusal::OrderedWaves),
         s_rfe_b64 | s_rfe_restore_b64 | s_sethalt | s_setkill | s_sendmsghalt => {
             Some(Refusal::Privileged)
         }
@@ -72,7 +72,8 @@ fn every_instruction_that_runs_has_a_case() {
     let mut untested: BTreeSet<Op> = Op::ALL
         .iter()
         .copied()
-        .filter(|&op| excuse(op).is_none())
+        // One wave cannot show what GWS does: `global_sync.rs` of the cpu crate's tests has those.
+        .filter(|&op| excuse(op).is_none() && !op.is(Traits::GDS_ONLY))
         .collect();
     for case in all_cases() {
         let words: BTreeSet<_> = case.code.split_whitespace().collect();

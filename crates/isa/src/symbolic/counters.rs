@@ -1,8 +1,8 @@
 //! `vmcnt(0) lgkmcnt(0)`
 
-use crate::{InstructionSet, Target};
 use crate::line::Line;
 use crate::parse::{Cursor, Parse};
+use crate::{InstructionSet, Target};
 
 /// Every counter at its maximum, which waits for nothing.
 fn no_wait(set: &InstructionSet) -> u64 {

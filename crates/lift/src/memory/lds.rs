@@ -32,7 +32,6 @@ pub(crate) fn execute(wave: &mut Wave, instruction: &Instruction) -> Result<(), 
             count_lanes(wave, instruction);
             return Ok(());
         }
-        _ if op.is(Traits::GDS_ONLY) => return Err(Refusal::GlobalSync),
         ds_read_addtid_b32 | ds_write_addtid_b32 => low = dword_for_each_lane(wave),
         _ => {}
     }

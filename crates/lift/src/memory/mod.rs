@@ -2,6 +2,7 @@
 
 pub(crate) mod buffer;
 pub(crate) mod flat;
+pub(crate) mod gws;
 pub(crate) mod lds;
 pub(crate) mod scalar;
 mod typed;

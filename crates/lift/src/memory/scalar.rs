@@ -10,9 +10,14 @@ use wavesmith_isa::{Instruction, Op::*, Type, role};
 pub(crate) fn execute(wave: &mut Wave, instruction: &Instruction) -> Result<(), Refusal> {
     let Instruction { op, dst, src, .. } = *instruction;
     match op {
+        // Where scalar loads have no `glc`, this is how a wave reads what others write.
+        s_dcache_inv | s_dcache_inv_vol => {
+            wave.b.marker(wavesmith_ir::Op::Fence);
+            return Ok(());
+        }
         // There are no caches to manage.
-        s_dcache_inv | s_dcache_wb | s_dcache_inv_vol | s_dcache_wb_vol | s_dcache_discard
-        | s_dcache_discard_x2 | s_atc_probe | s_atc_probe_buffer => return Ok(()),
+        s_dcache_wb | s_dcache_wb_vol | s_dcache_discard | s_dcache_discard_x2 | s_atc_probe
+        | s_atc_probe_buffer => return Ok(()),
         s_memtime | s_memrealtime => {
             // A nominal shader clock, and the reference clock that AMD's own examples assume.
             let megahertz = if op == s_memtime { 1000 } else { 27 };

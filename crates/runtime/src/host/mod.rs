@@ -32,9 +32,6 @@ pub const SHARED_APERTURE: u64 = 0x0001_0000_0000_0000;
 pub const PRIVATE_APERTURE: u64 = 0x0002_0000_0000_0000;
 pub const APERTURE_BYTES: u64 = 1 << 32;
 
-/// How many waves a GCN compute unit holds.
-pub const WAVES_PER_COMPUTE_UNIT: u32 = 40;
-
 /// The hardware sizes a wave's scratch memory in 13 bits of KiB.
 const MAX_WAVE_SCRATCH_BYTES: u32 = 8191 << 10;
 

@@ -7,8 +7,8 @@ use super::{
     space::MappedBlock,
 };
 use crate::{
-    AmdQueue, BarrierPacket, DeviceQueue, DeviceSignal, DispatchPacket, Error, ErrorCallback, Grid,
-    Packet, PacketError, PacketKind, QueueError, Ring, Signal, SignalOp, Slot, Waiting,
+    AmdQueue, BarrierPacket, Chip, DeviceQueue, DeviceSignal, DispatchPacket, Error, ErrorCallback,
+    Grid, Packet, PacketError, PacketKind, QueueError, Ring, Signal, SignalOp, Slot, Waiting,
     dispatch::check_segments, timestamp,
 };
 use std::{
@@ -125,6 +125,7 @@ impl Processor {
         static QUEUES: AtomicU64 = AtomicU64::new(0);
         let Ring { queue, slots } = self.ring();
         let info = &self.context.info;
+        let chip = Chip::of(info.target);
         queue.features.store(FEATURE_KERNEL_DISPATCH, Relaxed);
         queue.base_address.store(slots.as_ptr() as u64, Relaxed);
         queue.doorbell_signal.store(self.doorbell.handle(), Relaxed);
@@ -136,12 +137,8 @@ impl Processor {
         queue
             .private_aperture_high
             .store((info.private_aperture >> 32) as u32, Relaxed);
-        queue
-            .max_cu_id
-            .store(info.compute_units.saturating_sub(1), Relaxed);
-        queue
-            .max_wave_id
-            .store(super::WAVES_PER_COMPUTE_UNIT - 1, Relaxed);
+        queue.max_cu_id.store(chip.compute_units - 1, Relaxed);
+        queue.max_wave_id.store(chip.waves_per_unit() - 1, Relaxed);
         queue
             .read_index_offset
             .store(offset_of!(AmdQueue, read_index) as u32, Relaxed);

@@ -6,7 +6,7 @@ use crate::x86::frame::Leave;
 use crate::x86::mir::{Arg, Base, Condition, Kind, Memory, Reg, Step, Target};
 use iced_x86::{Code::*, Register};
 use std::mem::offset_of;
-use wavesmith_ir::{Entry, ExecState, Exit, scalar_slot};
+use wavesmith_ir::{Entry, ExecState, Exit, Value, scalar_slot};
 
 impl Lowering<'_> {
     pub(super) fn exit(&mut self) {
@@ -18,13 +18,12 @@ impl Lowering<'_> {
                 condition,
                 taken,
                 not_taken,
-            } => {
-                let (condition, skip) = (self.condition(condition), self.program.label());
-                self.jump(condition.negated(), skip);
-                self.go_to(taken, None);
-                self.program.steps.push(Step::Label(skip));
-                self.go_to(not_taken, None);
-            }
+            } => self.branch(condition, taken, not_taken, None),
+            Exit::Wait {
+                passes,
+                again,
+                next,
+            } => self.branch(passes, next, again, Some(Leave::Blocked)),
             Exit::End => self.leave(Leave::End),
             Exit::Indirect(target) => {
                 let target = self.scalar(target);
@@ -36,6 +35,14 @@ impl Lowering<'_> {
                 self.leave_at(pc, if is_trap { Leave::Trap } else { Leave::Illegal });
             }
         }
+    }
+
+    fn branch(&mut self, condition: Value, taken: u64, otherwise: u64, pause: Option<Leave>) {
+        let (condition, skip) = (self.condition(condition), self.program.label());
+        self.jump(condition.negated(), skip);
+        self.go_to(taken, None);
+        self.program.steps.push(Step::Label(skip));
+        self.go_to(otherwise, pause);
     }
 
     fn leave(&mut self, reason: Leave) {

@@ -76,6 +76,11 @@ pub(super) fn lower(block: &Block, linker: &mut Linker) -> Program {
         float_environment: float::Known::default(),
         spans: probe::spans(block, &plan),
     };
+    let stores = |inst: &ir::Inst| matches!(inst.op, Op::Memory(access) if access.publishes());
+    if block.insts.iter().any(stores) {
+        let flag = Arg::Memory(Memory::wave(offset_of!(Wave, has_written)));
+        lowering.effect(Code::Mov_rm8_imm8, &[flag, Arg::byte(1)]);
+    }
     let stage_of = |value: &Value| plan.stage[value.index()];
     for stage in plan.order.chunk_by(|a, b| stage_of(a) == stage_of(b)) {
         if plan.has_loops && stage_of(&stage[0]) % 2 == 1 {

@@ -1,0 +1,135 @@
+//! How many work-groups the real chip holds at once. Groups that wait for each other must all fit.
+
+use crate::Grid;
+use std::fmt;
+use wavesmith_hsaco::{KernelAbi, KernelDescriptor};
+use wavesmith_isa::{Generation, Target};
+
+/// The size of the largest chip that runs a target's code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Chip {
+    pub compute_units: u32,
+    pub simds_per_unit: u32,
+    pub waves_per_simd: u32,
+    /// Of one SIMD, in dwords.
+    vector_file: u32,
+    /// Of one SIMD, where waves share it.
+    scalar_file: Option<u32>,
+}
+
+impl Chip {
+    pub fn of(target: Target) -> Self {
+        let compute_units = match target.processor.name {
+            "gfx703" | "gfx705" => 2,
+            "gfx810" | "gfx909" => 3,
+            "gfx602" => 6,
+            "gfx700" | "gfx801" | "gfx90c" => 8,
+            "gfx902" => 11,
+            "gfx704" => 14,
+            "gfx601" | "gfx904" => 20,
+            "gfx600" | "gfx802" | "gfx805" => 32,
+            "gfx701" | "gfx702" => 44,
+            _ => 64,
+        };
+        Self {
+            compute_units,
+            simds_per_unit: 4,
+            waves_per_simd: 10,
+            vector_file: 256 * 64,
+            scalar_file: Some(if target.generation() >= Generation::Gfx8 {
+                800
+            } else {
+                512
+            }),
+        }
+    }
+
+    pub fn waves_per_unit(self) -> u32 {
+        self.simds_per_unit * self.waves_per_simd
+    }
+}
+
+/// What a compute unit runs out of first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Scarce {
+    Waves,
+    Vgprs(u32),
+    Sgprs(u32),
+    Lds(u32),
+}
+
+/// How many groups of one dispatch can be resident, and why no more.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Residency {
+    chip: &'static str,
+    compute_units: u32,
+    groups_per_unit: u32,
+    waves_per_group: u32,
+    scarce: Scarce,
+}
+
+impl Residency {
+    pub fn new(target: Target, descriptor: &KernelDescriptor, grid: &Grid, lds_bytes: u32) -> Self {
+        Self::with_abi(target, &KernelAbi::new(descriptor, target), grid, lds_bytes)
+    }
+
+    pub fn with_abi(target: Target, abi: &KernelAbi, grid: &Grid, lds_bytes: u32) -> Self {
+        let chip = Chip::of(target);
+        let waves_per_group = grid.group_items().div_ceil(abi.wave_lanes.into()).max(1) as u32;
+        let groups = |per_simd: u32| per_simd.saturating_mul(chip.simds_per_unit) / waves_per_group;
+        let by_vgprs = chip.vector_file / (abi.vgprs * abi.wave_lanes);
+        let by_sgprs = chip.scalar_file.map_or(u32::MAX, |file| file / abi.sgprs);
+        let limits = [
+            (groups(chip.waves_per_simd), Scarce::Waves),
+            (groups(by_vgprs), Scarce::Vgprs(abi.vgprs)),
+            (groups(by_sgprs), Scarce::Sgprs(abi.sgprs)),
+            (
+                target.processor.lds_bytes / lds_bytes.max(1),
+                Scarce::Lds(lds_bytes),
+            ),
+        ];
+        let tightest = limits.into_iter().min_by_key(|&(groups, _)| groups);
+        let (groups_per_unit, scarce) = tightest.expect("there are four limits");
+        Self {
+            chip: target.processor.name,
+            compute_units: chip.compute_units,
+            groups_per_unit,
+            waves_per_group,
+            scarce,
+        }
+    }
+
+    pub fn groups(&self) -> u64 {
+        u64::from(self.compute_units * self.groups_per_unit)
+    }
+
+    /// Fails unless all groups of `grid` fit.
+    pub fn admit(self, grid: &Grid) -> Result<(), crate::PacketError> {
+        match grid.groups() {
+            groups if groups > self.groups() => Err(crate::PacketError::NotResident {
+                groups,
+                residency: self,
+            }),
+            _ => Ok(()),
+        }
+    }
+}
+
+impl fmt::Display for Residency {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "{} holds {} at once: {} on each of its {} compute units, limited by ",
+            self.chip,
+            self.groups(),
+            self.groups_per_unit,
+            self.compute_units
+        )?;
+        match self.scarce {
+            Scarce::Waves => write!(f, "wave slots ({} for a group)", self.waves_per_group),
+            Scarce::Vgprs(count) => write!(f, "VGPRs ({count} for a wave)"),
+            Scarce::Sgprs(count) => write!(f, "SGPRs ({count} for a wave)"),
+            Scarce::Lds(bytes) => write!(f, "LDS ({bytes} bytes for a group)"),
+        }
+    }
+}
