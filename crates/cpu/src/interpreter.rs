@@ -7,6 +7,7 @@
 use crate::memory::{Operands, Site, Stray, Surroundings};
 use crate::program::Translations;
 use crate::schedule::Runner;
+use crate::strict::Strict;
 use crate::wave::{Cause, MAX_LANES, Pause, Wave, lanes_of};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
@@ -14,6 +15,7 @@ use std::sync::Arc;
 use std::sync::atomic::{Ordering, fence};
 use std::time::{Duration, Instant};
 use wavesmith_engine::{self as engine, ImageCode};
+use wavesmith_flow::{File, Mode};
 use wavesmith_ir::eval::{self, Apply};
 use wavesmith_ir::{Access, Block, Entry, Exit, Inst, IntOp, Op, Width};
 
@@ -29,6 +31,8 @@ pub(crate) struct Interpreter<'a> {
     blocks: FxHashMap<Entry, Arc<Block>>,
     evaluator: Evaluator,
     lifting: Duration,
+    strict: Option<Strict<'a>>,
+    instructions: u64,
 }
 
 struct Evaluator {
@@ -37,7 +41,7 @@ struct Evaluator {
 }
 
 impl<'a> Interpreter<'a> {
-    pub fn new(surroundings: &'a Surroundings<'a>) -> Self {
+    pub fn new(surroundings: &'a Surroundings<'a>, is_strict: bool) -> Self {
         Self {
             surroundings,
             blocks: FxHashMap::default(),
@@ -46,6 +50,8 @@ impl<'a> Interpreter<'a> {
                 operands: Box::new(Operands::ZERO),
             },
             lifting: Duration::ZERO,
+            strict: is_strict.then(|| Strict::new(surroundings.launch)),
+            instructions: 0,
         }
     }
 
@@ -77,8 +83,23 @@ impl Runner for Interpreter<'_> {
                     None => return Pause::fault(entry.pc, Cause::Illegal),
                 }
             };
-            if let Err(stray) = self.evaluator.run(block, wave, self.surroundings) {
-                return Pause::fault(entry.pc, Cause::Stray(stray));
+            self.instructions += 1;
+            let outcome = match &mut self.strict {
+                Some(strict) => strict.issue(wave, entry.pc).and_then(|()| {
+                    self.evaluator
+                        .run(block, wave, self.surroundings)
+                        .map_err(Cause::Stray)?;
+                    let mut indexed = self.evaluator.indexed_registers(block);
+                    indexed
+                        .try_for_each(|(file, number, mode)| strict.touch(wave, file, number, mode))
+                }),
+                None => self
+                    .evaluator
+                    .run(block, wave, self.surroundings)
+                    .map_err(Cause::Stray),
+            };
+            if let Err(cause) = outcome {
+                return Pause::fault(entry.pc, cause);
             }
             let argument = block.exit.argument();
             let argument = argument.map_or(0, |value| self.evaluator.values[value.index()][0]);
@@ -91,7 +112,10 @@ impl Runner for Interpreter<'_> {
                 Exit::Sleep(next) => (next, Some(Pause::Sleep)),
                 Exit::Wait { next, .. } if argument != 0 => (next, None),
                 Exit::Wait { again, .. } => (again, Some(Pause::Blocked)),
-                Exit::End => return Pause::End,
+                Exit::End => {
+                    wave.pending = None;
+                    return Pause::End;
+                }
                 Exit::Trap(pc) => return Pause::fault(pc, Cause::Trap),
                 Exit::Illegal(pc) => return Pause::fault(pc, Cause::Illegal),
             };
@@ -107,6 +131,10 @@ impl Runner for Interpreter<'_> {
 
     fn translation_time(&self) -> Duration {
         self.lifting
+    }
+
+    fn instructions(&self) -> u64 {
+        self.instructions
     }
 }
 
@@ -128,6 +156,23 @@ impl Apply for OnLanes<'_> {
 }
 
 impl Evaluator {
+    /// The registers that the block which has just run chose by number.
+    fn indexed_registers(&self, block: &Block) -> impl Iterator<Item = (File, u64, Mode)> {
+        block.insts.iter().filter_map(|inst| {
+            let (argument, mode) = match inst.op {
+                Op::GetIndexed => (0, Mode::Read),
+                Op::SetIndexed => (2, Mode::Write),
+                _ => return None,
+            };
+            let file = if inst.on_lanes() {
+                File::Vector
+            } else {
+                File::Scalar
+            };
+            Some((file, self.values[inst.args[argument].index()][0], mode))
+        })
+    }
+
     fn run(
         &mut self,
         block: &Block,

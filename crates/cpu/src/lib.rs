@@ -8,6 +8,7 @@ mod interpreter;
 mod memory;
 mod program;
 mod schedule;
+mod strict;
 mod wave;
 #[cfg(all(target_arch = "x86_64", unix))]
 mod x86;
@@ -22,6 +23,8 @@ use wavesmith_runtime::host::{Engine, Launch, LaunchReport};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Backend {
     Interpreter,
+    /// The interpreter, which also stops a kernel that lacks a wait.
+    Strict,
     Jit(Vectors),
 }
 

@@ -36,6 +36,8 @@ pub(crate) struct Wave {
     pub dispatch: u64,
     pub scratch: Range,
     pub scratch_storage: SharedBytes,
+    /// The unfinished accesses, in strict mode.
+    pub pending: Option<Box<wavesmith_flow::Pending<u64>>>,
     pub vectors: [Row; vreg::COUNT],
     /// For each place in the code, the memory that it last touched.
     pub ranges: [Range; CACHE_SLOTS],
@@ -63,6 +65,7 @@ pub(crate) enum Cause {
     Illegal,
     Stopped,
     Deadlock(String),
+    MissingWait(String),
     OutOfResources(String),
 }
 
@@ -74,7 +77,7 @@ impl Pause {
 
 impl Wave {
     pub fn new() -> Box<Self> {
-        // SAFETY: every field is integers, but for `SharedBytes`, which is empty when zeroed.
+        // SAFETY: every field is integers, but for two that are empty when zeroed.
         // Building it in place spares 138 KiB of copying.
         unsafe { Box::new_zeroed().assume_init() }
     }

@@ -23,6 +23,8 @@ pub enum DeviceKind {
     Cpu,
     /// This machine's processor, interpreting: slow, and the reference for the others.
     Interpreter,
+    /// The interpreter, which also stops a kernel that lacks a wait.
+    Strict,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -30,12 +32,13 @@ pub enum DeviceKind {
 pub struct UnknownDevice(String);
 
 impl DeviceKind {
-    pub const ALL: [Self; 2] = [Self::Cpu, Self::Interpreter];
+    pub const ALL: [Self; 3] = [Self::Cpu, Self::Interpreter, Self::Strict];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Cpu => "cpu",
             Self::Interpreter => "interpreter",
+            Self::Strict => "strict",
         }
     }
 }
@@ -94,6 +97,7 @@ impl DeviceOptions {
                 Backend::from_environment().map_err(|error| Error::Device(error.to_string()))?
             }
             DeviceKind::Interpreter => Backend::Interpreter,
+            DeviceKind::Strict => Backend::Strict,
         };
         Ok(HostDevice::new(
             self.kind.name(),

@@ -112,6 +112,11 @@ pub trait DeviceQueue: Send + Sync {
 
     /// The time spent so far on translating its kernels for the device.
     fn translation_time(&self) -> Duration;
+
+    /// The instructions that its waves have run so far, if the device counts them.
+    fn instructions(&self) -> u64 {
+        0
+    }
 }
 
 pub trait DeviceExecutable: Send + Sync {

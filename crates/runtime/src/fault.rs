@@ -38,6 +38,9 @@ pub enum FaultKind {
     /// A valid instruction that the device cannot run; with the cause.
     #[error("unsupported instruction: {0}")]
     UnsupportedInstruction(String),
+    /// Found only in strict mode; with the access, and the wait that is needed.
+    #[error("missing wait: {0}")]
+    MissingWait(String),
     /// `s_trap`, with its operand.
     #[error("trap {0}")]
     Trap(u32),

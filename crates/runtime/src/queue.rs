@@ -191,6 +191,12 @@ impl Queue {
         self.0.device.translation_time()
     }
 
+    /// The instructions that the waves of its finished kernels have run, each counted once for its
+    /// wave. Only the interpreter counts; other devices give zero.
+    pub fn instructions(&self) -> u64 {
+        self.0.device.instructions()
+    }
+
     /// The queue's memory, for producers that write packets themselves.
     pub fn ring(&self) -> Ring<'_> {
         self.0.device.ring()

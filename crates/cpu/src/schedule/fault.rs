@@ -25,6 +25,7 @@ pub(super) fn explain(launch: &Launch, group: &Group, (fault, wave): GroupFault)
             }
         }
         Cause::Trap => site.trap(),
+        Cause::MissingWait(what) => FaultKind::MissingWait(what),
         Cause::Stopped => FaultKind::Stopped,
         Cause::Deadlock(why) => FaultKind::Deadlock(why),
         Cause::OutOfResources(what) => FaultKind::OutOfResources(what),

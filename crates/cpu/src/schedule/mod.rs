@@ -46,6 +46,11 @@ pub(crate) trait Runner {
 
     /// How long it has spent translating.
     fn translation_time(&self) -> Duration;
+
+    /// How many instructions its waves have run, if it counts them.
+    fn instructions(&self) -> u64 {
+        0
+    }
 }
 
 /// What a thread keeps from one dispatch to the next.
@@ -81,6 +86,7 @@ pub(crate) struct Dispatch<'a> {
     has_failed: AtomicBool,
     fault: Mutex<Option<Fault>>,
     translation_ns: AtomicU64,
+    instructions: AtomicU64,
 }
 
 impl<'a> Dispatch<'a> {
@@ -100,6 +106,7 @@ impl<'a> Dispatch<'a> {
             has_failed: AtomicBool::new(false),
             fault: Mutex::default(),
             translation_ns: AtomicU64::new(0),
+            instructions: AtomicU64::new(0),
         }
     }
 
@@ -111,6 +118,7 @@ impl<'a> Dispatch<'a> {
             Some(fault) => Err(fault),
             None => Ok(LaunchReport {
                 compile_ns: self.translation_ns.into_inner(),
+                instructions: self.instructions.into_inner(),
             }),
         }
     }
@@ -141,7 +149,7 @@ impl<'a> Dispatch<'a> {
                 &surroundings,
                 &mut workspace.native,
             )),
-            _ => worker.run(Interpreter::new(&surroundings)),
+            other => worker.run(Interpreter::new(&surroundings, other == Backend::Strict)),
         };
         if let Err(fault) = outcome {
             self.fault.lock().get_or_insert(fault);
@@ -195,6 +203,7 @@ impl Worker<'_, '_> {
         self.dispatch
             .translation_ns
             .fetch_add(translation_ns, Relaxed);
+        (self.dispatch.instructions).fetch_add(runner.instructions(), Relaxed);
         outcome
     }
 

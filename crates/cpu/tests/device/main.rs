@@ -6,6 +6,7 @@ mod global_sync;
 mod progress;
 mod random_programs;
 mod work_queue;
+mod strict;
 
 use wavesmith_cpu::{Backend, CpuEngine, Vectors};
 use wavesmith_isa::Target;

@@ -48,4 +48,6 @@ impl Launch<'_> {
 pub struct LaunchReport {
     /// How much of the run went into translating code for the device.
     pub compile_ns: u64,
+    /// How many instructions the waves ran, or zero from an engine that does not count.
+    pub instructions: u64,
 }

@@ -36,6 +36,7 @@ struct Processor {
     stop: AtomicBool,
     error: OnceLock<QueueError>,
     translation_ns: AtomicU64,
+    instructions: AtomicU64,
 }
 
 impl HostQueue {
@@ -52,6 +53,7 @@ impl HostQueue {
             stop: AtomicBool::new(false),
             error: OnceLock::new(),
             translation_ns: AtomicU64::new(0),
+            instructions: AtomicU64::new(0),
         });
         processor.initialise();
         let builder = thread::Builder::new()
@@ -89,6 +91,10 @@ impl DeviceQueue for HostQueue {
 
     fn error(&self) -> Option<&QueueError> {
         self.processor.error.get()
+    }
+
+    fn instructions(&self) -> u64 {
+        self.processor.instructions.load(Relaxed)
     }
 
     fn translation_time(&self) -> Duration {
@@ -289,6 +295,9 @@ impl Processor {
         let report = engine
             .run(&launch)
             .map_err(|fault| QueueError::Kernel(Box::new(explain(&launch, fault))))?;
+        if report.instructions != 0 {
+            self.instructions.fetch_add(report.instructions, Relaxed);
+        }
         if report.compile_ns != 0 {
             self.translation_ns.fetch_add(report.compile_ns, Relaxed);
         }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use serde_json::json;
 use std::{
     io::{self, Write},
-    num::NonZeroU32,
+    num::{NonZeroU32, NonZeroU64},
     time::{Duration, Instant},
 };
 use wavesmith::{Queue, Waiting};
@@ -71,6 +71,7 @@ pub fn run(args: Args) -> Result<()> {
             "target": launch.agent.info().target.to_string(),
             "device": launch.agent.info().name,
             "compile_ns": queue.translation_time().as_nanos() as u64,
+            "instructions": NonZeroU64::new(queue.instructions() / u64::from(args.repeat.get())),
             "kernel_ns": times.iter().map(|time| time.as_nanos() as u64).collect::<Vec<_>>(),
             "outputs": printed.iter().map(to_json).collect::<Result<Vec<_>>>()?,
         });

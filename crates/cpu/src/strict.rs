@@ -1,0 +1,103 @@
+//! The interpreter's strict mode: a load's result is poison until the wave has waited for it, and
+//! to touch poison is a fault.
+
+use crate::wave::{Cause, Wave, lanes_of};
+use rustc_hash::FxHashMap;
+use wavesmith_engine::{self as engine, ImageCode};
+use wavesmith_flow::{
+    Access, Control, Counts, File, Mode, Need, Pending, Place, Queue, Reason, Register, Step,
+};
+use wavesmith_ir::scalar_slot;
+use wavesmith_isa::{Instruction, role};
+use wavesmith_runtime::host::{Launch, SHARED_APERTURE};
+
+pub(crate) struct Strict<'a> {
+    launch: &'a Launch<'a>,
+    steps: FxHashMap<u64, Step>,
+}
+
+impl<'a> Strict<'a> {
+    pub fn new(launch: &'a Launch<'a>) -> Self {
+        let steps = FxHashMap::default();
+        Self { launch, steps }
+    }
+
+    /// Checks the instruction at `pc` before it runs, and takes in what it starts and waits for.
+    pub fn issue(&mut self, wave: &mut Wave, pc: u64) -> Result<(), Cause> {
+        let target = self.launch.target;
+        if !self.steps.contains_key(&pc) {
+            let step = self.fetch(pc).map(|found| Step::new(target, &found));
+            let mut step = step.unwrap_or_default();
+            // A call is followed, so nothing need be assumed of it.
+            step.control = Control::Next;
+            self.steps.insert(pc, step);
+        }
+        let (mut step, global) = (&self.steps[&pc], &mut None);
+        if step.queue == Some(Queue::Flat) && !reaches_lds(step, wave) {
+            let copy = global.insert(step.clone());
+            copy.assume_global();
+            step = copy;
+        }
+        let pending = (wave.pending).get_or_insert_with(|| Box::new(Pending::new(target)));
+        self.check(pending, step)?;
+        pending.issue(step, pc);
+        Ok(())
+    }
+
+    /// Checks a register whose number an instruction has computed.
+    pub fn touch(&self, wave: &Wave, file: File, number: u64, mode: Mode) -> Result<(), Cause> {
+        let mut step = Step::default();
+        step.accesses.push(Access {
+            registers: Register::new(file, number as u32).span(1),
+            mode,
+            place: Place::Implicit,
+        });
+        (wave.pending.iter()).try_for_each(|pending| self.check(pending, &step))
+    }
+
+    fn check(&self, pending: &Pending<u64>, step: &Step) -> Result<(), Cause> {
+        match pending.needs(step).next() {
+            None => Ok(()),
+            Some(need) => {
+                let mut counts = Counts::default();
+                (pending.needs(step)).for_each(|need| counts.require(need.counter, need.count));
+                Err(Cause::MissingWait(self.explain(need, counts)))
+            }
+        }
+    }
+
+    fn fetch(&self, pc: u64) -> Option<Instruction> {
+        let image = engine::image_at(self.launch, pc)?;
+        let fetched = engine::machine(self.launch).fetch(&ImageCode(&image), pc);
+        fetched.ok().map(|(instruction, _)| instruction)
+    }
+
+    #[cold]
+    fn explain(&self, need: Need<u64>, counts: Counts) -> String {
+        let target = self.launch.target;
+        let source = self.fetch(need.source);
+        let text = source.and_then(|source| wavesmith_isa::print(target, &source).ok());
+        let base = engine::image_at(self.launch, need.source).map_or(0, |image| image.base());
+        let action = match need.reason {
+            Reason::Reads(registers) => format!("{registers} is read"),
+            Reason::Overwrites(registers) => format!("{registers} is overwritten"),
+            Reason::ReadsLds => "LDS is read".into(),
+            Reason::Orders => "a barrier is reached".into(),
+        };
+        format!(
+            "{action} before `{}` (at {:#x}) has finished; it needs `{}`",
+            text.unwrap_or_default(),
+            need.source - base,
+            counts.instructions(target).join("`, `"),
+        )
+    }
+}
+
+fn reaches_lds(step: &Step, wave: &Wave) -> bool {
+    let address = step.operand(Place::Src(role::ADDRESS as u8));
+    address.is_some_and(|address| {
+        let high = &wave.vectors[address.first.number() as usize + 1].0;
+        let mut active = lanes_of(wave.scalar_pair(scalar_slot::EXEC));
+        active.any(|lane| u64::from(high[lane]) == SHARED_APERTURE >> 32)
+    })
+}
