@@ -4,7 +4,7 @@
 
 use smallvec::SmallVec;
 use wavesmith_hsaco::{KernelAbi, SgprValue};
-use wavesmith_ir::scalar_slot::{GPR_ALLOC, HW_ID, LDS_ALLOC, MODE, TRAPSTS};
+use wavesmith_ir::scalar_slot::{GPR_ALLOC, HW_ID, LDS_ALLOC, MODE, SYNC_TICKET, TRAPSTS};
 use wavesmith_isa::Features;
 use wavesmith_runtime::host::Launch;
 
@@ -115,6 +115,7 @@ impl Start {
         }
         set(MODE, false, Constant(abi.mode.into()));
         set(TRAPSTS, false, Constant(0));
+        set(SYNC_TICKET, false, Constant(0));
         set(HW_ID, false, WaveIndex);
         set(GPR_ALLOC, false, Constant(abi.gpr_alloc().into()));
         set(LDS_ALLOC, false, Launch(LaunchValue::LdsAlloc));

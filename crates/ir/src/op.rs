@@ -59,11 +59,11 @@ pub mod scalar_slot {
     pub const HW_ID: u8 = SCC + 3;
     pub const GPR_ALLOC: u8 = SCC + 4;
     pub const LDS_ALLOC: u8 = SCC + 5;
+    /// Zero unless the wave waits at a GWS instruction: see [`sync`](crate::sync).
+    pub const SYNC_TICKET: u8 = SCC + 13;
     /// A pair: what to add to the addresses of code that was lifted to be loaded anywhere.
     pub const CODE_BASE: u8 = SCC + 14;
-    /// Zero unless the wave waits at a GWS instruction: see [`sync`](crate::sync).
-    pub const SYNC_TICKET: u8 = SCC + 15;
-    pub const COUNT: usize = (SYNC_TICKET as usize + 1).next_multiple_of(16);
+    pub const COUNT: usize = (CODE_BASE as usize + 2).next_multiple_of(16);
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
