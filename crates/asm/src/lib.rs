@@ -10,12 +10,14 @@ mod expression;
 pub mod library;
 pub mod limits;
 mod macros;
+mod map;
 mod options;
 mod sources;
 mod symbols;
 mod text;
 
 pub use diagnostics::{Diagnostic, Diagnostics, Excerpt, Severity};
+pub use map::{KernelMap, SourceLine, VariableMap};
 pub use options::{Emit, Options};
 
 /// What assembling gave.
@@ -25,6 +27,8 @@ pub struct Assembly {
     pub output: Option<Vec<u8>>,
     /// Errors and warnings.
     pub diagnostics: Diagnostics,
+    /// One for each `kernel` of the kernel language that has no error.
+    pub kernels: Vec<KernelMap>,
 }
 
 /// Assembles a source to the bytes of the file that `options` asks for.

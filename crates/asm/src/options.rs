@@ -11,6 +11,8 @@ pub enum Emit {
     Object,
     /// The bare bytes of the code sections.
     Raw,
+    /// Plain text in LLVM's syntax: the source with its macros and its kernel language expanded.
+    Listing,
 }
 
 #[derive(Clone, Debug, Default)]

@@ -53,6 +53,13 @@ pub struct Location {
 }
 
 impl Location {
+    pub fn of_line(line: Line) -> Self {
+        Self {
+            line,
+            ..Self::default()
+        }
+    }
+
     /// Another place in the same file and call.
     pub fn moved_to(self, number: u32, column: usize) -> Self {
         let column = column.min(u16::MAX as usize - 1) as u16;
@@ -80,6 +87,8 @@ pub fn display(path: &Path) -> String {
 struct Call {
     /// `None` for an include.
     macro_name: Option<Rc<str>>,
+    /// The name is that of a function, whose lines are as they are in the file.
+    is_function: bool,
     site: Location,
 }
 
@@ -110,7 +119,22 @@ impl<'s> Sources<'s> {
 
     pub fn enter(&mut self, macro_name: Option<Rc<str>>) {
         let site = self.locate_line();
-        self.active.push((Call { macro_name, site }, 0));
+        let call = Call {
+            macro_name,
+            is_function: false,
+            site,
+        };
+        self.active.push((call, 0));
+    }
+
+    pub fn enter_function(&mut self, name: Rc<str>) {
+        let (macro_name, site) = (Some(name), self.locate_line());
+        let call = Call {
+            macro_name,
+            is_function: true,
+            site,
+        };
+        self.active.push((call, 0));
     }
 
     pub fn leave(&mut self) {
@@ -132,10 +156,7 @@ impl<'s> Sources<'s> {
 
     /// The current line, without the cost of keeping the calls that led to it.
     pub fn locate_line(&self) -> Location {
-        Location {
-            line: self.line,
-            ..Location::default()
-        }
+        Location::of_line(self.line)
     }
 
     /// The place of `span` in the current statement.
@@ -152,7 +173,7 @@ impl<'s> Sources<'s> {
         let is_expanded = self
             .active
             .last()
-            .is_some_and(|(call, _)| call.macro_name.is_some());
+            .is_some_and(|(call, _)| call.macro_name.is_some() && !call.is_function);
         let columns = u16::try_from(span.end).ok().filter(|_| !is_expanded);
         Location {
             line: self.line,
@@ -227,6 +248,7 @@ impl<'s> Sources<'s> {
         let left_out = CHAIN_ENDS..calls.len().saturating_sub(CHAIN_ENDS);
         let describe = |(index, call): (usize, &&Call)| {
             let mut title = match &call.macro_name {
+                Some(name) if call.is_function => format!("in function `{name}`, called here"),
                 Some(name) => format!("in macro `{name}`, called here"),
                 None => "in the file included here".to_owned(),
             };

@@ -45,6 +45,11 @@ impl Occupancy {
         Family::of(target).capacity.waves_per_simd
     }
 
+    /// The waves that each SIMD must hold for one group of so many work-items.
+    pub fn waves_for_group(target: Target, items: u32) -> u32 {
+        items.div_ceil(target.wave_lanes * Family::of(target).capacity.simds)
+    }
+
     /// The most VGPRs that allow so many waves.
     pub fn vgprs_for(target: Target, waves: u32) -> u32 {
         let capacity = &Family::of(target).capacity;

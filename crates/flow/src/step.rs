@@ -135,6 +135,22 @@ impl Step {
         step
     }
 
+    /// A marker before which all memory accesses must have finished.
+    pub fn fence() -> Self {
+        Self {
+            is_fence: true,
+            ..Self::default()
+        }
+    }
+
+    pub fn waiting(waits: Counts) -> Self {
+        Self {
+            op: Some(Op::s_waitcnt),
+            waits,
+            ..Self::default()
+        }
+    }
+
     /// Makes a branch or a jump go to the step at `index`.
     pub fn aim(&mut self, index: u32) {
         self.control = match self.is(Traits::JUMPS) {

@@ -11,6 +11,7 @@ mod fixup;
 mod include;
 mod instruction;
 mod kernel;
+mod language;
 mod lines;
 mod metadata;
 mod output;
@@ -32,6 +33,10 @@ use std::ops::{Range, RangeInclusive};
 enum Stop {
     /// `.exitm`
     Expansion,
+    /// `break` in a compile-time loop.
+    Break,
+    /// `return`
+    Return,
     /// `.end`
     Source,
     /// An error after which nothing more can be said.
@@ -57,6 +62,7 @@ struct Assembler<'s> {
     kernels: kernel::Kernels,
     metadata: Vec<metadata::Block>,
     lines: lines::Lines,
+    language: language::State,
 }
 
 pub fn assemble(source: &[u8], options: &Options) -> Assembly {
@@ -79,6 +85,7 @@ pub fn assemble(source: &[u8], options: &Options) -> Assembly {
         kernels: kernel::Kernels::default(),
         metadata: Vec::new(),
         lines: lines::Lines::default(),
+        language: language::State::new(options),
         scope,
     };
     assembler.apply_options();
@@ -90,6 +97,7 @@ pub fn assemble(source: &[u8], options: &Options) -> Assembly {
     Assembly {
         output,
         diagnostics: assembler.diagnostics,
+        kernels: assembler.language.maps,
     }
 }
 
@@ -103,7 +111,9 @@ impl Assembler<'_> {
                 (Cursor::new(name.as_bytes()), Cursor::new(value.as_bytes()));
             let defined = left.name().and_then(|name| {
                 left.expect_end()?;
-                self.assign(name, 0..0, &mut right)
+                self.assign(name, 0..0, &mut right)?;
+                self.echo(&[left.text, b" = ", right.text].concat());
+                Ok(())
             });
             if let Err(mistake) = defined {
                 self.report_general(format!(
@@ -163,28 +173,44 @@ impl Assembler<'_> {
                 word => word,
             };
             let span = start..cursor.at;
-            match cursor.peek() {
-                b':' => {
-                    cursor.at += 1;
-                    self.label(name, span)?;
-                    continue;
+            if cursor.peek() == b':' {
+                cursor.at += 1;
+                match self.language.is_on {
+                    true => self.language_label(name, span, cursor.text)?,
+                    false => self.label(name, span)?,
                 }
-                b'=' if cursor.ahead(1) != b'=' => {
-                    cursor.at += 1;
-                    return match self.kernels.is_in_kernel_code() {
-                        true => self.kernel_code_setting(name, span, cursor),
-                        false => self.assign(name, span, cursor),
-                    };
-                }
-                _ => {}
+                continue;
             }
-            if let Some(definition) = self.expansion.find(name) {
+            let is_assignment = cursor.is_at_assignment();
+            if !is_assignment && let Some(definition) = self.expansion.find(name) {
                 return self.call_macro(&definition, cursor);
             }
-            return match name[0] {
-                b'.' => self.directive(name, span, cursor, reader),
-                _ => self.instruction(cursor.text, span),
+            return match self.language.is_on || !is_assignment && language::is_opening_word(name) {
+                true => self.language_statement(span, cursor, reader),
+                false => self.basic_statement(name, span, cursor, reader),
             };
+        }
+    }
+
+    /// An assignment, a directive or an instruction, whose first word has been taken.
+    #[inline]
+    fn basic_statement(
+        &mut self,
+        name: &[u8],
+        span: Range<usize>,
+        cursor: &mut Cursor,
+        reader: &mut Reader,
+    ) -> Result {
+        if cursor.is_at_assignment() {
+            cursor.at += 1;
+            return match self.kernels.is_in_kernel_code() {
+                true => self.kernel_code_setting(name, span, cursor),
+                false => self.assign(name, span, cursor),
+            };
+        }
+        match name[0] {
+            b'.' => self.directive(name, span, cursor, reader),
+            _ => self.instruction(cursor.text, span),
         }
     }
 

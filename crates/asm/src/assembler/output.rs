@@ -17,6 +17,7 @@ impl Assembler<'_> {
             None => self.close_conditions(0),
         }
         self.close_kernel();
+        self.finish_language();
         self.scope.is_complete = true;
         let source_errors = self.errors;
         self.resolve_sizes();
@@ -49,6 +50,7 @@ impl Assembler<'_> {
                 .filter_map(|kernel| self.store_descriptor(kernel)),
         );
 
+        let listing = self.take_listing(version, target);
         let (lines, emit) = (self.take_line_table(), self.options.emit);
         let (sections, symbols) = self.take_contents(&references);
         let mut module = Module {
@@ -64,6 +66,7 @@ impl Assembler<'_> {
         let output = match emit {
             Emit::Object => module.into_relocatable().map_err(|error| error.to_string()),
             Emit::Hsaco => module.link().map_err(|error| error.to_string()),
+            Emit::Listing => Ok(listing),
             Emit::Raw => module
                 .link()
                 .map_err(|error| error.to_string())

@@ -6,6 +6,8 @@ mod operator;
 mod parse;
 mod tree;
 
+pub use number::{Number, read as read_number};
+pub use operator::Operator;
 pub use parse::{Parser, Place};
 pub use tree::{NodeId, Resolved, Scope, Unresolved};
 

@@ -79,6 +79,21 @@ impl<'t> Cursor<'t> {
         true
     }
 
+    #[inline]
+    pub fn is_at_assignment(&mut self) -> bool {
+        self.peek() == b'=' && self.ahead(1) != b'='
+    }
+
+    /// Takes this word, in either case, if it is next.
+    pub fn eat_word(&mut self, word: &str) -> bool {
+        let mut after = *self;
+        let is_next = after.word().eq_ignore_ascii_case(word.as_bytes());
+        if is_next {
+            *self = after;
+        }
+        is_next
+    }
+
     /// Takes all that is left, without white space around it.
     pub fn rest(&mut self) -> &'t [u8] {
         let rest = self.text[self.at..].trim_ascii();

@@ -10,6 +10,7 @@ pub struct Body<'t> {
     pub first_line: u32,
 }
 
+#[derive(Clone)]
 pub struct Reader<'t> {
     text: &'t [u8],
     at: usize,
@@ -26,6 +27,15 @@ impl<'t> Reader<'t> {
             at: 0,
             line: body.first_line,
             open_comment: None,
+        }
+    }
+
+    /// The lines that it has read since it was as `earlier`.
+    pub fn since(&self, earlier: &Self) -> Body<'t> {
+        let [start, end] = [earlier.at, self.at].map(|at| at.min(self.text.len()));
+        Body {
+            text: &self.text[start..end],
+            first_line: earlier.line,
         }
     }
 

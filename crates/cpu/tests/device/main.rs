@@ -5,8 +5,8 @@ mod generator;
 mod global_sync;
 mod progress;
 mod random_programs;
-mod work_queue;
 mod strict;
+mod work_queue;
 
 use wavesmith_cpu::{Backend, CpuEngine, Vectors};
 use wavesmith_isa::Target;

@@ -7,7 +7,7 @@ use wavesmith::hsaco::Version;
 /// Assemble a source to a code object that is ready to load
 #[derive(clap::Args)]
 #[command(
-    mut_arg("file", |file| file.help("Assembly source, in LLVM's syntax")),
+    mut_arg("file", |file| file.help("Assembly source, in LLVM's syntax or the kernel language")),
     mut_arg("clang_flags", |flags| flags.hide(true).conflicts_with("output"))
 )]
 pub struct Args {
@@ -35,6 +35,8 @@ enum Form {
     Obj,
     /// The bare bytes of the code
     Raw,
+    /// Plain text for llvm-mc, with macros and the kernel language expanded
+    Listing,
 }
 
 fn version(text: &str) -> Result<Version> {
@@ -47,6 +49,7 @@ pub fn run(args: Args) -> Result<()> {
             Form::Hsaco => Emit::Hsaco,
             Form::Obj => Emit::Object,
             Form::Raw => Emit::Raw,
+            Form::Listing => Emit::Listing,
         },
         version: args.code_object_version,
         line_table: args.line_table,

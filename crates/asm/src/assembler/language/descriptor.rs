@@ -1,0 +1,173 @@
+//! The directives around a kernel's code: its symbol, its descriptor and its metadata.
+
+use super::Assembler;
+use super::kernel::{ARGUMENT_ALIGNMENT, Argument, Header, MOST_GROUP_ITEMS};
+use super::program::Program;
+use super::types::{Space, Type};
+use crate::text::Result;
+use wavesmith_flow::Occupancy;
+use wavesmith_hsaco::{Field, KernelAbi, KernelDescriptor, Layout, ReservedSgprs};
+
+/// The registers that a kernel's code takes.
+pub struct Usage {
+    pub sgprs: u32,
+    pub vgprs: u32,
+    pub reserved: ReservedSgprs,
+}
+
+/// `!str` keeps LLVM from taking a name such as `n` for a boolean.
+fn argument_entry(
+    Argument {
+        name,
+        ty,
+        offset,
+        size,
+    }: &Argument,
+) -> String {
+    let (type_name, kind) = match ty {
+        Type::Pointer(Space::Global, data) => (
+            data.opencl_name() + "*",
+            "global_buffer, .address_space: global".into(),
+        ),
+        Type::Pointer(Space::Local, data) => {
+            let kind = format!(
+                "dynamic_shared_pointer, .address_space: local, .pointee_align: {}",
+                data.size()
+            );
+            (data.opencl_name() + "*", kind)
+        }
+        Type::Data(data) => (data.opencl_name(), "by_value".into()),
+        Type::Mask => Default::default(),
+    };
+    format!(
+        "\n      - {{ .name: !str {name}, .type_name: '{type_name}', .offset: {offset}, .size: {size}, .value_kind: {kind} }}"
+    )
+}
+
+impl Assembler<'_> {
+    pub(super) fn begin_code(&mut self, header: &Header) -> Result {
+        let name = &header.name;
+        self.generate(&format!(
+            ".pushsection .text\n.globl {name}\n.p2align 8\n.type {name},@function\n{name}:"
+        ))
+    }
+
+    pub(super) fn describe_kernel(
+        &mut self,
+        program: &Program,
+        header: &Header,
+        descriptor: &KernelDescriptor,
+        usage: Usage,
+    ) -> Result {
+        let (name, target, argument_bytes) =
+            (&header.name, program.target, header.argument_bytes());
+        let (abi, usual) = (
+            KernelAbi::new(descriptor, target),
+            KernelDescriptor::new(Layout::Descriptor, target),
+        );
+        let initial = abi
+            .initial_sgprs
+            .iter()
+            .map(|sgpr| sgpr.first + sgpr.value.count());
+        let (sgprs, vgprs) = (
+            initial.fold(usage.sgprs, u32::max),
+            usage.vgprs.max(abi.work_item_id_vgprs),
+        );
+        let changed = Field::ALL
+            .iter()
+            .filter(|&&field| descriptor.get(field) != usual.get(field));
+        let mut settings: Vec<_> = changed
+            .filter_map(|&field| Some((field.directive()?, descriptor.get(field))))
+            .collect();
+        settings.extend([
+            (".amdhsa_group_segment_fixed_size", program.lds_bytes.into()),
+            (".amdhsa_kernarg_size", argument_bytes.into()),
+            (".amdhsa_next_free_vgpr", vgprs.into()),
+            (".amdhsa_next_free_sgpr", sgprs.into()),
+        ]);
+        if usage.reserved != ReservedSgprs::default_for(target) {
+            settings.push((".amdhsa_reserve_flat_scratch", 0));
+        }
+        let settings: String = settings
+            .iter()
+            .map(|(key, value)| format!("    {key} {value}\n"))
+            .collect();
+        self.generate(&format!(
+            ".size {name}, . - {name}\n.section .rodata\n.p2align 6\n.amdhsa_kernel {name}\n{settings}.end_amdhsa_kernel\n.popsection"
+        ))?;
+
+        let fits = |&items: &u32| {
+            vgprs <= Occupancy::vgprs_for(target, Occupancy::waves_for_group(target, items))
+        };
+        let largest = (1..=MOST_GROUP_ITEMS)
+            .rev()
+            .step_by(target.wave_lanes as usize)
+            .find(fits);
+        let mut keys = vec![
+            ("symbol", format!("{name}.kd")),
+            ("kernarg_segment_size", argument_bytes.to_string()),
+            (
+                "kernarg_segment_align",
+                header
+                    .arguments
+                    .iter()
+                    .fold(ARGUMENT_ALIGNMENT, |most, argument| most.max(argument.size))
+                    .to_string(),
+            ),
+            ("group_segment_fixed_size", program.lds_bytes.to_string()),
+            (
+                "private_segment_fixed_size",
+                descriptor.private_segment_size().to_string(),
+            ),
+            ("wavefront_size", target.wave_lanes.to_string()),
+            (
+                "sgpr_count",
+                (sgprs + usage.reserved.count(target)).to_string(),
+            ),
+            ("vgpr_count", vgprs.to_string()),
+            (
+                "max_flat_workgroup_size",
+                header
+                    .group
+                    .map(|group| group.iter().product())
+                    .or(largest)
+                    .unwrap_or(1)
+                    .to_string(),
+            ),
+        ];
+        keys.extend(
+            header
+                .group
+                .map(|group| ("reqd_workgroup_size", format!("{group:?}"))),
+        );
+        if !header.arguments.is_empty() {
+            keys.push((
+                "args",
+                header.arguments.iter().map(argument_entry).collect(),
+            ));
+        }
+        let keys: String = keys
+            .iter()
+            .map(|(key, value)| format!("    .{key}: {value}\n"))
+            .collect();
+        self.language.metadata += &format!("  - .name: !str {name}\n{}", keys.replace(" \n", "\n"));
+        Ok(())
+    }
+
+    /// One block of metadata for all kernels, at the end of the source.
+    pub(in crate::assembler) fn finish_language(&mut self) {
+        let kernels = std::mem::take(&mut self.language.metadata);
+        if let Ok((version, target)) = self.final_target()
+            && !kernels.is_empty()
+        {
+            let text = format!(
+                ".amdgpu_metadata\n---\namdhsa.version: {:?}\namdhsa.target: '{}'\namdhsa.kernels:\n{kernels}...\n.end_amdgpu_metadata",
+                version.metadata_version(),
+                version.target_id(target),
+            );
+            if let Err(mistake) = self.generate(&text) {
+                self.report_general(mistake.message);
+            }
+        }
+    }
+}

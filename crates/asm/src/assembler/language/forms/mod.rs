@@ -1,0 +1,124 @@
+//! Portable forms: statements that stand for whichever instructions the target has for a job.
+//!
+//! All that they need to know of a target is in [`Abilities`], or is found by trying an instruction.
+
+mod abilities;
+mod arithmetic;
+mod emit;
+mod global;
+mod lanes;
+mod memory;
+mod moves;
+
+pub use abilities::Abilities;
+pub use memory::open_lds;
+
+use super::program::Kind;
+use super::value::Value;
+use super::{Assembler, fail, within};
+use crate::text::{Cursor, Result};
+use std::ops::RangeInclusive;
+use wavesmith_flow::Step;
+
+/// Gets its operands, and the cache flags that follow them.
+type Expand = fn(&mut Assembler, &[Value], &str) -> Result;
+
+pub struct Form {
+    name: &'static str,
+    /// As a message shows them.
+    operands: &'static str,
+    count: RangeInclusive<usize>,
+    expand: Expand,
+}
+
+const fn form(
+    name: &'static str,
+    operands: &'static str,
+    count: RangeInclusive<usize>,
+    expand: Expand,
+) -> Form {
+    Form {
+        name,
+        operands,
+        count,
+        expand,
+    }
+}
+
+const ATOMIC: &str = "[OLD,] PLACE, VALUE";
+const BINARY: &str = "RESULT, A, B";
+const SHIFT: &str = "RESULT, VALUE, BITS";
+const CARRY: &str = "RESULT, MASK, A, B [, MASK]";
+
+#[rustfmt::skip]
+static FORMS: &[Form] = &[
+    form("mov", "RESULT, VALUE", 2..=2, |this, o, _| this.assign_value(&o[0], &o[1])),
+    form("select", "RESULT, CONDITION, IF_TRUE, IF_FALSE", 4..=4, |this, o, _| this.choose_value(o[0].held()?, &o[1], [&o[2], &o[3]])),
+    form("add", BINARY, 3..=3, |this, o, _| this.add_or_subtract(false, o[0].held()?, &o[1], &o[2])),
+    form("sub", BINARY, 3..=3, |this, o, _| this.add_or_subtract(true, o[0].held()?, &o[1], &o[2])),
+    form("add_carry", CARRY, 4..=5, |this, o, _| this.with_carry(false, &o[..2], &o[2..])),
+    form("sub_borrow", CARRY, 4..=5, |this, o, _| this.with_carry(true, &o[..2], &o[2..])),
+    form("shl", SHIFT, 3..=3, |this, o, _| this.shift(true, o[0].held()?, &o[1], &o[2])),
+    form("shr", SHIFT, 3..=3, |this, o, _| this.shift(false, o[0].held()?, &o[1], &o[2])),
+    form("rotl", SHIFT, 3..=3, |this, o, _| this.rotate(true, o[0].held()?, &o[1], &o[2])),
+    form("rotr", SHIFT, 3..=3, |this, o, _| this.rotate(false, o[0].held()?, &o[1], &o[2])),
+    form("address", "POINTER, PLACE", 2..=2, |this, o, _| this.address_of(o[0].held()?, memory::place(&o[1])?)),
+    form("load", "RESULT, PLACE", 2..=2, |this, o, flags| this.load(o[0].held()?, memory::place(&o[1])?, flags)),
+    form("store", "PLACE, VALUE", 2..=2, |this, o, flags| this.store(memory::place(&o[0])?, &o[1], flags)),
+    form("atomic_add", ATOMIC, 2..=3, |this, o, _| this.atomic("add", o, 1)),
+    form("atomic_sub", ATOMIC, 2..=3, |this, o, _| this.atomic("sub", o, 1)),
+    form("atomic_and", ATOMIC, 2..=3, |this, o, _| this.atomic("and", o, 1)),
+    form("atomic_or", ATOMIC, 2..=3, |this, o, _| this.atomic("or", o, 1)),
+    form("atomic_xor", ATOMIC, 2..=3, |this, o, _| this.atomic("xor", o, 1)),
+    form("atomic_min", ATOMIC, 2..=3, |this, o, _| this.atomic("min", o, 1)),
+    form("atomic_max", ATOMIC, 2..=3, |this, o, _| this.atomic("max", o, 1)),
+    form("atomic_swap", "OLD, PLACE, VALUE", 3..=3, |this, o, _| this.atomic("swap", o, 1)),
+    form("atomic_compare_swap", "OLD, PLACE, EXPECTED, VALUE", 4..=4, |this, o, _| this.atomic("cmpswap", o, 2)),
+    form("shuffle", "RESULT, VALUE, LANE", 3..=3, |this, o, _| this.shuffle(o[0].held()?, o[1].held()?, &o[2])),
+    form("shuffle_xor", "RESULT, VALUE, BITS", 3..=3, |this, o, _| this.shuffle_xor(o[0].held()?, o[1].held()?, &o[2])),
+    form("lane_number", "RESULT", 1..=1, |this, o, _| this.count_lanes(o[0].held()?)),
+    form("barrier", "", 0..=0, |this, _, _| this.synchronise(&["s_barrier"])),
+    form("fence", "", 0..=0, |this, _, _| this.synchronise(&["buffer_wbinvl1"])),
+];
+
+impl Form {
+    pub fn named(name: &[u8]) -> Option<&'static Self> {
+        FORMS.iter().find(|form| form.name.as_bytes() == name)
+    }
+
+    pub fn names<'a>() -> impl Iterator<Item = &'a str> {
+        FORMS.iter().map(|form| form.name)
+    }
+}
+
+impl Assembler<'_> {
+    pub(super) fn form(&mut self, form: &Form, cursor: &mut Cursor) -> Result {
+        let start = cursor.start();
+        let operands = self.evaluate_all(cursor, 0)?;
+        let (span, mut flags) = (cursor.span_from(start), String::new());
+        for flag in ["glc", "slc"]
+            .into_iter()
+            .filter(|_| matches!(form.name, "load" | "store"))
+        {
+            if cursor.eat_word(flag) {
+                flags = format!("{flags} {flag}");
+            }
+        }
+        cursor.expect_end()?;
+        if !form.count.contains(&operands.len()) {
+            return fail(format!(
+                "expected `{}`",
+                [form.name, form.operands].join(" ").trim_end()
+            ));
+        }
+        (form.expand)(self, &operands, &flags).map_err(within(span))
+    }
+
+    /// Waits for all of the wave's memory accesses, and then runs these instructions.
+    fn synchronise(&mut self, names: &[&str]) -> Result {
+        self.push_item(Kind::Marker, Step::fence())?;
+        names
+            .iter()
+            .try_for_each(|name| self.emit(name, &[]).map(drop))
+    }
+}
