@@ -8,7 +8,7 @@ use wavesmith_asm::{Emit, Options, assemble, assemble_with_warnings};
 fn files(folder: &str) -> Vec<(PathBuf, String)> {
     let entries = fs::read_dir(format!("{}/tests/{folder}", env!("CARGO_MANIFEST_DIR"))).unwrap();
     let paths = entries.map(|entry| entry.unwrap().path());
-    let sources = paths.filter(|path| path.extension().unwrap() == "s");
+    let sources = paths.filter(|path| path.extension().is_some_and(|extension| extension == "s"));
     let files: Vec<_> = sources
         .map(|path| (path.clone(), fs::read_to_string(path).unwrap()))
         .collect();
