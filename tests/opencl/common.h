@@ -1,16 +1,8 @@
 #define CL_TARGET_OPENCL_VERSION 200
 #define CL_USE_DEPRECATED_OPENCL_1_2_APIS
 #include <CL/cl.h>
-#include <stdio.h>
-#include <stdlib.h>
+#include "../check.h"
 
-#define EQUAL(actual, expected) do { \
-    long long actual_ = (long long)(actual), expected_ = (long long)(expected); \
-    if (actual_ != expected_) { \
-        fprintf(stderr, "%s:%d: %s is %lld, not %lld\n", __FILE__, __LINE__, #actual, actual_, expected_); \
-        exit(1); \
-    } \
-} while (0)
 #define OK(call) EQUAL(call, CL_SUCCESS)
 
 static cl_device_id device;

@@ -2,4 +2,5 @@
 //! of them use the process's one agent, so a pointer from one works in another.
 
 mod agent;
+mod hsa;
 mod opencl;

@@ -41,3 +41,6 @@ pub use set::InstructionSet;
 pub use symbolic::wait_count;
 pub use table::{Format, Op, Opcode, Traits, Type};
 pub use target::{Setting, Target, TargetError};
+
+/// The rate of `s_memrealtime`: the reference clock that AMD's own examples assume.
+pub const REALTIME_MEGAHERTZ: u16 = 27;

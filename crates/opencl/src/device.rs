@@ -35,16 +35,7 @@ object!(Device, CL_INVALID_DEVICE);
 
 impl Device {
     pub(crate) fn new(agent: Agent, platform: usize) -> Arc<Self> {
-        // SAFETY: `sysconf` takes any number, and touches no memory of ours.
-        let (pages, page) = unsafe {
-            (
-                libc::sysconf(libc::_SC_PHYS_PAGES),
-                libc::sysconf(libc::_SC_PAGESIZE),
-            )
-        };
-        // Programs fill what a device reports, and the host needs its share of the same memory.
-        let host_share = (pages.max(0) as u64 * page.max(0) as u64 / 2).max(512 << 20);
-        let memory_bytes = agent.info().memory_bytes.unwrap_or(host_share);
+        let memory_bytes = agent.info().usable_bytes();
         handle::create(|handle| Self {
             handle,
             platform,

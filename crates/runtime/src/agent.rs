@@ -1,10 +1,11 @@
 //! An agent: a device, as its users see it.
 
 use crate::{
-    Buffer, Device, Error, Executable, Externals, Heap, Placement, Queue, QueueError, Signal,
+    Buffer, Condition, Device, Error, ErrorCallback, Executable, Externals, Heap, Placement, Queue,
+    QueueError, QueueKind, Signal, Waiting,
 };
 use bytemuck::Pod;
-use std::{ptr::NonNull, sync::Arc};
+use std::{ptr::NonNull, sync::Arc, time::Duration};
 use wavesmith_hsaco::{CodeObject, FileKind};
 use wavesmith_isa::Target;
 
@@ -37,6 +38,18 @@ pub struct AgentInfo {
     pub shared_aperture: u64,
     /// Where scratch memory starts in the flat address space.
     pub private_aperture: u64,
+}
+
+impl AgentInfo {
+    /// How much memory to offer programs.
+    pub fn usable_bytes(&self) -> u64 {
+        // SAFETY: `sysconf` takes any number, and touches no memory of ours.
+        let [pages, page] =
+            [libc::_SC_PHYS_PAGES, libc::_SC_PAGESIZE].map(|name| unsafe { libc::sysconf(name) });
+        // Programs fill what a device reports, and the host needs its share of the same memory.
+        let host_share = (pages.max(0) as u64 * page.max(0) as u64 / 2).max(512 << 20);
+        self.memory_bytes.unwrap_or(host_share)
+    }
 }
 
 /// A device that runs kernels for one target. Clones share it.
@@ -94,9 +107,20 @@ impl Agent {
         self.0.create_signal(value).map(Signal::from)
     }
 
+    /// Waits until one of this agent's signals meets its condition, and returns its index and value.
+    /// `None` means that time ran out.
+    pub fn wait_for_any(
+        &self,
+        signals: &[(&Signal, Condition)],
+        timeout: Option<Duration>,
+        waiting: Waiting,
+    ) -> Option<(usize, i64)> {
+        self.0.wait_for_any(signals, timeout, waiting)
+    }
+
     /// A queue with room for `packets`, a power of two.
     pub fn create_queue(&self, packets: u32) -> Result<Queue, Error> {
-        self.queue(packets, None)
+        self.create_queue_of(QueueKind::Ordinary, packets, None)
     }
 
     /// A queue that calls `on_error`, on a thread of the device, when an error ends it.
@@ -105,17 +129,22 @@ impl Agent {
         packets: u32,
         on_error: impl FnOnce(&QueueError) + Send + 'static,
     ) -> Result<Queue, Error> {
-        self.queue(packets, Some(Box::new(on_error)))
+        self.create_queue_of(QueueKind::Ordinary, packets, Some(Box::new(on_error)))
     }
 
-    fn queue(&self, packets: u32, on_error: Option<crate::ErrorCallback>) -> Result<Queue, Error> {
+    pub fn create_queue_of(
+        &self,
+        kind: QueueKind,
+        packets: u32,
+        on_error: Option<ErrorCallback>,
+    ) -> Result<Queue, Error> {
         let limit = self.info().max_queue_packets;
         if !packets.is_power_of_two() || packets > limit {
             return Err(Error::QueueSize { packets, limit });
         }
         Ok(Queue::new(
             self.clone(),
-            self.0.create_queue(packets, on_error)?,
+            self.0.create_queue(kind, packets, on_error)?,
         ))
     }
 

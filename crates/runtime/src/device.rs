@@ -1,6 +1,6 @@
 //! What a device implements. Users see these through [`Agent`](crate::Agent) and its products.
 
-use crate::{AgentInfo, Condition, Error, QueueError, Ring, Signal, SignalOp, Waiting};
+use crate::{AgentInfo, Condition, Error, QueueError, QueueKind, Ring, Signal, SignalOp, Waiting};
 use std::{ptr::NonNull, sync::Arc, time::Duration};
 use wavesmith_hsaco::CodeObject;
 
@@ -18,9 +18,18 @@ pub trait Device: Send + Sync {
 
     fn create_signal(&self, value: i64) -> Result<Arc<dyn DeviceSignal>, Error>;
 
+    /// Waits on several of its own signals. Returns one that met its condition, and its value.
+    fn wait_for_any(
+        &self,
+        signals: &[(&Signal, Condition)],
+        timeout: Option<Duration>,
+        waiting: Waiting,
+    ) -> Option<(usize, i64)>;
+
     /// `packets` is a power of two within the agent's limit.
     fn create_queue(
         &self,
+        kind: QueueKind,
         packets: u32,
         on_error: Option<ErrorCallback>,
     ) -> Result<Box<dyn DeviceQueue>, Error>;

@@ -3,6 +3,7 @@
 //! An [`Agent`] is the way in. It knows no device: each one implements [`Device`], and those that
 //! leave their queues to the host get all of that from [`host::HostDevice`].
 
+pub mod abi;
 mod agent;
 mod arguments;
 mod buffer;
@@ -36,9 +37,9 @@ pub use error::{Error, PacketError, QueueError};
 pub use executable::{Executable, Kernel, Variable};
 pub use fault::{Access, Fault, FaultKind, FaultSite, KernelFault, Space};
 pub use grid::{Grid, GridError};
-pub use packet::{BarrierPacket, DispatchPacket, Packet, PacketKind};
+pub use packet::{BarrierPacket, BarrierValuePacket, DispatchPacket, Packet, PacketKind};
 pub use printf::PrintfBuffer;
-pub use queue::{Completion, Queue};
+pub use queue::{Completion, Queue, QueueKind};
 pub use residency::{Chip, Residency};
 pub use ring::{AmdQueue, Ring, Slot};
 pub use signal::{Condition, Signal, SignalOp, Waiting};

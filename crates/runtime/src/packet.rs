@@ -72,6 +72,26 @@ pub struct BarrierPacket {
     pub completion_signal: u64,
 }
 
+/// `hsa_amd_barrier_value_packet_t`: waits until a signal's masked value meets a condition.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
+pub struct BarrierValuePacket {
+    pub header: u16,
+    /// [`Self::FORMAT`] tells it from other vendor-specific packets.
+    pub format: u8,
+    pub reserved0: [u8; 5],
+    pub signal: u64,
+    pub value: i64,
+    pub mask: i64,
+    pub condition: u32,
+    pub reserved1: [u32; 5],
+    pub completion_signal: u64,
+}
+
+impl BarrierValuePacket {
+    pub const FORMAT: u8 = 2;
+}
+
 /// A packet of any kind, as it lies in a queue.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]

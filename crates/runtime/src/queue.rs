@@ -11,6 +11,15 @@ use std::{
     time::{Duration, Instant},
 };
 
+/// `hsa_queue_type_t`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum QueueKind {
+    #[default]
+    Ordinary = 0,
+    /// Refuses a grid that the chip cannot hold all at once. On AMD hardware, only it has GWS.
+    Cooperative = 2,
+}
+
 /// A ring of AQL packets that any number of threads may fill. Clones share it.
 ///
 /// Packets run in order. The first error ends the queue, as does dropping its last clone.

@@ -53,6 +53,21 @@ impl Ring<'_> {
         std::ptr::from_ref(self.queue) as u64
     }
 
+    /// Fills in the `hsa_queue_t` of zeroed memory, and marks every slot as empty.
+    pub fn initialise(&self, kind: u32, features: u32, doorbell: u64) {
+        static QUEUES: AtomicU64 = AtomicU64::new(0);
+        let Self { queue, slots } = *self;
+        queue.kind.store(kind, Relaxed);
+        queue.features.store(features, Relaxed);
+        queue.base_address.store(slots.as_ptr() as u64, Relaxed);
+        queue.doorbell_signal.store(doorbell, Relaxed);
+        queue.size.store(slots.len() as u32, Relaxed);
+        queue.id.store(QUEUES.fetch_add(1, Relaxed), Relaxed);
+        for slot in slots {
+            slot[0].store(PacketKind::Invalid as u64, Relaxed);
+        }
+    }
+
     pub(crate) fn slot(&self, id: u64) -> &Slot {
         &self.slots[id as usize & (self.slots.len() - 1)]
     }

@@ -13,6 +13,21 @@ pub enum Condition {
 }
 
 impl Condition {
+    /// From an `hsa_signal_condition_t` and its operand.
+    pub fn from_abi(code: u32, value: i64) -> Option<Self> {
+        let kinds = [Self::Equal, Self::NotEqual, Self::Less, Self::AtLeast];
+        kinds.get(code as usize).map(|kind| kind(value))
+    }
+
+    pub fn to_abi(self) -> (u32, i64) {
+        match self {
+            Self::Equal(value) => (0, value),
+            Self::NotEqual(value) => (1, value),
+            Self::Less(value) => (2, value),
+            Self::AtLeast(value) => (3, value),
+        }
+    }
+
     pub fn holds(self, value: i64) -> bool {
         match self {
             Self::Equal(other) => value == other,

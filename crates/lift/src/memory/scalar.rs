@@ -19,8 +19,12 @@ pub(crate) fn execute(wave: &mut Wave, instruction: &Instruction) -> Result<(), 
         s_dcache_wb | s_dcache_wb_vol | s_dcache_discard | s_dcache_discard_x2 | s_atc_probe
         | s_atc_probe_buffer => return Ok(()),
         s_memtime | s_memrealtime => {
-            // A nominal shader clock, and the reference clock that AMD's own examples assume.
-            let megahertz = if op == s_memtime { 1000 } else { 27 };
+            // The shader clock's rate is nominal.
+            let megahertz = if op == s_memtime {
+                1000
+            } else {
+                wavesmith_isa::REALTIME_MEGAHERTZ
+            };
             wave.write(dst[0], wave.b.service(Service::Clock { megahertz }, 0));
             return Ok(());
         }

@@ -17,12 +17,12 @@ pub use image::Image;
 pub use space::{Memory, Region};
 
 use crate::{
-    AgentInfo, Device, DeviceExecutable, DeviceQueue, DeviceSignal, Error, ErrorCallback,
-    Externals, Heap, Profile,
+    AgentInfo, Condition, Device, DeviceExecutable, DeviceQueue, DeviceSignal, Error,
+    ErrorCallback, Externals, Heap, Profile, QueueKind, Signal, Waiting,
 };
 use signal::Signals;
 use space::AddressSpace;
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 use wavesmith_hsaco::CodeObject;
 use wavesmith_isa::Target;
 
@@ -118,13 +118,37 @@ impl Device for HostDevice {
         Ok(Arc::new(self.0.signals.create(value)?))
     }
 
+    fn wait_for_any(
+        &self,
+        signals: &[(&Signal, Condition)],
+        timeout: Option<Duration>,
+        waiting: Waiting,
+    ) -> Option<(usize, i64)> {
+        let own = &self.0.signals;
+        let cells = signals
+            .iter()
+            .filter_map(|(signal, _)| own.find(signal.handle()));
+        let poll = || {
+            let mut values = signals.iter().map(|(signal, _)| signal.load()).enumerate();
+            values.find(|&(index, value)| signals[index].1.holds(value))
+        };
+        own.wait(
+            &cells.collect::<Vec<_>>(),
+            timeout.unwrap_or(Duration::MAX),
+            waiting,
+            poll,
+        )
+    }
+
     fn create_queue(
         &self,
+        kind: QueueKind,
         packets: u32,
         on_error: Option<ErrorCallback>,
     ) -> Result<Box<dyn DeviceQueue>, Error> {
         Ok(Box::new(processor::HostQueue::start(
             self.0.clone(),
+            kind,
             packets,
             on_error,
         )?))

@@ -7,9 +7,10 @@ use super::{
     space::MappedBlock,
 };
 use crate::{
-    AmdQueue, BarrierPacket, Chip, DeviceQueue, DeviceSignal, DispatchPacket, Error, ErrorCallback,
-    Grid, Packet, PacketError, PacketKind, QueueError, Ring, Signal, SignalOp, Slot, Waiting,
-    dispatch::check_segments, timestamp,
+    AmdQueue, BarrierPacket, BarrierValuePacket, Chip, Condition, DeviceQueue, DeviceSignal,
+    DispatchPacket, Error, ErrorCallback, Grid, Packet, PacketError, PacketKind, QueueError,
+    QueueKind, Residency, Ring, Signal, SignalOp, Slot, Waiting, dispatch::check_segments,
+    timestamp,
 };
 use std::{
     mem::offset_of,
@@ -30,6 +31,7 @@ pub(super) struct HostQueue {
 
 struct Processor {
     context: Context,
+    kind: QueueKind,
     /// The `amd_queue_t`, then the packets.
     memory: MappedBlock,
     doorbell: Arc<HostSignal>,
@@ -42,6 +44,7 @@ struct Processor {
 impl HostQueue {
     pub fn start(
         context: Context,
+        kind: QueueKind,
         packets: u32,
         on_error: Option<ErrorCallback>,
     ) -> Result<Self, Error> {
@@ -50,6 +53,7 @@ impl HostQueue {
             memory: context.space.runtime_block(bytes)?,
             doorbell: Arc::new(context.signals.create(-1)?),
             context,
+            kind,
             stop: AtomicBool::new(false),
             error: OnceLock::new(),
             translation_ns: AtomicU64::new(0),
@@ -128,15 +132,11 @@ impl Processor {
     fn initialise(&self) {
         const FEATURE_KERNEL_DISPATCH: u32 = 1;
         const PROPERTY_64_BIT_POINTERS: u32 = 2;
-        static QUEUES: AtomicU64 = AtomicU64::new(0);
-        let Ring { queue, slots } = self.ring();
+        let ring @ Ring { queue, .. } = self.ring();
         let info = &self.context.info;
         let chip = Chip::of(info.target);
-        queue.features.store(FEATURE_KERNEL_DISPATCH, Relaxed);
-        queue.base_address.store(slots.as_ptr() as u64, Relaxed);
-        queue.doorbell_signal.store(self.doorbell.handle(), Relaxed);
-        queue.size.store(slots.len() as u32, Relaxed);
-        queue.id.store(QUEUES.fetch_add(1, Relaxed), Relaxed);
+        let (kind, doorbell) = (self.kind as u32, self.doorbell.handle());
+        ring.initialise(kind, FEATURE_KERNEL_DISPATCH, doorbell);
         queue
             .shared_aperture_high
             .store((info.shared_aperture >> 32) as u32, Relaxed);
@@ -149,9 +149,6 @@ impl Processor {
             .read_index_offset
             .store(offset_of!(AmdQueue, read_index) as u32, Relaxed);
         queue.properties.store(PROPERTY_64_BIT_POINTERS, Relaxed);
-        for slot in slots {
-            slot[0].store(PacketKind::Invalid as u64, Relaxed);
-        }
     }
 
     fn serve(&self, on_error: Option<ErrorCallback>) {
@@ -206,6 +203,9 @@ impl Processor {
             Some(kind @ (PacketKind::BarrierAnd | PacketKind::BarrierOr)) => {
                 self.barrier(id, kind, packet)?
             }
+            Some(PacketKind::VendorSpecific) => {
+                self.barrier_on_value(id, bytemuck::cast(packet))?
+            }
             _ => {
                 return Err(QueueError::Packet {
                     id,
@@ -245,6 +245,20 @@ impl Processor {
         }
     }
 
+    fn barrier_on_value(&self, id: u64, packet: BarrierValuePacket) -> Result<(), QueueError> {
+        let condition = Condition::from_abi(packet.condition, packet.value)
+            .filter(|_| packet.format == BarrierValuePacket::FORMAT);
+        let error = PacketError::Kind(PacketKind::VendorSpecific as u8);
+        let condition = condition.ok_or(QueueError::Packet { id, error })?;
+        let Some(signal) = self.signal(id, packet.signal)? else {
+            return Ok(());
+        };
+        self.wait(&[signal], || {
+            let value = signal.value.load(Acquire) & packet.mask;
+            condition.holds(value).then_some(())
+        })
+    }
+
     fn dispatch(&self, id: u64, mut packet: DispatchPacket) -> Result<(), QueueError> {
         let Context {
             info,
@@ -275,6 +289,11 @@ impl Processor {
             info,
         )
         .map_err(invalid)?;
+        if self.kind == QueueKind::Cooperative {
+            let residency =
+                Residency::new(info.target, descriptor, &grid, packet.group_segment_size);
+            residency.admit(&grid).map_err(invalid)?;
+        }
 
         let ring = self.ring();
         let launch = Launch {

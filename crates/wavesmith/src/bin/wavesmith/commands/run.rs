@@ -36,7 +36,7 @@ fn seconds(text: &str) -> Result<Duration> {
 
 pub fn run(args: Args) -> Result<()> {
     let (agent, kernel) = args.launch.load()?;
-    let queue = agent.create_queue(16)?;
+    let queue = args.launch.create_queue(&agent)?;
     stop_on_interrupt(queue.clone())?;
     let launch = args.launch.prepare(agent, kernel)?;
 

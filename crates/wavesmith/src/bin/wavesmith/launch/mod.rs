@@ -11,8 +11,8 @@ use crate::input::Input;
 use anyhow::{Result, bail, ensure};
 use spec::Spec;
 use std::num::{NonZeroU32, NonZeroUsize};
-use wavesmith::runtime::{DispatchOptions, PrintfBuffer};
-use wavesmith::{Agent, DeviceKind, DeviceOptions, Dispatch, Executable, Grid, Kernel};
+use wavesmith::runtime::{DispatchOptions, PrintfBuffer, QueueKind};
+use wavesmith::{Agent, DeviceKind, DeviceOptions, Dispatch, Executable, Grid, Kernel, Queue};
 
 #[derive(clap::Args)]
 pub struct LaunchArgs {
@@ -30,6 +30,9 @@ pub struct LaunchArgs {
     /// An argument of the kernel; one for each, in order (see --help)
     #[arg(long = "arg", value_name = "ARG", long_help = spec::HELP, allow_hyphen_values = true, value_parser = Spec::parse)]
     arguments: Vec<Spec>,
+    /// Refuse a grid whose work-groups the chip cannot hold all at once
+    #[arg(long)]
+    cooperative: bool,
     #[command(flatten)]
     device: DeviceArgs,
 }
@@ -91,6 +94,14 @@ impl LaunchArgs {
         Ok((agent, kernel))
     }
 
+    pub fn create_queue(&self, agent: &Agent) -> Result<Queue> {
+        let kind = match self.cooperative {
+            true => QueueKind::Cooperative,
+            false => QueueKind::Ordinary,
+        };
+        Ok(agent.create_queue_of(kind, 16, None)?)
+    }
+
     /// Reads the inputs, and opens the outputs.
     pub fn prepare(&self, agent: Agent, kernel: Kernel) -> Result<Launch> {
         let grid = match &self.group {
@@ -110,6 +121,7 @@ impl LaunchArgs {
         let (arguments, results) = arguments::prepare(&agent, &kernel, &self.arguments)?;
         let options = DispatchOptions {
             printf: PrintfBuffer::for_kernel(&kernel)?,
+            cooperative: self.cooperative,
             ..Default::default()
         };
         Ok(Launch {

@@ -1,0 +1,212 @@
+//! The two agents: the host, and the device that runs kernels.
+
+use super::{
+    convert::*,
+    isa,
+    system::{self, runtime},
+};
+use std::{
+    ffi::c_void,
+    sync::atomic::{AtomicU32, Ordering::Relaxed},
+};
+use wavesmith_isa::{Features, REALTIME_MEGAHERTZ};
+use wavesmith_runtime::{
+    AgentInfo, Chip, Profile,
+    abi::{LARGE_MACHINE_MODEL, agent_info::*, device_type, profile, queue_type, rounding},
+};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    Host = 0xa0,
+    Device = 0xa1,
+}
+
+pub const MIN_QUEUE_PACKETS: u32 = 64;
+pub const MAX_FBARRIERS: u32 = 32;
+
+/// Nominal sizes, by level.
+const CACHES: [(&str, u32); 2] = [("L1", 16 << 10), ("L2", 1 << 20)];
+const CACHE_HANDLES: u64 = 0xc0;
+
+impl Role {
+    pub const ALL: [Self; 2] = [Self::Host, Self::Device];
+
+    pub fn of(handle: u64) -> Result<Self> {
+        let role = Self::ALL.into_iter().find(|role| role.handle() == handle);
+        role.ok_or(Status::INVALID_AGENT)
+    }
+
+    pub fn handle(self) -> u64 {
+        self as u64
+    }
+}
+
+/// A list of agents, in which none comes twice.
+pub unsafe fn check_agents(agents: *const u64, count: u32) -> Result {
+    let agents = list(agents, count)?;
+    agents
+        .iter()
+        .try_for_each(|&agent| Role::of(agent).map(drop))?;
+    valid((1..agents.len()).all(|index| !agents[..index].contains(&agents[index])))
+}
+
+pub fn profile_of(info: &AgentInfo) -> u32 {
+    match info.profile {
+        Profile::Base => profile::BASE,
+        Profile::Full => profile::FULL,
+    }
+}
+
+/// Floating-point exceptions are neither trapped nor recorded.
+pub fn put_exception_policies(profile: u32, mask: Out<u16>) -> Result {
+    valid(profile <= profile::FULL)?;
+    put(mask, 0)
+}
+
+pub fn name(text: &str) -> Info {
+    let mut bytes = [0u8; 64];
+    let length = text.len().min(bytes.len() - 1);
+    bytes[..length].copy_from_slice(&text.as_bytes()[..length]);
+    Info::list(&bytes)
+}
+
+fn describe(role: Role, info: &AgentInfo, attribute: u32) -> Option<Info> {
+    /// Clients write to these to flush the host's writes, which needs nothing here.
+    static FLUSH_REGISTERS: [AtomicU32; 2] = [const { AtomicU32::new(0) }; 2];
+    let (is_device, chip) = (role == Role::Device, Chip::of(info.target));
+    let either = |device, host| if is_device { device } else { host };
+    let device_only = |value| number(either(value, 0));
+    Some(match attribute {
+        NAME | PRODUCT_NAME if !is_device => name("Wavesmith host"),
+        NAME => name(info.target.processor.name),
+        PRODUCT_NAME => name(&format!(
+            "Wavesmith {} ({})",
+            info.target.processor.name, info.name
+        )),
+        VENDOR_NAME => name(if is_device { "AMD" } else { "CPU" }),
+        UUID => Info::text(if is_device { "GPU-XX" } else { "CPU-XX" }),
+        DEVICE => number(either(device_type::GPU, device_type::CPU)),
+        PROFILE => number(either(profile_of(info), profile::FULL)),
+        MACHINE_MODEL => number(LARGE_MACHINE_MODEL),
+        ROUNDING_MODE => number(rounding::NEAR),
+        BASE_ROUNDING_MODES => number(rounding::NEAR | rounding::ZERO),
+        VERSION_MAJOR => Info::of(system::VERSION[0]),
+        VERSION_MINOR => Info::of(system::VERSION[1]),
+        EXTENSIONS => system::extensions(),
+        ISA => Info::of(if is_device { isa::own(info) } else { 0 }),
+        FAST_F16 => boolean(is_device && info.target.has(Features::HALF_MODE)),
+        COOPERATIVE_QUEUES => boolean(is_device),
+        SVM_DIRECT_HOST_ACCESS => boolean(!is_device),
+        NEAREST_CPU => Info::of(Role::Host.handle()),
+
+        FEATURE
+        | NODE
+        | DRIVER_NODE_ID
+        | DRIVER_UID
+        | NUM_SHADER_ENGINES
+        | NUM_SHADER_ARRAYS_PER_SE
+        | NUM_XCC => device_only(1),
+        WAVEFRONT_SIZE => device_only(info.target.wave_lanes),
+        WORKGROUP_MAX_DIM => Info::of([either(info.max_group_items, 0) as u16; 3]),
+        WORKGROUP_MAX_SIZE => device_only(info.max_group_items),
+        GRID_MAX_DIM => Info::of([either(u32::MAX, 0); 3]),
+        GRID_MAX_SIZE => device_only(u32::MAX),
+        FBARRIER_MAX_SIZE => device_only(MAX_FBARRIERS),
+        QUEUES_MAX => device_only(128),
+        QUEUE_MIN_SIZE => device_only(MIN_QUEUE_PACKETS),
+        QUEUE_MAX_SIZE => device_only(info.max_queue_packets),
+        QUEUE_TYPE => number(queue_type::MULTI),
+        COMPUTE_UNIT_COUNT | COOPERATIVE_COMPUTE_UNIT_COUNT => {
+            number(either(chip.compute_units, info.compute_units))
+        }
+        MAX_WAVES_PER_CU => device_only(chip.waves_per_unit()),
+        NUM_SIMDS_PER_CU => device_only(chip.simds_per_unit),
+        NUM_SDMA_ENG => device_only(2),
+
+        CACHE_SIZE => Info::of([CACHES[0].1, CACHES[1].1, 0, 0]),
+        CACHELINE_SIZE => number(64),
+        // In MHz, which is the rate of `s_memtime`.
+        MAX_CLOCK_FREQUENCY | MEMORY_MAX_FREQUENCY => number(1000),
+        TIMESTAMP_FREQUENCY if is_device => Info::of(u64::from(REALTIME_MEGAHERTZ) * 1_000_000),
+        TIMESTAMP_FREQUENCY => Info::of(system::TICKS_PER_SECOND),
+        MEMORY_WIDTH => device_only(256),
+        MEMORY_AVAIL => Info::of(
+            info.usable_bytes()
+                .saturating_sub(super::memory::device_bytes_in_use()),
+        ),
+        MEMORY_PROPERTIES => Info::of([0u8; 8]),
+        HDP_FLUSH => Info::of(
+            FLUSH_REGISTERS
+                .each_ref()
+                .map(|register| register.as_ptr() as usize),
+        ),
+        CHIP_ID
+        | MAX_ADDRESS_WATCH_POINTS
+        | BDFID
+        | DOMAIN
+        | ASIC_REVISION
+        | ASIC_FAMILY_ID
+        | UCODE_VERSION
+        | SDMA_UCODE_VERSION
+        | NUM_SDMA_XGMI_ENG
+        | IOMMU_SUPPORT => number(0),
+        _ => return None,
+    })
+}
+
+/// Memory is coherent whichever type is set.
+static COHERENCY_TYPE: AtomicU32 = AtomicU32::new(0);
+
+entry_points! {
+    fn hsa_iterate_agents(visitor: Visitor, data: UserData) {
+        visit_handles(Role::ALL.map(Role::handle), visitor, data)
+    }
+
+    fn hsa_agent_get_info(agent: u64, attribute: u32, value: *mut c_void) {
+        put_info(value, describe(Role::of(agent)?, runtime()?.info(), attribute))
+    }
+
+    fn hsa_agent_get_exception_policies(agent: u64, profile: u32, mask: Out<u16>) {
+        Role::of(agent)?;
+        put_exception_policies(profile, mask)
+    }
+
+    fn hsa_agent_extension_supported(extension: u16, agent: u64, major: u16, minor: u16, result: Out<bool>) {
+        Role::of(agent)?;
+        system::put_support(extension, major, minor, result)
+    }
+
+    fn hsa_agent_major_extension_supported(
+        extension: u16, agent: u64, major: u16, minor: Out<u16>, result: Out<bool>,
+    ) {
+        Role::of(agent)?;
+        system::put_major_support(extension, major, minor, result)
+    }
+
+    fn hsa_agent_iterate_caches(agent: u64, visitor: Visitor, data: UserData) {
+        Role::of(agent)?;
+        visit_handles((CACHE_HANDLES..).take(CACHES.len()), visitor, data)
+    }
+
+    fn hsa_cache_get_info(cache: u64, attribute: u32, value: *mut c_void) {
+        let index = cache.wrapping_sub(CACHE_HANDLES) as usize;
+        let &(name, bytes) = CACHES.get(index).ok_or(Status::INVALID_CACHE)?;
+        let answers = [number(name.len() as u32), Info::text(name), Info::of(index as u8 + 1), number(bytes)];
+        put_info(value, answers.into_iter().nth(attribute as usize))
+    }
+
+    fn hsa_amd_coherency_get_type(agent: u64, kind: Out<u32>) {
+        require(Role::of(agent)? == Role::Device, Status::INVALID_AGENT)?;
+        put(kind, COHERENCY_TYPE.load(Relaxed))
+    }
+
+    fn hsa_amd_coherency_set_type(agent: u64, kind: u32) {
+        require(Role::of(agent)? == Role::Device, Status::INVALID_AGENT)?;
+        valid(kind <= 1).map(|()| COHERENCY_TYPE.store(kind, Relaxed))
+    }
+
+    fn hsa_amd_profiling_convert_tick_to_system_domain(agent: u64, tick: u64, system_tick: Out<u64>) {
+        Role::of(agent)?;
+        put(system_tick, tick)
+    }
+}

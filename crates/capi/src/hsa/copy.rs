@@ -1,0 +1,191 @@
+//! Copies and fills. They go through the device's heap, whose memory the host may not reach.
+
+use super::{
+    agent::Role,
+    convert::*,
+    memory::holder,
+    signal::{SIGNALS, UserSignal, find_all},
+    system::runtime,
+    watcher::{Watch, Watcher},
+};
+use std::sync::Arc;
+use wavesmith_runtime::{Buffer, Condition, SignalOp, timestamp};
+
+/// Not the thread of the program's handlers, which may wait for a copy.
+static COPIER: Watcher = Watcher::new();
+
+/// A shorter copy that has nothing to wait for is done sooner than another thread is woken.
+const INLINE_BYTES: usize = 1 << 20;
+
+pub fn clear() {
+    COPIER.stop();
+}
+
+/// One end of a copy.
+struct Rows {
+    first: u64,
+    /// From one row, and one slice, to the next.
+    pitches: [usize; 2],
+    /// Keeps the memory until the copy is done.
+    _holder: Option<Buffer>,
+}
+
+struct Transfer {
+    to: Rows,
+    from: Rows,
+    /// Bytes in a row, rows in a slice, and slices.
+    extent: [usize; 3],
+}
+
+/// `hsa_pitched_ptr_t`
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Pitched {
+    base: u64,
+    pitches: [usize; 2],
+}
+
+impl Pitched {
+    fn offset_of(self, [x, y, z]: [usize; 3]) -> Option<usize> {
+        let [row, slice] = self.pitches;
+        x.checked_add(y.checked_mul(row)?)?
+            .checked_add(z.checked_mul(slice)?)
+    }
+
+    fn rows(self, origin: [usize; 3], [bytes, rows, slices]: [usize; 3]) -> Result<Rows> {
+        let first = given(
+            self.offset_of(origin)
+                .and_then(|offset| self.base.checked_add(offset as u64)),
+        )?;
+        let span =
+            given(self.offset_of([bytes, rows.saturating_sub(1), slices.saturating_sub(1)]))?;
+        valid(self.base != 0)?;
+        Ok(Rows {
+            first,
+            pitches: self.pitches,
+            _holder: holder(first, span)?,
+        })
+    }
+}
+
+impl Transfer {
+    fn linear(to: u64, from: u64, bytes: usize) -> Result<Self> {
+        let extent = [bytes, 1, 1];
+        let [to, from] = [to, from].map(|base| {
+            Pitched {
+                base,
+                pitches: [0; 2],
+            }
+            .rows([0; 3], extent)
+        });
+        Ok(Self {
+            to: to?,
+            from: from?,
+            extent,
+        })
+    }
+
+    unsafe fn run(&self) -> Result {
+        let (heap, [bytes, rows, slices]) = (runtime()?.heap(), self.extent);
+        for (slice, row) in (0..slices).flat_map(|slice| (0..rows).map(move |row| (slice, row))) {
+            let at =
+                |end: &Rows| end.first + (row * end.pitches[0] + slice * end.pitches[1]) as u64;
+            heap.copy(at(&self.to), at(&self.from), bytes)
+                .map_err(reported)?;
+        }
+        Ok(())
+    }
+
+    unsafe fn complete(&self, completion: &UserSignal) {
+        let start = timestamp();
+        let outcome = self.run();
+        *completion.copy_times.lock() = [start, timestamp()];
+        // A negative value is how AMD's extension reports a copy that failed.
+        completion.signal.update(if outcome.is_ok() {
+            SignalOp::Add(-1)
+        } else {
+            SignalOp::Store(-1)
+        });
+    }
+
+    unsafe fn submit(self, count: u32, dependencies: *const u64, completion: u64) -> Result {
+        let is_short = self
+            .extent
+            .iter()
+            .fold(1, |bytes, &size| size.saturating_mul(bytes))
+            <= INLINE_BYTES;
+        self.after(
+            find_all(list(dependencies, count)?)?,
+            SIGNALS.find(completion)?,
+            is_short,
+        )
+    }
+
+    unsafe fn after(
+        self,
+        mut awaited: Vec<Arc<UserSignal>>,
+        completion: Arc<UserSignal>,
+        may_run_here: bool,
+    ) -> Result {
+        awaited.retain(|user| user.signal.load() != 0);
+        if awaited.is_empty() && may_run_here {
+            self.complete(&completion);
+            return Ok(());
+        }
+        let trigger = awaited
+            .pop()
+            .map(|user| (user.signal.clone(), Condition::Equal(0)));
+        let mut rest = Some((self, awaited, completion));
+        let handler = Box::new(move |_| {
+            if let Some((transfer, awaited, completion)) = rest.take() {
+                // It fails only once the runtime has been shut down.
+                let _ = transfer.after(awaited, completion, true);
+            }
+            false
+        });
+        COPIER.add(Watch { trigger, handler })
+    }
+}
+
+entry_points! {
+    fn hsa_memory_copy(to: u64, from: u64, bytes: usize) {
+        Transfer::linear(to, from, bytes)?.run()
+    }
+
+    fn hsa_amd_memory_fill(to: u64, value: u32, count: usize) {
+        let bytes = given(count.checked_mul(4).filter(|_| to.is_multiple_of(4)))?;
+        let _holder = holder(to, bytes)?;
+        runtime()?.heap().fill(to, &value.to_le_bytes(), bytes).map_err(reported)
+    }
+
+    // The second takes an engine too, and one serves for all.
+    fn hsa_amd_memory_async_copy | hsa_amd_memory_async_copy_on_engine(
+        to: u64, to_agent: u64, from: u64, from_agent: u64, bytes: usize,
+        count: u32, dependencies: *const u64, completion: u64,
+    ) {
+        Role::of(to_agent).and(Role::of(from_agent))?;
+        Transfer::linear(to, from, bytes)?.submit(count, dependencies, completion)
+    }
+
+    fn hsa_amd_memory_copy_engine_status(to_agent: u64, from_agent: u64, free_engines: Out<u32>) {
+        Role::of(to_agent).and(Role::of(from_agent))?;
+        put(free_engines, 0b11)
+    }
+
+    fn hsa_amd_memory_async_copy_rect(
+        to: Option<&Pitched>, to_origin: Option<&[u32; 3]>, from: Option<&Pitched>, from_origin: Option<&[u32; 3]>,
+        extent: Option<&[u32; 3]>, agent: u64, _direction: u32, count: u32, dependencies: *const u64, completion: u64,
+    ) {
+        Role::of(agent)?;
+        let sizes = |sizes: Option<&[u32; 3]>| given(sizes).map(|sizes| sizes.map(|size| size as usize));
+        let extent = sizes(extent)?;
+        let to = given(to)?.rows(sizes(to_origin)?, extent)?;
+        let from = given(from)?.rows(sizes(from_origin)?, extent)?;
+        Transfer { to, from, extent }.submit(count, dependencies, completion)
+    }
+
+    fn hsa_amd_profiling_async_copy_enable(_enable: bool) {
+        // Copies are always timed.
+        Ok(())
+    }
+}

@@ -1,0 +1,259 @@
+//! What the program has allocated, and what it has opened to kernels of its own memory.
+
+use super::{
+    agent::{Role, check_agents},
+    convert::*,
+    pool::{GRANULE, Pool},
+    system::runtime,
+};
+use parking_lot::Mutex;
+use std::{collections::BTreeMap, ffi::c_void, ptr::NonNull};
+use wavesmith_runtime::{Buffer, Error, Profile};
+
+type FreeCallback = unsafe extern "C" fn(u64, UserData);
+
+struct Allocation {
+    buffer: Buffer,
+    pool: Pool,
+    user_data: UserData,
+    on_free: Vec<(u64, FreeCallback, UserData)>,
+}
+
+/// By the address that the host knows.
+static ALLOCATED: Mutex<BTreeMap<u64, Allocation>> = Mutex::new(BTreeMap::new());
+/// The same memory can be locked many times over.
+static LOCKED: Mutex<BTreeMap<u64, Vec<Allocation>>> = Mutex::new(BTreeMap::new());
+
+pub fn clear() {
+    ALLOCATED.lock().clear();
+    LOCKED.lock().clear();
+}
+
+pub fn device_bytes_in_use() -> u64 {
+    let allocated = ALLOCATED.lock();
+    let own = allocated
+        .values()
+        .filter(|allocation| allocation.pool.owner() == Role::Device);
+    own.map(|allocation| allocation.buffer.len() as u64).sum()
+}
+
+/// The allocation that `address` lies in, which must then hold all `bytes`.
+pub fn holder(address: u64, bytes: usize) -> Result<Option<Buffer>> {
+    let buffer = with_allocation(address, |_, allocation| allocation.buffer.clone());
+    let room = |buffer: &Buffer| buffer.len() - (address - buffer.address()) as usize;
+    valid(address != 0 && buffer.as_ref().is_none_or(|buffer| bytes <= room(buffer)))?;
+    Ok(buffer)
+}
+
+impl Allocation {
+    fn new(buffer: Buffer, pool: Pool) -> Self {
+        Self {
+            buffer,
+            pool,
+            user_data: UserData(0),
+            on_free: Vec::new(),
+        }
+    }
+
+    fn holds(&self, start: u64, address: u64) -> bool {
+        address - start < self.buffer.len() as u64
+    }
+}
+
+fn with_allocation<T>(address: u64, act: impl FnOnce(u64, &mut Allocation) -> T) -> Option<T> {
+    let mut allocated = ALLOCATED.lock();
+    let (&start, allocation) = allocated.range_mut(..=address).next_back()?;
+    allocation
+        .holds(start, address)
+        .then(|| act(start, allocation))
+}
+
+fn with_lock<T>(address: u64, act: impl FnOnce(u64, &mut Allocation) -> T) -> Option<T> {
+    let mut locked = LOCKED.lock();
+    let below = locked.range_mut(..=address).rev();
+    let mut locks =
+        below.flat_map(|(&start, locks)| locks.iter_mut().map(move |lock| (start, lock)));
+    let (start, lock) = locks.find(|(start, lock)| lock.holds(*start, address))?;
+    Some(act(start, lock))
+}
+
+fn allocate(pool: Pool, bytes: usize, address: Out<u64>) -> Result {
+    let (agent, address) = (runtime()?, given(address)?);
+    valid(bytes > 0)?;
+    let placement = pool
+        .placement()
+        .filter(|_| bytes as u64 <= agent.info().usable_bytes());
+    let placement = placement.ok_or(Status::INVALID_ALLOCATION)?;
+    // Programs probe for how much there is, so running out is not worth a message.
+    let buffer = agent
+        .allocate_in(placement, bytes.next_multiple_of(GRANULE))
+        .map_err(|error| match error {
+            Error::OutOfMemory(_) => Status::OUT_OF_RESOURCES,
+            other => reported(other),
+        })?;
+    address.write(buffer.address());
+    ALLOCATED
+        .lock()
+        .insert(buffer.address(), Allocation::new(buffer, pool));
+    Ok(())
+}
+
+unsafe fn lock(start: *mut u8, bytes: usize, pool: Pool, address: Out<u64>) -> Result {
+    let memory = NonNull::slice_from_raw_parts(given(NonNull::new(start))?, bytes);
+    valid(bytes > 0 && (start as usize).checked_add(bytes).is_some())?;
+    let buffer = runtime()?.register(memory).map_err(reported)?;
+    put(address, buffer.address())?;
+    LOCKED
+        .lock()
+        .entry(start as u64)
+        .or_default()
+        .push(Allocation::new(buffer, pool));
+    Ok(())
+}
+
+fn unlock(start: u64) -> Result {
+    let mut locked = LOCKED.lock();
+    let locks = given(locked.get_mut(&start))?;
+    // Which of them the caller means is unknown, so the longest stays.
+    locks.sort_by_key(|lock| std::cmp::Reverse(lock.buffer.len()));
+    locks.pop();
+    if locks.is_empty() {
+        locked.remove(&start);
+    }
+    Ok(())
+}
+
+/// `hsa_amd_pointer_info_t`. Older programs have a shorter one, and say so in `size`.
+#[repr(C)]
+#[derive(Default)]
+struct PointerInfo {
+    size: u32,
+    kind: u32,
+    agent_base: u64,
+    host_base: u64,
+    bytes: usize,
+    user_data: usize,
+    owner: u64,
+    flags: u32,
+}
+
+fn describe(address: u64) -> Result<PointerInfo> {
+    const ALLOCATED_HERE: u32 = 1;
+    const LOCKED_HERE: u32 = 2;
+    let agent = runtime()?.info();
+    let info = |kind| {
+        move |start, allocation: &mut Allocation| PointerInfo {
+            size: 0,
+            kind,
+            agent_base: allocation.buffer.address(),
+            host_base: if allocation.pool.is_open_to_host(agent) {
+                start
+            } else {
+                0
+            },
+            bytes: allocation.buffer.len(),
+            user_data: allocation.user_data.0,
+            owner: allocation.pool.owner().handle(),
+            flags: allocation.pool.flags(),
+        }
+    };
+    let allocated = with_allocation(address, info(ALLOCATED_HERE));
+    Ok(allocated
+        .or_else(|| with_lock(address, info(LOCKED_HERE)))
+        .unwrap_or_default())
+}
+
+entry_points! {
+    fn hsa_memory_allocate(region: u64, bytes: usize, address: Out<u64>) {
+        allocate(Pool::of_region(region)?, bytes, address)
+    }
+
+    fn hsa_amd_memory_pool_allocate(pool: u64, bytes: usize, _flags: u32, address: Out<u64>) {
+        allocate(Pool::of(pool)?, bytes, address)
+    }
+
+    fn hsa_memory_free | hsa_amd_memory_pool_free(address: u64) {
+        if address != 0 {
+            let allocation = ALLOCATED.lock().remove(&address).ok_or(Status::INVALID_ALLOCATION)?;
+            allocation.on_free.iter().for_each(|&(address, callback, data)| callback(address, data));
+        }
+        Ok(())
+    }
+
+    fn hsa_memory_register(start: *mut u8, bytes: usize) {
+        match start.is_null() {
+            true => Ok(()),
+            false => lock(start, bytes, Pool::HostFine, Some(&mut std::mem::MaybeUninit::uninit())),
+        }
+    }
+
+    fn hsa_memory_deregister(start: u64, _bytes: usize) {
+        // The specification gives it no way to fail.
+        unlock(start).or(Ok(()))
+    }
+
+    fn hsa_amd_memory_lock(start: *mut u8, bytes: usize, agents: *const u64, count: u32, address: Out<u64>) {
+        check_agents(agents, count)?;
+        lock(start, bytes, Pool::HostCoarse, address)
+    }
+
+    fn hsa_amd_memory_lock_to_pool(
+        start: *mut u8, bytes: usize, agents: *const u64, count: u32, pool: u64, _flags: u32, address: Out<u64>,
+    ) {
+        check_agents(agents, count)?;
+        let pool = Pool::of(pool)?;
+        require(pool.owner() == Role::Host, Status::INVALID_MEMORY_POOL)?;
+        lock(start, bytes, pool, address)
+    }
+
+    fn hsa_amd_memory_unlock(start: u64) {
+        if start == 0 { Ok(()) } else { unlock(start) }
+    }
+
+    // Every agent that can reach some memory always may.
+    fn hsa_memory_assign_agent(address: u64, agent: u64, access: u32) {
+        Role::of(agent)?;
+        valid(address != 0 && (1..=3).contains(&access))
+    }
+
+    fn hsa_amd_agents_allow_access(count: u32, agents: *const u64, _flags: *const u32, address: u64) {
+        valid(count > 0 && address != 0)?;
+        list(agents, count)?.iter().try_for_each(|&agent| Role::of(agent).map(drop))?;
+        valid(describe(address)?.bytes > 0 || runtime()?.info().profile == Profile::Full)
+    }
+
+    fn hsa_amd_pointer_info(
+        address: u64, place: *mut u32, allocate: Option<unsafe extern "C" fn(usize) -> *mut c_void>,
+        count: Out<u32>, agents: Out<*mut c_void>,
+    ) {
+        let room = *given(place.as_ref().filter(|&&room| room > 0 && address != 0))?;
+        let info = PointerInfo { size: room.min(size_of::<PointerInfo>() as u32), ..describe(address)? };
+        place.cast::<u8>().copy_from((&raw const info).cast(), info.size as usize);
+        if let (Some(allocate), Some(count), Some(agents)) = (allocate, count, agents) {
+            let handles = Role::ALL.map(Role::handle);
+            let reaching = &handles[usize::from(info.host_base == 0) + usize::from(info.bytes == 0)..];
+            count.write(reaching.len() as u32);
+            let list = *agents.write(allocate(size_of_val(&handles)));
+            put_info(list, Some(Info::list(reaching))).or(Err(Status::OUT_OF_RESOURCES))?;
+        }
+        Ok(())
+    }
+
+    fn hsa_amd_pointer_info_set_userdata(address: u64, data: UserData) {
+        let set = |_, allocation: &mut Allocation| allocation.user_data = data;
+        given(with_allocation(address, set).or_else(|| with_lock(address, set)))
+    }
+
+    fn hsa_amd_register_deallocation_callback(address: u64, callback: Option<FreeCallback>, data: UserData) {
+        let callback = given(callback)?;
+        let added = with_allocation(address, |_, allocation| allocation.on_free.push((address, callback, data)));
+        added.ok_or(Status::INVALID_ALLOCATION)
+    }
+
+    fn hsa_amd_deregister_deallocation_callback(address: u64, callback: usize) {
+        let removed = with_allocation(address, |_, allocation| {
+            allocation.on_free.extract_if(.., |&mut (at, own, _)| (at, own as usize) == (address, callback)).count()
+        });
+        valid(removed.is_some_and(|count| count > 0))
+    }
+}

@@ -1,0 +1,154 @@
+//! Opening and closing the runtime, and what it says about itself.
+
+use super::{code_object, convert::*, copy, executable, loader, memory, queue, signal};
+use parking_lot::Mutex;
+use std::{
+    ffi::{c_char, c_void},
+    sync::atomic::{AtomicI32, Ordering::*},
+};
+use wavesmith_isa::Setting;
+use wavesmith_runtime::{
+    Agent,
+    abi::{LARGE_MACHINE_MODEL, LOADER_EXTENSION, system_info::*},
+    timestamp,
+};
+
+pub const VERSION: [u16; 2] = [1, 1];
+pub const TICKS_PER_SECOND: u64 = 1_000_000_000;
+const LOADER_VERSION: [u16; 2] = [1, 3];
+
+/// How often `hsa_init` has been called without `hsa_shut_down`.
+static OPENINGS: AtomicI32 = AtomicI32::new(0);
+static OPENING_OR_CLOSING: Mutex<()> = Mutex::new(());
+
+#[inline]
+pub fn runtime() -> Result<&'static Agent> {
+    let agent = (OPENINGS.load(Acquire) > 0).then(crate::agent::agent);
+    agent.flatten().ok_or(Status::NOT_INITIALIZED)
+}
+
+/// [`WAVESMITH_MARK`](wavesmith_runtime::abi::WAVESMITH_MARK)
+#[unsafe(export_name = "wavesmith_hsa_library")]
+static MARK: u8 = 1;
+
+export!(hsa_init, () -> Status {
+    guard(|| {
+        let _alone = OPENING_OR_CLOSING.lock();
+        crate::agent::agent().ok_or(Status::OUT_OF_RESOURCES)?;
+        let opened = OPENINGS.try_update(AcqRel, Acquire, |count| count.checked_add(1));
+        require(opened.is_ok(), Status::REFCOUNT_OVERFLOW)
+    })
+});
+
+export!(hsa_status_string, (status: Status, text: Out<*const c_char>) -> Status {
+    guard(|| put(text, given(status.text())?.as_ptr()))
+});
+
+/// One bit for each extension.
+pub fn extensions() -> Info {
+    let mut bits = [0u8; 128];
+    bits[usize::from(LOADER_EXTENSION / 8)] = 1 << (LOADER_EXTENSION % 8);
+    Info::list(&bits)
+}
+
+fn extension_name(extension: u16) -> Result<&'static std::ffi::CStr> {
+    Ok(match extension {
+        0 => c"HSA_EXTENSION_FINALIZER",
+        1 => c"HSA_EXTENSION_IMAGES",
+        2 => c"HSA_EXTENSION_PERFORMANCE_COUNTERS",
+        3 => c"HSA_EXTENSION_PROFILING_EVENTS",
+        0x200 => c"HSA_EXTENSION_AMD_PROFILER",
+        LOADER_EXTENSION => c"HSA_EXTENSION_AMD_LOADER",
+        0x202 => c"HSA_EXTENSION_AMD_AQLPROFILE",
+        0x203 => c"HSA_EXTENSION_AMD_PC_SAMPLING",
+        _ => return Err(Status::INVALID_ARGUMENT),
+    })
+}
+
+/// The highest minor version that is supported, if any is.
+fn minor_version(extension: u16, major: u16) -> Result<Option<u16>> {
+    extension_name(extension)?;
+    Ok((extension == LOADER_EXTENSION && major == LOADER_VERSION[0]).then_some(LOADER_VERSION[1]))
+}
+
+pub fn put_support(extension: u16, major: u16, minor: u16, result: Out<bool>) -> Result {
+    put(
+        result,
+        minor_version(extension, major)?.is_some_and(|own| minor <= own),
+    )
+}
+
+pub fn put_major_support(extension: u16, major: u16, minor: Out<u16>, result: Out<bool>) -> Result {
+    let own = minor_version(extension, major)?;
+    put(minor, own.unwrap_or(0))?;
+    put(result, own.is_some())
+}
+
+unsafe fn put_table(extension: u16, major: u16, bytes: usize, table: *mut c_void) -> Result {
+    given(minor_version(extension, major)?)?;
+    let functions = loader::functions();
+    put_info(
+        table,
+        Some(Info::list(
+            &functions[..functions.len().min(bytes / size_of::<usize>())],
+        )),
+    )
+}
+
+entry_points! {
+    fn hsa_shut_down() {
+        let _alone = OPENING_OR_CLOSING.lock();
+        let closed = OPENINGS.try_update(AcqRel, Acquire, |count| (count > 0).then(|| count - 1));
+        if closed.map_err(|_| Status::NOT_INITIALIZED)? == 1 {
+            // What runs goes first, and the memory that it uses last.
+            queue::clear();
+            copy::clear();
+            signal::clear();
+            executable::clear();
+            code_object::clear();
+            memory::clear();
+        }
+        Ok(())
+    }
+
+    fn hsa_system_get_info(attribute: u32, value: *mut c_void) {
+        put_info(value, Some(match attribute {
+            VERSION_MAJOR => Info::of(VERSION[0]),
+            VERSION_MINOR => Info::of(VERSION[1]),
+            TIMESTAMP => Info::of(timestamp()),
+            TIMESTAMP_FREQUENCY => Info::of(TICKS_PER_SECOND),
+            SIGNAL_MAX_WAIT => Info::of(u64::MAX),
+            ENDIANNESS => number(0),
+            MACHINE_MODEL => number(LARGE_MACHINE_MODEL),
+            EXTENSIONS => extensions(),
+            BUILD_VERSION => Info::of(concat!("Wavesmith ", env!("CARGO_PKG_VERSION"), "\0").as_ptr() as usize),
+            XNACK_ENABLED => boolean(runtime()?.info().target.xnack == Setting::On),
+            EXT_VERSION_MAJOR => Info::of(1u16),
+            EXT_VERSION_MINOR => Info::of(0u16),
+            SVM_SUPPORTED | SVM_ACCESSIBLE_BY_DEFAULT | MWAITX_ENABLED | DMABUF_SUPPORTED
+            | VIRTUAL_MEM_API_SUPPORTED => boolean(false),
+            _ => return Err(Status::INVALID_ARGUMENT),
+        }))
+    }
+
+    fn hsa_extension_get_name(extension: u16, name: Out<*const c_char>) {
+        put(name, extension_name(extension)?.as_ptr())
+    }
+
+    fn hsa_system_extension_supported(extension: u16, major: u16, minor: u16, result: Out<bool>) {
+        put_support(extension, major, minor, result)
+    }
+
+    fn hsa_system_major_extension_supported(extension: u16, major: u16, minor: Out<u16>, result: Out<bool>) {
+        put_major_support(extension, major, minor, result)
+    }
+
+    fn hsa_system_get_extension_table(extension: u16, major: u16, minor: u16, table: *mut c_void) {
+        let functions = given(loader::FUNCTIONS_BY_MINOR_VERSION.get(usize::from(minor)))?;
+        put_table(extension, major, functions * size_of::<usize>(), table)
+    }
+
+    fn hsa_system_get_major_extension_table(extension: u16, major: u16, bytes: usize, table: *mut c_void) {
+        put_table(extension, major, bytes, table)
+    }
+}
