@@ -25,6 +25,8 @@ pub enum DeviceKind {
     Interpreter,
     /// The interpreter, which also stops a kernel that lacks a wait.
     Strict,
+    /// An NVIDIA GPU, running kernels translated to PTX.
+    Cuda,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -32,13 +34,14 @@ pub enum DeviceKind {
 pub struct UnknownDevice(String);
 
 impl DeviceKind {
-    pub const ALL: [Self; 3] = [Self::Cpu, Self::Interpreter, Self::Strict];
+    pub const ALL: [Self; 4] = [Self::Cpu, Self::Interpreter, Self::Strict, Self::Cuda];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Cpu => "cpu",
             Self::Interpreter => "interpreter",
             Self::Strict => "strict",
+            Self::Cuda => "cuda",
         }
     }
 }
@@ -75,16 +78,20 @@ impl DeviceOptions {
     }
 
     /// Like [`open`](Self::open), but the agent of an APU has the full profile, as the chip does.
+    /// An NVIDIA GPU cannot offer that.
     ///
     /// # Safety
     /// Its kernels may then touch any memory of the process, as C functions can.
     pub unsafe fn open_with_chip_profile(self, target: Target) -> Result<Agent, Error> {
         let device = self.host_device(target)?;
-        Ok(Agent::new(match target.has(Features::APU) {
-            // SAFETY: the caller answers for its kernels.
-            true => unsafe { device.with_full_profile() },
-            false => device,
-        }))
+        let works_in_host_memory = self.kind != DeviceKind::Cuda;
+        Ok(Agent::new(
+            match target.has(Features::APU) && works_in_host_memory {
+                // SAFETY: the caller answers for its kernels.
+                true => unsafe { device.with_full_profile() },
+                false => device,
+            },
+        ))
     }
 
     fn host_device(self, target: Target) -> Result<HostDevice, Error> {
@@ -98,6 +105,9 @@ impl DeviceOptions {
             }
             DeviceKind::Interpreter => Backend::Interpreter,
             DeviceKind::Strict => Backend::Strict,
+            DeviceKind::Cuda => {
+                return wavesmith_cuda::open(target, wavesmith_cuda::Options::from_environment()?);
+            }
         };
         Ok(HostDevice::new(
             self.kind.name(),

@@ -51,6 +51,9 @@ pub enum FaultKind {
     Deadlock(String),
     #[error("out of resources: {0}")]
     OutOfResources(String),
+    /// What only one kind of device can report, in its own words.
+    #[error("{0}")]
+    Device(String),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

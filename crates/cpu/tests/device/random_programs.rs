@@ -2,13 +2,11 @@
 //!
 //! `WAVESMITH_SEEDS=first..last` runs other seeds than the usual ones.
 
-use crate::generator::{DATA_DWORDS, Generator, STATE_DWORDS};
 use crate::{assemble, backends, bind, open};
 use wavesmith_cpu::Backend;
 use wavesmith_isa::Target;
 use wavesmith_runtime::Grid;
-
-const TARGETS: [&str; 5] = ["gfx600", "gfx700", "gfx803", "gfx900", "gfx906"];
+use wavesmith_testing::{DATA_DWORDS, Generator, STATE_DWORDS, TARGETS, shrink};
 
 fn run(
     target: Target,
@@ -52,28 +50,6 @@ fn difference(
             expected[at],
         ))
     }))
-}
-
-/// Drops the lines that the difference does not need, except those that make loops end.
-fn shrink(body: &str, difference: impl Fn(&str) -> Option<String>) -> String {
-    let mut lines: Vec<_> = body.lines().collect();
-    for index in (0..lines.len()).rev() {
-        if [
-            "top", "end", "s80", "s81", "s82", "v30", "v31", "m0", "gpr_idx",
-        ]
-        .iter()
-        .any(|word| lines[index].contains(word))
-            && !lines[index].contains("offset")
-        {
-            continue;
-        }
-        let line = lines.remove(index);
-        if difference(&lines.join("\n")).is_none() {
-            lines.insert(index, line);
-        }
-    }
-    let body = lines.join("\n");
-    format!("{body}\n{}", difference(&body).unwrap_or_default())
 }
 
 #[test]

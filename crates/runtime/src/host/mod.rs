@@ -32,6 +32,9 @@ pub const SHARED_APERTURE: u64 = 0x0001_0000_0000_0000;
 pub const PRIVATE_APERTURE: u64 = 0x0002_0000_0000_0000;
 pub const APERTURE_BYTES: u64 = 1 << 32;
 
+/// How long a thread spins before it sleeps, on a device that has memory of its own.
+pub const ACCELERATOR_SPIN: std::time::Duration = std::time::Duration::from_millis(10);
+
 /// The hardware sizes a wave's scratch memory in 13 bits of KiB.
 const MAX_WAVE_SCRATCH_BYTES: u32 = 8191 << 10;
 
@@ -75,6 +78,9 @@ impl HostDevice {
         memory_bytes: Option<u64>,
     ) -> Self {
         let space = Arc::new(AddressSpace::new(heap));
+        // Kernels that run elsewhere leave the host's cores free, and waking one takes longer than
+        // most of them do.
+        let spin = memory_bytes.map_or(crate::BRIEF_SPIN, |_| ACCELERATOR_SPIN);
         Self(Context {
             info: AgentInfo {
                 name: name.into(),
@@ -90,7 +96,7 @@ impl HostDevice {
                 private_aperture: PRIVATE_APERTURE,
             },
             engine: Arc::new(engine),
-            signals: Arc::new(Signals::new(space.clone())),
+            signals: Arc::new(Signals::new(space.clone(), spin)),
             space,
         })
     }

@@ -51,15 +51,18 @@ pub(super) struct Signals {
     /// Oldest first, so that a stale handle stays invalid for as long as can be.
     free: Mutex<VecDeque<u64>>,
     sleepers: Mutex<Vec<(u64, Thread)>>,
+    /// How long a waiter spins before it sleeps.
+    spin: Duration,
 }
 
 impl Signals {
-    pub fn new(space: Arc<AddressSpace>) -> Self {
+    pub fn new(space: Arc<AddressSpace>, spin: Duration) -> Self {
         Self {
             space,
             slabs: RwLock::default(),
             free: Mutex::default(),
             sleepers: Mutex::default(),
+            spin,
         }
     }
 
@@ -142,7 +145,7 @@ impl Signals {
         // A kernel's plain store to a signal wakes no one, so sleepers also poll this often.
         const LONGEST_SLEEP: Duration = Duration::from_millis(20);
         let spin = match waiting {
-            Waiting::Sleep => clock::BRIEF_SPIN.min(timeout),
+            Waiting::Sleep => self.spin.min(timeout),
             Waiting::Spin => timeout,
         };
         let mut result = clock::spin(spin, &mut poll);

@@ -17,9 +17,15 @@ pub fn run(args: Args) -> Result<()> {
             kind,
             threads: None,
         }
-        .open(args.target)?;
-        let info = agent.info();
+        .open(args.target);
         writeln!(out, "{kind}")?;
+        let info = match &agent {
+            Ok(agent) => agent.info(),
+            Err(error) => {
+                writeln!(out, "  {error}\n")?;
+                continue;
+            }
+        };
         for (label, value) in [
             ("name", info.name.clone()),
             ("target", info.target.to_string()),

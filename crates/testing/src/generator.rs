@@ -57,6 +57,7 @@ pub struct Generator {
     vgprs: u32,
     lines: Vec<String>,
     labels: u32,
+    keeps_lanes_apart: bool,
 }
 
 impl Generator {
@@ -91,7 +92,20 @@ impl Generator {
             rng,
             lines: Vec::new(),
             labels: 0,
+            keeps_lanes_apart: false,
         }
+    }
+
+    /// Makes programs in which lanes seldom depend on each other: a back end may run those apart,
+    /// and must notice the rest.
+    pub fn with_lanes_apart(mut self) -> Self {
+        self.keeps_lanes_apart = true;
+        self
+    }
+
+    /// Whether to leave out something that makes lanes depend on each other.
+    fn avoids(&mut self, ties_lanes: bool) -> bool {
+        self.keeps_lanes_apart && ties_lanes && self.rng.u32(..100) > 0
     }
 
     pub fn values(&mut self, count: usize) -> Vec<u32> {
@@ -195,8 +209,12 @@ impl Generator {
             let value = self.value();
             self.add(format!("s_mov_b32 {register}, {value}"));
         }
-        // A branch that is never taken keeps those values from being folded into the program.
-        self.add("s_cmp_eq_u32 s64, 1\ns_cbranch_scc1 test");
+        // Values that come from memory cannot be folded into the program.
+        if self.rng.bool() {
+            self.add("s_load_dwordx16 s[0:15], s[64:65], 0\ns_waitcnt lgkmcnt(0)");
+        }
+        // Nor can a back end that sees one block at a time look past a branch.
+        self.add("s_cmp_eq_u32 s64, 1\ns_cbranch_scc1 test\ns_barrier");
     }
 
     fn scalar_names(&self) -> impl Iterator<Item = String> + use<> {
@@ -206,7 +224,7 @@ impl Generator {
 
     /// Some registers are left out, or stored for the active lanes only, so that they are dead.
     fn epilogue(&mut self) {
-        self.add("s_mov_b64 s[76:77], exec");
+        self.add("s_mov_b64 s[76:77], exec\ns_barrier");
         let (restores_exec_at, one_in) = (self.rng.u32(..VGPRS), self.pick(&[2, 1000]));
         let store = |row, register| {
             format!(
@@ -223,7 +241,7 @@ impl Generator {
             }
         }
         for (row, register) in (VGPRS..).zip(self.scalar_names()) {
-            if self.rng.u32(..one_in) > 0 {
+            if self.rng.u32(..one_in) > 0 && !(self.keeps_lanes_apart && row >= VGPRS + SGPRS) {
                 self.add(format!(
                     "v_mov_b32 v30, {register}\n{}",
                     store(row, "v30".into())
@@ -238,11 +256,14 @@ impl Generator {
     fn statements(&mut self, count: u32, depth: u32) {
         for _ in 0..count {
             match self.rng.u32(..100) {
+                90.. if self.keeps_lanes_apart && depth < 3 => {
+                    self.control_flow(count.min(6), depth)
+                }
                 0..4 if depth < 3 => self.control_flow(count.min(12), depth),
-                4..6 => self.machine_state(),
+                4..6 if !self.avoids(true) => self.machine_state(),
                 6..24 => while !self.access() {},
-                24..27 => self.cross_lane(),
-                _ => while !self.arithmetic() {},
+                24..27 if !self.avoids(true) => self.cross_lane(),
+                _ => while !self.arithmetic(depth) {},
             }
         }
     }
@@ -258,7 +279,7 @@ impl Generator {
         );
         let skip = self.sometimes(2, format!("s_cbranch_execz end{label}"));
         let (before, after) = match self.rng.u32(..5) {
-            0 => (
+            0 if !self.avoids(true) => (
                 format!(
                     "s_cbranch_{} end{label}",
                     self.pick(&["scc0", "scc1", "vccz", "vccnz", "execz"])
@@ -327,6 +348,8 @@ impl Generator {
     fn source_in_scalars(&mut self) -> String {
         if self.rng.bool() {
             "vcc".into()
+        } else if self.avoids(true) {
+            "s[76:77]".into()
         } else {
             self.scalar(2)
         }
@@ -376,7 +399,7 @@ impl Generator {
         }
     }
 
-    fn arithmetic(&mut self) -> bool {
+    fn arithmetic(&mut self, depth: u32) -> bool {
         // Comparisons fill half the table.
         let op = self.arithmetic[self.rng.usize(..self.arithmetic.len())];
         if op.format() == Format::Vopc
@@ -385,6 +408,11 @@ impl Generator {
                 .u32(..if op.is(Traits::WRITES_EXEC) { 30 } else { 4 })
                 > 0
         {
+            return false;
+        }
+        let is_shared = op.format().is_scalar() && depth > 0;
+        let ties_lanes = Traits::SCALAR_DST | Traits::READS_SCC | Traits::WRITES_EXEC;
+        if self.avoids(is_shared || op.is(ties_lanes)) {
             return false;
         }
         // Try several forms, so that instructions with strict rules come up as often as others.
@@ -407,7 +435,7 @@ impl Generator {
         for ty in op.src_types().into_iter().filter(|&ty| ty != Type::Absent) {
             let mut source = self.source(ty);
             if is_scalar && source.starts_with('v') {
-                source = if ty == Type::B64 {
+                source = if ty == Type::B64 && !self.avoids(true) {
                     self.pick(&["vcc", "exec", "s[0:1]"]).into()
                 } else {
                     self.scalar(self.dwords(ty))
@@ -442,7 +470,7 @@ impl Generator {
                 self.pick(&["UNUSED_PAD", "UNUSED_SEXT", "UNUSED_PRESERVE"]),
                 self.pick(&selects)
             ),
-            3 => format!(
+            3 if !self.avoids(true) => format!(
                 "{} row_mask:{} bank_mask:{} {}",
                 self.pick(&controls),
                 self.pick(&[15, 10]),
@@ -462,6 +490,10 @@ impl Generator {
     /// Puts offsets of one of the shapes that back ends tell apart into `v30`.
     fn offsets(&mut self, bytes: u32, alignment: u32, limit: u32) {
         let random = self.vector(1);
+        if self.avoids(limit > SCRATCH_BYTES) {
+            let skew = self.rng.u32(..8 / alignment) * alignment % 8;
+            return self.add(format!("v_mad_u32_u24 v30, 32, {LANE}, {skew}"));
+        }
         let line = match self.rng.u32(..6) {
             0 => format!("v_mov_b32 v30, {}", self.scalar(1)),
             1 => format!("v_and_b32 v30, 60, {random}"),
@@ -484,7 +516,7 @@ impl Generator {
     fn access(&mut self) -> bool {
         let op = self.accesses[self.rng.usize(..self.accesses.len())];
         let is_atomic = op.is(Traits::ATOMIC);
-        if is_atomic && self.rng.u32(..6) > 0 {
+        if (is_atomic && self.rng.u32(..6) > 0) || self.avoids(op.format().is_scalar()) {
             return false;
         }
         let (name, is_scalar) = (op.spelling(self.target).unwrap(), op.format().is_scalar());
@@ -508,8 +540,12 @@ impl Generator {
         } else {
             self.pick(&[1, 4, 4, 4])
         };
-        let offset = 8 * self.rng.u32(..3);
-        let glc = self.sometimes(2, "glc".into());
+        // Lanes that are kept apart have 32 bytes each.
+        let offset = 8 * self.rng.u32(..3) * u32::from(!self.keeps_lanes_apart);
+        let glc = match self.avoids(!is_atomic) {
+            true => String::new(),
+            false => self.sometimes(2, "glc".into()),
+        };
         let list = |parts: &[&Option<String>]| {
             parts
                 .iter()

@@ -1,0 +1,377 @@
+//! Sends each access to NVIDIA's global, shared or local memory, or answers it from the launch.
+
+use super::block::{Body, Lanes};
+use super::{Lowering, Refusal, atomic};
+use crate::assume::Fact;
+use crate::graph::{Access, Cause, Facts, Op, Origin, Space, Value};
+use crate::input::Input;
+use smallvec::SmallVec;
+use std::mem::offset_of;
+use wavesmith_engine::LaunchValue;
+use wavesmith_ir::{self as ir, AccessKind, IntOp, Width};
+use wavesmith_runtime::host::{PRIVATE_APERTURE, SHARED_APERTURE};
+use wavesmith_runtime::{AmdQueue, DispatchPacket};
+
+/// Where every wave is told that its scratch memory is. Nothing is mapped there.
+pub(super) const SCRATCH: u64 = 0xff00_0000_0000;
+
+type Dwords<'g> = SmallVec<[Value<'g>; 4]>;
+
+/// What one lane asks of memory, but for where.
+#[derive(Clone, Copy)]
+struct Request<'g, 'r> {
+    access: Access,
+    data: &'r [Value<'g>],
+    lane: usize,
+    pc: u32,
+}
+
+impl<'g> Lowering<'g, '_, '_> {
+    /// Returns the dwords read.
+    pub(super) fn lower_access(
+        &mut self,
+        body: &Body<'g, '_>,
+        inst: &ir::Inst,
+        access: ir::Access,
+        is_coherent: bool,
+    ) -> Result<Vec<Lanes<'g>>, Refusal> {
+        let is_scalar = !inst.on_lanes();
+        if (is_scalar && access.writes()) || access.space == ir::Space::Gds {
+            self.require_whole_wave("it uses GDS, or writes memory from scalar registers")?;
+        }
+        let args =
+            |lane: usize| -> Vec<_> { inst.args.iter().map(|&arg| body[arg][lane]).collect() };
+        let may_be_private = matches!(access.space, ir::Space::Flat | ir::Space::Buffer);
+        let is_repeat = !access.writes() && !may_be_private && args(0) == args(1);
+        let has_second = self.spread.share() > 1 && !is_scalar && !is_repeat;
+        let mut in_lane = |lane: usize| {
+            let args = args(lane);
+            let request = Request {
+                access: Access {
+                    space: Space::Global,
+                    kind: access.kind,
+                    bytes: access.bytes,
+                    is_coherent: is_coherent || access.space == ir::Space::Gds,
+                    is_scalar,
+                },
+                data: &args[ir::Access::FIRST_DATA..],
+                lane,
+                pc: inst.pc as u32,
+            };
+            self.locate(request, access, args[0], [args[1], args[2], args[3]])
+        };
+        let first = in_lane(0);
+        let second = if has_second {
+            in_lane(1)
+        } else {
+            first.clone()
+        };
+        Ok(first.into_iter().zip(second).map(Into::into).collect())
+    }
+
+    fn locate(
+        &mut self,
+        request: Request<'g, '_>,
+        access: ir::Access,
+        mut mask: Value<'g>,
+        [base, low, high]: [Value<'g>; 3],
+    ) -> Dwords<'g> {
+        let offset = i64::from(access.offset) as u64;
+        let address = base + low.pack(high) + offset;
+        let has_scratch = self.kernel.start.scratch_bytes > 0;
+        let may_be = |aperture: u64, is_there: bool, address: Value<'g>| {
+            let is_possible = is_there && !address.facts().origin.is_known();
+            address.high().equals(aperture >> 32) & self.graph.bool(is_possible)
+        };
+        let (mut shared, mut private) = (self.graph.bool(false), self.graph.bool(false));
+        let mut own = address.low();
+        match access.space {
+            ir::Space::Lds => return self.shared(request, mask, low + offset),
+            ir::Space::Gds => {
+                let gds = self.input(Input::Gds, Width::B64, Facts::pointer(Origin::Gds, 256));
+                return self.access(request, Space::Global, mask, gds + (low + offset).pack(0));
+            }
+            ir::Space::Global => {}
+            ir::Space::Flat => {
+                shared = may_be(
+                    SHARED_APERTURE,
+                    self.kernel.assumptions.shape.has_lds,
+                    address,
+                );
+                private = may_be(PRIVATE_APERTURE, has_scratch, address);
+            }
+            ir::Space::Buffer => {
+                private = may_be(SCRATCH, has_scratch, base);
+                own = self.unswizzle(request, mask & private, own);
+            }
+        }
+        let parts = [
+            (shared, self.shared(request, mask & shared, own)),
+            (private, self.private(request, mask & private, own)),
+        ];
+        mask = mask & !shared & !private;
+        let mut loaded = self.global(request, mask, address);
+        for (is_there, part) in parts {
+            for (dword, there) in loaded.iter_mut().zip(part) {
+                *dword = is_there.select(there, *dword);
+            }
+        }
+        loaded
+    }
+
+    fn fault(&self, condition: Value<'g>, cause: Cause, pc: u32, address: Value<'g>) {
+        if condition.constant() != Some(0) {
+            (self.graph).effect(Op::Fault { cause, pc }, &[condition, address]);
+        }
+    }
+
+    fn stray(&self, request: Request, space: Space, condition: Value<'g>, address: Value<'g>) {
+        let cause = Cause::Stray {
+            space,
+            bytes: request.access.bytes,
+            writes: request.access.writes(),
+            lane: (!request.access.is_scalar).then_some(request.lane as u8),
+        };
+        self.fault(condition, cause, request.pc, address);
+    }
+
+    fn base(&self, space: Space) -> Value<'g> {
+        let facts = Facts::within(!15u32 as u64).uniform();
+        self.graph.leaf(Op::Base(space), Width::B32, facts)
+    }
+
+    fn shared(&self, request: Request<'g, '_>, mask: Value<'g>, offset: Value<'g>) -> Dwords<'g> {
+        let (rest, constant) = offset.split_offset();
+        let address = self.base(Space::Shared) + rest + constant;
+        self.access(request, Space::Shared, mask, address)
+    }
+
+    /// From an offset into a wave's scratch memory to one into the lane's own.
+    fn unswizzle(&self, request: Request, mask: Value<'g>, offset: Value<'g>) -> Value<'g> {
+        let element = u64::from(self.kernel.start.abi.private_element_size);
+        let lanes = u64::from(self.spread.wave_lanes);
+        let rest = offset - self.lane_id(request.lane) * element;
+        let is_foreign = !(rest & ((lanes - 1) * element)).equals(0);
+        self.fault(
+            mask & is_foreign,
+            Cause::ForeignScratch,
+            request.pc,
+            offset.pack(0),
+        );
+        (rest >> u64::from((lanes * element).ilog2())) * element + (rest & (element - 1))
+    }
+
+    fn private(&self, request: Request<'g, '_>, mask: Value<'g>, offset: Value<'g>) -> Dwords<'g> {
+        let size = self.kernel.start.scratch_bytes / u64::from(self.spread.wave_lanes);
+        let fits = offset.below((size + 1).saturating_sub(request.access.bytes.into()));
+        self.stray(request, Space::Local, mask & !fits, offset.pack(0));
+        let address = self.base(Space::Local) + offset + size * request.lane as u64;
+        let AccessKind::Atomic(op) = request.access.kind else {
+            return self.access(request, Space::Local, mask, address);
+        };
+        let plain = |kind, data: &[Value<'g>]| {
+            let access = Access {
+                kind,
+                ..request.access
+            };
+            self.access(
+                Request {
+                    access,
+                    data,
+                    ..request
+                },
+                Space::Local,
+                mask,
+                address,
+            )
+        };
+        let old = plain(AccessKind::Load, &[]);
+        let whole = |dwords: &[Value<'g>]| {
+            (dwords.iter().copied())
+                .reduce(Value::pack)
+                .unwrap_or(old[0])
+        };
+        let (first, second) = request.data.split_at(old.len());
+        let second = if second.is_empty() { first } else { second };
+        let new = atomic::updated(op, whole(&old), [whole(first), whole(second)]);
+        match new.width() {
+            Width::B64 => plain(AccessKind::Store, &[new.low(), new.high()]),
+            _ => plain(AccessKind::Store, &[new]),
+        };
+        old
+    }
+
+    fn global(
+        &mut self,
+        request: Request<'g, '_>,
+        mask: Value<'g>,
+        address: Value<'g>,
+    ) -> Dwords<'g> {
+        let Access {
+            bytes, is_scalar, ..
+        } = request.access;
+        if !request.access.writes()
+            && !request.access.is_coherent
+            && let Some(loaded) = self.answer_from_launch(address, bytes)
+        {
+            return loaded;
+        }
+        if self.kernel.checks_addresses && mask.constant() != Some(0) {
+            // Compilers widen scalar loads, so one may run past the end of its allocation.
+            let reach = if is_scalar && !request.access.writes() {
+                1
+            } else {
+                bytes
+            };
+            let is_allowed = self.is_in_region(mask, address, address + u64::from(reach - 1));
+            self.stray(request, Space::Global, mask & !is_allowed, address);
+        }
+        if is_scalar && request.access.writes() {
+            let first = self.own_lane().equals(0);
+            let old = self.access(request, Space::Global, mask & first, address);
+            let broadcast = |dword| self.lane_value([dword; _], self.graph.b32(0));
+            return old.into_iter().map(broadcast).collect();
+        }
+        let piece = |start: u8| {
+            let access = Access {
+                bytes: (bytes - start).min(16),
+                ..request.access
+            };
+            let address = address + u64::from(start);
+            self.access(Request { access, ..request }, Space::Global, mask, address)
+        };
+        (0..bytes).step_by(16).flat_map(piece).collect()
+    }
+
+    fn is_in_region(&self, mask: Value<'g>, first: Value<'g>, last: Value<'g>) -> Value<'g> {
+        let Origin::Buffer { argument, .. } = first.facts().origin else {
+            let facts = Facts::unknown(Width::Bool);
+            return (self.graph).effect_with_result(
+                Op::InRegion,
+                Width::Bool,
+                &[mask, first, last],
+                facts,
+            );
+        };
+        let [start, end] = [Input::RegionStart(argument), Input::RegionEnd(argument)]
+            .map(|bound| self.number(bound, Width::B64));
+        !first.below(start) & first.below(end) & last.below(end)
+    }
+
+    fn access(
+        &self,
+        request: Request<'g, '_>,
+        space: Space,
+        mask: Value<'g>,
+        address: Value<'g>,
+    ) -> Dwords<'g> {
+        let (graph, access) = (
+            self.graph,
+            Access {
+                space,
+                ..request.access
+            },
+        );
+        let dwords = match access.kind {
+            AccessKind::Store => 0..0,
+            _ => 0..access.bytes.div_ceil(4),
+        };
+        if mask.constant() == Some(0) {
+            return dwords.map(|_| graph.undefined(Width::B32)).collect();
+        }
+        let done = graph.effect(
+            Op::Access(access),
+            &[&[mask, address], request.data].concat(),
+        );
+        let mut facts = Facts::within(u64::MAX >> (64 - 8 * access.bytes.min(4)));
+        if !access.writes() && space != Space::Local && mask.is_uniform() && address.is_uniform() {
+            facts = self.in_step(facts.uniform());
+        }
+        let loaded =
+            |dword| graph.effect_with_result(Op::Loaded(dword), Width::B32, &[done], facts);
+        dwords.map(loaded).collect()
+    }
+
+    /// The arguments, the packet and the queue lie in the host's memory, a bus away. What kernels
+    /// read of them comes with the launch instead.
+    fn answer_from_launch(&mut self, address: Value<'g>, bytes: u8) -> Option<Dwords<'g>> {
+        let origin = address.facts().origin;
+        let start = self.launch_value(match origin {
+            Origin::Arguments => LaunchValue::Kernarg,
+            Origin::Packet => LaunchValue::Packet,
+            Origin::Queue => LaunchValue::Queue,
+            _ => return None,
+        });
+        let offset = address.low() - start.low();
+        let is_aligned = offset.facts().trailing_zeros() >= bytes.min(4).ilog2();
+        let dwords = (0..bytes.into())
+            .step_by(4)
+            .filter(|_| is_aligned)
+            .map(|at: u64| {
+                let dword = self.launch_dword(origin, (offset + at) & !3)?;
+                Some((dword >> ((offset & 3) << 3)) & (u64::MAX >> (64 - 8 * bytes.min(4))))
+            });
+        dwords.collect::<Option<_>>().filter(|_| is_aligned)
+    }
+
+    fn launch_dword(&mut self, origin: Origin, offset: Value<'g>) -> Option<Value<'g>> {
+        const GROUP_SIZE: usize = offset_of!(DispatchPacket, workgroup_size);
+        const SHARED: usize = offset_of!(AmdQueue, shared_aperture_high);
+        const PRIVATE: usize = offset_of!(AmdQueue, private_aperture_high);
+        let (graph, assumptions) = (self.graph, &self.kernel.assumptions);
+        let ([x, y, _], size) = (assumptions.shape.group, assumptions.argument_bytes);
+        Some(
+            match (origin, offset.constant().map(|offset| offset as usize)) {
+                (Origin::Packet, Some(GROUP_SIZE)) => graph.b32(x | y << 16),
+                (Origin::Packet, Some(offset @ ..64)) => {
+                    self.number(Input::Packet(offset as u8), Width::B32)
+                }
+                (Origin::Queue, Some(SHARED)) => graph.b32((SHARED_APERTURE >> 32) as u32),
+                (Origin::Queue, Some(PRIVATE)) => graph.b32((PRIVATE_APERTURE >> 32) as u32),
+                (Origin::Arguments, Some(offset)) if offset + 4 <= size => {
+                    self.argument(offset as u16)
+                }
+                // Compilers widen a load past the last argument, and ignore what they get there.
+                (Origin::Arguments, Some(offset))
+                    if assumptions.has_all_arguments && offset < size + 64 =>
+                {
+                    graph.b32(0)
+                }
+                (Origin::Arguments, None) if assumptions.has_all_arguments => {
+                    let inside = offset.binary(IntOp::MinU, (size as u64 - 1) & !3);
+                    graph.pure(Op::Argument, Width::B32, &[inside])
+                }
+                _ => return None,
+            },
+        )
+    }
+
+    fn argument(&mut self, offset: u16) -> Value<'g> {
+        let kernel = &mut *self.kernel;
+        match kernel.assumptions.about(&kernel.arguments, offset) {
+            Fact::Pointer {
+                first,
+                alignment,
+                is_shared,
+            } => {
+                let origin = Origin::Buffer {
+                    argument: first,
+                    is_shared,
+                };
+                let facts = Facts::pointer(origin, alignment);
+                let pointer = self.input(Input::Argument(offset & !7), Width::B64, facts);
+                if offset.is_multiple_of(8) {
+                    pointer.low()
+                } else {
+                    pointer.high()
+                }
+            }
+            Fact::Constant(bits) => self.graph.b32(bits),
+            Fact::Multiple(of) => {
+                let facts = Facts::within(Width::B32.ones() & !(of - 1));
+                self.input(Input::Argument(offset), Width::B32, facts)
+            }
+            Fact::Nothing => self.number(Input::Argument(offset), Width::B32),
+        }
+    }
+}

@@ -1,0 +1,64 @@
+//! A kernel around some lines of assembly.
+
+use wavesmith_isa::Target;
+use wavesmith_runtime::{Agent, Argument, Buffer, Dispatch, Grid};
+
+pub const LDS_BYTES: u32 = 2048;
+pub const SCRATCH_BYTES: u32 = 64;
+
+/// Wraps code into a kernel that takes two buffers. It starts with the scratch resource in
+/// `s[0:3]`, the buffers in `s[8:9]` and `s[10:11]`, and its group's id in `s6`.
+pub fn assemble(target: Target, body: &str) -> Vec<u8> {
+    let source = format!(
+        ".text
+        .globl test
+        .p2align 8
+        .type test,@function
+        test:
+        s_load_dwordx4 s[8:11], s[4:5], 0
+        s_mov_b32 m0, -1
+        s_waitcnt lgkmcnt(0)
+        {body}
+        s_endpgm
+        .rodata
+        .p2align 6
+        .amdhsa_kernel test
+          .amdhsa_user_sgpr_private_segment_buffer 1
+          .amdhsa_user_sgpr_kernarg_segment_ptr 1
+          .amdhsa_system_sgpr_private_segment_wavefront_offset 1
+          .amdhsa_kernarg_size 16
+          .amdhsa_group_segment_fixed_size {LDS_BYTES}
+          .amdhsa_private_segment_fixed_size {SCRATCH_BYTES}
+          .amdhsa_next_free_sgpr 96
+          .amdhsa_next_free_vgpr 64
+        .end_amdhsa_kernel
+        .amdgpu_metadata
+---
+amdhsa.version: [1, 1]
+amdhsa.kernels:
+  - .name: test
+    .symbol: test.kd
+    .args:
+      - {{ .name: first, .offset: 0, .size: 8, .value_kind: global_buffer, .address_space: global }}
+      - {{ .name: second, .offset: 8, .size: 8, .value_kind: global_buffer, .address_space: global }}
+    .kernarg_segment_size: 16
+    .kernarg_segment_align: 8
+    .group_segment_fixed_size: {LDS_BYTES}
+    .private_segment_fixed_size: {SCRATCH_BYTES}
+    .wavefront_size: 64
+    .sgpr_count: 102
+    .vgpr_count: 64
+    .max_flat_workgroup_size: 1024
+...
+        .end_amdgpu_metadata"
+    );
+    let options = wavesmith_asm::Options::for_target(target);
+    wavesmith_asm::assemble(&source, &options).unwrap_or_else(|errors| panic!("{errors}"))
+}
+
+pub fn bind(agent: &Agent, code: &[u8], grid: Grid, buffers: &[Buffer; 2]) -> Dispatch {
+    let kernel = agent.load(code).unwrap().kernel("test").unwrap();
+    kernel
+        .bind(grid, &buffers.clone().map(Argument::Buffer))
+        .unwrap()
+}
