@@ -9,6 +9,8 @@
 
 .text
 .p2align 8
+.globl energy
+.type energy,@function                      // HIP finds kernels by this
 energy:
     s_load_dwordx2 s[0:1], s[0:1], 0
     s_waitcnt lgkmcnt(0)

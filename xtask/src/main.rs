@@ -3,6 +3,7 @@
 mod bench;
 mod ci;
 mod conformance;
+mod dist;
 mod opencl;
 mod test_kernel;
 mod tools;
@@ -18,6 +19,8 @@ enum Task {
     Conformance(conformance::Options),
     /// Time against peers, in the same run
     Bench(bench::Options),
+    /// Make an archive with the command, its library, completions and man pages
+    Dist(dist::Options),
     /// The part of a benchmark that needs a process of its own, with its own OpenCL driver
     #[command(hide = true, subcommand)]
     Probe(bench::Probe),
@@ -29,6 +32,7 @@ fn main() -> anyhow::Result<()> {
         Task::Ci => ci::run(),
         Task::Conformance(options) => conformance::run(&options),
         Task::Bench(options) => bench::run(&options),
+        Task::Dist(options) => dist::run(&options),
         Task::Probe(probe) => probe.run(),
     }
 }

@@ -44,11 +44,38 @@ pub fn build_wavesmith(release: bool) -> Result<PathBuf> {
         .join("wavesmith"))
 }
 
-/// The start of a command line that runs a program on our OpenCL driver.
+/// The start of a command line that runs a program on our HSA runtime and OpenCL driver.
 pub fn exec(wavesmith: &Path, options: &[&str]) -> Command {
     let mut command = Command::new(wavesmith);
     command.arg("exec").args(options).arg("--");
     command
+}
+
+/// Builds a host program from one file, into `folder`.
+pub fn compile(compiler: &str, source: &str, flags: &[&str], folder: &Path) -> Result<PathBuf> {
+    let program = folder.join(Path::new(source).file_stem().unwrap_or_default());
+    output(
+        Command::new(compiler)
+            .args(["-O2", source])
+            .args(flags)
+            .arg("-o")
+            .arg(&program),
+    )?;
+    Ok(program)
+}
+
+/// Assembles a file with our assembler, into `folder`.
+pub fn assemble(wavesmith: &Path, source: &str, target: &str, folder: &Path) -> Result<PathBuf> {
+    let code = folder.join(
+        Path::new(source)
+            .with_extension("hsaco")
+            .file_name()
+            .unwrap_or_default(),
+    );
+    run(Command::new(wavesmith)
+        .args(["asm", source, "--target", target, "-o"])
+        .arg(&code))?;
+    Ok(code)
 }
 
 /// The command as one would type it.

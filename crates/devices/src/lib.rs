@@ -27,6 +27,8 @@ pub enum DeviceKind {
     Strict,
     /// An NVIDIA GPU, running kernels translated to PTX.
     Cuda,
+    /// An AMD GPU, through the system's HSA runtime.
+    Amd,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -34,13 +36,20 @@ pub enum DeviceKind {
 pub struct UnknownDevice(String);
 
 impl DeviceKind {
-    pub const ALL: [Self; 4] = [Self::Cpu, Self::Interpreter, Self::Strict, Self::Cuda];
+    pub const ALL: [Self; 5] = [
+        Self::Cpu,
+        Self::Interpreter,
+        Self::Strict,
+        Self::Cuda,
+        Self::Amd,
+    ];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Cpu => "cpu",
             Self::Interpreter => "interpreter",
             Self::Strict => "strict",
+            Self::Amd => "amd",
             Self::Cuda => "cuda",
         }
     }
@@ -73,8 +82,9 @@ pub struct DeviceOptions {
 
 impl DeviceOptions {
     /// Opens an agent for `target`, whose kernels may touch only the memory that it hands out.
+    /// On AMD hardware, the chip decides that.
     pub fn open(self, target: Target) -> Result<Agent, Error> {
-        self.host_device(target).map(Agent::new)
+        self.open_with(target, |device| device)
     }
 
     /// Like [`open`](Self::open), but the agent of an APU has the full profile, as the chip does.
@@ -83,18 +93,19 @@ impl DeviceOptions {
     /// # Safety
     /// Its kernels may then touch any memory of the process, as C functions can.
     pub unsafe fn open_with_chip_profile(self, target: Target) -> Result<Agent, Error> {
-        let device = self.host_device(target)?;
-        let works_in_host_memory = self.kind != DeviceKind::Cuda;
-        Ok(Agent::new(
-            match target.has(Features::APU) && works_in_host_memory {
-                // SAFETY: the caller answers for its kernels.
-                true => unsafe { device.with_full_profile() },
-                false => device,
-            },
-        ))
+        self.open_with(target, |device| match target.has(Features::APU) {
+            // SAFETY: the caller answers for its kernels.
+            true => unsafe { device.with_full_profile() },
+            false => device,
+        })
     }
 
-    fn host_device(self, target: Target) -> Result<HostDevice, Error> {
+    /// `adjust` sees only a device that runs on this machine's processor.
+    fn open_with(
+        self,
+        target: Target,
+        adjust: impl FnOnce(HostDevice) -> HostDevice,
+    ) -> Result<Agent, Error> {
         let threads = self
             .threads
             .or_else(|| std::thread::available_parallelism().ok())
@@ -105,16 +116,15 @@ impl DeviceOptions {
             }
             DeviceKind::Interpreter => Backend::Interpreter,
             DeviceKind::Strict => Backend::Strict,
+            DeviceKind::Amd => return wavesmith_amd::open(target),
             DeviceKind::Cuda => {
-                return wavesmith_cuda::open(target, wavesmith_cuda::Options::from_environment()?);
+                let options = wavesmith_cuda::Options::from_environment()?;
+                return wavesmith_cuda::open(target, options).map(Agent::new);
             }
         };
-        Ok(HostDevice::new(
-            self.kind.name(),
-            target,
-            threads as u32,
-            CpuEngine::new(backend, threads),
-        ))
+        let engine = CpuEngine::new(backend, threads);
+        let device = HostDevice::new(self.kind.name(), target, threads as u32, engine);
+        Ok(Agent::new(adjust(device)))
     }
 }
 

@@ -192,6 +192,19 @@ numbers! {
     wait_state { BLOCKED 0, ACTIVE 1 }
 }
 
+/// `hsa_amd_event_t`, as it is for a memory fault.
+#[repr(C)]
+pub struct FaultEvent {
+    pub kind: u32,
+    pub agent: u64,
+    pub address: u64,
+    pub reasons: u32,
+}
+
+impl FaultEvent {
+    pub const MEMORY_FAULT: u32 = 0;
+}
+
 pub const LARGE_MACHINE_MODEL: u32 = 1;
 pub const LOADER_EXTENSION: u16 = 0x201;
 

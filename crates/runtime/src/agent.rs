@@ -26,8 +26,12 @@ pub struct AgentInfo {
     pub profile: Profile,
     /// How many work-groups make progress at the same instant.
     pub compute_units: u32,
+    /// Of the chip that it is, or stands for.
+    pub chip_compute_units: u32,
     /// The size of the device's own memory, or `None` if it works in the host's.
     pub memory_bytes: Option<u64>,
+    /// Whether kernels find registered memory at its [`ALIAS`](crate::host::ALIAS) too.
+    pub has_aliases: bool,
     pub max_group_items: u32,
     /// LDS per work-group.
     pub max_group_bytes: u32,

@@ -74,7 +74,15 @@ pub trait Heap: Send + Sync {
     ///
     /// # Safety
     /// As for [`copy`](Self::copy).
-    unsafe fn fill(&self, to: u64, pattern: &[u8], bytes: usize) -> Result<(), Error>;
+    unsafe fn fill(&self, to: u64, pattern: &[u8], bytes: usize) -> Result<(), Error> {
+        const BLOCK: usize = 16 << 10;
+        let block = pattern.repeat(bytes.min(BLOCK).div_ceil(pattern.len()));
+        (0..bytes).step_by(block.len().max(1)).try_for_each(|done| {
+            let count = block.len().min(bytes - done);
+            // SAFETY: the caller answers for the range, of which this is a part.
+            unsafe { self.copy(to + done as u64, block.as_ptr() as u64, count) }
+        })
+    }
 }
 
 /// # Safety

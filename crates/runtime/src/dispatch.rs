@@ -72,8 +72,7 @@ impl Kernel {
             .next_multiple_of(if options.round_lds_up { LDS_GRANULE } else { 1 });
         check_segments(group_bytes, private_bytes, agent)?;
         if options.cooperative {
-            Residency::new(agent.target, self.descriptor(), &grid, group_bytes as u32)
-                .admit(&grid)?;
+            Residency::new(agent, self.descriptor(), &grid, group_bytes as u32).admit(&grid)?;
         }
 
         let spare = self.0.spare_kernargs.lock().pop();

@@ -1,6 +1,6 @@
 //! How many work-groups the real chip holds at once. Groups that wait for each other must all fit.
 
-use crate::Grid;
+use crate::{AgentInfo, Grid};
 use std::fmt;
 use wavesmith_hsaco::{KernelAbi, KernelDescriptor};
 use wavesmith_isa::{Generation, Target};
@@ -69,10 +69,20 @@ pub struct Residency {
 }
 
 impl Residency {
-    pub fn new(target: Target, descriptor: &KernelDescriptor, grid: &Grid, lds_bytes: u32) -> Self {
-        Self::with_abi(target, &KernelAbi::new(descriptor, target), grid, lds_bytes)
+    pub fn new(
+        agent: &AgentInfo,
+        descriptor: &KernelDescriptor,
+        grid: &Grid,
+        lds_bytes: u32,
+    ) -> Self {
+        let abi = KernelAbi::new(descriptor, agent.target);
+        Self {
+            compute_units: agent.chip_compute_units,
+            ..Self::with_abi(agent.target, &abi, grid, lds_bytes)
+        }
     }
 
+    /// On the largest chip of a target.
     pub fn with_abi(target: Target, abi: &KernelAbi, grid: &Grid, lds_bytes: u32) -> Self {
         let chip = Chip::of(target);
         let waves_per_group = grid.group_items().div_ceil(abi.wave_lanes.into()).max(1) as u32;

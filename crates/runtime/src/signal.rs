@@ -49,6 +49,21 @@ pub enum SignalOp {
     CompareExchange { expected: i64, new: i64 },
 }
 
+impl SignalOp {
+    /// The value that it leaves.
+    pub fn applied_to(self, old: i64) -> i64 {
+        match self {
+            Self::Store(new) => new,
+            Self::Add(operand) => old.wrapping_add(operand),
+            Self::And(operand) => old & operand,
+            Self::Or(operand) => old | operand,
+            Self::Xor(operand) => old ^ operand,
+            Self::CompareExchange { expected, new } if old == expected => new,
+            Self::CompareExchange { .. } => old,
+        }
+    }
+}
+
 /// How a thread passes the time while it waits.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Waiting {

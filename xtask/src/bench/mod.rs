@@ -4,6 +4,7 @@ pub mod assembler;
 mod disassembler;
 mod kernels;
 mod launch;
+mod resident;
 mod startup;
 
 use crate::tools;
@@ -17,6 +18,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("disassembler", disassembler::run),
     ("kernels", kernels::run),
     ("launch", launch::run),
+    ("resident", resident::run),
     ("startup", startup::run),
 ];
 

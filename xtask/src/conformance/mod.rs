@@ -1,6 +1,8 @@
 //! Suites that compare Wavesmith with outside programs. One file for each.
 
 mod clients;
+mod hsa;
+mod install;
 mod instructions;
 mod kernels;
 mod libraries;
@@ -21,6 +23,8 @@ const SUITES: &[(&str, Suite)] = &[
     ("opencl", opencl::run),
     ("piglit", piglit::run),
     ("clients", clients::run),
+    ("hsa", hsa::run),
+    ("install", install::run),
 ];
 
 #[derive(clap::Args, Default)]

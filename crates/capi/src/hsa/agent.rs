@@ -117,7 +117,7 @@ fn describe(role: Role, info: &AgentInfo, attribute: u32) -> Option<Info> {
         QUEUE_MAX_SIZE => device_only(info.max_queue_packets),
         QUEUE_TYPE => number(queue_type::MULTI),
         COMPUTE_UNIT_COUNT | COOPERATIVE_COMPUTE_UNIT_COUNT => {
-            number(either(chip.compute_units, info.compute_units))
+            number(either(info.chip_compute_units, info.compute_units))
         }
         MAX_WAVES_PER_CU => device_only(chip.waves_per_unit()),
         NUM_SIMDS_PER_CU => device_only(chip.simds_per_unit),

@@ -3,7 +3,7 @@
 use super::{
     agent::Role,
     convert::*,
-    memory::holder,
+    memory::{holder, without_alias},
     signal::{SIGNALS, UserSignal, find_all},
     system::runtime,
     watcher::{Watch, Watcher},
@@ -60,6 +60,7 @@ impl Pitched {
         let span =
             given(self.offset_of([bytes, rows.saturating_sub(1), slices.saturating_sub(1)]))?;
         valid(self.base != 0)?;
+        let first = without_alias(first);
         Ok(Rows {
             first,
             pitches: self.pitches,
@@ -155,7 +156,7 @@ entry_points! {
     fn hsa_amd_memory_fill(to: u64, value: u32, count: usize) {
         let bytes = given(count.checked_mul(4).filter(|_| to.is_multiple_of(4)))?;
         let _holder = holder(to, bytes)?;
-        runtime()?.heap().fill(to, &value.to_le_bytes(), bytes).map_err(reported)
+        runtime()?.heap().fill(without_alias(to), &value.to_le_bytes(), bytes).map_err(reported)
     }
 
     // The second takes an engine too, and one serves for all.

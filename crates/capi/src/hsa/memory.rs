@@ -8,12 +8,13 @@ use super::{
 };
 use parking_lot::Mutex;
 use std::{collections::BTreeMap, ffi::c_void, ptr::NonNull};
-use wavesmith_runtime::{Buffer, Error, Profile};
+use wavesmith_runtime::{Buffer, Error, Profile, host::ALIAS};
 
 type FreeCallback = unsafe extern "C" fn(u64, UserData);
 
 struct Allocation {
     buffer: Buffer,
+    agent_base: u64,
     pool: Pool,
     user_data: UserData,
     on_free: Vec<(u64, FreeCallback, UserData)>,
@@ -48,6 +49,7 @@ pub fn holder(address: u64, bytes: usize) -> Result<Option<Buffer>> {
 impl Allocation {
     fn new(buffer: Buffer, pool: Pool) -> Self {
         Self {
+            agent_base: buffer.address(),
             buffer,
             pool,
             user_data: UserData(0),
@@ -98,17 +100,31 @@ fn allocate(pool: Pool, bytes: usize, address: Out<u64>) -> Result {
     Ok(())
 }
 
-unsafe fn lock(start: *mut u8, bytes: usize, pool: Pool, address: Out<u64>) -> Result {
+/// Returns the address that kernels use.
+unsafe fn lock(start: *mut u8, bytes: usize, pool: Pool) -> Result<u64> {
     let memory = NonNull::slice_from_raw_parts(given(NonNull::new(start))?, bytes);
     valid(bytes > 0 && (start as usize).checked_add(bytes).is_some())?;
-    let buffer = runtime()?.register(memory).map_err(reported)?;
-    put(address, buffer.address())?;
-    LOCKED
-        .lock()
-        .entry(start as u64)
-        .or_default()
-        .push(Allocation::new(buffer, pool));
-    Ok(())
+    let agent = runtime()?;
+    let mut lock = Allocation::new(agent.register(memory).map_err(reported)?, pool);
+    let is_own_memory = with_allocation(start as u64, |_, _| ()).is_none();
+    if is_own_memory && agent.info().has_aliases {
+        lock.agent_base ^= ALIAS;
+    }
+    let address = lock.agent_base;
+    LOCKED.lock().entry(start as u64).or_default().push(lock);
+    Ok(address)
+}
+
+/// The address by which the heap knows some memory.
+pub fn without_alias(address: u64) -> u64 {
+    let is_alias = with_lock(address ^ ALIAS, |start, lock| {
+        lock.agent_base == start ^ ALIAS
+    });
+    if is_alias == Some(true) {
+        address ^ ALIAS
+    } else {
+        address
+    }
 }
 
 fn unlock(start: u64) -> Result {
@@ -140,12 +156,12 @@ struct PointerInfo {
 fn describe(address: u64) -> Result<PointerInfo> {
     const ALLOCATED_HERE: u32 = 1;
     const LOCKED_HERE: u32 = 2;
-    let agent = runtime()?.info();
+    let (agent, address) = (runtime()?.info(), without_alias(address));
     let info = |kind| {
         move |start, allocation: &mut Allocation| PointerInfo {
             size: 0,
             kind,
-            agent_base: allocation.buffer.address(),
+            agent_base: allocation.agent_base,
             host_base: if allocation.pool.is_open_to_host(agent) {
                 start
             } else {
@@ -183,7 +199,7 @@ entry_points! {
     fn hsa_memory_register(start: *mut u8, bytes: usize) {
         match start.is_null() {
             true => Ok(()),
-            false => lock(start, bytes, Pool::HostFine, Some(&mut std::mem::MaybeUninit::uninit())),
+            false => lock(start, bytes, Pool::HostFine).map(drop),
         }
     }
 
@@ -194,7 +210,8 @@ entry_points! {
 
     fn hsa_amd_memory_lock(start: *mut u8, bytes: usize, agents: *const u64, count: u32, address: Out<u64>) {
         check_agents(agents, count)?;
-        lock(start, bytes, Pool::HostCoarse, address)
+        given(address)?.write(lock(start, bytes, Pool::HostCoarse)?);
+        Ok(())
     }
 
     fn hsa_amd_memory_lock_to_pool(
@@ -203,7 +220,8 @@ entry_points! {
         check_agents(agents, count)?;
         let pool = Pool::of(pool)?;
         require(pool.owner() == Role::Host, Status::INVALID_MEMORY_POOL)?;
-        lock(start, bytes, pool, address)
+        given(address)?.write(lock(start, bytes, pool)?);
+        Ok(())
     }
 
     fn hsa_amd_memory_unlock(start: u64) {

@@ -14,8 +14,8 @@ use std::sync::{
     atomic::{AtomicU64, Ordering::*},
 };
 use wavesmith_runtime::{
-    Access, AmdQueue, Buffer, Chip, FaultKind, Queue, QueueError, QueueKind, Ring, Slot, Space,
-    abi::queue_type,
+    Access, AmdQueue, Buffer, FaultKind, Queue, QueueError, QueueKind, Ring, Slot, Space,
+    abi::{FaultEvent, queue_type},
 };
 
 enum UserQueue {
@@ -29,15 +29,6 @@ enum UserQueue {
 }
 
 type ErrorCallback = Option<unsafe extern "C" fn(Status, u64, UserData)>;
-
-/// `hsa_amd_event_t`, whose only kind is a memory fault.
-#[repr(C)]
-pub struct FaultEvent {
-    kind: u32,
-    agent: u64,
-    address: u64,
-    reasons: u32,
-}
 
 type EventHandler = unsafe extern "C" fn(&FaultEvent, UserData) -> Status;
 
@@ -92,7 +83,7 @@ unsafe fn raise_memory_fault(error: &QueueError) -> bool {
         return false;
     };
     let event = FaultEvent {
-        kind: 0,
+        kind: FaultEvent::MEMORY_FAULT,
         agent: Role::Device.handle(),
         address,
         reasons: if access == Access::Execute {
@@ -238,7 +229,7 @@ entry_points! {
             return Err(Status::INVALID_QUEUE);
         };
         valid(bits > 0 && bits.is_multiple_of(32))?;
-        let (chosen, units) = (unit_mask.lock(), Chip::of(runtime()?.info().target).compute_units);
+        let (chosen, units) = (unit_mask.lock(), runtime()?.info().chip_compute_units);
         let word = |index: u32| {
             let present = ((1u64 << units.saturating_sub(32 * index).min(32)) - 1) as u32;
             if chosen.is_empty() { present } else { present & chosen.get(index as usize).unwrap_or(&0) }

@@ -1,18 +1,20 @@
 //! Memory that kernels write through raw addresses.
 
 use super::Range;
-use std::sync::atomic::AtomicU64;
+use parking_lot::RwLock;
+use std::sync::{Arc, atomic::AtomicU64};
 use wavesmith_runtime::host::PADDING;
 
 /// Zeroed bytes on a cache-line boundary, with [`PADDING`] after them. All zero bits are empty.
-#[derive(Default)]
-pub(crate) struct SharedBytes(Option<Box<[AtomicU64]>>);
+/// Clones share them.
+#[derive(Clone, Default)]
+pub(crate) struct SharedBytes(Option<Arc<[AtomicU64]>>);
 
 const LINE: usize = 64;
 
 impl SharedBytes {
     pub fn new(bytes: usize) -> Self {
-        let words = Box::new_zeroed_slice((bytes + LINE + PADDING).div_ceil(8));
+        let words = Arc::new_zeroed_slice((bytes + LINE + PADDING).div_ceil(8));
         // SAFETY: zero is a valid `AtomicU64`. Asking for zeroed memory leaves its pages untouched.
         Self(Some(unsafe { words.assume_init() }))
     }
@@ -36,5 +38,25 @@ impl SharedBytes {
             len,
             ..self.range()
         }
+    }
+}
+
+/// The scratch memory of a dispatch's waves, kept until it ends. On the chip that is ordinary
+/// memory, and GCC's waves pass each other pointers into theirs.
+#[derive(Default)]
+pub(crate) struct Stacks(RwLock<Vec<(Range, SharedBytes)>>);
+
+impl Stacks {
+    pub fn add(&self, range: Range, storage: &SharedBytes) {
+        if range.len > 0 {
+            self.0.write().push((range, storage.clone()));
+        }
+    }
+
+    #[cold]
+    pub fn find(&self, address: u64) -> Option<Range> {
+        let stacks = self.0.read();
+        let mut ranges = stacks.iter().map(|&(range, _)| range);
+        ranges.find(|range| range.holds(address, 1))
     }
 }

@@ -5,7 +5,7 @@
 mod bytes;
 mod transfer;
 
-pub(crate) use bytes::SharedBytes;
+pub(crate) use bytes::{SharedBytes, Stacks};
 
 use crate::wave::{MAX_LANES, Row, Wave, lanes_of};
 use wavesmith_ir::{Access, AccessKind, Service, Space};
@@ -88,6 +88,7 @@ pub(crate) struct Site {
 pub(crate) struct Surroundings<'a> {
     pub launch: &'a Launch<'a>,
     pub gds: Range,
+    pub stacks: &'a Stacks,
     pub wave_lanes: u32,
     /// The bytes of one lane that lie together in scratch memory.
     pub private_element: u32,
@@ -163,11 +164,15 @@ impl Surroundings<'_> {
                 bytes.min(room)
             };
             // SAFETY: the window, or the padding after it, holds those bytes.
-            unsafe { transfer::uniform_load(anchor, readable as usize, operands) };
+            unsafe {
+                transfer::uniform_load(window.host_address(anchor), readable as usize, operands)
+            };
             return Ok(());
         }
         let interleaves = |wave: &Wave, window: Window, address: u64| {
-            window.is_private || (address % 4 + bytes > 4 && wave.scratch.holds(address, 1))
+            // GCC's kernels use scratch memory as a plain stack, through global addresses.
+            let straddles = access.space == Space::Buffer && address % 4 + bytes > 4;
+            window.is_private || (straddles && wave.scratch.holds(address, 1))
         };
         if let Some(lanes) = consecutive_lanes(site, operands)
             && window.addresses.holds(anchor, lanes as u64 * bytes)
@@ -259,11 +264,11 @@ impl Surroundings<'_> {
             _ if wave.scratch.holds(address, 1) => {
                 mapped(wave.scratch.start, wave.scratch, u64::MAX)
             }
-            _ => match self.launch.memory.find(address) {
-                Some(region) if region.writable || !access.writes() => Window {
+            _ => match self.launch.memory.find_with_aliases(address) {
+                Some((region, alias)) if region.writable || !access.writes() => Window {
                     is_padded: region.padded,
                     ..mapped(
-                        region.start,
+                        region.start ^ alias,
                         Range {
                             start: region.start,
                             len: region.len,
@@ -271,6 +276,10 @@ impl Surroundings<'_> {
                         u64::MAX,
                     )
                 },
+                None if access.space != Space::Buffer => {
+                    let stack = self.stacks.find(address).unwrap_or_default();
+                    mapped(stack.start, stack, u64::MAX)
+                }
                 _ => Window::default(),
             },
         }

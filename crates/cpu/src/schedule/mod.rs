@@ -128,6 +128,7 @@ impl<'a> Dispatch<'a> {
         let surroundings = Surroundings {
             launch: self.launch,
             gds: self.engine.gds.range(),
+            stacks: &self.start.stacks,
             wave_lanes: self.start.abi.wave_lanes,
             private_element: self.start.abi.private_element_size,
         };

@@ -1,6 +1,6 @@
 //! Puts a wave into the state in which the hardware starts it.
 
-use crate::memory::Range;
+use crate::memory::{Range, Stacks};
 use crate::wave::{FUEL, Row, Wave};
 use smallvec::SmallVec;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -15,6 +15,7 @@ const INITIAL_SGPRS: usize = 24;
 /// What all waves of a dispatch start from.
 pub(super) struct Start {
     pub abi: KernelAbi,
+    pub stacks: Stacks,
     /// Tells this dispatch from all others.
     id: u64,
     entry: u64,
@@ -70,6 +71,7 @@ impl Start {
         }
         Self {
             abi: start.abi,
+            stacks: Stacks::default(),
             id: DISPATCHES.fetch_add(1, Ordering::Relaxed),
             entry: launch.entry,
             scalars,
@@ -91,6 +93,7 @@ impl Start {
             wave.dispatch = self.id;
             wave.ranges.fill(Range::default());
             wave.scratch = wave.scratch_storage.take(self.scratch_bytes);
+            self.stacks.add(wave.scratch, &wave.scratch_storage);
         }
         (wave.pc, wave.link, wave.fuel, wave.index, wave.lds) = (self.entry, 0, FUEL, index, lds);
         for slots in [0..INITIAL_SGPRS, SCC.into()..scalar_slot::COUNT] {

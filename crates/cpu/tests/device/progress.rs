@@ -83,6 +83,33 @@ fn an_endless_kernel_stops() {
 }
 
 #[test]
+fn scratch_memory_is_linear_through_a_global_address() {
+    let body = "s_mov_b64 exec, 1\nv_mov_b32 v0, s0\nv_mov_b32 v1, s1\nv_and_b32 v1, 0xffff, v1
+        v_mov_b32 v2, 5\nv_mov_b32 v3, 6\nv_mov_b32 v4, 0
+        flat_store_dwordx2 v[0:1], v[2:3]
+        global_load_dword v5, v[0:1], off offset:4
+        global_store_dword v[0:1], v2, off offset:12
+        global_load_dwordx2 v[6:7], v[0:1], off offset:8
+        s_waitcnt vmcnt(0) lgkmcnt(0)
+        global_store_dword v4, v5, s[8:9]
+        global_store_dword v4, v7, s[10:11]";
+    on_every_backend(body, Grid::new([1], [1]), [6, 5]);
+}
+
+#[test]
+fn a_wave_can_read_the_scratch_memory_of_another() {
+    let body = "v_readfirstlane_b32 s12, v0\ns_mov_b64 exec, 1\nv_mov_b32 v4, 0
+        s_cmp_eq_u32 s12, 0\ns_cbranch_scc0 reader
+        s_and_b32 s1, s1, 0xffff\nv_mov_b32 v0, s0\nv_mov_b32 v1, s1\nv_mov_b32 v2, 9
+        global_store_dword v[0:1], v2, off\nds_write_b64 v4, v[0:1]
+        s_waitcnt vmcnt(0) lgkmcnt(0)\ns_barrier\ns_barrier\ns_endpgm
+        reader: s_barrier\nds_read_b64 v[0:1], v4\ns_waitcnt lgkmcnt(0)
+        global_load_dword v2, v[0:1], off\ns_waitcnt vmcnt(0)
+        global_store_dword v4, v2, s[8:9]\ns_barrier";
+    on_every_backend(body, Grid::new([128], [128]), [9, 0]);
+}
+
+#[test]
 fn gds_past_the_part_that_m0_names_reads_zero_and_keeps_nothing() {
     let body = |m0: u32| {
         format!(

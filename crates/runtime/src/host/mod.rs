@@ -17,7 +17,7 @@ pub use image::Image;
 pub use space::{Memory, Region};
 
 use crate::{
-    AgentInfo, Condition, Device, DeviceExecutable, DeviceQueue, DeviceSignal, Error,
+    AgentInfo, Chip, Condition, Device, DeviceExecutable, DeviceQueue, DeviceSignal, Error,
     ErrorCallback, Externals, Heap, Profile, QueueKind, Signal, Waiting,
 };
 use signal::Signals;
@@ -34,6 +34,10 @@ pub const APERTURE_BYTES: u64 = 1 << 32;
 
 /// How long a thread spins before it sleeps, on a device that has memory of its own.
 pub const ACCELERATOR_SPIN: std::time::Duration = std::time::Duration::from_millis(10);
+
+/// A device that works in the host's memory also finds registered memory with this address bit
+/// flipped. AMD's driver gives locked memory a second address, and HIP 5.2 aborts without one.
+pub const ALIAS: u64 = 1 << 47;
 
 /// The hardware sizes a wave's scratch memory in 13 bits of KiB.
 const MAX_WAVE_SCRATCH_BYTES: u32 = 8191 << 10;
@@ -87,7 +91,9 @@ impl HostDevice {
                 target,
                 profile: Profile::Base,
                 compute_units,
+                chip_compute_units: Chip::of(target).compute_units,
                 memory_bytes,
+                has_aliases: memory_bytes.is_none(),
                 max_group_items: 1024,
                 max_group_bytes: target.processor.lds_bytes,
                 max_private_bytes: MAX_WAVE_SCRATCH_BYTES / target.wave_lanes,
@@ -106,7 +112,7 @@ impl HostDevice {
     /// # Safety
     /// Every kernel that runs on it is as unsafe as a C function that is given the same pointers.
     pub unsafe fn with_full_profile(mut self) -> Self {
-        self.0.info.profile = Profile::Full;
+        (self.0.info.profile, self.0.info.has_aliases) = (Profile::Full, false);
         self
     }
 }

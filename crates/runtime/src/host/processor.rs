@@ -290,8 +290,7 @@ impl Processor {
         )
         .map_err(invalid)?;
         if self.kind == QueueKind::Cooperative {
-            let residency =
-                Residency::new(info.target, descriptor, &grid, packet.group_segment_size);
+            let residency = Residency::new(info, descriptor, &grid, packet.group_segment_size);
             residency.admit(&grid).map_err(invalid)?;
         }
 

@@ -107,13 +107,7 @@ impl Signals {
         let old = match op {
             SignalOp::Store(new) => value.swap(new, SeqCst),
             SignalOp::Add(operand) => value.fetch_add(operand, SeqCst),
-            SignalOp::And(operand) => value.fetch_and(operand, SeqCst),
-            SignalOp::Or(operand) => value.fetch_or(operand, SeqCst),
-            SignalOp::Xor(operand) => value.fetch_xor(operand, SeqCst),
-            SignalOp::CompareExchange { expected, new } => {
-                let (Ok(old) | Err(old)) = value.compare_exchange(expected, new, SeqCst, SeqCst);
-                old
-            }
+            _ => value.update(SeqCst, SeqCst, |old| op.applied_to(old)),
         };
         if cell.sleepers.load(SeqCst) != 0 {
             self.wake(|handle| handle == cell.handle());

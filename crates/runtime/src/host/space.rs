@@ -229,6 +229,27 @@ impl<'a> Memory<'a> {
         }
     }
 
+    /// Like [`find`](Self::find), but registered memory also answers to its [`ALIAS`](super::ALIAS).
+    /// Gives what to XOR its addresses with.
+    #[inline]
+    pub fn find_with_aliases(&self, address: u64) -> Option<(Region, u64)> {
+        if let Some(entry) = self.snapshot.find(address) {
+            return Some((entry.region, 0));
+        }
+        let registered = |entry: &&Entry| !entry.region.padded;
+        if let Some(entry) = self
+            .snapshot
+            .find(address ^ super::ALIAS)
+            .filter(registered)
+        {
+            return Some((entry.region, super::ALIAS));
+        }
+        let late = |alias| Some((self.find_late(address ^ alias)?.region, alias));
+        late(0).or_else(|| {
+            late(super::ALIAS).filter(|(region, _)| self.profile == Profile::Base && !region.padded)
+        })
+    }
+
     /// The loaded code object that holds `address`.
     pub fn image_at(&self, address: u64) -> Option<Arc<Image>> {
         match self.entry(address)?.owner {

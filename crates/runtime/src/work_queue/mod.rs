@@ -60,7 +60,7 @@ impl<Job: Pod, Reply: Pod> WorkQueue<Job, Reply> {
             ..Default::default()
         };
         let dispatch = kernel.bind_with(grid, &arguments, &options)?;
-        let queue = agent.create_queue(64)?;
+        let queue = agent.create_queue(1)?;
         Ok(Self {
             slots,
             next: AtomicU64::new(0),

@@ -1,9 +1,9 @@
-use crate::{agent, kernel, peek};
+use crate::{any_agent, kernel, peek};
 use wavesmith_runtime::{Argument, DispatchOptions, Error, Grid, PacketError};
 
 #[test]
 fn arguments_go_where_the_metadata_says() {
-    let agent = agent(|_| Ok(()));
+    let agent = any_agent();
     let kernel = kernel(
         &agent,
         &[
@@ -31,7 +31,7 @@ fn arguments_go_where_the_metadata_says() {
 /// AMDGPUUsage: a block count leaves the partial group out, and the remainder is its size.
 #[test]
 fn hidden_arguments_describe_the_dispatch() {
-    let agent = agent(|_| Ok(()));
+    let agent = any_agent();
     let kernel = kernel(
         &agent,
         &[
@@ -74,7 +74,7 @@ fn hidden_arguments_describe_the_dispatch() {
 
 #[test]
 fn a_dispatch_that_disagrees_with_its_kernel_is_refused() {
-    let agent = agent(|_| Ok(()));
+    let agent = any_agent();
     let kernel = kernel(
         &agent,
         &[
@@ -108,7 +108,7 @@ fn a_dispatch_that_disagrees_with_its_kernel_is_refused() {
 
 #[test]
 fn default_groups_divide_the_grid() {
-    let kernel = kernel(&agent(|_| Ok(())), &[]);
+    let kernel = kernel(&any_agent(), &[]);
     assert_eq!(kernel.grid(&[4096]).group, [256, 1, 1]);
     assert_eq!(kernel.grid(&[1000]).group, [250, 1, 1]);
     assert_eq!(kernel.grid(&[10, 50, 7]).group, [10, 25, 1]);

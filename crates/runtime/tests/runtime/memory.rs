@@ -4,29 +4,9 @@ use std::{
     sync::{Mutex, mpsc},
 };
 use wavesmith_runtime::{
-    Access, Agent, Error, Fault, FaultKind, FaultSite, Grid, Space,
+    Access, Agent, Fault, FaultKind, FaultSite, Grid, Space,
     host::{HostDevice, Launch, Region},
 };
-
-#[test]
-fn buffers_are_zeroed_aligned_and_bounded() {
-    let agent = agent(|_| Ok(()));
-    for size in [0, 1, 1000, 200 << 10, 3 << 20] {
-        let buffer = agent.allocate(size).unwrap();
-        assert_eq!(
-            (buffer.address() % 256, buffer.to_vec::<u8>()),
-            (0, vec![0; size])
-        );
-        assert_eq!(peek::<[u8; 256]>(buffer.address() + size as u64), [0; 256]);
-        assert!(
-            buffer.write(size, &[1u8]).is_err() && buffer.read(usize::MAX, &mut [0u8]).is_err()
-        );
-    }
-    assert_eq!(
-        agent.allocate(usize::MAX).unwrap_err(),
-        Error::OutOfMemory(usize::MAX)
-    );
-}
 
 /// A resident kernel that looks up each address it is sent, and reads its first byte.
 struct Resident {

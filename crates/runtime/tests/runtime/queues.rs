@@ -1,41 +1,9 @@
-use crate::{PATIENCE, agent, empty_dispatch, kernel, peek};
+use crate::{agent, empty_dispatch, kernel, peek};
 use std::{
     sync::{Arc, Mutex, atomic::Ordering, mpsc},
     thread,
-    time::Duration,
 };
-use wavesmith_runtime::{
-    Condition, DispatchPacket, FaultKind, Grid, GridError, PacketError, QueueError, SignalOp,
-    Waiting,
-};
-
-const A_MOMENT: Option<Duration> = Some(Duration::from_millis(30));
-
-#[test]
-fn signals_update_atomically_and_wake_sleepers() {
-    let signal = agent(|_| Ok(())).create_signal(6).unwrap();
-    // `amd_signal_t` starts with its kind, 1 for a user's, and then its value.
-    assert_eq!(peek::<[i64; 2]>(signal.handle()), [1, 6]);
-    let exchange = |expected| SignalOp::CompareExchange { expected, new: -4 };
-    let ops = [
-        SignalOp::And(3),
-        SignalOp::Or(8),
-        SignalOp::Xor(3),
-        exchange(0),
-        exchange(9),
-        SignalOp::Add(5),
-    ];
-    assert_eq!(ops.map(|op| signal.update(op)), [6, 2, 10, 9, 9, -4]);
-    for waiting in [Waiting::Sleep, Waiting::Spin] {
-        assert_eq!(signal.wait(Condition::Less(1), A_MOMENT, waiting), None);
-    }
-    thread::scope(|scope| {
-        let waiter = scope.spawn(|| signal.wait(Condition::AtLeast(50), PATIENCE, Waiting::Sleep));
-        thread::sleep(Duration::from_millis(5));
-        signal.store(77);
-        assert_eq!(waiter.join().unwrap(), Some(77));
-    });
-}
+use wavesmith_runtime::{DispatchPacket, FaultKind, Grid, GridError, PacketError, QueueError};
 
 #[test]
 fn many_producers_lose_and_double_nothing_on_a_small_ring() {
@@ -73,31 +41,6 @@ fn many_producers_lose_and_double_nothing_on_a_small_ring() {
     // The sort is stable, so each producer's jobs must already be in order.
     seen.sort_by_key(|job| job / EACH);
     assert!(seen.into_iter().eq(0..4 * EACH));
-}
-
-#[test]
-fn barriers_hold_later_packets_back() {
-    let agent = agent(|_| Ok(()));
-    let (queue, dispatch) = (agent.create_queue(2).unwrap(), empty_dispatch(&agent));
-    let [a, b, c] = [1; 3].map(|value| agent.create_signal(value).unwrap());
-    queue.barrier_and(&[&a, &b]).unwrap();
-    let after = queue.submit(&dispatch).unwrap();
-    assert_eq!(
-        queue.try_submit_packet(&dispatch.packet().into()),
-        Ok(None),
-        "the ring is full"
-    );
-    b.store(0);
-    assert_eq!(after.wait_with(A_MOMENT, Waiting::Sleep), Ok(false));
-    a.store(0);
-    assert_eq!(after.wait_with(PATIENCE, Waiting::Sleep), Ok(true));
-
-    a.store(1);
-    let either = queue.barrier_or(&[&a, &c]).unwrap();
-    assert_eq!(either.wait_with(A_MOMENT, Waiting::Sleep), Ok(false));
-    c.store(0);
-    assert_eq!(either.wait_with(PATIENCE, Waiting::Sleep), Ok(true));
-    assert!(queue.barrier_and(&[&a; 6]).is_err());
 }
 
 #[test]

@@ -228,7 +228,9 @@ impl Assembler<'_> {
             b"sgprs" => (super::allocate::MOST_SGPRS, 1),
             b"unshared" => return self.header().map(|header| header.is_unshared = true),
             _ => {
-                return Err(before.expected("`group`, `waves`, `vgprs`, `sgprs`, `unshared` or `{`"));
+                return Err(
+                    before.expected("`group`, `waves`, `vgprs`, `sgprs`, `unshared` or `{`")
+                );
             }
         };
         let mut numbers = [1; 3];

@@ -7,7 +7,7 @@ use std::{
     path::Path,
     process::Command,
 };
-use wavesmith::{Target, compile::cached_file};
+use wavesmith::{DeviceKind, Target, compile::cached_file};
 use wavesmith_devices::{DEFAULT_TARGET, DEVICE_VARIABLE, TARGET_VARIABLE, THREADS_VARIABLE};
 
 const LIBRARY_NAME: &str = "libwavesmith.so";
@@ -51,7 +51,10 @@ pub fn run(args: Args) -> Result<()> {
                 .threads
                 .map(|threads| (THREADS_VARIABLE, threads.to_string())),
         );
-    replace_hsa_runtime(&mut command, &library)?;
+    // On real hardware, AMD's runtime serves HSA programs itself.
+    if device.kind != DeviceKind::Amd {
+        replace_hsa_runtime(&mut command, &library)?;
+    }
     Err(command.exec()).with_context(|| format!("cannot run {}", args.command[0].display()))
 }
 

@@ -19,10 +19,12 @@ macro_rules! commands {
 
 mod asm;
 mod cc;
+mod completions;
 mod devices;
 mod disasm;
 mod exec;
 mod info;
+mod man;
 mod run;
 
 commands! {
@@ -33,4 +35,6 @@ commands! {
     Run run,
     Exec exec,
     Devices devices,
+    Completions completions,
+    Man man,
 }

@@ -39,7 +39,7 @@ pub struct LaunchArgs {
 
 #[derive(clap::Args)]
 pub struct DeviceArgs {
-    /// `cpu`, `cuda`, `interpreter`, or `strict`: the interpreter, which stops at a missing wait
+    /// `cpu`, `cuda`, `amd`, `interpreter`, or `strict`: the interpreter, which stops at a missing wait
     #[arg(long, default_value_t)]
     device: DeviceKind,
     /// How many threads run work-groups [default: one for each core]

@@ -1,0 +1,234 @@
+//! Programs built against AMD's own headers and libraries run unmodified on our HSA runtime: C on
+//! `libhsa-runtime64`, HIP, rocRAND and GCC's OpenMP. Each checks its own results.
+
+use super::Options;
+use crate::tools;
+use anyhow::{Context, Result, ensure};
+use std::{
+    collections::BTreeSet,
+    env,
+    ffi::OsStr,
+    fs,
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+const PASSED: &str = "all passed\n";
+const GREETING: &str = "item 70 says hello and 2.50\n";
+pub const SAXPY: &str = "0 3 6 ... 3069\n";
+
+struct Suite<'a> {
+    options: &'a Options,
+    wavesmith: PathBuf,
+    folder: PathBuf,
+}
+
+pub fn run(options: &Options) -> Result<()> {
+    let suite = Suite {
+        options,
+        wavesmith: tools::build_wavesmith(options.release)?,
+        folder: tools::work_folder("hsa")?,
+    };
+    type Case<'a> = fn(&Suite<'a>) -> Result<()>;
+    let cases: [(&str, Case); _] = [
+        ("symbols", Suite::symbols),
+        ("api", Suite::api),
+        ("examples", Suite::examples),
+        ("hip5", Suite::hip5),
+        ("hip6", Suite::hip6),
+        ("rocrand", Suite::rocrand),
+        ("openmp", Suite::openmp),
+    ];
+    for (name, case) in cases {
+        if name.contains(options.only.as_deref().unwrap_or_default()) {
+            eprintln!("{name}");
+            case(&suite).with_context(|| format!("in {name}"))?;
+        }
+    }
+    Ok(())
+}
+
+/// Fails if the program hangs, or prints anything else.
+pub fn expect(exec: &mut Command, program: &[&OsStr], expected: &str) -> Result<()> {
+    let printed = tools::output(exec.args(["timeout", "300"]).args(program))?;
+    ensure!(
+        printed == expected,
+        "`{}` printed {printed:?}, not {expected:?}",
+        tools::show(exec)
+    );
+    Ok(())
+}
+
+pub fn hipcc(source: &str, targets: &[&str], libraries: &[&str], folder: &Path) -> Result<PathBuf> {
+    let targets = format!("--offload-arch={}", targets.join(","));
+    tools::compile("hipcc", source, &[&[&*targets], libraries].concat(), folder)
+}
+
+/// The functions that a library defines, each with its version.
+fn exported(library: &Path) -> Result<BTreeSet<String>> {
+    let listed = tools::output(
+        Command::new("nm")
+            .args(["--dynamic", "--defined-only"])
+            .arg(library),
+    )?;
+    let names = listed.lines().filter_map(|line| line.split_once(" T "));
+    Ok(names.map(|(_, name)| name.to_owned()).collect())
+}
+
+impl Suite<'_> {
+    /// A sample has only the first.
+    fn targets<'a>(&'a self, usual: &[&'a str]) -> Vec<&'a str> {
+        match &self.options.target {
+            Some(target) => vec![target],
+            None => usual[..if self.options.sample { 1 } else { usual.len() }].to_vec(),
+        }
+    }
+
+    fn exec(&self, target: &str) -> Command {
+        tools::exec(&self.wavesmith, &["--target", target])
+    }
+
+    fn assemble(&self, source: &str, target: &str) -> Result<PathBuf> {
+        tools::assemble(&self.wavesmith, source, target, &self.folder)
+    }
+
+    fn compile_c(&self, source: &str) -> Result<PathBuf> {
+        let flags = [
+            "-Wall",
+            "-Werror",
+            "-Wno-deprecated-declarations",
+            "-lhsa-runtime64",
+            "-lOpenCL",
+        ];
+        tools::compile("cc", source, &flags, &self.folder)
+    }
+
+    /// We export all that AMD's library does, under the same version.
+    fn symbols(&self) -> Result<()> {
+        let theirs = tools::output(Command::new("cc").arg("-print-file-name=libhsa-runtime64.so"))?;
+        let ours = tools::output(self.exec("gfx900").args(["printenv", "LD_PRELOAD"]))?;
+        let (theirs, ours) = (
+            exported(theirs.trim().as_ref())?,
+            exported(ours.trim().as_ref())?,
+        );
+        let missing: Vec<_> = theirs.difference(&ours).collect();
+        ensure!(
+            theirs.len() > 200 && missing.is_empty(),
+            "missing: {missing:?}"
+        );
+        Ok(())
+    }
+
+    fn api(&self) -> Result<()> {
+        let program = self.compile_c("tests/hsa/api.c")?;
+        for target in self.targets(&["gfx700", "gfx801", "gfx803", "gfx900"]) {
+            let code = self.assemble("tests/hsa/kernels.s", target)?;
+            expect(
+                &mut self.exec(target),
+                &[program.as_ref(), code.as_ref(), target.as_ref()],
+                PASSED,
+            )?;
+        }
+        Ok(())
+    }
+
+    fn examples(&self) -> Result<()> {
+        let in_both = "in HSA's buffer, the squares add up to 338350\nin OpenCL's buffer, the squares add up to 338350\n";
+        for (source, expected) in [
+            (
+                "examples/persistent.c",
+                "the first 100 squares add up to 338350\n",
+            ),
+            ("examples/shared_buffer.c", in_both),
+        ] {
+            let program = self.compile_c(source)?;
+            for target in self.targets(&["gfx700", "gfx801", "gfx803"]) {
+                let code = self.assemble("examples/persistent.s", target)?;
+                expect(
+                    &mut self.exec(target),
+                    &[program.as_ref(), code.as_ref()],
+                    expected,
+                )?;
+            }
+        }
+        Ok(())
+    }
+
+    fn features(&self, program: &Path, target: &str, exec: &mut Command) -> Result<()> {
+        let code = self.assemble("examples/persistent.s", target)?;
+        let mut command = vec![program.as_os_str(), code.as_ref()];
+        // HIP has cooperative launch from GCN5 on.
+        command.extend((!target.starts_with("gfx8")).then_some(OsStr::new("cooperative")));
+        expect(exec, &command, &[GREETING, PASSED].concat())
+    }
+
+    fn hip5(&self) -> Result<()> {
+        let targets = self.targets(&["gfx900", "gfx803"]);
+        let program = hipcc("tests/hip/features.hip", &targets, &[], &self.folder)?;
+        // Without a large BAR, HIP never touches device memory itself.
+        for (target, large_bar) in targets
+            .iter()
+            .flat_map(|target| [(target, "1"), (target, "0")])
+        {
+            self.features(
+                &program,
+                target,
+                self.exec(target).env("ROC_ENABLE_LARGE_BAR", large_bar),
+            )?;
+        }
+        Ok(())
+    }
+
+    /// conda-forge's, where `.ci/run` puts it.
+    fn hip6(&self) -> Result<()> {
+        let data = env::var_os("XDG_DATA_HOME").map(PathBuf::from);
+        let data = data
+            .or_else(|| Some(env::home_dir()?.join(".local/share")))
+            .context("no home folder")?;
+        let [hip, libraries] = ["hip6", "device-libs"]
+            .map(|name| data.join("wavesmith").join(name).display().to_string());
+        ensure!(fs::exists(&hip)?, "{hip} is missing; .ci/run installs it");
+        for target in self.targets(&["gfx900"]) {
+            let flags = [
+                &format!("--offload-arch={target}"),
+                &format!("--rocm-path={hip}"),
+                &format!("--rocm-device-lib-path={libraries}/lib/amdgcn/bitcode"),
+                &format!("-Wl,--disable-new-dtags,-rpath,{hip}/lib"),
+                &format!("{hip}/lib/libamdhip64.so"),
+                "-no-hip-rt",
+            ];
+            let program =
+                tools::compile("clang++-19", "tests/hip/features.hip", &flags, &self.folder)?;
+            self.features(&program, target, &mut self.exec(target))?;
+        }
+        Ok(())
+    }
+
+    fn rocrand(&self) -> Result<()> {
+        let targets = self.targets(&["gfx900", "gfx803"]);
+        let program = hipcc(
+            "tests/hip/rocrand.hip",
+            &targets,
+            &["-lrocrand"],
+            &self.folder,
+        )?;
+        let mut command = vec![program.as_os_str()];
+        command.extend((!self.options.sample).then_some(OsStr::new("xorwow")));
+        targets
+            .iter()
+            .try_for_each(|target| expect(&mut self.exec(target), &command, PASSED))
+    }
+
+    fn openmp(&self) -> Result<()> {
+        for target in self.targets(&["gfx900", "gfx803", "gfx906"]) {
+            let chip = format!(
+                "-foffload-options=-march={}",
+                target.replace("gfx803", "fiji")
+            );
+            let flags = ["-fopenmp", "-foffload=amdgcn-amdhsa", &chip, "-no-pie"];
+            let program = tools::compile("gcc-12", "tests/hsa/openmp.c", &flags, &self.folder)?;
+            expect(&mut self.exec(target), &[program.as_ref()], PASSED)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,127 @@
+//! Each way to install gives a command that works outside the checkout: it runs an example, and a
+//! HIP program under `exec`. A sample tries only the archive, since the others build afresh.
+
+use super::{Options, hsa};
+use crate::{dist, tools};
+use anyhow::{Context, Result, ensure};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+pub fn run(options: &Options) -> Result<()> {
+    let programs = tempfile::tempdir()?;
+    let saxpy = hsa::hipcc("examples/saxpy.hip", &["gfx900"], &[], programs.path())?;
+    fs::copy(
+        "examples/vector_add.s",
+        programs.path().join("vector_add.s"),
+    )?;
+
+    type Way = fn(&Path) -> Result<()>;
+    let ways: [(&str, Way); _] = [
+        ("archive", from_archive),
+        ("git", from_git),
+        ("crates", from_crates),
+    ];
+    for (name, install) in &ways[..if options.sample { 1 } else { ways.len() }] {
+        if !name.contains(options.only.as_deref().unwrap_or_default()) {
+            continue;
+        }
+        eprintln!("{name}");
+        let prefix = tempfile::tempdir()?;
+        install(prefix.path()).with_context(|| format!("installing from {name}"))?;
+        let wavesmith = |words: &str| {
+            let mut command = Command::new(prefix.path().join("bin/wavesmith"));
+            // A space in the cache's path needs another way to preload.
+            command.env("WAVESMITH_CACHE", prefix.path().join("a cache"));
+            command.current_dir(&programs).args(words.split(' '));
+            command
+        };
+        let example = "run vector_add.s --grid 2 --arg out:f32x2 --arg list:f32:1,2 --arg list:f32:10,20 --arg 2";
+        let printed = tools::output(&mut wavesmith(example))?;
+        ensure!(printed == "11.0 22.0\n", "the example printed {printed:?}");
+        hsa::expect(&mut wavesmith("exec --"), &[saxpy.as_ref()], hsa::SAXPY)?;
+    }
+    Ok(())
+}
+
+fn unpack(archive: &Path, folder: &Path) -> Result<()> {
+    let mut tar = Command::new("tar");
+    tools::run(
+        tar.args(["--strip-components=1", "-xf"])
+            .arg(archive)
+            .arg("-C")
+            .arg(folder),
+    )
+}
+
+fn from_archive(prefix: &Path) -> Result<()> {
+    unpack(&dist::build(prefix)?, prefix)?;
+    for file in [
+        "share/man/man1/wavesmith-exec.1",
+        "share/bash-completion/completions/wavesmith",
+    ] {
+        let text = fs::read_to_string(prefix.join(file)).context(file)?;
+        ensure!(text.contains("target"), "{file} does not know --target");
+    }
+    let mut clinfo = Command::new("clinfo");
+    let platforms = tools::output(
+        clinfo
+            .arg("--list")
+            .env("OCL_ICD_VENDORS", prefix.join(dist::ICD_FOLDER)),
+    )?;
+    ensure!(
+        platforms.contains("Wavesmith"),
+        "with the ICD file, clinfo lists:\n{platforms}"
+    );
+    Ok(())
+}
+
+fn install(prefix: &Path) -> Result<Command> {
+    let mut cargo = tools::cargo();
+    // Dependencies are built once, however often this runs.
+    cargo
+        .args(["install", "--quiet", "--target-dir"])
+        .arg(tools::work_folder("install")?);
+    cargo.arg("--root").arg(prefix).current_dir(prefix);
+    Ok(cargo)
+}
+
+/// From what has been committed.
+fn from_git(prefix: &Path) -> Result<()> {
+    let url = format!("file://{}", tools::root().display());
+    tools::run(install(prefix)?.args(["--locked", "--git", &url, "wavesmith"]))
+}
+
+/// From the files that `cargo publish` would upload, each in place of the registry's.
+fn from_crates(prefix: &Path) -> Result<()> {
+    let packages = tools::work_folder("packages")?;
+    fs::remove_dir_all(&packages)?;
+    let mut package = tools::cargo();
+    package.args(
+        "package --quiet --workspace --exclude xtask --no-verify --allow-dirty --target-dir"
+            .split(' '),
+    );
+    tools::output(package.arg(&packages))?;
+    let mut cargo = install(prefix)?;
+    for file in fs::read_dir(packages.join("package"))? {
+        let file: PathBuf = file?.path();
+        let name = file.file_name().and_then(|name| {
+            name.to_str()?
+                .strip_suffix(concat!("-", env!("CARGO_PKG_VERSION"), ".crate"))
+        });
+        let Some(name) = name else { continue };
+        let folder = prefix.join("sources").join(name);
+        fs::create_dir_all(&folder)?;
+        unpack(&file, &folder)?;
+        match name {
+            "wavesmith" => cargo.arg("--path").arg(folder),
+            _ => cargo.args([
+                "--config",
+                &format!("patch.crates-io.{name}.path={folder:?}"),
+            ]),
+        };
+    }
+    tools::run(&mut cargo)
+}
