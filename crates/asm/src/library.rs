@@ -13,5 +13,8 @@ macro_rules! files {
 files! {
     "coherence.inc",
     "global_barrier.inc",
+    "group.inc",
+    "persistent.inc",
+    "wave.inc",
     "work_queue.inc",
 }

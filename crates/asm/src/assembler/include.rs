@@ -123,6 +123,10 @@ impl<'s> Assembler<'s> {
             .find_file(cursor)
             .inspect_err(|_| self.stop = Some(super::Stop::Fatal))?;
         cursor.expect_end()?;
+        if is_built_in && self.language.is_in_block() {
+            let message = "the library is read once, so it must be included outside all blocks";
+            return self.fatal(cursor.whole(), message);
+        }
         self.budget.add_expansion(bytes.len());
         let file = match self.includes.sources.get(&canonical) {
             // The library only defines things, so its files need no guards.

@@ -64,6 +64,10 @@ impl State {
             ..Self::default()
         }
     }
+
+    pub fn is_in_block(&self) -> bool {
+        self.scopes.is_nested()
+    }
 }
 
 /// The words that can be a source's first use of the language.

@@ -78,6 +78,10 @@ impl Scopes {
         })
     }
 
+    pub fn is_nested(&self) -> bool {
+        self.frames.len() > 1
+    }
+
     pub fn current(&self) -> ScopeId {
         let depth = self.frames.len() - 1;
         let serial = self.frames[depth].serial;
