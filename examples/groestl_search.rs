@@ -34,13 +34,18 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let target = arguments.next().as_deref().unwrap_or("gfx900").parse()?;
     let first_nonce: u32 = arguments.next().as_deref().unwrap_or("0").parse()?;
 
-    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/groestl_search.s");
+    let path = concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/../../examples/groestl_search.s"
+    );
     let options = asm::Options {
         path: path.into(),
         ..asm::Options::for_target(target)
     };
     let code_object = asm::assemble(std::fs::read(path)?, &options)?;
-    let kernel = wavesmith::open(target)?.load(&code_object)?.kernel("search")?;
+    let kernel = wavesmith::open(target)?
+        .load(&code_object)?
+        .kernel("search")?;
     let grid = Grid::new([256 * GROUPS], [256]);
     let queue = WorkQueue::<Job, u32>::start(&kernel, grid, 2 * GROUPS, &[GROUPS.into()])?;
 
@@ -68,7 +73,11 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let header = [&HEADER[..], &[nonce]].concat();
     let hash = Groestl512::digest(Groestl512::digest(bytemuck::cast_slice(&header)));
     assert!(u64::from_le_bytes(hash[24..32].try_into()?) < TARGET);
-    let hex: String = hash[..32].iter().rev().map(|byte| format!("{byte:02x}")).collect();
+    let hex: String = hash[..32]
+        .iter()
+        .rev()
+        .map(|byte| format!("{byte:02x}"))
+        .collect();
     println!("nonce {nonce} gives {hex}");
     Ok(())
 }

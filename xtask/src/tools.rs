@@ -159,3 +159,14 @@ pub fn section(object: &Path, name: &str) -> Result<Vec<u8>> {
     output(objcopy.arg(object).arg(&bytes))?;
     Ok(fs::read(bytes)?)
 }
+
+/// The assembly files of a folder.
+pub fn sources_in(folder: &str) -> Result<Vec<PathBuf>> {
+    let paths: Vec<_> = fs::read_dir(folder)?
+        .map(|entry| Ok(entry?.path()))
+        .collect::<Result<_>>()?;
+    Ok(paths
+        .into_iter()
+        .filter(|path| path.extension().is_some_and(|e| e == "s"))
+        .collect())
+}

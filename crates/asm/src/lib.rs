@@ -17,7 +17,7 @@ mod symbols;
 mod text;
 
 pub use diagnostics::{Diagnostic, Diagnostics, Excerpt, Severity};
-pub use map::{KernelMap, SourceLine, VariableMap};
+pub use map::{DwordMap, InstructionMap, KernelMap, SourceLine, VariableMap};
 pub use options::{Emit, Options};
 
 /// What assembling gave.

@@ -241,10 +241,18 @@ impl<'s> Sources<'s> {
     }
 
     /// The calls that led to a location, innermost first.
-    pub fn chain(&self, location: Location) -> Vec<(String, Excerpt)> {
+    fn calls(&self, location: Location) -> impl Iterator<Item = &Call> {
         let call = |location: Location| Some(&self.kept[location.call.checked_sub(1)? as usize]);
-        let calls: Vec<_> =
-            std::iter::successors(call(location), |inner| call(inner.site)).collect();
+        std::iter::successors(call(location), move |inner| call(inner.site))
+    }
+
+    pub fn callers(&self, location: Location) -> impl Iterator<Item = Line> {
+        self.calls(location).map(|call| call.site.line)
+    }
+
+    /// The same, as a message shows them.
+    pub fn chain(&self, location: Location) -> Vec<(String, Excerpt)> {
+        let calls: Vec<_> = self.calls(location).collect();
         let left_out = CHAIN_ENDS..calls.len().saturating_sub(CHAIN_ENDS);
         let describe = |(index, call): (usize, &&Call)| {
             let mut title = match &call.macro_name {

@@ -3,6 +3,7 @@
 pub mod assembler;
 mod disassembler;
 mod kernels;
+mod language;
 mod launch;
 mod resident;
 mod startup;
@@ -17,6 +18,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("assembler", assembler::run),
     ("disassembler", disassembler::run),
     ("kernels", kernels::run),
+    ("language", language::run),
     ("launch", launch::run),
     ("resident", resident::run),
     ("startup", startup::run),

@@ -28,16 +28,8 @@ pub fn run(options: &Options) -> Result<()> {
         let folder = tools::work_folder(&format!("kernels/{}", kernel.name))?;
         launch.write_inputs(&folder)?;
 
-        let mut targets = options
-            .target
-            .as_deref()
-            .map_or(TARGETS.to_vec(), |target| vec![target]);
-        targets.retain(|target| kernel.compiles_for(target));
-        if options.sample && !targets.is_empty() {
-            targets = vec![targets[index % targets.len()]];
-        }
         let mut builds = Vec::new();
-        for target in targets {
+        for target in targets_for(kernel, index, options) {
             for optimisation in ["-O3", "-O0"] {
                 builds.extend(["hsaco", "s"].map(|form| (target, optimisation, form)));
             }
@@ -75,7 +67,20 @@ pub fn run(options: &Options) -> Result<()> {
     Ok(())
 }
 
-fn check(
+/// A sample has one target for each kernel, by its `index`.
+pub fn targets_for<'a>(kernel: &TestKernel, index: usize, options: &'a Options) -> Vec<&'a str> {
+    let mut targets = options
+        .target
+        .as_deref()
+        .map_or(TARGETS.to_vec(), |target| vec![target]);
+    targets.retain(|target| kernel.compiles_for(target));
+    if options.sample && !targets.is_empty() {
+        targets = vec![targets[index % targets.len()]];
+    }
+    targets
+}
+
+pub fn check(
     wavesmith: &Path,
     code: &Path,
     device: &str,

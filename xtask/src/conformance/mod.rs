@@ -5,10 +5,12 @@ mod hsa;
 mod install;
 mod instructions;
 mod kernels;
+mod language;
 mod libraries;
 mod objects;
 mod opencl;
 mod piglit;
+mod waits;
 
 use anyhow::{Result, ensure};
 use std::time::Instant;
@@ -18,6 +20,8 @@ type Suite = fn(&Options) -> Result<()>;
 const SUITES: &[(&str, Suite)] = &[
     ("instructions", instructions::run),
     ("kernels", kernels::run),
+    ("language", language::run),
+    ("waits", waits::run),
     ("libraries", libraries::run),
     ("objects", objects::run),
     ("opencl", opencl::run),

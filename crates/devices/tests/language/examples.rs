@@ -19,7 +19,13 @@ const GENESIS_NONCE: u32 = 220035;
 fn genesis_header(nonce: u32) -> Vec<u8> {
     let root = reversed_hex("3ce968df58f9c8a752306c4b7264afab93149dbc578bd08a42c446caaa6628bb");
     let tail = [1395342829, 0x1e0fffff, nonce].map(u32::to_le_bytes);
-    [&112u32.to_le_bytes()[..], &[0; 32], &root, tail.as_flattened()].concat()
+    [
+        &112u32.to_le_bytes()[..],
+        &[0; 32],
+        &root,
+        tail.as_flattened(),
+    ]
+    .concat()
 }
 
 #[test]
@@ -35,7 +41,11 @@ fn groestl_gives_the_crates_hashes_and_the_genesis_hash() {
             let metadata = loaded.kernel.metadata().unwrap();
             assert!(metadata.vgprs <= 84 && metadata.private_segment_size == 0);
             let hashes = loaded.agent.allocate(32 * count).unwrap();
-            let arguments = [loaded.buffer(&headers), (&hashes).into(), (count as u32).into()];
+            let arguments = [
+                loaded.buffer(&headers),
+                (&hashes).into(),
+                (count as u32).into(),
+            ];
             loaded.launch(Grid::new([count as u32 + 7], [256]), &arguments);
             let hash = |header| Groestl512::digest(Groestl512::digest(header))[..32].to_vec();
             let expected: Vec<_> = headers.chunks(80).flat_map(hash).collect();
@@ -51,12 +61,25 @@ fn the_search_finds_the_genesis_nonce() {
         let tail = [0xff00_0000, 0xfff, count, 0].map(u32::to_le_bytes);
         bytemuck::pod_read_unaligned(&[&genesis_header(first)[..], tail.as_flattened()].concat())
     };
-    for (kind, target) in [(DeviceKind::Strict, "gfx700"), (DeviceKind::Cpu, "gfx803"), (DeviceKind::Cpu, "gfx900")] {
+    for (kind, target) in [
+        (DeviceKind::Strict, "gfx700"),
+        (DeviceKind::Cpu, "gfx803"),
+        (DeviceKind::Cpu, "gfx900"),
+    ] {
         let loaded = Loaded::on(kind, target, &example("groestl_search.s"));
         let grid = Grid::new([512], [256]);
-        let queue = WorkQueue::<[u32; 24], u32>::start(&loaded.kernel, grid, 4, &[2u32.into()]).unwrap();
-        let jobs = [job(GENESIS_NONCE - 300, 301), job(GENESIS_NONCE - 100, 100), job(GENESIS_NONCE, 1)];
-        assert_eq!(queue.call_batch(&jobs).unwrap(), [300, u32::MAX, 0], "{target}");
+        let queue =
+            WorkQueue::<[u32; 24], u32>::start(&loaded.kernel, grid, 4, &[2u32.into()]).unwrap();
+        let jobs = [
+            job(GENESIS_NONCE - 300, 301),
+            job(GENESIS_NONCE - 100, 100),
+            job(GENESIS_NONCE, 1),
+        ];
+        assert_eq!(
+            queue.call_batch(&jobs).unwrap(),
+            [300, u32::MAX, 0],
+            "{target}"
+        );
         queue.finish().unwrap();
     }
 }
@@ -80,7 +103,11 @@ fn the_tutorials_kernels_are_right_on_every_target() {
         assert_eq!(steps[26], 111);
 
         let sum = load("sum");
-        let total: Vec<u32> = sum.run(Grid::new([330], [256]), 1, &[sum.buffer(&numbers), 300u32.into()]);
+        let total: Vec<u32> = sum.run(
+            Grid::new([330], [256]),
+            1,
+            &[sum.buffer(&numbers), 300u32.into()],
+        );
         assert_eq!(total, [numbers.iter().sum::<u32>()]);
 
         let smooth = load("smooth");
@@ -88,9 +115,14 @@ fn the_tutorials_kernels_are_right_on_every_target() {
         let height = |x: i32| (-2.0 * f64::from(x * x) / 9.0).exp();
         for (i, &actual) in (0..).zip(&blurred) {
             let inside = (-3..=3).filter(|x| (0..64).contains(&(i + x)));
-            let sum: f64 = inside.map(|x| height(x) * f64::from((i + x) * (i + x))).sum();
+            let sum: f64 = inside
+                .map(|x| height(x) * f64::from((i + x) * (i + x)))
+                .sum();
             let expected = sum / (-3..=3).map(height).sum::<f64>();
-            assert!((f64::from(actual) / expected - 1.0).abs() < 1e-6, "{target}: {i}");
+            assert!(
+                (f64::from(actual) / expected - 1.0).abs() < 1e-6,
+                "{target}: {i}"
+            );
         }
     }
 }

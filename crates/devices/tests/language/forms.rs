@@ -18,7 +18,9 @@ struct Lane<'a> {
 impl Lane<'_> {
     fn bytes(&self, offset: usize, count: usize) -> u64 {
         let bytes = &bytemuck::cast_slice::<_, u8>(self.memory)[offset..][..count];
-        bytes.iter().rfold(0, |sum, &byte| sum << 8 | u64::from(byte))
+        bytes
+            .iter()
+            .rfold(0, |sum, &byte| sum << 8 | u64::from(byte))
     }
 }
 
@@ -46,12 +48,29 @@ fn check(cases: &[Case]) {
                 body.replace('$', "\n")
             );
             let loaded = Loaded::new(target, &source);
-            let arguments = [loaded.buffer(&memory), Argument::value(p), Argument::value(q), Argument::value(2u8), Argument::value(-3i16), Argument::Local(512)];
+            let arguments = [
+                loaded.buffer(&memory),
+                Argument::value(p),
+                Argument::value(q),
+                Argument::value(2u8),
+                Argument::value(-3i16),
+                Argument::Local(512),
+            ];
             let results: Vec<u64> = loaded.run(Grid::new([64], [64]), 64, &arguments);
             for (i, result) in results.into_iter().enumerate() {
                 let (x, y, memory) = (memory[i], memory[i + 64], &memory[..]);
-                let expected = model(Lane { i, x, y, p, q, memory });
-                assert!(result == expected, "{target}, lane {i}: {result:#x}, not {expected:#x}, from {body}");
+                let expected = model(Lane {
+                    i,
+                    x,
+                    y,
+                    p,
+                    q,
+                    memory,
+                });
+                assert!(
+                    result == expected,
+                    "{target}, lane {i}: {result:#x}, not {expected:#x}, from {body}"
+                );
             }
         }
     }
@@ -183,12 +202,17 @@ fn ids_and_sizes_are_those_of_the_launch() {
         store output[8 * n], row
     }";
     for target in TARGETS {
-        let rows: Vec<[u32; 8]> = Loaded::new(target, source).run(Grid::new([10, 7, 4], [4, 5, 3]), 280, &[]);
+        let rows: Vec<[u32; 8]> =
+            Loaded::new(target, source).run(Grid::new([10, 7, 4], [4, 5, 3]), 280, &[]);
         for (n, row) in (0..).zip(rows) {
             let [x, y, z] = [n % 10, n / 10 % 7, n / 70];
             let (width, height) = (if x < 8 { 4 } else { 2 }, if y < 5 { 5 } else { 2 });
             let index = x % 4 + width * (y % 5 + height * (z % 3));
-            assert_eq!(row, [index, width, height, 3, x / 4, y / 5, z / 3, y % 5], "{target}");
+            assert_eq!(
+                row,
+                [index, width, height, 3, x / 4, y / 5, z / 3, y % 5],
+                "{target}"
+            );
         }
     }
 }

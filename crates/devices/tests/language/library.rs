@@ -30,7 +30,9 @@ fn reductions_and_scans_cover_the_active_work_items() {
     // Sums and products of these are exact in any order. The last group and its last wave are partial.
     let mut random = fastrand::Rng::with_seed(3);
     let choices = [1.0f32, -1.0, 2.0, -0.5, 0.5, -2.0];
-    let values: Vec<_> = (0..350).map(|_| choices[random.usize(..6)].to_bits()).collect();
+    let values: Vec<_> = (0..350)
+        .map(|_| choices[random.usize(..6)].to_bits())
+        .collect();
     for (index, (name, combine)) in OPERATIONS.into_iter().enumerate() {
         for (scope, width, condition) in [("wave", 64, "bit != 0"), ("group", 256, "1")] {
             let source = format!(
@@ -49,17 +51,27 @@ fn reductions_and_scans_cover_the_active_work_items() {
                 }}"
             );
             let is_active = |i: &usize| scope == "group" || i & 6 != 0;
-            let fold = |range: std::ops::Range<usize>| range.filter(is_active).map(|i| values[i]).reduce(combine);
+            let fold = |range: std::ops::Range<usize>| {
+                range.filter(is_active).map(|i| values[i]).reduce(combine)
+            };
             for target in TARGETS.into_iter().skip(index % 2).step_by(2) {
                 let loaded = Loaded::new(target, &source);
-                let rows: Vec<[u32; 3]> = loaded.run(Grid::new([350], [256]), 350, &[loaded.buffer(&values)]);
+                let rows: Vec<[u32; 3]> =
+                    loaded.run(Grid::new([350], [256]), 350, &[loaded.buffer(&values)]);
                 for i in (0..350).filter(is_active) {
                     let (start, [total, inclusive, exclusive]) = (i - i % width, rows[i]);
                     let context = format!("{scope} {name} on {target}, item {i}");
-                    assert_eq!(Some(total), fold(start..350.min(start + width)), "{context}");
+                    assert_eq!(
+                        Some(total),
+                        fold(start..350.min(start + width)),
+                        "{context}"
+                    );
                     assert_eq!(Some(inclusive), fold(start..i + 1), "{context}");
                     assert_eq!(combine(exclusive, values[i]), inclusive, "{context}");
-                    assert!(fold(start..i).is_none_or(|before| before == exclusive), "{context}");
+                    assert!(
+                        fold(start..i).is_none_or(|before| before == exclusive),
+                        "{context}"
+                    );
                 }
             }
         }

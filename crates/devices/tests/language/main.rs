@@ -14,7 +14,9 @@ use wavesmith_runtime::{Agent, Argument, Grid, Kernel};
 const TARGETS: [&str; 6] = ["gfx600", "gfx700", "gfx801", "gfx803", "gfx900", "gfx906"];
 
 fn examples_folder() -> PathBuf {
-    [env!("CARGO_MANIFEST_DIR"), "../../examples"].iter().collect()
+    [env!("CARGO_MANIFEST_DIR"), "../../examples"]
+        .iter()
+        .collect()
 }
 
 struct Loaded {
@@ -32,10 +34,21 @@ impl Loaded {
             ..wavesmith_asm::Options::for_target(target)
         };
         let assembly = wavesmith_asm::assemble_with_warnings(source.as_bytes(), &options);
-        assert!(assembly.diagnostics.0.is_empty(), "{target}: {}\n{source}", assembly.diagnostics);
-        let agent = DeviceOptions { kind, ..Default::default() }.open(target).unwrap();
+        assert!(
+            assembly.diagnostics.0.is_empty(),
+            "{target}: {}\n{source}",
+            assembly.diagnostics
+        );
+        let agent = DeviceOptions {
+            kind,
+            ..Default::default()
+        }
+        .open(target)
+        .unwrap();
         let executable = agent.load(&assembly.output.unwrap()).unwrap();
-        let kernel = executable.kernel(&assembly.kernels.last().unwrap().name).unwrap();
+        let kernel = executable
+            .kernel(&assembly.kernels.last().unwrap().name)
+            .unwrap();
         Self { agent, kernel }
     }
 

@@ -64,12 +64,20 @@ impl Generator {
 
     fn test(&mut self, context: &Context) -> Test {
         let (a, b) = (self.pick(&context.set), self.pick(&context.set));
-        if self.random.u32(..4) == 0 { Test::AnyLess(a, b) } else { Test::Less(a, b) }
+        if self.random.u32(..4) == 0 {
+            Test::AnyLess(a, b)
+        } else {
+            Test::Less(a, b)
+        }
     }
 
     /// Returns the variables that it sets.
     fn inner(&mut self, context: &Context, may_break: bool) -> (Vec<Statement>, Vec<Variable>) {
-        let mut inner = Context { depth: context.depth + 1, may_break, ..context.clone() };
+        let mut inner = Context {
+            depth: context.depth + 1,
+            may_break,
+            ..context.clone()
+        };
         let length = self.random.usize(1..6);
         (self.block(&mut inner, length), inner.set)
     }
@@ -80,7 +88,10 @@ impl Generator {
             return [first, Vec::new()];
         }
         let (second, also_set) = self.inner(context, may_break);
-        context.set = set.into_iter().filter(|variable| also_set.contains(variable)).collect();
+        context.set = set
+            .into_iter()
+            .filter(|variable| also_set.contains(variable))
+            .collect();
         [first, second]
     }
 
@@ -104,12 +115,24 @@ impl Generator {
                 return Statement::Declare(self.variables - 1);
             }
             5 => return Statement::MixLow(a, b),
-            6 if has_room => return Statement::AddLane(a, self.pick(&context.set_everywhere), number as usize % LANES),
+            6 if has_room => {
+                return Statement::AddLane(
+                    a,
+                    self.pick(&context.set_everywhere),
+                    number as usize % LANES,
+                );
+            }
             7 if has_room => return Statement::AddWidened(a, number),
-            8..12 if has_room => return Statement::If(self.test(context), self.arms(context, context.may_break)),
+            8..12 if has_room => {
+                return Statement::If(self.test(context), self.arms(context, context.may_break));
+            }
             12 if has_room => return Statement::Masked([a, b], self.arms(context, false)),
-            13..16 if has_room => return Statement::Loop(number % 3 + 1, self.inner(context, true).0),
-            16 | 17 if context.may_break => return Statement::Break((number % 4 != 0).then(|| self.test(context))),
+            13..16 if has_room => {
+                return Statement::Loop(number % 3 + 1, self.inner(context, true).0);
+            }
+            16 | 17 if context.may_break => {
+                return Statement::Break((number % 4 != 0).then(|| self.test(context)));
+            }
             _ => {}
         }
         context.set.push(result);
@@ -137,13 +160,21 @@ fn text(block: &[Statement]) -> String {
     for statement in block {
         let line = match statement {
             Statement::Declare(x) => format!("vector x{x}: u64"),
-            Statement::Sum(x, [a, b], bits) => format!("add x{x}, x{a}, x{b}\nrotl x{x}, x{x}, {bits}"),
+            Statement::Sum(x, [a, b], bits) => {
+                format!("add x{x}, x{a}, x{b}\nrotl x{x}, x{x}, {bits}")
+            }
             Statement::MixLow(x, a) => format!("v_xor_b32 x{x}.lo, x{x}.hi, x{a}.lo"),
             Statement::Load(x, a) => format!("load x{x}, memory[byte(x{a}, 1)]"),
             Statement::AddLane(x, a, lane) => format!("add_lane x{x}, x{a}.hi, {lane}"),
             Statement::AddWidened(x, number) => format!("add_widened x{x}, {number}"),
-            Statement::If(test, [first, second]) if second.is_empty() => format!("if {test} {{\n{}}}", text(first)),
-            Statement::If(test, [first, second]) => format!("if {test} {{\n{}}} else {{\n{}}}", text(first), text(second)),
+            Statement::If(test, [first, second]) if second.is_empty() => {
+                format!("if {test} {{\n{}}}", text(first))
+            }
+            Statement::If(test, [first, second]) => format!(
+                "if {test} {{\n{}}} else {{\n{}}}",
+                text(first),
+                text(second)
+            ),
             Statement::Masked([a, b], [first, second]) => format!(
                 "if 1 {{\nmask saved\nv_cmp_lt_u64 vcc, x{a}, x{b}\ns_and_saveexec_b64 saved, vcc\ns_xor_b64 saved, exec, saved\n\
                  s_cbranch_execz flip\nif 1 {{\n{}}}\nflip:\ns_or_saveexec_b64 saved, saved\ns_xor_b64 exec, exec, saved\n\
@@ -152,7 +183,10 @@ fn text(block: &[Statement]) -> String {
                 text(second)
             ),
             Statement::Loop(passes, body) => {
-                format!("if 1 {{\nscalar left = {passes}\nwhile left != 0 {{\nsub left, left, 1\n{}}}\n}}", text(body))
+                format!(
+                    "if 1 {{\nscalar left = {passes}\nwhile left != 0 {{\nsub left, left, 1\n{}}}\n}}",
+                    text(body)
+                )
             }
             Statement::Break(None) => "break".into(),
             Statement::Break(Some(test)) => format!("break if {test}"),
@@ -172,7 +206,11 @@ impl Model<'_> {
         let (Test::Less(a, b) | Test::AnyLess(a, b)) = test;
         let less = (0..LANES).filter(|&lane| self.variables[a][lane] < self.variables[b][lane]);
         let lanes = less.fold(0, |mask, lane| mask | 1 << lane) & active;
-        if matches!(test, Test::AnyLess(..)) && lanes != 0 { active } else { lanes }
+        if matches!(test, Test::AnyLess(..)) && lanes != 0 {
+            active
+        } else {
+            lanes
+        }
     }
 
     fn set(&mut self, x: Variable, active: u64, value: impl Fn(&[Lanes], usize) -> u64) {
@@ -193,15 +231,31 @@ impl Model<'_> {
         for statement in block {
             match *statement {
                 Statement::Declare(_) => {}
-                Statement::Sum(x, [a, b], bits) => self.set(x, active, |v, l| v[a][l].wrapping_add(v[b][l]).rotate_left(bits)),
-                Statement::MixLow(x, a) => self.set(x, active, |v, l| v[x][l] >> 32 << 32 | (v[x][l] >> 32 ^ v[a][l] & 0xffff_ffff)),
-                Statement::Load(x, a) => self.set(x, active, |v, l| memory[v[a][l] as usize >> 8 & 255]),
-                Statement::AddLane(x, a, lane) => self.set(x, active, |v, l| v[x][l].wrapping_add(v[a][lane] >> 32)),
-                Statement::AddWidened(x, number) => self.set(x, active, |v, l| v[x][l].wrapping_add(number.into())),
+                Statement::Sum(x, [a, b], bits) => self.set(x, active, |v, l| {
+                    v[a][l].wrapping_add(v[b][l]).rotate_left(bits)
+                }),
+                Statement::MixLow(x, a) => self.set(x, active, |v, l| {
+                    v[x][l] >> 32 << 32 | (v[x][l] >> 32 ^ v[a][l] & 0xffff_ffff)
+                }),
+                Statement::Load(x, a) => {
+                    self.set(x, active, |v, l| memory[v[a][l] as usize >> 8 & 255])
+                }
+                Statement::AddLane(x, a, lane) => {
+                    self.set(x, active, |v, l| v[x][l].wrapping_add(v[a][lane] >> 32))
+                }
+                Statement::AddWidened(x, number) => {
+                    self.set(x, active, |v, l| v[x][l].wrapping_add(number.into()))
+                }
                 Statement::If(test, ref arms) => active = self.choose(test, arms, active),
-                Statement::Masked([a, b], ref arms) => active = self.choose(Test::Less(a, b), arms, active),
-                Statement::Loop(passes, ref body) => drop((0..passes).fold(active, |lanes, _| self.run(body, lanes))),
-                Statement::Break(test) => active &= !test.map_or(active, |test| self.holds(test, active)),
+                Statement::Masked([a, b], ref arms) => {
+                    active = self.choose(Test::Less(a, b), arms, active)
+                }
+                Statement::Loop(passes, ref body) => {
+                    drop((0..passes).fold(active, |lanes, _| self.run(body, lanes)))
+                }
+                Statement::Break(test) => {
+                    active &= !test.map_or(active, |test| self.holds(test, active))
+                }
             }
         }
         active
@@ -228,25 +282,51 @@ fn allocation_changes_no_result() {
     let (first, last) = seeds.split_once("..").expect("a range such as 0..100");
     let mut registers = [0; 2];
     for seed in first.parse().unwrap()..last.parse().unwrap() {
-        let mut generator = Generator { random: fastrand::Rng::with_seed(seed), variables: OUTPUTS, scalars: 0 };
-        let memory: Vec<_> = (0..LANES * OUTPUTS).map(|_| generator.random.u64(..)).collect();
+        let mut generator = Generator {
+            random: fastrand::Rng::with_seed(seed),
+            variables: OUTPUTS,
+            scalars: 0,
+        };
+        let memory: Vec<_> = (0..LANES * OUTPUTS)
+            .map(|_| generator.random.u64(..))
+            .collect();
         let inputs = Vec::from_iter(0..OUTPUTS);
-        let mut context = Context { visible: inputs.clone(), set: inputs.clone(), set_everywhere: inputs, ..Default::default() };
+        let mut context = Context {
+            visible: inputs.clone(),
+            set: inputs.clone(),
+            set_everywhere: inputs,
+            ..Default::default()
+        };
         let program = generator.block(&mut context, 14);
         let outputs = [(); OUTPUTS].map(|()| generator.pick(&context.set));
 
-        let mut model = Model { variables: memory.as_chunks().0.into(), memory: &memory };
+        let mut model = Model {
+            variables: memory.as_chunks().0.into(),
+            memory: &memory,
+        };
         model.variables.resize(generator.variables, [0; LANES]);
         model.run(&program, !0);
         let expected = outputs.map(|x| model.variables[x]);
 
-        let load = |x| format!("vector x{x}: u64\nload x{x}, memory[local_id.x + {}]\n", LANES * x);
+        let load = |x| {
+            format!(
+                "vector x{x}: u64\nload x{x}, memory[local_id.x + {}]\n",
+                LANES * x
+            )
+        };
         let store = |(index, x)| format!("store output[local_id.x + {}], x{x}\n", LANES * index);
-        let body = String::from_iter((0..OUTPUTS).map(load).chain([text(&program)]).chain(outputs.iter().enumerate().map(store)));
+        let body = String::from_iter(
+            (0..OUTPUTS)
+                .map(load)
+                .chain([text(&program)])
+                .chain(outputs.iter().enumerate().map(store)),
+        );
         for (mode, registers) in ["", "unshared"].into_iter().zip(&mut registers) {
-            let source = format!("{HELPERS}\nkernel test(output: *u64, memory: *u64) {mode} {{\n{body}}}");
+            let source =
+                format!("{HELPERS}\nkernel test(output: *u64, memory: *u64) {mode} {{\n{body}}}");
             let loaded = Loaded::new(TARGETS[seed as usize % TARGETS.len()], &source);
-            let results: Vec<Lanes> = loaded.run(Grid::new([64], [64]), OUTPUTS, &[loaded.buffer(&memory)]);
+            let results: Vec<Lanes> =
+                loaded.run(Grid::new([64], [64]), OUTPUTS, &[loaded.buffer(&memory)]);
             assert!(results == expected, "seed {seed}:\n{source}");
             *registers += loaded.kernel.metadata().unwrap().vgprs;
         }

@@ -126,16 +126,6 @@ pub fn run(options: &Options) -> Result<()> {
     Ok(())
 }
 
-fn sources_in(folder: &str) -> Result<Vec<PathBuf>> {
-    let paths: Vec<_> = fs::read_dir(folder)?
-        .map(|entry| Ok(entry?.path()))
-        .collect::<Result<_>>()?;
-    Ok(paths
-        .into_iter()
-        .filter(|path| path.extension().is_some_and(|e| e == "s"))
-        .collect())
-}
-
 fn processor(name: &str) -> Result<&'static Processor> {
     Ok(name.parse::<wavesmith_isa::Target>()?.processor)
 }
@@ -186,7 +176,7 @@ impl Suite {
     /// The bytes that the assembler's own tests expect are LLVM's.
     fn directives(&self) -> Result<()> {
         let object = self.folder.join("directives.o");
-        for source in sources_in("crates/asm/tests/sources")? {
+        for source in tools::sources_in("crates/asm/tests/sources")? {
             tools::output(&mut tools::llvm_mc(22, "gfx900", &source, &object))?;
             let hex: String = tools::section(&object, ".text")?
                 .iter()
@@ -232,11 +222,13 @@ impl Suite {
             }
         }
         let object = self.folder.join("example.hsaco");
-        for source in sources_in("examples")? {
+        for source in tools::sources_in("examples")? {
+            let names_target = fs::read_to_string(&source)?.contains(".amdgcn_target");
             quiet_output(
                 Command::new(&self.wavesmith)
                     .arg("asm")
                     .arg(&source)
+                    .args((!names_target).then_some("--target=gfx900"))
                     .args(["-g", "-o"])
                     .arg(&object),
             )?;

@@ -61,6 +61,27 @@ pub struct Allocation {
     pub count: u32,
 }
 
+/// The registers of a whole program.
+#[derive(Default)]
+pub struct Placement {
+    pub files: [Allocation; 2],
+    pub ranges: Vec<LiveRange>,
+}
+
+impl Placement {
+    pub fn find(&self, register: Register) -> Option<Register> {
+        let Some(index) = register.number().checked_sub(Register::FIRST_VIRTUAL) else {
+            return Some(register);
+        };
+        let place = self.files[register.file() as usize].places[index as usize];
+        place.map(|number| Register::new(register.file(), number))
+    }
+
+    pub fn place(&self, register: Register) -> Register {
+        self.find(register).unwrap_or(register)
+    }
+}
+
 pub struct Budget {
     pub registers: u32,
     /// Where it comes from, for a message.

@@ -15,7 +15,6 @@ pub struct Usage {
     pub reserved: ReservedSgprs,
 }
 
-/// `!str` keeps LLVM from taking a name such as `n` for a boolean.
 fn argument_entry(
     Argument {
         name,
@@ -40,7 +39,7 @@ fn argument_entry(
         Type::Mask => Default::default(),
     };
     format!(
-        "\n      - {{ .name: !str {name}, .type_name: '{type_name}', .offset: {offset}, .size: {size}, .value_kind: {kind} }}"
+        "\n      - {{ .name: '{name}', .type_name: '{type_name}', .offset: {offset}, .size: {size}, .value_kind: {kind} }}"
     )
 }
 
@@ -103,36 +102,17 @@ impl Assembler<'_> {
             .rev()
             .step_by(target.wave_lanes as usize)
             .find(fits);
+        let most_items = header.group.map(|group| group.iter().product()).or(largest);
+        let sizes = header.arguments.iter().map(|argument| argument.size);
+        // The plain assembler fills in the other keys from the descriptor.
         let mut keys = vec![
-            ("symbol", format!("{name}.kd")),
-            ("kernarg_segment_size", argument_bytes.to_string()),
             (
                 "kernarg_segment_align",
-                header
-                    .arguments
-                    .iter()
-                    .fold(ARGUMENT_ALIGNMENT, |most, argument| most.max(argument.size))
-                    .to_string(),
+                sizes.fold(ARGUMENT_ALIGNMENT, u32::max).to_string(),
             ),
-            ("group_segment_fixed_size", program.lds_bytes.to_string()),
-            (
-                "private_segment_fixed_size",
-                descriptor.private_segment_size().to_string(),
-            ),
-            ("wavefront_size", target.wave_lanes.to_string()),
-            (
-                "sgpr_count",
-                (sgprs + usage.reserved.count(target)).to_string(),
-            ),
-            ("vgpr_count", vgprs.to_string()),
             (
                 "max_flat_workgroup_size",
-                header
-                    .group
-                    .map(|group| group.iter().product())
-                    .or(largest)
-                    .unwrap_or(1)
-                    .to_string(),
+                most_items.unwrap_or(1).to_string(),
             ),
         ];
         keys.extend(
@@ -150,24 +130,18 @@ impl Assembler<'_> {
             .iter()
             .map(|(key, value)| format!("    .{key}: {value}\n"))
             .collect();
-        self.language.metadata += &format!("  - .name: !str {name}\n{}", keys.replace(" \n", "\n"));
+        self.language.metadata += &format!("  - .name: '{name}'\n{}", keys.replace(" \n", "\n"));
         Ok(())
     }
 
     /// One block of metadata for all kernels, at the end of the source.
     pub(in crate::assembler) fn finish_language(&mut self) {
         let kernels = std::mem::take(&mut self.language.metadata);
-        if let Ok((version, target)) = self.final_target()
-            && !kernels.is_empty()
+        let text = format!(".amdgpu_metadata\namdhsa.kernels:\n{kernels}.end_amdgpu_metadata");
+        if !kernels.is_empty()
+            && let Err(mistake) = self.generate_unlisted(&text)
         {
-            let text = format!(
-                ".amdgpu_metadata\n---\namdhsa.version: {:?}\namdhsa.target: '{}'\namdhsa.kernels:\n{kernels}...\n.end_amdgpu_metadata",
-                version.metadata_version(),
-                version.target_id(target),
-            );
-            if let Err(mistake) = self.generate(&text) {
-                self.report_general(mistake.message);
-            }
+            self.report_general(mistake.message);
         }
     }
 }

@@ -17,6 +17,7 @@ mod evaluate;
 mod forms;
 mod kernel;
 mod line;
+mod map;
 mod operate;
 mod output;
 mod plain;

@@ -1,21 +1,21 @@
 //! From a whole [`Program`] to plain text: registers, then waits, then wait states.
 
-use super::allocate::{Allocation, Budget, MOST_SGPRS, allocate};
+use super::allocate::{Budget, MOST_SGPRS, Placement, allocate};
 use super::blocks::Block;
 use super::check::{self, Finding};
 use super::descriptor::Usage;
 use super::kernel::Header;
-use super::program::{Item, Kind, Origin, Program, When};
+use super::program::{Item, Kind, Program, When};
 use super::types::{Space, Type};
 use super::{Assembler, give_up};
+use crate::Severity;
 use crate::assembler::max_sgprs;
-use crate::sources::{self, Location};
+use crate::sources::Location;
 use crate::text::Result;
-use crate::{KernelMap, Severity, SourceLine, VariableMap};
 use std::fmt::Write;
 use wavesmith_flow::{
-    Control, Counts, File, Graph, LiveRange, Liveness, Occupancy, Queue, Register, Step,
-    missing_wait_states, missing_waits,
+    Control, Counts, File, Graph, Liveness, Occupancy, Queue, Register, Step, missing_wait_states,
+    missing_waits,
 };
 use wavesmith_hsaco::{Field, KernelDescriptor, ReservedSgprs};
 use wavesmith_isa::{Op, Target, sreg};
@@ -33,26 +33,6 @@ struct Inserted {
     awaited: usize,
     wait_states: u8,
     hazard: &'static str,
-}
-
-#[derive(Default)]
-struct Placement {
-    files: [Allocation; 2],
-    ranges: Vec<LiveRange>,
-}
-
-impl Placement {
-    fn find(&self, register: Register) -> Option<Register> {
-        let Some(index) = register.number().checked_sub(Register::FIRST_VIRTUAL) else {
-            return Some(register);
-        };
-        let place = self.files[register.file() as usize].places[index as usize];
-        place.map(|number| Register::new(register.file(), number))
-    }
-
-    fn place(&self, register: Register) -> Register {
-        self.find(register).unwrap_or(register)
-    }
 }
 
 /// Drops the items that turn out not to be needed.
@@ -242,7 +222,7 @@ impl Assembler<'_> {
                 reserved,
             },
         )?;
-        let map = self.kernel_map(&program, header, &placement, &offsets);
+        let map = self.kernel_map(&header.name, &program, &placement, &offsets);
         self.language.maps.push(map);
         Ok(())
     }
@@ -355,64 +335,5 @@ impl Assembler<'_> {
             self.echo(line.as_bytes());
         }
         Ok(())
-    }
-
-    fn kernel_map(
-        &self,
-        program: &Program,
-        header: &Header,
-        placement: &Placement,
-        offsets: &[u32],
-    ) -> KernelMap {
-        let line_of = |location: Location| SourceLine {
-            file: location.line.file as usize,
-            line: location.line.number,
-        };
-        let addresses = |range: &LiveRange| {
-            offsets[range.slots.start.div_ceil(2) as usize]
-                ..offsets[range.slots.end.div_ceil(2) as usize]
-        };
-        let dword = |register: Register| {
-            let later = &placement.ranges[placement
-                .ranges
-                .partition_point(|range| range.register < register)..];
-            let own = later.iter().take_while(|range| range.register == register);
-            Some((
-                placement.find(register)?,
-                own.map(addresses)
-                    .filter(|range| !range.is_empty())
-                    .collect(),
-            ))
-        };
-        let is_named = |variable: &&super::program::Variable| variable.origin != Origin::Generated;
-        let variables = program
-            .variables
-            .iter()
-            .filter(is_named)
-            .map(|variable| VariableMap {
-                name: variable.name.to_string(),
-                type_name: variable.held.ty.to_string(),
-                length: variable.held.stride.map(|_| variable.held.length()),
-                declared: line_of(variable.location),
-                dwords: variable.held.registers.iter().map(dword).collect(),
-            });
-        let items = program
-            .items
-            .iter()
-            .zip(offsets.windows(2))
-            .filter(|(_, span)| span[0] < span[1]);
-        KernelMap {
-            name: header.name.to_string(),
-            files: self
-                .sources
-                .files
-                .iter()
-                .map(|file| sources::display(&file.path))
-                .collect(),
-            lines: items
-                .map(|(item, span)| (span[0]..span[1], line_of(item.location)))
-                .collect(),
-            variables: variables.collect(),
-        }
     }
 }

@@ -6,7 +6,7 @@ use super::{Assembler, fail};
 use crate::text::{Body, Cursor, Reader, Result};
 use std::ops::Range;
 use wavesmith_flow::Step;
-use wavesmith_hsaco::{Layout, Version};
+use wavesmith_hsaco::{Document, Layout, Version};
 use wavesmith_isa::Target;
 
 /// Directives that take names or text, which are left as they are written.
@@ -24,8 +24,10 @@ const LITERAL: [&str; 11] = [
     ".ifnc",
 ];
 
-/// Directives that leave nothing for the listing but what they expand to; so do all of `.if`'s kin.
-const EXPANDED: [&str; 18] = [
+/// Directives that the listing has only the effects of; so it has of `.if` and its kin.
+const EXPANDED: [&str; 20] = [
+    ".amdgpu_metadata",
+    ".amd_amdgpu_hsa_metadata",
     ".macro",
     ".purgem",
     ".irp",
@@ -86,7 +88,7 @@ impl Assembler<'_> {
         cursor: &mut Cursor,
         reader: &mut Reader,
     ) -> Result {
-        let (address, start, statement) = (self.sections.address(), reader.clone(), *cursor);
+        let (address, statement) = (self.sections.address(), *cursor);
         let is_expanded = EXPANDED.contains(&word) || word.starts_with(".if");
         if let Some(program) = self.language.program.as_ref().filter(|_| !is_expanded) {
             if word.starts_with(".amdhsa_") && program.header.is_some() {
@@ -107,8 +109,6 @@ impl Assembler<'_> {
                 return self.fatal(0..0, "data and sections belong outside this block");
             }
             self.echo(&statement.text[statement.at..]);
-            // A metadata block has taken its lines.
-            self.echo(reader.since(&start).text);
         }
         Ok(())
     }
@@ -126,6 +126,11 @@ impl Assembler<'_> {
 
     /// Assembles text that the language has made, as part of the current statement.
     pub(super) fn generate(&mut self, text: &str) -> Result {
+        self.echo(text.as_bytes());
+        self.generate_unlisted(text)
+    }
+
+    pub(super) fn generate_unlisted(&mut self, text: &str) -> Result {
         let first_line = self.sources.line.number;
         let mut reader = Reader::new(Body {
             text: text.as_bytes(),
@@ -139,7 +144,6 @@ impl Assembler<'_> {
             };
             result.or_else(|mistake| fail(mistake.message))?;
         }
-        self.echo(text.as_bytes());
         Ok(())
     }
 
@@ -152,22 +156,32 @@ impl Assembler<'_> {
         }
     }
 
-    /// The listing, with what LLVM must be told first.
+    /// The listing, between what LLVM must be told first and the completed metadata.
     pub(in crate::assembler) fn take_listing(
         &mut self,
         version: Version,
         target: Target,
+        metadata: &[Document],
     ) -> Vec<u8> {
-        let mut listing = match Layout::of(version) {
-            Layout::KernelCode => String::new(),
-            Layout::Descriptor => format!(
-                ".amdhsa_code_object_version {}\n.amdgcn_target \"{}\"\n",
-                version.number(),
-                version.target_id(target)
+        let Some(statements) = self.language.listing.take() else {
+            return Vec::new();
+        };
+        let (number, id) = (version.number(), version.target_id(target));
+        let (head, block) = match Layout::of(version) {
+            Layout::KernelCode => (String::new(), "amd_amdgpu_hsa_metadata"),
+            Layout::Descriptor => (
+                format!(".amdhsa_code_object_version {number}\n.amdgcn_target \"{id}\"\n"),
+                "amdgpu_metadata",
             ),
-        }
-        .into_bytes();
-        listing.extend(self.language.listing.take().unwrap_or_default());
-        listing
+        };
+        let blocks = metadata
+            .iter()
+            .map(|document| format!(".{block}\n{}.end_{block}\n", document.to_yaml()));
+        [
+            head.as_bytes(),
+            &statements,
+            blocks.collect::<String>().as_bytes(),
+        ]
+        .concat()
     }
 }

@@ -235,7 +235,13 @@ impl Assembler<'_> {
                 let sign = self.temporary(held.registers.file(), 1)?;
                 self.shift(
                     false,
-                    Held { ty: Type::Data(Data { class: Class::Signed, ..Data::U32 }), ..sign },
+                    Held {
+                        ty: Type::Data(Data {
+                            class: Class::Signed,
+                            ..Data::U32
+                        }),
+                        ..sign
+                    },
                     value,
                     &31.into(),
                 )?;

@@ -1,0 +1,87 @@
+//! Makes a kernel's [`KernelMap`].
+
+use super::Assembler;
+use super::allocate::Placement;
+use super::program::{Origin, Program, Variable};
+use crate::sources::{self, Line};
+use crate::{DwordMap, InstructionMap, KernelMap, SourceLine, VariableMap};
+use wavesmith_flow::{LiveRange, Register};
+
+fn source_line(line: Line) -> SourceLine {
+    SourceLine {
+        file: line.file as usize,
+        line: line.number,
+    }
+}
+
+/// For each slot, the SGPRs and the VGPRs that are taken.
+fn live_counts(ranges: &[LiveRange], slots: usize) -> Vec<[u32; 2]> {
+    let mut changes = vec![[0i32; 2]; slots + 1];
+    for range in ranges.iter().filter(|range| range.register.is_general()) {
+        let file = range.register.file() as usize;
+        changes[range.slots.start as usize][file] += 1;
+        changes[range.slots.end as usize][file] -= 1;
+    }
+    let add = |live: &mut [u32; 2], change: [i32; 2]| {
+        *live = [0, 1].map(|file| live[file].wrapping_add_signed(change[file]));
+        Some(*live)
+    };
+    changes.into_iter().scan([0; 2], add).collect()
+}
+
+fn variable_map(variable: &Variable, placement: &Placement, offsets: &[u32]) -> VariableMap {
+    let address = |slot: u32| offsets[slot.div_ceil(2) as usize];
+    let dword = |register: Register| {
+        let first = (placement.ranges).partition_point(|range| range.register < register);
+        let live = (placement.ranges[first..].iter())
+            .take_while(|range| range.register == register)
+            .map(|range| address(range.slots.start)..address(range.slots.end));
+        Some(DwordMap {
+            register: placement.find(register)?,
+            live: live.filter(|range| !range.is_empty()).collect(),
+        })
+    };
+    VariableMap {
+        name: variable.name.to_string(),
+        type_name: variable.held.ty.to_string(),
+        length: variable.held.stride.map(|_| variable.held.length()),
+        declared: source_line(variable.location.line),
+        dwords: variable.held.registers.iter().map(dword).collect(),
+    }
+}
+
+impl Assembler<'_> {
+    /// `offsets` has the address of each item, and the end.
+    pub(super) fn kernel_map(
+        &self,
+        name: &str,
+        program: &Program,
+        placement: &Placement,
+        offsets: &[u32],
+    ) -> KernelMap {
+        let live = live_counts(&placement.ranges, 2 * program.items.len());
+        let items = (program.items.iter()).zip(offsets.windows(2).zip(live.chunks(2)));
+        let code = items.filter(|(_, (span, _))| span[0] < span[1]);
+        let instructions = code.map(|(item, (span, live))| InstructionMap {
+            addresses: span[0]..span[1],
+            line: source_line(item.location.line),
+            callers: self
+                .sources
+                .callers(item.location)
+                .map(source_line)
+                .collect(),
+            live_sgprs: live[0][0].max(live[1][0]),
+            live_vgprs: live[0][1].max(live[1][1]),
+        });
+        let variables = (program.variables.iter())
+            .filter(|variable| variable.origin != Origin::Generated)
+            .map(|variable| variable_map(variable, placement, offsets));
+        let files = self.sources.files.iter();
+        KernelMap {
+            name: name.into(),
+            files: files.map(|file| sources::display(&file.path)).collect(),
+            instructions: instructions.collect(),
+            variables: variables.collect(),
+        }
+    }
+}
