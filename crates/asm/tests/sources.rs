@@ -110,8 +110,11 @@ fn damaged_sources_never_panic() {
         files("sources"),
         files("errors"),
         files("../../../examples"),
+        files("../../../examples/language"),
     ]
     .concat();
+    // It would take most of the time.
+    corpus.retain(|(_, text)| !text.contains("groestl"));
     corpus.sort();
     let words: Vec<_> = corpus
         .iter()

@@ -101,6 +101,8 @@ pub(crate) struct Tracking {
     /// The work finishes in order with all that names the same queue here. With `None`, only a
     /// count of zero shows that it has finished.
     pub order: Option<Queue>,
+    /// A full counter holds the wave up, so work has finished once that much has followed it.
+    pub stalls_when_full: bool,
 }
 
 fn gcn_tracking(queue: Queue) -> Tracking {
@@ -112,7 +114,11 @@ fn gcn_tracking(queue: Queue) -> Tracking {
         Scalar | Message => (&[Lgkm], None),
         StoreData | GdsData | ExportData => (&[Exp], Some(queue)),
     };
-    Tracking { counters, order }
+    Tracking {
+        counters,
+        order,
+        stalls_when_full: counters == [Exp],
+    }
 }
 
 bitflags::bitflags! {

@@ -169,12 +169,16 @@ impl<Source: Copy> Pending<Source> {
     }
 
     fn start(&mut self, queue: Queue, source: Source, subjects: impl Iterator<Item = Subject>) {
-        if let Some(order) = (self.tracking)(queue).order {
-            for entry in &mut self.entries {
-                if (self.tracking)(entry.queue).order == Some(order) {
+        let tracking = (self.tracking)(queue);
+        let full = (self.highest.get(tracking.counters[0])).filter(|_| tracking.stalls_when_full);
+        if tracking.order.is_some() {
+            self.entries.retain_mut(|entry| {
+                let is_followed = (self.tracking)(entry.queue).order == tracking.order;
+                if is_followed {
                     entry.age = entry.age.saturating_add(1);
                 }
-            }
+                !is_followed || Some(entry.age) != full
+            });
         }
         for subject in subjects {
             self.add(Entry {

@@ -53,7 +53,14 @@ pub fn run(options: &Options) -> Result<()> {
         same_code(&wavesmith, source, target, &folder)
             .with_context(|| format!("{} on {target}", source.display()))
     });
-    results.into_iter().collect::<Result<()>>()?;
+    let errors: Vec<_> = results.into_iter().filter_map(Result::err).collect();
+    errors.iter().for_each(|error| eprintln!("{error:#}"));
+    ensure!(
+        errors.is_empty(),
+        "{} of {} listings fail",
+        errors.len(),
+        cases.len()
+    );
     eprintln!("LLVM gives our code for {} listings", cases.len());
 
     let mut headers = vec![0; 80 * HASHES];
@@ -106,7 +113,9 @@ fn same_code(wavesmith: &Path, source: &Path, target: &str, folder: &Path) -> Re
     )?;
     let files = [fs::read(ours)?, fs::read(theirs)?];
     let [ours, theirs] = [CodeObject::parse(&files[0])?, CodeObject::parse(&files[1])?];
-    for name in [".text", ".rodata"] {
+    // In a descriptor, llvm-mc counts SGPRs for FLAT_SCRATCH even where there is none.
+    let has_same_descriptors = ours.target.has(wavesmith_isa::Features::FLAT);
+    for name in std::iter::once(".text").chain(has_same_descriptors.then_some(".rodata")) {
         let [ours, theirs] =
             [&ours, &theirs].map(|object| object.section(name).map(|section| section.data));
         ensure!(

@@ -70,7 +70,10 @@ impl Assembler<'_> {
         } else if usage.expansion > limits::EXPANSION_BYTES + allowance {
             (
                 limits::EXPANSION_BYTES,
-                "the text that macros and repetitions expand to",
+                match self.language.is_on {
+                    true => "the compile-time work, counted in bytes of text,",
+                    false => "the text that macros and repetitions expand to",
+                },
             )
         } else {
             return Ok(());

@@ -50,7 +50,7 @@ impl Assembler<'_> {
                 .filter_map(|kernel| self.store_descriptor(kernel)),
         );
 
-        let listing = self.take_listing(version, target, &metadata);
+        let listing = self.take_listing(version, target, &kernels, &metadata);
         let (lines, emit) = (self.take_line_table(), self.options.emit);
         let (sections, symbols) = self.take_contents(&references);
         let mut module = Module {

@@ -92,7 +92,7 @@ impl Assembler<'_> {
             .map(|(key, value)| format!("    {key} {value}\n"))
             .collect();
         self.generate(&format!(
-            ".size {name}, . - {name}\n.section .rodata\n.p2align 6\n.amdhsa_kernel {name}\n{settings}.end_amdhsa_kernel\n.popsection"
+            ".size {name}, . - {name}\n.section .rodata\n.amdhsa_kernel {name}\n{settings}.end_amdhsa_kernel\n.popsection"
         ))?;
 
         let fits = |&items: &u32| {

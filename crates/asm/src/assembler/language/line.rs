@@ -9,12 +9,12 @@ use super::value::{Held, Value};
 use super::{Assembler, fail, forms};
 use crate::Severity;
 use crate::expression::{Number, Parser, Term, read_number};
-use crate::text::{Cursor, Result, is_name_byte, mistake};
+use crate::text::{Cursor, Mistake, Result, is_name_byte, mistake};
 use smallvec::SmallVec;
 use std::ops::Range;
 use wavesmith_flow::{File, Mode, Place, Register, Registers, Step};
 use wavesmith_isa::{
-    Expressions, Extent, Instruction, InstructionSet, Op, Operand, ParseError, Target, Traits,
+    Expressions, Extent, Instruction, InstructionSet, Op, Operand, ParseError, Target, Traits, vreg,
 };
 
 /// The bit of `s_set_gpr_idx_on`'s mode that indexes the result.
@@ -158,7 +158,22 @@ fn stand_ins(splices: &[Splice]) -> Result<SmallVec<[(Registers, Register); 4]>>
     Ok(chosen)
 }
 
+fn is_unknown(mistake: &ParseError) -> bool {
+    mistake.message.starts_with("unknown instruction")
+}
+
 impl Assembler<'_> {
+    /// Looks for an unknown mnemonic among the forms and the functions.
+    fn suggest(&self, name: &[u8], mut mistake: Mistake) -> Mistake {
+        let known = self.language.scopes.names().chain(forms::Form::names());
+        if is_unknown(&mistake)
+            && let Some(nearest) = wavesmith_isa::nearest(&String::from_utf8_lossy(name), known)
+        {
+            mistake.help = Some(format!("did you mean `{nearest}`?"));
+        }
+        mistake
+    }
+
     /// An instruction as the source has it.
     pub(super) fn written_instruction(
         &mut self,
@@ -178,18 +193,16 @@ impl Assembler<'_> {
                 }]
             }
             Some(_) => return fail("in this block, a branch goes to a label and nothing else"),
-            None => self.splices(cursor, true)?,
+            None => self.splices(cursor, true).map_err(|mistake| {
+                // A misspelt form has operands that no instruction takes.
+                let alone = self.parse_line(&cursor.text[..mnemonic.end], mnemonic.start, &[]);
+                let is_whole = cursor.text.get(mnemonic.end) != Some(&b'{');
+                let unknown = alone.err().filter(|own| is_whole && is_unknown(own));
+                unknown.map_or(mistake, |unknown| self.suggest(&name, unknown))
+            })?,
         };
-        let line = self
-            .parse_line(cursor.text, &splices)
-            .map_err(|mut mistake| {
-                if mistake.span.start == mnemonic.start && mistake.help.is_none() {
-                    let known = self.language.scopes.names().chain(forms::Form::names());
-                    let nearest = wavesmith_isa::nearest(&String::from_utf8_lossy(&name), known);
-                    mistake.help = nearest.map(|nearest| format!("did you mean `{nearest}`?"));
-                }
-                mistake
-            })?;
+        let line = self.parse_line(cursor.text, mnemonic.start, &splices);
+        let line = line.map_err(|mistake| self.suggest(&name, mistake))?;
         let location = self.push_line(line)?.location;
         let (program, Some((_, label))) = (self.program()?, label) else {
             return Ok(());
@@ -209,7 +222,13 @@ impl Assembler<'_> {
         Ok(())
     }
 
-    pub(super) fn parse_line(&mut self, statement: &[u8], splices: &[Splice]) -> Result<Line> {
+    /// The instruction is what follows `start`.
+    pub(super) fn parse_line(
+        &mut self,
+        statement: &[u8],
+        start: usize,
+        splices: &[Splice],
+    ) -> Result<Line> {
         let (target, stand_ins) = (self.program()?.target, stand_ins(splices)?);
         let spliced = Spliced::new(statement, splices, |held| {
             let found = stand_ins
@@ -217,7 +236,6 @@ impl Assembler<'_> {
                 .find(|(own, first)| first.span(own.count) == held.registers);
             Ok(found.map_or(held.registers, |found| found.0).to_string())
         })?;
-        let start = Cursor::new(&spliced.text).start();
         let text = spliced.text[start..].trim_ascii_end();
         let mut operands = Operands {
             assembler: self,
@@ -315,10 +333,21 @@ impl Assembler<'_> {
                 }
                 _ => false,
             };
-            // An index may reach any register of the variable from here on.
-            if let Some(owner) = owner.filter(|_| is_indexed) {
-                access.registers.count =
-                    owner.held.first().number() + owner.held.count() - first.number();
+            if is_indexed {
+                // An index may reach any register of the variable, or else of the file, from here on.
+                let end = match owner {
+                    Some(owner) => owner.held.first().number() + owner.held.count(),
+                    None if program.header.is_some() => {
+                        return fail(
+                            "an index could take this to any variable's register; index an array, pinned if need be",
+                        );
+                    }
+                    None if is_vector => vreg::ACCUMULATORS.into(),
+                    None => Register::VCC.number(),
+                };
+                access.registers.count = end
+                    .saturating_sub(first.number())
+                    .max(access.registers.count);
                 if access.mode == Mode::Write {
                     access.mode = Mode::Merge;
                 }

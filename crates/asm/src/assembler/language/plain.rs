@@ -3,10 +3,11 @@
 use super::program::Kind;
 use super::splice::Spliced;
 use super::{Assembler, fail};
+use crate::assembler::kernel::{Kernel, Key};
 use crate::text::{Body, Cursor, Reader, Result};
 use std::ops::Range;
 use wavesmith_flow::Step;
-use wavesmith_hsaco::{Document, Layout, Version};
+use wavesmith_hsaco::{Document, Field, Layout, Version};
 use wavesmith_isa::Target;
 
 /// Directives that take names or text, which are left as they are written.
@@ -161,6 +162,7 @@ impl Assembler<'_> {
         &mut self,
         version: Version,
         target: Target,
+        kernels: &[Kernel],
         metadata: &[Document],
     ) -> Vec<u8> {
         let Some(statements) = self.language.listing.take() else {
@@ -174,14 +176,23 @@ impl Assembler<'_> {
                 "amdgpu_metadata",
             ),
         };
-        let blocks = metadata
-            .iter()
-            .map(|document| format!(".{block}\n{}.end_{block}\n", document.to_yaml()));
-        [
-            head.as_bytes(),
-            &statements,
-            blocks.collect::<String>().as_bytes(),
-        ]
-        .concat()
+        let (mut listing, mut kernels) = (head.into_bytes(), kernels.iter());
+        for line in statements.split_inclusive(|&byte| byte == b'\n') {
+            // LLVM neither aligns a descriptor, nor takes its argument size from the metadata.
+            let is_descriptor = Cursor::new(line).eat_word(".amdhsa_kernel");
+            listing.extend(if is_descriptor { ".p2align 6\n" } else { "" }.bytes());
+            listing.extend(line);
+            if is_descriptor
+                && let Some(kernel) = kernels.next()
+                && kernel.setting(Key::Field(Field::KernargSize)).is_none()
+            {
+                let size = kernel.descriptor.kernarg_size();
+                listing.extend(format!("    .amdhsa_kernarg_size {size}\n").bytes());
+            }
+        }
+        for document in metadata {
+            listing.extend(format!(".{block}\n{}.end_{block}\n", document.to_yaml()).bytes());
+        }
+        listing
     }
 }

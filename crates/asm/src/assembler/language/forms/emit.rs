@@ -40,7 +40,7 @@ impl Assembler<'_> {
             });
         }
         text += modifiers;
-        let mut line = match self.parse_line(text.as_bytes(), &splices) {
+        let mut line = match self.parse_line(text.as_bytes(), 0, &splices) {
             Ok(line) => line,
             Err(mistake) if mistake.message.is_empty() => return give_up(),
             Err(mut mistake) => {

@@ -1,0 +1,242 @@
+//! What the kernel language does at compile time. `crates/devices/tests/language` runs its kernels.
+
+use wavesmith_asm::{Emit, Options, assemble, assemble_with_warnings};
+
+fn options(target: &str, emit: Emit) -> Options {
+    Options {
+        emit,
+        ..Options::for_target(target.parse().unwrap())
+    }
+}
+
+/// The listing's instructions, without comments.
+fn code(target: &str, source: &str) -> Vec<String> {
+    let listing =
+        String::from_utf8(assemble(source, &options(target, Emit::Listing)).unwrap()).unwrap();
+    let statements = listing
+        .lines()
+        .map(|line| line.split("//").next().unwrap().trim());
+    let is_instruction = |line: &&str| {
+        line.starts_with(|c: char| c.is_ascii_lowercase())
+            && line.contains(' ')
+            && !line.contains(": ")
+    };
+    statements
+        .filter(is_instruction)
+        .map(str::to_owned)
+        .collect()
+}
+
+fn error(source: &str) -> String {
+    assemble(source, &options("gfx900", Emit::Hsaco))
+        .unwrap_err()
+        .to_string()
+}
+
+#[test]
+fn compile_time_code_computes_the_aes_s_box() {
+    let source = "
+        fn times(a, b) {
+            let product = 0
+            while b != 0 {
+                if b & 1 {
+                    product = product ^ a
+                }
+                a = (a << 1) ^ (0x11b * (a >> 7))
+                b = b >> 1
+            }
+            return product
+        }
+        fn power(x, n) {
+            if n == 0 {
+                return 1
+            } else if n % 2 {
+                return times(x, power(x, n - 1))
+            }
+            return power(times(x, x), n / 2)
+        }
+        fn substitute(x, constant = 0x63) {
+            let spread = 0
+            let inverse = power(x, 254)
+            for shift in range(100) {
+                break if shift == 5
+                spread = spread ^ (inverse << shift)
+            }
+            return byte(spread, 0) ^ byte(spread, 1) ^ constant
+        }
+        let wanted = [0, 1,
+                      0x53, 255]
+        .byte {[substitute(x) for x in wanted]}
+        let grid = [[0] * 2] * 2
+        grid[1][0] = len(str(1.5, \"ab\"[1:1], 'a'))
+        .byte grid, int(sqrt(2) * 100), {0 && wanted[9]}";
+    // The first four are from the table in FIPS 197.
+    let bytes = assemble(source, &options("gfx900", Emit::Raw)).unwrap();
+    assert_eq!(bytes, [0x63, 0x7c, 0xed, 0x16, 0, 0, 6, 0, 141, 0]);
+}
+
+#[test]
+fn labels_and_variables_are_hygienic_and_mix_with_macros() {
+    let source = "
+        .macro twice x
+        1:  v_add_f32 \\x, \\x, \\x
+            s_cbranch_scc1 1b
+        .endm
+        fn spin(x) {
+            vector t = 1
+        again:
+            v_xor_b32 x, x, t
+            s_cbranch_scc0 again
+        }
+        kernel k() {
+            vector t @ v7 = v0
+            for pass in range(2) {
+                spin t
+              .if pass == 1
+                twice t
+              .endif
+            }
+            v_mul_f32 t, 0.5 * 8, t
+        }";
+    let code = code("gfx900", source);
+    let labels: Vec<_> = code
+        .iter()
+        .filter_map(|line| line.split_once(" .L"))
+        .map(|parts| parts.1)
+        .collect();
+    assert!(labels.len() == 3 && labels[0] != labels[1], "{code:?}");
+    let rest: Vec<_> = code.iter().filter(|line| !line.contains(".L")).collect();
+    let spin = ["v_mov_b32_e32 v1, 1", "v_xor_b32_e32 v7, v7, v1"];
+    let end = ["v_add_f32_e32 v7, v7, v7", "v_mul_f32_e32 v7, 4.0, v7"];
+    assert_eq!(
+        rest,
+        [&["v_mov_b32_e32 v7, v0"][..], &spin, &spin, &end].concat()
+    );
+}
+
+#[test]
+fn waits_and_wait_states_are_inserted_unless_a_region_is_manual() {
+    let body = "
+        global_load_dword v0, v[4:5], off
+        global_load_dword v1, v[4:5], off
+        REGION {
+            v_readfirstlane_b32 s4, v0
+            v_readlane_b32 s5, v1, s4
+        }";
+    let inserted = |region| {
+        let code = code(
+            "gfx900",
+            &format!("automatic {{{}\n}}", body.replace("REGION", region)),
+        );
+        Vec::from_iter((0..).zip(code).filter(|(_, line)| line.starts_with("s_")))
+    };
+    // The lane select needs four wait states, and the wait is one of them.
+    let expected = [
+        (2, "s_waitcnt vmcnt(1)"),
+        (4, "s_waitcnt vmcnt(0)"),
+        (5, "s_nop 2"),
+    ];
+    assert_eq!(
+        inserted("automatic"),
+        expected.map(|(at, text)| (at, text.to_owned()))
+    );
+    assert_eq!(inserted("manual"), []);
+}
+
+#[test]
+fn a_message_names_the_users_line_and_the_calls() {
+    let text = error(
+        "fn inner(x) {\n  v_not_b32 x, x\n}\nfn outer(x) {\n  inner x\n}\nkernel k() {\n  vector y\n  outer y\n}",
+    );
+    let parts = [
+        "`y` is used before it is set",
+        "<source>:2:3",
+        "in function `inner`",
+        "<source>:5:3",
+        "in function `outer`",
+        "<source>:9:3",
+        "declared here",
+        "<source>:8:3",
+    ];
+    let places = parts.map(|part| {
+        text.find(part)
+            .unwrap_or_else(|| panic!("no `{part}` in\n{text}"))
+    });
+    assert!(places.is_sorted(), "{text}");
+}
+
+#[test]
+fn endless_work_is_refused_at_its_line() {
+    let deep = format!("let x = {}1", "(".repeat(100_000) + &")".repeat(100_000));
+    for (source, message) in [
+        ("let n = 1\nwhile n {\n}", "compile-time work"),
+        ("fn f(n) {\n  return f(n + 1)\n}\nlet x = f(0)", "nest only"),
+        ("fn f() {\n  f\n}\nf", "nest only"),
+        ("let x = range(1 << 60)", "a list may have only"),
+        (
+            "let x = [1]\nwhile 1 {\n  x = [x, x]\n}",
+            "a list may have only",
+        ),
+        ("let x = 1\nwhile 1 {\n  x = [x]\n}", "a list may have only"),
+        (
+            "let x = \"a\"\nwhile 1 {\n  x = x + x\n}",
+            "a string may have only",
+        ),
+        (
+            "kernel k() {\n  while 1 {\n    s_nop 0\n  }\n}",
+            "a kernel may have only",
+        ),
+        (
+            "kernel k() {\n  let c = v0 < 1\n  while 1 {\n    c = c && c\n  }\n}",
+            "a condition may have only",
+        ),
+        (&deep, "nest only"),
+    ] {
+        let text = error(source);
+        assert!(
+            text.contains(message) && text.contains("<source>:"),
+            "{text}"
+        );
+    }
+}
+
+#[test]
+fn a_source_gives_the_same_code_however_it_is_saved() {
+    let text = include_str!("../../../examples/language/smooth.s");
+    let assembled = |text: &str| assemble(text, &options("gfx803", Emit::Raw)).unwrap();
+    let upper = [
+        "kernel",
+        "vector",
+        "load",
+        "store",
+        "barrier",
+        "v_mul_f32",
+        "fn ",
+        "for ",
+        " in ",
+        "let ",
+        "if ",
+        "f32",
+        "group(",
+        "local_id.x",
+    ];
+    for form in [
+        format!("\u{feff}{}", text.replace('\n', "\r\n")),
+        text.replace('\n', " \t; d\u{e9}j\u{e0} { \"vu\n")
+            .replace("    ", "\t"),
+        upper.iter().fold(text.to_owned(), |text, word| {
+            text.replace(word, &word.to_uppercase())
+        }),
+    ] {
+        assert_eq!(assembled(&form), assembled(text), "{form}");
+    }
+}
+
+#[test]
+fn a_listing_assembles_to_what_its_source_does() {
+    let source = include_str!("../../../examples/groestl.s");
+    let listing = assemble(source, &options("gfx803", Emit::Listing)).unwrap();
+    let [direct, listed] = [source.as_bytes(), &listing]
+        .map(|text| assemble_with_warnings(text, &options("gfx803", Emit::Hsaco)));
+    assert!(direct.output.is_some() && direct.output == listed.output);
+}
