@@ -251,7 +251,7 @@ impl Model<'_> {
                     active = self.choose(Test::Less(a, b), arms, active)
                 }
                 Statement::Loop(passes, ref body) => {
-                    drop((0..passes).fold(active, |lanes, _| self.run(body, lanes)))
+                    (0..passes).fold(active, |lanes, _| self.run(body, lanes));
                 }
                 Statement::Break(test) => {
                     active &= !test.map_or(active, |test| self.holds(test, active))
