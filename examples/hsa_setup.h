@@ -41,9 +41,10 @@ static inline void open_gpu(void) {
 }
 
 static inline void *allocate_shared(size_t bytes) {
-    void *memory;
+    void *memory = NULL;
     CHECK(hsa_memory_allocate(shared_region, bytes, &memory));
-    return memset(memory, 0, bytes);
+    memset(memory, 0, bytes);
+    return memory;
 }
 
 static inline hsa_code_object_t read_code_object(const char *path) {

@@ -59,9 +59,9 @@ pub fn expect(exec: &mut Command, program: &[&OsStr], expected: &str) -> Result<
     Ok(())
 }
 
-pub fn hipcc(source: &str, targets: &[&str], libraries: &[&str], folder: &Path) -> Result<PathBuf> {
+pub fn hipcc(source: &str, targets: &[&str], flags: &[&str], folder: &Path) -> Result<PathBuf> {
     let targets = format!("--offload-arch={}", targets.join(","));
-    tools::compile("hipcc", source, &[&[&*targets], libraries].concat(), folder)
+    tools::compile("hipcc", source, &[&[&*targets], flags].concat(), folder)
 }
 
 /// The functions that a library defines, each with its version.
@@ -179,29 +179,30 @@ impl Suite<'_> {
         Ok(())
     }
 
-    /// conda-forge's, where `.ci/run` puts it.
+    /// conda-forge's, where `.ci/run` puts it. It comes without headers, so Debian's serve.
     fn hip6(&self) -> Result<()> {
         let data = env::var_os("XDG_DATA_HOME").map(PathBuf::from);
-        let data = data
-            .or_else(|| Some(env::home_dir()?.join(".local/share")))
-            .context("no home folder")?;
-        let [hip, libraries] = ["hip6", "device-libs"]
-            .map(|name| data.join("wavesmith").join(name).display().to_string());
-        ensure!(fs::exists(&hip)?, "{hip} is missing; .ci/run installs it");
-        for target in self.targets(&["gfx900"]) {
-            let flags = [
-                &format!("--offload-arch={target}"),
-                &format!("--rocm-path={hip}"),
-                &format!("--rocm-device-lib-path={libraries}/lib/amdgcn/bitcode"),
-                &format!("-Wl,--disable-new-dtags,-rpath,{hip}/lib"),
-                &format!("{hip}/lib/libamdhip64.so"),
-                "-no-hip-rt",
-            ];
-            let program =
-                tools::compile("clang++-19", "tests/hip/features.hip", &flags, &self.folder)?;
-            self.features(&program, target, &mut self.exec(target))?;
-        }
-        Ok(())
+        let data = data.or_else(|| Some(env::home_dir()?.join(".local/share")));
+        let hip = data.context("no home folder")?.join("wavesmith/hip6/lib");
+        ensure!(
+            fs::exists(&hip)?,
+            "{} is missing; .ci/run installs it",
+            hip.display()
+        );
+        let targets = self.targets(&["gfx900"]);
+        let object = hipcc("tests/hip/features.hip", &targets, &["-c"], &self.folder)?;
+        let program = self.folder.join("features6");
+        let mut link = Command::new("c++");
+        link.arg("-L").arg(&hip);
+        link.arg(object)
+            .arg(hip.join("libamdhip64.so"))
+            .arg("-o")
+            .arg(&program);
+        // Its own HSA library is then ahead of any search path, as conda has it.
+        tools::output(link.arg(format!("-Wl,--disable-new-dtags,-rpath,{}", hip.display())))?;
+        targets
+            .iter()
+            .try_for_each(|target| self.features(&program, target, &mut self.exec(target)))
     }
 
     fn rocrand(&self) -> Result<()> {

@@ -18,7 +18,7 @@ pub fn run(options: &Options) -> Result<()> {
         programs.path().join("vector_add.s"),
     )?;
 
-    type Way = fn(&Path) -> Result<()>;
+    type Way = fn(&Path, &Options) -> Result<()>;
     let ways: [(&str, Way); _] = [
         ("archive", from_archive),
         ("git", from_git),
@@ -30,7 +30,7 @@ pub fn run(options: &Options) -> Result<()> {
         }
         eprintln!("{name}");
         let prefix = tempfile::tempdir()?;
-        install(prefix.path()).with_context(|| format!("installing from {name}"))?;
+        install(prefix.path(), options).with_context(|| format!("installing from {name}"))?;
         let wavesmith = |words: &str| {
             let mut command = Command::new(prefix.path().join("bin/wavesmith"));
             // A space in the cache's path needs another way to preload.
@@ -56,7 +56,7 @@ fn unpack(archive: &Path, folder: &Path) -> Result<()> {
     )
 }
 
-fn from_archive(prefix: &Path) -> Result<()> {
+fn from_archive(prefix: &Path, _: &Options) -> Result<()> {
     unpack(&dist::build(prefix)?, prefix)?;
     for file in [
         "share/man/man1/wavesmith-exec.1",
@@ -78,24 +78,25 @@ fn from_archive(prefix: &Path) -> Result<()> {
     Ok(())
 }
 
-fn install(prefix: &Path) -> Result<Command> {
+fn install(prefix: &Path, options: &Options) -> Result<Command> {
     let mut cargo = tools::cargo();
     // Dependencies are built once, however often this runs.
     cargo
         .args(["install", "--quiet", "--target-dir"])
         .arg(tools::work_folder("install")?);
     cargo.arg("--root").arg(prefix).current_dir(prefix);
+    cargo.args((!options.release).then_some("--debug"));
     Ok(cargo)
 }
 
 /// From what has been committed.
-fn from_git(prefix: &Path) -> Result<()> {
+fn from_git(prefix: &Path, options: &Options) -> Result<()> {
     let url = format!("file://{}", tools::root().display());
-    tools::run(install(prefix)?.args(["--locked", "--git", &url, "wavesmith"]))
+    tools::run(install(prefix, options)?.args(["--locked", "--git", &url, "wavesmith"]))
 }
 
 /// From the files that `cargo publish` would upload, each in place of the registry's.
-fn from_crates(prefix: &Path) -> Result<()> {
+fn from_crates(prefix: &Path, options: &Options) -> Result<()> {
     let packages = tools::work_folder("packages")?;
     fs::remove_dir_all(&packages)?;
     let mut package = tools::cargo();
@@ -104,7 +105,7 @@ fn from_crates(prefix: &Path) -> Result<()> {
             .split(' '),
     );
     tools::output(package.arg(&packages))?;
-    let mut cargo = install(prefix)?;
+    let mut cargo = install(prefix, options)?;
     for file in fs::read_dir(packages.join("package"))? {
         let file: PathBuf = file?.path();
         let name = file.file_name().and_then(|name| {
