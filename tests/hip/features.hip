@@ -184,15 +184,15 @@ __global__ void rotate(int *values, int rounds) {
 static void cooperative_launch(const hipDeviceProp_t &device) {
     EQUAL(device.cooperativeLaunch, 1);
     int per_unit, rounds = 5;
-    OK(hipOccupancyMaxActiveBlocksPerMultiprocessor(&per_unit, rotate, 128, 0));
-    int most = per_unit * device.multiProcessorCount, *values = zeros<int>(most * 128);
+    OK(hipOccupancyMaxActiveBlocksPerMultiprocessor(&per_unit, rotate, 256, 0));
+    int most = per_unit * device.multiProcessorCount, *values = zeros<int>(most * 256);
     void *arguments[] = {&values, &rounds};
     for (int groups : {256, most}) {
-        OK(hipLaunchCooperativeKernel(rotate, groups, 128, arguments, 0, nullptr));
-        auto rotated = fetch(values, groups * 128);
-        for (int i = 0; i < groups * 128; i++) EQUAL(rotated[i], (i + rounds * 128) % (groups * 128));
+        OK(hipLaunchCooperativeKernel(rotate, groups, 256, arguments, 0, nullptr));
+        auto rotated = fetch(values, groups * 256);
+        for (int i = 0; i < groups * 256; i++) EQUAL(rotated[i], (i + rounds * 256) % (groups * 256));
     }
-    EQUAL(hipLaunchCooperativeKernel(rotate, 4 * most, 128, arguments, 0, nullptr) != hipSuccess, true);
+    EQUAL(hipLaunchCooperativeKernel(rotate, 4 * most, 256, arguments, 0, nullptr) != hipSuccess, true);
 }
 
 int main(int argc, char **argv) {

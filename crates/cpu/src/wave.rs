@@ -34,6 +34,8 @@ pub(crate) struct Wave {
     pub lds: Range,
     /// The dispatch for which `ranges` and `scratch` were set up.
     pub dispatch: u64,
+    /// The number of the era in which `ranges` were found.
+    pub era: u64,
     pub scratch: Range,
     pub scratch_storage: SharedBytes,
     /// The unfinished accesses, in strict mode.

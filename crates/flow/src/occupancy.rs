@@ -45,6 +45,19 @@ impl Occupancy {
         Family::of(target).capacity.waves_per_simd
     }
 
+    /// The SIMDs of a compute unit.
+    pub fn simds(target: Target) -> u32 {
+        Family::of(target).capacity.simds
+    }
+
+    /// The most groups of so many waves that a compute unit has wave slots and barriers for.
+    pub fn most_groups(target: Target, waves: u32) -> u32 {
+        let capacity = &Family::of(target).capacity;
+        let slots = capacity.simds * capacity.waves_per_simd;
+        // A group of one wave takes no barrier.
+        (slots / waves).min(if waves == 1 { slots } else { capacity.barriers })
+    }
+
     /// The waves that each SIMD must hold for one group of so many work-items.
     pub fn waves_for_group(target: Target, items: u32) -> u32 {
         items.div_ceil(target.wave_lanes * Family::of(target).capacity.simds)
@@ -71,9 +84,7 @@ fn by_groups(target: Target, capacity: &Capacity, resources: &Resources) -> u32 
     let sizes = &resources.group_sizes;
     let [(small, most_groups), (large, fewest_groups)] = [sizes.start(), sizes.end()].map(|size| {
         let waves = size.div_ceil(target.wave_lanes).max(1);
-        // A group of one wave takes no barrier.
-        let barriers = if waves == 1 { slots } else { capacity.barriers };
-        (waves, (slots / waves).min(barriers).min(by_lds))
+        (waves, Occupancy::most_groups(target, waves).min(by_lds))
     });
     let resident = match large * fewest_groups >= small * most_groups {
         true => large * fewest_groups,

@@ -2,8 +2,9 @@
 
 use crate::{AgentInfo, Grid};
 use std::fmt;
+use wavesmith_flow::{Occupancy, Resources};
 use wavesmith_hsaco::{KernelAbi, KernelDescriptor};
-use wavesmith_isa::{Generation, Target};
+use wavesmith_isa::Target;
 
 /// The size of the largest chip that runs a target's code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -11,10 +12,6 @@ pub struct Chip {
     pub compute_units: u32,
     pub simds_per_unit: u32,
     pub waves_per_simd: u32,
-    /// Of one SIMD, in dwords.
-    vector_file: u32,
-    /// Of one SIMD, where waves share it.
-    scalar_file: Option<u32>,
 }
 
 impl Chip {
@@ -33,14 +30,8 @@ impl Chip {
         };
         Self {
             compute_units,
-            simds_per_unit: 4,
-            waves_per_simd: 10,
-            vector_file: 256 * 64,
-            scalar_file: Some(if target.generation() >= Generation::Gfx8 {
-                800
-            } else {
-                512
-            }),
+            simds_per_unit: Occupancy::simds(target),
+            waves_per_simd: Occupancy::most_waves(target),
         }
     }
 
@@ -53,6 +44,7 @@ impl Chip {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Scarce {
     Waves,
+    Barriers,
     Vgprs(u32),
     Sgprs(u32),
     Lds(u32),
@@ -86,11 +78,23 @@ impl Residency {
     pub fn with_abi(target: Target, abi: &KernelAbi, grid: &Grid, lds_bytes: u32) -> Self {
         let chip = Chip::of(target);
         let waves_per_group = grid.group_items().div_ceil(abi.wave_lanes.into()).max(1) as u32;
-        let groups = |per_simd: u32| per_simd.saturating_mul(chip.simds_per_unit) / waves_per_group;
-        let by_vgprs = chip.vector_file / (abi.vgprs * abi.wave_lanes);
-        let by_sgprs = chip.scalar_file.map_or(u32::MAX, |file| file / abi.sgprs);
+        let items = grid.group_items() as u32;
+        let resources = Resources {
+            vgprs: abi.vgprs,
+            sgprs: abi.sgprs,
+            lds_bytes,
+            group_sizes: items..=items,
+        };
+        let Occupancy {
+            by_vgprs, by_sgprs, ..
+        } = Occupancy::of(target, &resources);
+        let groups = |per_simd: u32| per_simd * chip.simds_per_unit / waves_per_group;
         let limits = [
             (groups(chip.waves_per_simd), Scarce::Waves),
+            (
+                Occupancy::most_groups(target, waves_per_group),
+                Scarce::Barriers,
+            ),
             (groups(by_vgprs), Scarce::Vgprs(abi.vgprs)),
             (groups(by_sgprs), Scarce::Sgprs(abi.sgprs)),
             (
@@ -99,7 +103,7 @@ impl Residency {
             ),
         ];
         let tightest = limits.into_iter().min_by_key(|&(groups, _)| groups);
-        let (groups_per_unit, scarce) = tightest.expect("there are four limits");
+        let (groups_per_unit, scarce) = tightest.expect("there are limits");
         Self {
             chip: target.processor.name,
             compute_units: chip.compute_units,
@@ -137,6 +141,7 @@ impl fmt::Display for Residency {
         )?;
         match self.scarce {
             Scarce::Waves => write!(f, "wave slots ({} for a group)", self.waves_per_group),
+            Scarce::Barriers => write!(f, "barriers (one for a group)"),
             Scarce::Vgprs(count) => write!(f, "VGPRs ({count} for a wave)"),
             Scarce::Sgprs(count) => write!(f, "SGPRs ({count} for a wave)"),
             Scarce::Lds(bytes) => write!(f, "LDS ({bytes} bytes for a group)"),

@@ -1,4 +1,4 @@
-// The kernel's side of a work queue. GCN2 and later.
+// The kernel's side of a work queue. GCN2 to GCN5.
 //
 //         work_queue_open 8, s[4:5]
 //     next:

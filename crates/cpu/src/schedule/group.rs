@@ -1,7 +1,7 @@
 //! One work-group, whose waves take turns on one thread.
 
 use super::Runner;
-use crate::memory::SharedBytes;
+use crate::memory::{Range, SharedBytes};
 use crate::wave::{Cause, FUEL, Pause, Wave, WaveFault};
 use wavesmith_ir::{scalar_slot::SYNC_TICKET, sync};
 
@@ -13,6 +13,8 @@ pub(super) struct Group {
     pub id: [u32; 3],
     pub size: [u32; 3],
     pub lds: SharedBytes,
+    /// The number of the era that its thread holds.
+    pub era: u64,
     /// Those that can run.
     ready: Waves,
     /// Those that wait at a barrier.
@@ -48,6 +50,10 @@ impl Group {
         runner: &mut impl Runner,
         spare: &mut Waves,
     ) -> Result<(), GroupFault> {
+        if wave.era != self.era {
+            wave.era = self.era;
+            wave.ranges.fill(Range::default());
+        }
         let pause = runner.run(&mut wave);
         self.has_written |= std::mem::take(&mut wave.has_written);
         match pause {

@@ -22,9 +22,10 @@ use parked::{Parked, StallWatch};
 use parking_lot::Mutex;
 use start::{GroupShape, Start};
 use std::ops::Range;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
-use wavesmith_runtime::host::{Launch, LaunchReport};
+use wavesmith_runtime::host::{Era, Launch, LaunchReport};
 use wavesmith_runtime::{BRIEF_SPIN, Fault, FaultKind, Residency, poll_patiently};
 
 /// A batch grows until it takes this long.
@@ -81,7 +82,8 @@ pub(crate) struct Dispatch<'a> {
     groups: u64,
     next_group: AtomicU64,
     parked: Mutex<Parked>,
-    residency: Residency,
+    /// Worked out only if a group is parked.
+    residency: OnceLock<Residency>,
     has_warned: AtomicBool,
     has_failed: AtomicBool,
     fault: Mutex<Option<Fault>>,
@@ -92,11 +94,10 @@ pub(crate) struct Dispatch<'a> {
 impl<'a> Dispatch<'a> {
     pub fn new(engine: &'a CpuEngine, launch: &'a Launch<'a>) -> Self {
         let start = Start::new(launch);
-        let lds_bytes = launch.packet.group_segment_size;
         Self {
             engine,
             launch,
-            residency: Residency::with_abi(launch.target, &start.abi, &launch.grid, lds_bytes),
+            residency: OnceLock::new(),
             start,
             group_counts: launch.grid.group_counts(),
             groups: launch.grid.groups(),
@@ -141,6 +142,7 @@ impl<'a> Dispatch<'a> {
             batch_start: None,
             time_worked: Duration::ZERO,
             resident: 0,
+            era: self.launch.memory.era(),
             keeps_group: false,
         };
         let outcome = match self.engine.backend {
@@ -159,6 +161,18 @@ impl<'a> Dispatch<'a> {
         }
         workspace.storage.spare_waves.truncate(SPARE_WAVES_KEPT);
         self.engine.workspaces.lock().push(workspace);
+    }
+
+    fn residency(&self) -> &Residency {
+        let Launch {
+            target,
+            grid,
+            packet,
+            ..
+        } = self.launch;
+        let work_out =
+            || Residency::with_abi(*target, &self.start.abi, grid, packet.group_segment_size);
+        self.residency.get_or_init(work_out)
     }
 
     fn must_stop(&self) -> bool {
@@ -188,6 +202,7 @@ struct Worker<'a, 'r> {
     resident: usize,
     /// The dispatch's only group is never parked, which keeps a resident kernel's poll short.
     keeps_group: bool,
+    era: Era,
 }
 
 #[derive(PartialEq)]
@@ -241,7 +256,7 @@ impl Worker<'_, '_> {
     #[inline]
     fn turn(&mut self, runner: &mut impl Runner) -> Result<Turn, Fault> {
         let dispatch = self.dispatch;
-        let has_room = (self.resident as u64) < dispatch.residency.groups().max(1);
+        let has_room = self.resident == 0 || (self.resident as u64) < dispatch.residency().groups();
         let (mut is_new, mut was_parked) = (false, false);
         if !self.keeps_group {
             if let Some(number) = has_room.then(|| self.claim()).flatten() {
@@ -258,6 +273,11 @@ impl Worker<'_, '_> {
                     None => return Ok(Turn::Idle),
                 }
             }
+        }
+        if !is_new {
+            // SAFETY: each worker has an era, and a wave forgets its regions when it meets another.
+            unsafe { dispatch.launch.memory.renew(&mut self.era) };
+            self.storage.group.era = self.era.number();
         }
         let progress = self.run_group(runner)?;
         let has_ended = matches!(progress, Progress::Done);
@@ -279,12 +299,8 @@ impl Worker<'_, '_> {
     /// A GWS barrier that cannot complete is an error. Groups that poll may be waiting for the host.
     #[cold]
     fn check_stall(&self, watch: &mut StallWatch, runner: &impl Runner) -> Option<Fault> {
-        let Dispatch {
-            launch,
-            groups,
-            residency,
-            ..
-        } = *self.dispatch;
+        let Dispatch { launch, groups, .. } = *self.dispatch;
+        let residency = self.dispatch.residency();
         let parked = self.dispatch.parked.lock();
         if !watch.has_stalled(&parked) {
             return None;
@@ -347,6 +363,7 @@ impl Worker<'_, '_> {
             whole_shape,
             edge_shape,
         } = self.storage;
+        group.era = self.era.number();
         group.id = self.dispatch.group_id(number);
         group.size = std::array::from_fn(|axis| {
             let whole = launch.grid.group[axis];

@@ -146,3 +146,40 @@ fn a_kernel_that_sleeps_is_polled_seldom() {
         assert!(polls < 30_000 + 4 * start.elapsed().as_millis(), "{polls}");
     }
 }
+
+#[test]
+fn a_resident_kernel_lets_go_of_buffers_that_were_dropped() {
+    let body = ".include \"wavesmith/work_queue.inc\"
+        work_queue_open 16, s[8:9], s6, 2
+        next: work_queue_wait 16, stop
+        s_load_dwordx2 s[0:1], s[16:17], 0\nv_mov_b32 v0, 0\ns_waitcnt lgkmcnt(0)
+        global_load_dword v1, v0, s[0:1]\ns_waitcnt vmcnt(0)
+        global_store_dword v0, v1, s[18:19]
+        work_queue_reply 16, 0
+        s_branch next
+        stop:";
+    let target = "gfx900".parse().unwrap();
+    for backend in backends() {
+        let agent = open(target, backend, 2);
+        let kernel = agent
+            .load(&assemble(target, body))
+            .unwrap()
+            .kernel("test")
+            .unwrap();
+        let queue =
+            WorkQueue::<u64, u32>::start(&kernel, Grid::new([2], [1]), 2, &[Argument::Address(0)])
+                .unwrap();
+        let constant = agent.buffer_from(&[0u32]).unwrap();
+        queue.call(&constant.address()).unwrap();
+        let buffer = agent.buffer_from(&[7u32]).unwrap();
+        let address = buffer.address();
+        assert_eq!(queue.call_batch(&[address; 2]).unwrap(), [7; 2]);
+        drop(buffer);
+        // Both workers remember its range, and must forget it.
+        let deadline = Instant::now() + Duration::from_secs(20);
+        let error = std::iter::repeat_with(|| queue.call(&address))
+            .take_while(|_| Instant::now() < deadline)
+            .find_map(Result::err);
+        assert!(error.unwrap().to_string().contains("invalid read"));
+    }
+}

@@ -2,6 +2,7 @@
 
 mod block;
 mod engine;
+mod era;
 mod explain;
 mod heap;
 mod image;
@@ -12,6 +13,7 @@ mod space;
 
 pub use block::PADDING;
 pub use engine::{Engine, Launch, LaunchReport};
+pub use era::Era;
 pub use heap::ProcessHeap;
 pub use image::Image;
 pub use space::{Memory, Region};

@@ -4,10 +4,18 @@
 //! Snapshots are shared until the space changes. An address that the snapshot lacks is looked up
 //! in the live space, since a resident kernel may be handed newer memory.
 
-use super::{Image, block::Block, mappings};
+use super::{Era, Image, block::Block, mappings};
 use crate::{DeviceMemory, Error, Heap, Placement, Profile};
 use parking_lot::{Mutex, RwLock};
-use std::{cmp::Reverse, collections::BTreeMap, ptr::NonNull, sync::Arc};
+use std::{
+    cmp::Reverse,
+    collections::BTreeMap,
+    ptr::NonNull,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+};
 
 /// A run of addresses that a kernel may read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -81,12 +89,17 @@ impl Snapshot {
 pub(super) struct AddressSpace {
     pub heap: Arc<dyn Heap>,
     live: Mutex<Live>,
+    removals: AtomicU64,
 }
 
 impl AddressSpace {
     pub fn new(heap: Arc<dyn Heap>) -> Self {
         let live = Mutex::default();
-        Self { heap, live }
+        Self {
+            heap,
+            live,
+            removals: AtomicU64::new(0),
+        }
     }
 
     /// Shared memory for signals or a queue.
@@ -178,6 +191,7 @@ impl Drop for Mapping {
     fn drop(&mut self) {
         let mut live = self.space.live.lock();
         let released = (live.entries.remove(&self.key), live.snapshot.take());
+        self.space.removals.fetch_add(1, Relaxed);
         // Unmapping memory is slow, and needs no lock.
         drop(live);
         drop(released);
@@ -200,13 +214,17 @@ unsafe impl DeviceMemory for MappedBlock {
     }
 }
 
-/// The address space, as one launch sees it. What it has found stays valid until it is dropped.
+/// The address space, as one launch sees it. What it has found stays valid until it is dropped,
+/// or until the engine [renews](Self::renew) its era.
 pub struct Memory<'a> {
     space: &'a AddressSpace,
     profile: Profile,
     snapshot: Arc<Snapshot>,
     /// What was found after the launch began, by start address.
     late: RwLock<BTreeMap<u64, Entry>>,
+    era: Mutex<Era>,
+    /// The count of the space's removals when `late` was last cleared of them.
+    removals: AtomicU64,
 }
 
 impl<'a> Memory<'a> {
@@ -216,6 +234,57 @@ impl<'a> Memory<'a> {
             profile,
             snapshot: space.snapshot(),
             late: RwLock::default(),
+            era: Mutex::default(),
+            removals: AtomicU64::new(0),
+        }
+    }
+
+    pub fn era(&self) -> Era {
+        self.era.lock().clone()
+    }
+
+    /// Gives up the buffers that are newer than the launch and have been dropped, and brings `era`
+    /// up to date.
+    ///
+    /// # Safety
+    /// Every thread that uses this memory holds an era, and uses no region that was found under
+    /// an era with another number.
+    #[inline]
+    pub unsafe fn renew(&self, era: &mut Era) {
+        let removals = self.space.removals.load(Relaxed);
+        if self.removals.load(Relaxed) != removals {
+            self.removals.store(removals, Relaxed);
+            self.give_up_dropped_buffers();
+        }
+        if era.has_ended() {
+            *era = self.era();
+        }
+    }
+
+    #[cold]
+    fn give_up_dropped_buffers(&self) {
+        let mut late = self.late.write();
+        if late.is_empty() {
+            return;
+        }
+        let now = self.space.snapshot();
+        let is_dropped =
+            |_: &u64, entry: &mut Entry| match (&entry.owner, now.find(entry.region.start)) {
+                (
+                    Owner::Buffer(own),
+                    Some(Entry {
+                        owner: Owner::Buffer(live),
+                        ..
+                    }),
+                ) => !Arc::ptr_eq(own, live),
+                (owner, _) => matches!(owner, Owner::Buffer(_)),
+            };
+        let dropped: Vec<_> = late
+            .extract_if(.., is_dropped)
+            .map(|(_, entry)| entry)
+            .collect();
+        if !dropped.is_empty() {
+            self.era.lock().advance(dropped);
         }
     }
 
