@@ -102,11 +102,8 @@ pub fn load(gpu: Gpu, object: &CodeObject, externals: Externals) -> Result<RocrE
         functions.ok_or_else(|| Error::Device("AMD's HSA runtime is too old".into()))?;
     // ROCr keeps a code object's segments together, so one distance serves for all.
     // SAFETY: the loaded code object lives with the executable, and the place has room.
-    own.base = attribute(|place| {
-        check("the loader", unsafe {
-            info(loaded, loaded_info::LOAD_DELTA, place)
-        })
-    })?;
+    let distance = |place| unsafe { info(loaded, loaded_info::LOAD_DELTA, place) };
+    own.base = attribute(|place| check("the loader", distance(place)))?;
     let first = object.segments.first().map_or(0, |segment| segment.address);
     // SAFETY: it only looks the address up.
     check("the loader", unsafe {

@@ -76,9 +76,9 @@ impl Memory {
 impl Drop for Memory {
     fn drop(&mut self) {
         match &self.origin {
-            // SAFETY: it came from a pool, and is freed once.
             Origin::Pool { .. } => {
-                _ = unsafe { (self.rocr.hsa_amd_memory_pool_free)(self.bytes.as_ptr().cast()) }
+                // SAFETY: it came from a pool, and is freed once.
+                unsafe { (self.rocr.hsa_amd_memory_pool_free)(self.bytes.as_ptr().cast()) };
             }
             Origin::Locked { host, locks } => {
                 let own = (self.addresses(), *host);

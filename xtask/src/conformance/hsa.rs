@@ -133,6 +133,10 @@ impl Suite<'_> {
     }
 
     fn examples(&self) -> Result<()> {
+        // These two assert their own results.
+        for example in ["persistent", "filter"] {
+            tools::output(tools::cargo().args(["run", "--quiet", "--example", example]))?;
+        }
         let in_both = "in HSA's buffer, the squares add up to 338350\nin OpenCL's buffer, the squares add up to 338350\n";
         for (source, expected) in [
             (

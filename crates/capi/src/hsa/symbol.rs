@@ -16,7 +16,7 @@ pub struct Symbol {
 }
 
 enum Kind {
-    Kernel(KernelDescriptor),
+    Kernel(Box<KernelDescriptor>),
     Variable {
         bytes: u32,
         alignment: u32,
@@ -40,7 +40,7 @@ impl Symbol {
         let kernels = kernels.map(|kernel| {
             symbol(
                 &object.symbols[kernel.symbol],
-                Kind::Kernel(kernel.descriptor.clone()),
+                Kind::Kernel(kernel.descriptor.clone().into()),
             )
         });
         let variables = object.symbols.iter().filter_map(|own| {
