@@ -58,7 +58,7 @@ impl<'a> Interpreter<'a> {
     fn lift(&mut self, entry: Entry) -> Option<()> {
         let (launch, start) = (self.surroundings.launch, Instant::now());
         let image = engine::image_at(launch, entry.pc)?;
-        let mut blocks = image.cache::<Translations>().interpreted.0.lock();
+        let mut blocks = Translations::of(&image, launch).interpreted.0.lock();
         let block = blocks.entry(entry).or_insert_with(|| {
             let block = engine::machine(launch).lift_exactly(&ImageCode(&image), entry);
             debug_assert!(block.validate().is_ok(), "{:?}\n{block}", block.validate());

@@ -3,9 +3,11 @@
 //! Besides these scalars, EXEC has a bit for each work-item, and the first VGPRs hold their ids.
 
 use smallvec::SmallVec;
-use wavesmith_hsaco::{KernelAbi, SgprValue};
-use wavesmith_ir::scalar_slot::{GPR_ALLOC, HW_ID, LDS_ALLOC, MODE, SYNC_TICKET, TRAPSTS};
-use wavesmith_isa::Features;
+use wavesmith_hsaco::{Field, KernelAbi, SgprValue};
+use wavesmith_ir::scalar_slot::{
+    FLAT_SCRATCH, GPR_ALLOC, HW_ID, LDS_ALLOC, MODE, SYNC_TICKET, TRAPSTS,
+};
+use wavesmith_isa::{Features, sreg};
 use wavesmith_runtime::host::Launch;
 
 /// Scratch memory is allocated in units of this many bytes a wave.
@@ -35,8 +37,10 @@ pub enum Initial {
     GroupId(usize),
     /// See [`SgprValue::GroupInfo`].
     GroupInfo,
-    /// The wave's place in its group.
-    WaveIndex,
+    /// The group's index along Y, and from bit 16 along Z.
+    GroupIdsYZ,
+    /// The wave's place in its group, shifted left so far.
+    WaveIndex(u32),
     /// The address of the wave's scratch memory, with these bits set above it.
     Scratch(u64),
 }
@@ -50,6 +54,8 @@ pub enum LaunchValue {
     DispatchId,
     GroupCount(usize),
     LdsAlloc,
+    /// The dword of the arguments at this index.
+    Argument(u32),
 }
 
 impl LaunchValue {
@@ -61,6 +67,14 @@ impl LaunchValue {
             Self::DispatchId => launch.dispatch_id,
             Self::GroupCount(axis) => launch.grid.group_counts()[axis].into(),
             Self::LdsAlloc => KernelAbi::lds_alloc(launch.packet.group_segment_size).into(),
+            Self::Argument(index) => {
+                // What lies past the arguments is unspecified.
+                let (address, mut dword) = (launch.packet.kernarg_address, [0; 4]);
+                launch
+                    .memory
+                    .read(address.wrapping_add(4 * u64::from(index)), &mut dword);
+                u32::from_le_bytes(dword).into()
+            }
         }
     }
 }
@@ -90,6 +104,7 @@ impl Start {
                 SgprValue::KernargPtr => Launch(LaunchValue::Kernarg),
                 SgprValue::DispatchId => Launch(LaunchValue::DispatchId),
                 SgprValue::GroupCount(axis) => Launch(LaunchValue::GroupCount(axis)),
+                SgprValue::Argument(index) => Launch(LaunchValue::Argument(index)),
                 SgprValue::PrivateSegmentSize => Constant(private_bytes),
                 // Each wave has a scratch base of its own.
                 SgprValue::ScratchWaveOffset => Constant(0),
@@ -113,10 +128,23 @@ impl Start {
             };
             set(first, sgpr.value.count() > 1, value);
         }
+        if launch.target.has(Features::ARCHITECTED_SCRATCH) && scratch_bytes > 0 {
+            set(FLAT_SCRATCH, true, Scratch(0));
+        }
+        if launch.target.has(Features::ARCHITECTED_GROUP_IDS) {
+            let has_depth = launch.descriptor.is_set(Field::GroupIdZ);
+            set(
+                sreg::TTMP + 7,
+                false,
+                if has_depth { GroupIdsYZ } else { GroupId(1) },
+            );
+            set(sreg::TTMP + 8, false, WaveIndex(25));
+            set(sreg::TTMP + 9, false, GroupId(0));
+        }
         set(MODE, false, Constant(abi.mode.into()));
         set(TRAPSTS, false, Constant(0));
         set(SYNC_TICKET, false, Constant(0));
-        set(HW_ID, false, WaveIndex);
+        set(HW_ID, false, WaveIndex(0));
         set(GPR_ALLOC, false, Constant(abi.gpr_alloc().into()));
         set(LDS_ALLOC, false, Launch(LaunchValue::LdsAlloc));
         Self {
@@ -126,6 +154,7 @@ impl Start {
         }
     }
 }
+
 /// The last dword of the scratch resource: 32-bit elements, in runs of a wave, indexed by lane.
 fn scratch_resource_flags(abi: &KernelAbi) -> u32 {
     const SELECT_XYZW: u32 = 4 | 5 << 3 | 6 << 6 | 7 << 9;

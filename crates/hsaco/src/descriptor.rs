@@ -64,10 +64,28 @@ impl KernelDescriptor {
             layout,
             bytes: [0; _],
         };
-        for &(field, value) in defaults {
-            descriptor.set(field, value);
+        let rdna = [
+            (Field::Wave32, (target.wave_lanes == 32).into()),
+            (Field::WgpMode, 1),
+            (Field::MemOrdered, 1),
+            (Field::ForwardProgress, 1),
+        ];
+        for &(field, value) in defaults.iter().chain(&rdna) {
+            if field.exists_on(target) {
+                descriptor.set(field, value);
+            }
         }
         descriptor
+    }
+
+    /// `target`, with this kernel's wave size.
+    pub fn target(&self, target: Target) -> Target {
+        let is_narrow = Field::Wave32.exists_on(target) && self.is_set(Field::Wave32);
+        let wave_lanes = if is_narrow { 32 } else { 64 };
+        Target {
+            wave_lanes,
+            ..target
+        }
     }
 
     /// Reads the descriptor at the start of `bytes`, which may run on past its end.

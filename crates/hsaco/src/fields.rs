@@ -1,7 +1,7 @@
 //! The descriptor's fields: where each lies in the two layouts, and what source text calls it.
 
 use crate::Layout;
-use wavesmith_isa::{Generation, Target};
+use wavesmith_isa::{Features, Generation, Target};
 
 /// A run of bits, counted from the start of the descriptor.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,6 +36,10 @@ const fn rsrc2(bit: u16, width: u8) -> Places {
 }
 const fn property(bit: u16) -> Places {
     both(56, bit, 1)
+}
+/// In the third resource register or the words after the properties, which version 2 lacks.
+const fn v3(byte: u16, bit: u16, width: u8) -> Places {
+    (at(byte, bit, width), None)
 }
 const fn v2(byte: u16, bit: u16, width: u8) -> Places {
     (None, at(byte, bit, width))
@@ -75,14 +79,17 @@ fields! {
     KernargPtr property(3), ".amdhsa_user_sgpr_kernarg_segment_ptr", ["enable_sgpr_kernarg_segment_ptr"];
     DispatchId property(4), ".amdhsa_user_sgpr_dispatch_id", ["enable_sgpr_dispatch_id"];
     FlatScratchInit property(5), ".amdhsa_user_sgpr_flat_scratch_init", ["enable_sgpr_flat_scratch_init"];
+    PreloadLength v3(58, 0, 7), ".amdhsa_user_sgpr_kernarg_preload_length", [];
+    PreloadOffset v3(58, 7, 9), ".amdhsa_user_sgpr_kernarg_preload_offset", [];
     PrivateSegmentSizeSgpr property(6), ".amdhsa_user_sgpr_private_segment_size", ["enable_sgpr_private_segment_size"];
     GroupCountX v2(56, 7, 1), "", ["enable_sgpr_grid_workgroup_count_x"];
     GroupCountY v2(56, 8, 1), "", ["enable_sgpr_grid_workgroup_count_y"];
     GroupCountZ v2(56, 9, 1), "", ["enable_sgpr_grid_workgroup_count_z"];
-    Wave32 property(10), "", ["enable_wavefront_size32"];
+    Wave32 property(10), ".amdhsa_wavefront_size32", ["enable_wavefront_size32"];
     UsesDynamicStack (at(56, 11, 1), at(56, 20, 1)), ".amdhsa_uses_dynamic_stack", ["is_dynamic_callstack"];
 
     ScratchWaveOffset rsrc2(0, 1), ".amdhsa_system_sgpr_private_segment_wavefront_offset", ["enable_sgpr_private_segment_wave_byte_offset", "compute_pgm_rsrc2_scratch_en"];
+    HasScratch v3(52, 0, 1), ".amdhsa_enable_private_segment", [];
     GroupIdX rsrc2(7, 1), ".amdhsa_system_sgpr_workgroup_id_x", ["enable_sgpr_workgroup_id_x", "compute_pgm_rsrc2_tgid_x_en"];
     GroupIdY rsrc2(8, 1), ".amdhsa_system_sgpr_workgroup_id_y", ["enable_sgpr_workgroup_id_y", "compute_pgm_rsrc2_tgid_y_en"];
     GroupIdZ rsrc2(9, 1), ".amdhsa_system_sgpr_workgroup_id_z", ["enable_sgpr_workgroup_id_z", "compute_pgm_rsrc2_tgid_z_en"];
@@ -102,9 +109,14 @@ fields! {
     DebugMode rsrc1(22, 1), "", ["debug_mode", "compute_pgm_rsrc1_debug_mode"];
     IeeeMode rsrc1(23, 1), ".amdhsa_ieee_mode", ["enable_ieee_mode", "compute_pgm_rsrc1_ieee_mode"];
     Fp16Overflow rsrc1(26, 1), ".amdhsa_fp16_overflow", [];
-    WgpMode rsrc1(29, 1), "", ["enable_wgp_mode", "compute_pgm_rsrc1_wgp_mode"];
-    MemOrdered rsrc1(30, 1), "", ["enable_mem_ordered", "compute_pgm_rsrc1_mem_ordered"];
-    ForwardProgress rsrc1(31, 1), "", ["enable_fwd_progress", "compute_pgm_rsrc1_fwd_progress"];
+    WgpMode rsrc1(29, 1), ".amdhsa_workgroup_processor_mode", ["enable_wgp_mode", "compute_pgm_rsrc1_wgp_mode"];
+    MemOrdered rsrc1(30, 1), ".amdhsa_memory_ordered", ["enable_mem_ordered", "compute_pgm_rsrc1_mem_ordered"];
+    ForwardProgress rsrc1(31, 1), ".amdhsa_forward_progress", ["enable_fwd_progress", "compute_pgm_rsrc1_fwd_progress"];
+    RoundRobin v3(48, 21, 1), ".amdhsa_round_robin_scheduling", [];
+    AccumulatorBlock v3(44, 0, 6), "", [];
+    SplitsGroups v3(44, 16, 1), ".amdhsa_tg_split", [];
+    SharedVgprs v3(44, 0, 4), ".amdhsa_shared_vgpr_count", [];
+    PrefetchedLines v3(44, 4, 8), ".amdhsa_inst_pref_size", [];
 
     TrapHandler rsrc2(6, 1), "", ["enable_trap_handler", "compute_pgm_rsrc2_trap_handler"];
     MemoryExceptions rsrc2(13, 2), "", ["enable_exception_msb", "compute_pgm_rsrc2_excp_en_msb"];
@@ -179,8 +191,20 @@ impl Field {
         match self {
             Self::Fp16Overflow => target.generation() >= Generation::Gfx9,
             Self::Wave32 | Self::WgpMode | Self::MemOrdered | Self::ForwardProgress => {
-                target.generation() > Generation::Gfx9
+                target.has(Features::WAVE32)
             }
+            Self::PrivateSegmentBuffer | Self::FlatScratchInit | Self::ScratchWaveOffset => {
+                !target.has(Features::ARCHITECTED_SCRATCH)
+            }
+            Self::HasScratch => target.has(Features::ARCHITECTED_SCRATCH),
+            Self::PreloadLength | Self::PreloadOffset => target.has(Features::PRELOADS_ARGUMENTS),
+            Self::AccumulatorBlock | Self::SplitsGroups => target.has(Features::UNIFIED_REGISTERS),
+            Self::Dx10Clamp | Self::IeeeMode => !target.has(Features::FIXED_IEEE_MODE),
+            Self::RoundRobin => target.generation() >= Generation::Gfx12,
+            Self::SharedVgprs => {
+                matches!(target.generation(), Generation::Gfx10 | Generation::Gfx11)
+            }
+            Self::PrefetchedLines => target.generation() >= Generation::Gfx11,
             _ => true,
         }
     }

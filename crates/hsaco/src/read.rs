@@ -39,6 +39,7 @@ pub struct CodeObject<'a> {
     pub bytes: &'a [u8],
     pub kind: FileKind,
     pub version: Version,
+    /// With the first kernel's wave size.
     pub target: Target,
     /// Each lies below [`Self::image_size`].
     pub segments: Vec<Segment<'a>>,
@@ -75,7 +76,8 @@ impl<'a> CodeObject<'a> {
                 other => return Err(Error::damaged(format!("its ELF type is {}", other.0))),
             },
             version,
-            target: version.target_of_flags(header.e_flags(Le).0, isa)?,
+            target: (version.target_of_flags(header.e_flags(Le).0, isa))
+                .map_err(|error| Version::name_unknown(error, bytes))?,
             segments: read_segments(header, bytes)?,
             sections,
             symbols: Vec::new(),
@@ -85,6 +87,9 @@ impl<'a> CodeObject<'a> {
         };
         object.read_symbols_and_relocations(&table)?;
         object.find_kernels()?;
+        if let Some(first) = object.kernels.first() {
+            object.target = first.descriptor.target(object.target);
+        }
         Ok(object)
     }
 

@@ -21,6 +21,7 @@ const XNACK_V2: u32 = 1;
 const XNACK_SHIFT: u32 = 8;
 const SRAMECC_SHIFT_V3: u32 = 9;
 const SRAMECC_SHIFT: u32 = 10;
+const GENERIC_VERSION_SHIFT: u32 = 24;
 
 impl Version {
     pub fn from_number(number: u32) -> Result<Self, Error> {
@@ -122,8 +123,22 @@ impl Version {
             SRAMECC_SHIFT
         };
         u32::from(target.processor.elf_mach)
+            | u32::from(target.has(Features::GENERIC)) << GENERIC_VERSION_SHIFT
             | field(Features::XNACK, target.xnack) << XNACK_SHIFT
             | field(Features::SRAMECC, target.sramecc) << sramecc_shift
+    }
+
+    /// Names a processor that the table lacks, from the target in the file's metadata.
+    pub(crate) fn name_unknown(error: Error, file: &[u8]) -> Error {
+        let Some(start) = memchr::memmem::find(file, TRIPLE.as_bytes()) else {
+            return error;
+        };
+        let name = file[start + TRIPLE.len()..].iter().take(32);
+        let name = name.take_while(|byte| byte.is_ascii_alphanumeric() || **byte == b'-');
+        match name.map(|&byte| char::from(byte)).collect::<String>() {
+            name if name.parse::<Target>().is_err() => Error::UnknownProcessor(name),
+            _ => error,
+        }
     }
 
     pub(crate) fn target_of_flags(

@@ -1,8 +1,8 @@
 //! Builds a block, giving equal pure operations one value.
 
 use crate::{
-    Access, Block, Entry, ExecState, Exit, Inst, IntoVal, Op, Service, Shape, Type, Val, Value,
-    Width,
+    Access, Block, Entry, ExecState, Exit, Inst, IntoVal, Op, Product, Service, Shape, Type, Val,
+    Value, Width,
 };
 use rustc_hash::FxHashMap;
 use std::cell::{Cell, RefCell};
@@ -38,6 +38,15 @@ impl Builder {
     /// The mask that has every lane.
     pub fn all_lanes(&self) -> u64 {
         u64::MAX >> (64 - self.wave_lanes)
+    }
+
+    pub fn mask_width(&self) -> Width {
+        Width::of_mask(self.wave_lanes)
+    }
+
+    /// A constant lane mask.
+    pub fn mask(&self, bits: u64) -> Val<'_> {
+        self.constant(self.mask_width(), bits)
     }
 
     /// Names the machine instruction that the next operations come from.
@@ -145,6 +154,14 @@ impl Builder {
         let dwords = 0..access.dwords() as u8;
         dwords
             .map(|dword| self.push(Op::Loaded(dword), ty, &[done]))
+            .collect()
+    }
+
+    pub fn product<'b>(&'b self, product: Product, args: &[Val<'b>]) -> Vec<Val<'b>> {
+        let ty = Type::lanes(Width::B32);
+        let done = self.push(Op::Product(product), ty, args);
+        let sums = 0..product.sums() as u8;
+        sums.map(|sum| self.push(Op::Sum(sum), ty, &[done]))
             .collect()
     }
 

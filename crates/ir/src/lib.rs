@@ -11,6 +11,7 @@ pub mod eval;
 mod memory;
 mod op;
 mod print;
+mod product;
 mod simplify;
 pub mod sync;
 mod val;
@@ -23,5 +24,6 @@ pub use op::{
     Denormals, FloatEnv, FloatOp, IntOp, Op, Relation, Rounding, Service, Shape, Type, Width,
     scalar_slot,
 };
+pub use product::Product;
 pub use val::{IntoVal, Val};
 pub use validate::Invalid;

@@ -85,6 +85,7 @@ pub enum AtomicOp {
     Add,
     Sub,
     ReverseSub,
+    SaturatingSub,
     Increment,
     Decrement,
     MinS,
@@ -95,6 +96,10 @@ pub enum AtomicOp {
     Or,
     Xor,
     FloatAdd(Denormals),
+    /// Of two f16 in a dword.
+    HalvesAdd,
+    /// Of two bf16 in a dword.
+    BrainHalvesAdd,
     FloatMin(Denormals),
     FloatMax(Denormals),
     /// `(new, expected)`

@@ -1,6 +1,6 @@
 //! Types and operations.
 
-use crate::Access;
+use crate::{Access, Product};
 
 /// Floats have no type of their own: an operation decides how it reads its bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -16,6 +16,14 @@ impl Width {
             Self::Bool => 1,
             Self::B32 => 32,
             Self::B64 => 64,
+        }
+    }
+
+    pub const fn of_mask(wave_lanes: u32) -> Self {
+        if wave_lanes == 32 {
+            Self::B32
+        } else {
+            Self::B64
         }
     }
 
@@ -86,14 +94,21 @@ pub enum Op {
     Copy,
     Int(IntOp),
     Float(FloatOp, FloatEnv),
-    /// `(bits)`: each lane's own bit of a uniform 64-bit value.
+    /// `(bits)`: each lane's own bit of a uniform value, which has as many bits as there are lanes.
     LaneBit,
-    /// `(mask)`: all lanes' bits as a uniform 64-bit value.
+    /// `(mask)`: all lanes' bits as such a value.
     Ballot,
     /// `(value, lane)`: one lane's element. The lane is in range.
     ReadLane,
     /// `(value, lanes)`: for each lane, the element of another. The lanes are in range.
     Shuffle,
+    /// `(a..., b..., c..., choices...)`: see [`Product`]. Only [`Lifter::lift`] makes it, so only a
+    /// back end that wants it need have it.
+    ///
+    /// [`Lifter::lift`]: ../wavesmith_lift/struct.Lifter.html#method.lift
+    Product(Product),
+    /// `(product)`: one register of its result.
+    Sum(u8),
     /// `(mask, base, low, high, data...)`: see [`Access`].
     Memory(Access),
     /// `(access)`: one dword of what an access read. Lanes outside its mask are unspecified.

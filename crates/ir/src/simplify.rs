@@ -65,13 +65,17 @@ fn binary<'b>(op: IntOp, a: Val<'b>, b: Val<'b>) -> Option<Val<'b>> {
         LeU if a.constant() == Some(0) => Some(a.builder().bool(true)),
         And | Or if a == b => Some(a),
         // Only masks are worth the search.
-        And | Or if a.width() == Width::B32 => None,
+        And | Or if a.width() == Width::B32 && !may_be_mask(a) => None,
         And if is_subset(a, b) => Some(a),
         And if is_subset(b, a) => Some(b),
         Or if is_subset(a, b) => Some(b),
         Or if is_subset(b, a) => Some(a),
         _ => None,
     }
+}
+
+fn may_be_mask(a: Val<'_>) -> bool {
+    a.ty() == Type::uniform(a.builder().mask_width())
 }
 
 fn rejoin<'b>(low: Val<'b>, high: Val<'b>) -> Option<Val<'b>> {
@@ -277,8 +281,8 @@ pub(crate) fn lane_bit(bits: Val<'_>) -> Val<'_> {
 pub(crate) fn ballot(mask: Val<'_>) -> Val<'_> {
     let builder = mask.builder();
     match mask.op() {
-        _ if mask.is_uniform() => mask.select(builder.b64(builder.all_lanes()), 0),
-        Op::LaneBit => mask.arg(0) & builder.all_lanes(),
-        _ => builder.pure(Op::Ballot, Type::uniform(Width::B64), &[mask]),
+        _ if mask.is_uniform() => mask.select(builder.mask(u64::MAX), 0),
+        Op::LaneBit => mask.arg(0),
+        _ => builder.pure(Op::Ballot, Type::uniform(builder.mask_width()), &[mask]),
     }
 }

@@ -246,6 +246,9 @@ impl<'b> Val<'b> {
         if self.is_uniform() {
             return self;
         }
+        if self.width() == Width::B64 {
+            return self.low().read_lane(lane).pack(self.high().read_lane(lane));
+        }
         let lane = lane.into_val(self.builder, Width::B32) & (self.builder.wave_lanes() - 1);
         let op = if lane.is_uniform() {
             Op::ReadLane

@@ -5,7 +5,7 @@
 //! - Floating-point operations are on lanes.
 //! - On 64-bit lanes there are only logic, `Add`, `Sub`, `Shl`, `Shr`, `Low`, `High` and floats.
 //! - The `Loaded` operations of an access follow it directly.
-//! - Register writes come last. They, the exit and cross-lane operations never take a register
+//! - Register writes come last. They, the exit, `ReadLane` and `Shuffle` never take a register
 //!   read directly, so a back end may read a register late and write it early.
 
 use crate::{Access, Block, Exit, FloatOp, Inst, IntOp, Op, Shape, Type, Value, Width};
@@ -39,7 +39,10 @@ impl Block {
         let args = &inst.args;
         require(args.iter().all(|&arg| arg < value), "use before definition")?;
         let widths: Vec<Width> = args.iter().map(|&arg| self[arg].ty.width).collect();
-        require(widths_fit(inst, &widths), "wrong widths")?;
+        require(
+            widths_fit(inst, &widths, Width::of_mask(self.wave_lanes)),
+            "wrong widths",
+        )?;
         let is_uniform = |index: usize| !self[args[index]].on_lanes();
         let shapes_fit = match inst.op {
             Op::Ballot => !inst.on_lanes() && !is_uniform(0),
@@ -74,18 +77,19 @@ fn require(holds: bool, rule: &'static str) -> Result<(), &'static str> {
     holds.then_some(()).ok_or(rule)
 }
 
-fn widths_fit(inst: &Inst, args: &[Width]) -> bool {
+fn widths_fit(inst: &Inst, args: &[Width], mask: Width) -> bool {
     let result = inst.ty.width;
     match inst.op {
         Op::Const(bits) => args.is_empty() && bits <= result.ones(),
         Op::LaneId | Op::GetVector(_) => args.is_empty() && result == B32,
         Op::GetScalar(_) | Op::Fence | Op::Wait(_) => args.is_empty(),
-        Op::GetIndexed | Op::Loaded(_) => args == [B32] && result == B32,
+        Op::GetIndexed | Op::Loaded(_) | Op::Sum(_) => args == [B32] && result == B32,
         Op::SetScalar(_) | Op::Copy => args == [result],
         Op::SetVector(_) => args == [B32, Bool],
         Op::SetIndexed => args == [B32, Bool, B32],
-        Op::LaneBit => args == [B64] && result == Bool,
-        Op::Ballot => args == [Bool] && result == B64,
+        Op::LaneBit => args == [mask] && result == Bool,
+        Op::Ballot => args == [Bool] && result == mask,
+        Op::Product(product) => args == vec![B32; product.arguments().iter().sum()],
         Op::ReadLane | Op::Shuffle => args == [B32, B32] && result == B32,
         Op::Service(_) => args == [B32] && result == B64,
         Op::Memory(access) => {

@@ -3,7 +3,7 @@
 /// Dereferences to the bytes, in memory order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Code {
-    pub(crate) bytes: [u8; 12],
+    pub(crate) bytes: [u8; 20],
     pub(crate) length: u8,
 }
 

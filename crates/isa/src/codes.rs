@@ -1,15 +1,16 @@
 //! The nine-bit codes by which an instruction names a register or a constant.
 
-use crate::{Features, Generation, InlineFloat, Operand, Special, Target, sreg};
+use crate::{Features, Generation, InlineFloat, Operand, Special, Target, sreg, vreg};
 
 pub(crate) const VCC: u16 = 106;
-pub(crate) const M0: u16 = 124;
 const EXEC: u16 = 126;
 const ZERO: u16 = 128;
 const FIRST_FLOAT: u16 = 240;
 pub(crate) const LITERAL: u16 = 255;
 pub(crate) const FIRST_VGPR: u16 = 256;
-pub(crate) const COUNT: usize = 512;
+/// A tenth bit, which the field or its form supplies, marks an accumulation register.
+pub(crate) const FIRST_AGPR: u16 = 768;
+pub(crate) const COUNT: usize = 1024;
 
 bitflags::bitflags! {
     /// Kinds of operand. A code is of one kind, and a slot takes several.
@@ -26,19 +27,23 @@ bitflags::bitflags! {
         const LITERAL = 1 << 7;
         /// Apart, because its code means `off` in a scratch instruction's base.
         const EXEC_HI = 1 << 8;
+        const AGPR = 1 << 9;
+        const NULL = 1 << 10;
     }
 }
 
 impl Class {
     /// What a scalar load can write.
-    pub const SCALAR_DATA: Self = Self::SGPR.union(Self::VCC);
+    pub const SCALAR_DATA: Self = Self::SGPR.union(Self::VCC).union(Self::NULL);
     pub const SCALAR: Self = Self::SCALAR_DATA
         .union(Self::M0_OR_EXEC)
         .union(Self::EXEC_HI);
     pub const SCALAR_OR_SPECIAL: Self = Self::SCALAR.union(Self::SPECIAL);
     pub const UNIFORM: Self = Self::SCALAR_OR_SPECIAL.union(Self::INLINE);
     /// What reaches the vector ALU over the constant bus.
-    pub const ON_BUS: Self = Self::SCALAR_OR_SPECIAL.union(Self::LITERAL);
+    pub const ON_BUS: Self = Self::SCALAR_OR_SPECIAL
+        .union(Self::LITERAL)
+        .difference(Self::NULL);
 }
 
 /// The register pairs that have a name, with `_lo` and `_hi` halves.
@@ -73,6 +78,8 @@ struct Bank {
     /// TBA's code. TMA follows it.
     trap_base: Option<u16>,
     apertures: bool,
+    m0: u16,
+    null: Option<u16>,
 }
 
 const XNACK_MASK: u16 = 104;
@@ -84,6 +91,12 @@ impl Bank {
             Generation::Gfx7 => (104, (112, 12), Some(104), Some(108), false),
             Generation::Gfx8 => (102, (112, 12), Some(102), Some(108), false),
             Generation::Gfx9 => (102, (108, 16), Some(102), None, true),
+            _ => (106, (108, 16), None, None, true),
+        };
+        let (m0, null) = match generation {
+            Generation::Gfx10 => (124, Some(125)),
+            Generation::Gfx11 | Generation::Gfx12 => (125, Some(124)),
+            _ => (124, None),
         };
         Self {
             sgprs,
@@ -91,6 +104,8 @@ impl Bank {
             flat_scratch,
             trap_base,
             apertures,
+            m0,
+            null,
         }
     }
 }
@@ -99,13 +114,13 @@ impl Bank {
 pub(crate) struct Meaning {
     pub class: Class,
     /// Bit `n - 1` is set if an operand of `n` dwords can start here.
-    sizes: u16,
+    sizes: u32,
 }
 
 impl Meaning {
     #[inline]
     pub fn can_span(self, dwords: u8) -> bool {
-        (u32::from(self.sizes) << 1).wrapping_shr(dwords.into()) & 1 != 0
+        (u64::from(self.sizes) << 1).wrapping_shr(dwords.into()) & 1 != 0
     }
 }
 
@@ -118,11 +133,13 @@ pub(crate) struct Codes {
     pub sgprs: u8,
     pub ttmps: u8,
     pub first_ttmp: u16,
+    pub m0: u16,
+    pub null: Option<u16>,
 }
 
 /// The sizes from one dword to `room`.
-fn sizes_within(room: u16) -> u16 {
-    ((1u32 << room.min(16)) - 1) as u16
+fn sizes_within(room: u16) -> u32 {
+    ((1u64 << room.min(32)) - 1) as u32
 }
 
 impl Codes {
@@ -139,13 +156,16 @@ impl Codes {
             sgprs: bank.sgprs,
             ttmps: bank.ttmps.1,
             first_ttmp: bank.ttmps.0,
+            m0: bank.m0,
+            null: bank.null,
         };
-        let xnack_mask = target.has(Features::XNACK).then_some(XNACK_MASK);
+        let xnack_mask = (target.has(Features::XNACK) && u16::from(bank.sgprs) < XNACK_MASK)
+            .then_some(XNACK_MASK);
         for (code, first, count, class) in [
             (Some(0), 0, bank.sgprs, Class::SGPR),
             (Some(bank.ttmps.0), sreg::TTMP, bank.ttmps.1, Class::SGPR),
             (Some(VCC), sreg::VCC, 2, Class::VCC),
-            (Some(M0), sreg::M0, 1, Class::M0_OR_EXEC),
+            (Some(bank.m0), sreg::M0, 1, Class::M0_OR_EXEC),
             (Some(EXEC), sreg::EXEC, 2, Class::M0_OR_EXEC),
             (bank.flat_scratch, sreg::FLAT_SCRATCH, 2, Class::SGPR),
             (xnack_mask, sreg::XNACK_MASK, 2, Class::SGPR),
@@ -157,35 +177,53 @@ impl Codes {
             }
         }
         codes.meanings[usize::from(EXEC + 1)].class = Class::EXEC_HI;
+        // In a wave of 32 lanes it is an ordinary register.
+        codes.meanings[usize::from(VCC + 1)].class = Class::SGPR;
         for value in -16..=64 {
             let code = Self::integer(value);
-            codes.define(code, Operand::Integer(value), Class::INLINE, 0b11);
+            codes.define(code, Operand::Integer(value), Class::INLINE, !0);
         }
         for float in InlineFloat::ALL {
             if float != InlineFloat::InverseTwoPi || target.has(Features::INVERSE_TWO_PI) {
                 let code = Self::float(float);
-                codes.define(code, Operand::Float(float), Class::INLINE, 0b11);
+                codes.define(code, Operand::Float(float), Class::INLINE, !0);
             }
         }
         for (_, special, code) in SPECIALS {
             let operand = Operand::Special(special);
-            if special == Special::LdsDirect {
-                codes.define(code, operand, Class::LDS_DIRECT, 0b1);
-            } else if code > FIRST_FLOAT || bank.apertures {
-                codes.define(code, operand, Class::SPECIAL, 0b11);
+            let exists = match special {
+                Special::Scc => true,
+                Special::Vccz | Special::Execz => target.generation() < Generation::Gfx11,
+                Special::LdsDirect => !target.has(Features::CDNA2),
+                Special::PopsExitingWaveId => {
+                    bank.apertures && target.generation() < Generation::Gfx11
+                }
+                _ => bank.apertures,
+            };
+            match special {
+                _ if !exists => {}
+                Special::LdsDirect => codes.define(code, operand, Class::LDS_DIRECT, 0b1),
+                _ => codes.define(code, operand, Class::SPECIAL, 0b11),
             }
         }
+        if let Some(null) = bank.null {
+            codes.define(null, Operand::Special(Special::Null), Class::NULL, !0);
+        }
         codes.define(LITERAL, Operand::Literal(0), Class::LITERAL, 0b11);
-        for index in 0..256 {
-            codes.meanings[usize::from(FIRST_VGPR + index)] = Meaning {
-                class: Class::VGPR,
-                sizes: sizes_within(256 - index),
-            };
+        let files = [(FIRST_VGPR, Class::VGPR), (FIRST_AGPR, Class::AGPR)];
+        for &(first, class) in &files[..1 + usize::from(target.has(Features::ACCUMULATORS))] {
+            for index in 0..256 {
+                let sizes = match index % 2 == 1 && target.has(Features::UNIFIED_REGISTERS) {
+                    true => 0b1,
+                    false => sizes_within(256 - index),
+                };
+                codes.meanings[usize::from(first + index)] = Meaning { class, sizes };
+            }
         }
         codes
     }
 
-    fn define(&mut self, code: u16, operand: Operand, class: Class, sizes: u16) {
+    fn define(&mut self, code: u16, operand: Operand, class: Class, sizes: u32) {
         self.meanings[usize::from(code)] = Meaning { class, sizes };
         self.operands[usize::from(code)] = operand;
     }
@@ -227,7 +265,7 @@ impl Codes {
             Some(Operand::Literal(_)) => Operand::Literal(literal),
             Some(&operand) => operand,
             None => Operand::Vector {
-                first: code & 255,
+                first: code & 255 | code >> 1 & vreg::ACCUMULATORS,
                 count,
             },
         }
@@ -236,11 +274,12 @@ impl Codes {
     /// The code of an operand's first register, or of a constant, if the processor has it.
     pub fn code(&self, operand: Operand) -> Option<u16> {
         let code = match operand {
-            Operand::Vector { first, .. } => FIRST_VGPR + first,
+            Operand::Vector { first, .. } => FIRST_VGPR + first + (first & vreg::ACCUMULATORS),
             Operand::Scalar { first, .. } => (*self.scalar_codes.get(usize::from(first))?)?.into(),
             Operand::Integer(value @ -16..=64) => Self::integer(value),
             Operand::Float(float) => Self::float(float),
             Operand::Literal(_) => LITERAL,
+            Operand::Special(Special::Null) => self.null?,
             Operand::Special(special) => SPECIALS[special as usize].2,
             Operand::None | Operand::Integer(_) | Operand::Immediate(_) => return None,
         };

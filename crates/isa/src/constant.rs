@@ -2,7 +2,7 @@
 
 use crate::codes::Codes;
 use crate::{InlineFloat, Operand, Type};
-use half::f16;
+use half::{bf16, f16};
 
 /// Why a number cannot be an operand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,7 +18,7 @@ pub(crate) enum Unfit {
 /// The width of one element.
 pub(crate) fn width(ty: Type) -> u8 {
     match ty {
-        Type::B16 | Type::F16 | Type::K16 | Type::Mixed => 16,
+        Type::B16 | Type::F16 | Type::Bf16 | Type::K16 | Type::Mixed => 16,
         Type::B64 | Type::I64 | Type::F64 | Type::Mask => 64,
         _ => 32,
     }
@@ -50,7 +50,7 @@ pub(crate) fn integer_literal(value: i64, ty: Type) -> Result<u32, Unfit> {
             _ => Err(Unfit::Inexact),
         },
         _ if !fits(value, width(ty).min(32)) => Err(Unfit::TooWide(width(ty).min(32))),
-        Type::F16 | Type::K16 | Type::Mixed => Ok((value as u16).into()),
+        Type::F16 | Type::Bf16 | Type::K16 | Type::Mixed => Ok((value as u16).into()),
         _ => Ok(value as u32),
     }
 }
@@ -70,7 +70,8 @@ pub(crate) fn integer(codes: &Codes, value: i64, ty: Type) -> Result<Operand, Un
     let inline = match ty {
         Type::F64 => inline_float(codes, u64::from(literal) << 32, ty),
         Type::B16 | Type::B64 | Type::I64 | Type::Mask => None,
-        Type::F16 | Type::Mixed => inline_integer((literal as i16).into())
+        Type::LooseF16 => inline_integer((literal as i32).into()),
+        Type::F16 | Type::Bf16 | Type::Mixed => inline_integer((literal as i16).into())
             .or_else(|| inline_float(codes, literal.into(), ty)),
         _ => inline_integer((literal as i32).into())
             .or_else(|| inline_float(codes, literal.into(), ty)),
@@ -82,7 +83,16 @@ pub(crate) fn integer(codes: &Codes, value: i64, ty: Type) -> Result<Operand, Un
 pub(crate) fn float_bits(value: f64, ty: Type) -> Result<i64, Unfit> {
     let (bits, rounded, width) = match (ty, width(ty)) {
         (_, 64) => return Ok(value.to_bits() as i64),
-        (Type::PackedF16, _) | (_, 16) => {
+        (Type::Bf16 | Type::PackedBf16, _) => {
+            // LLVM takes 1/(2π) for the inline constant, which is truncated.
+            let truncated = (value as f32).to_bits() >> 16;
+            let half = match value as f32 == 0.159_154_94 {
+                true => bf16::from_bits(truncated as u16),
+                false => bf16::from_f64(value),
+            };
+            (half.to_bits().into(), half.to_f64(), 16)
+        }
+        (Type::PackedF16 | Type::LooseF16, _) | (_, 16) => {
             let half = f16::from_f64(value);
             (half.to_bits().into(), half.to_f64(), 16)
         }

@@ -1,8 +1,9 @@
 //! Puts operands and modifiers into a form's fields.
 
 use crate::check::Violation;
-use crate::codes::Class;
-use crate::form::{Form, Kind, ModifierSlot, Role, Slot, Style};
+use crate::codes::{self, Class};
+use crate::field::Bits;
+use crate::form::{Form, Kind, ModifierSlot, Role, Slot};
 use crate::{Code, Encoded, Instruction, InstructionSet, Modifier, Operand, Target};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -22,14 +23,16 @@ pub(crate) enum Misfit {
     /// This slot shares its field with an earlier one, and differs from it.
     Unpaired(usize),
     SourceModifier(usize, Modifier),
+    /// This slot's register has a `.l` or `.h` that it cannot have, or no room for one.
+    Half(usize),
     ModifierRange(Modifier),
 }
 
 /// Fills in a form: first the modifiers, which decide the sizes of operands, and then those.
 pub(crate) struct Encoder<'a> {
     encoded: Encoded<'a>,
-    /// The export fields that a slot has filled.
-    filled: u64,
+    /// The shared fields that a slot has filled.
+    filled: Bits,
     /// How many sources are scalar.
     scalars: u8,
 }
@@ -52,16 +55,49 @@ impl<'a> Encoder<'a> {
 
     #[inline]
     pub fn modifier(&mut self, slot: &ModifierSlot, value: i64) -> Result<(), Misfit> {
-        let placed = slot.field.place(value as u32);
-        let is_unset = slot.style == Style::Required && value == 0;
-        if !slot.range().contains(&value)
-            || placed & !self.encoded.form.modifier_bits != 0
-            || is_unset
-        {
+        let form = self.encoded.form;
+        let word = self.encoded.word & !slot.field.mask() | slot.place(value as u32);
+        let frozen = form.identifying | !form.modifier_bits;
+        if !slot.range().contains(&value) || (word ^ self.encoded.word) & frozen != 0 {
             return Err(Misfit::ModifierRange(slot.modifier));
         }
-        self.encoded.word = self.encoded.word & !slot.field.mask() | placed;
+        self.encoded.word = word;
         Ok(())
+    }
+
+    /// For a VGPR in a [`Kind::Half`] slot. Without `.l` or `.h`, `op_sel` decides.
+    pub fn half(
+        &mut self,
+        index: usize,
+        slot: &Slot,
+        code: u16,
+        high: Option<bool>,
+    ) -> Result<(), Misfit> {
+        let is_too_far = slot.field.place((code ^ slot.flip).into()) & slot.grows != 0;
+        if is_too_far || high == Some(false) && self.encoded.word & slot.grows != 0 {
+            return Err(Misfit::Half(index));
+        }
+        self.encoded.word |= slot.grows * Bits::from(high == Some(true));
+        Ok(())
+    }
+
+    /// Each entry is a first register and a count.
+    pub fn list(&mut self, index: usize, slot: &Slot, entries: &[(u8, u8)]) -> Result<(), Misfit> {
+        let wanted = self
+            .encoded
+            .address_entries(slot)
+            .into_iter()
+            .filter(|&count| count != 0);
+        if !wanted.eq(entries.iter().map(|entry| entry.1)) {
+            return Err(Misfit::Size(index, self.encoded.address_dwords()));
+        }
+        for (entry, &(first, _)) in entries.iter().enumerate() {
+            self.encoded.set_address_register(entry, first);
+        }
+        match self.encoded.is_valid_list(slot) {
+            true => Ok(()),
+            false => Err(Misfit::Size(index, self.encoded.address_dwords())),
+        }
     }
 
     pub fn has_literal(&self) -> bool {
@@ -118,19 +154,28 @@ impl<'a> Encoder<'a> {
         if !meaning.class.intersects(slot.accepts) {
             return Err(wrong);
         }
+        if slot.kind == Kind::AddressList {
+            return self.list(index, slot, &[(code as u8, count)]);
+        }
         let placed = slot.field.place(((code ^ slot.flip) >> slot.scale).into());
-        if slot.kind == Kind::Enabled {
+        if slot.kind == Kind::Enabled || self.encoded.form.partner.is_some() {
             self.share(index, slot, placed | slot.grows)?;
         }
         self.encoded.word |= placed;
         self.scalars +=
             u8::from(matches!(slot.role, Role::Src(_)) & meaning.class.intersects(Class::ON_BUS));
         let needed = self.encoded.dwords(slot);
-        if count != needed && !(slot.kind == Kind::ImageAddress && count > needed) {
+        let is_generous = match slot.kind {
+            Kind::ImageAddress => count > needed,
+            // Older assemblers had no runs of five to seven registers.
+            Kind::ExactAddress => count == 8 && (5..8).contains(&needed),
+            _ => false,
+        };
+        if count != needed && !is_generous {
             return Err(Misfit::Size(index, needed));
         }
         let is_held = slot.kind == Kind::Constant || slot.code(placed) == code;
-        match is_held && meaning.can_span(count) {
+        match is_held && slot.can_span(meaning, code, count) {
             true => Ok(()),
             false => Err(wrong),
         }
@@ -145,7 +190,7 @@ impl<'a> Encoder<'a> {
         }
     }
 
-    fn share(&mut self, index: usize, slot: &Slot, bits: u64) -> Result<(), Misfit> {
+    fn share(&mut self, index: usize, slot: &Slot, bits: Bits) -> Result<(), Misfit> {
         let mask = slot.field.mask() | slot.grows;
         if (self.encoded.word ^ bits) & mask & self.filled != 0 {
             return Err(Misfit::Unpaired(index));
@@ -165,14 +210,18 @@ impl<'a> Encoder<'a> {
 }
 
 pub fn encode(target: Target, instruction: &Instruction) -> Result<Code, EncodeError> {
-    Ok(InstructionSet::of(target).encode(instruction)?.code())
+    Ok(InstructionSet::of(target.with_all_operands())
+        .encode(instruction)?
+        .code())
 }
 
 impl InstructionSet {
     pub fn encode(&self, instruction: &Instruction) -> Result<Encoded<'_>, EncodeError> {
         let forms = self.forms(instruction.op).iter();
         let mut reason = format!("it has no such encoding on {}", self.target);
-        for form in forms.filter(|form| form.encoding == instruction.encoding) {
+        for form in forms.filter(|form| {
+            (form.encoding, form.partner) == (instruction.encoding, instruction.partner)
+        }) {
             match self.encode_as(form, instruction) {
                 Ok(encoded) if encoded.instruction() == *instruction => return Ok(encoded),
                 Ok(_) => reason = "it has no place for some operand or modifier".into(),
@@ -208,6 +257,20 @@ impl InstructionSet {
                 }
                 Role::Offset => Operand::Immediate(instruction.offset() >> slot.scale),
             };
+            match (slot.kind, operand) {
+                (Kind::AddressList, Operand::Vector { first, .. }) => {
+                    let registers = [first as u8].into_iter().chain(instruction.more_addresses);
+                    let entries = registers.zip(encoder.encoded.address_entries(slot));
+                    let entries: Vec<_> = entries.filter(|entry| entry.1 != 0).collect();
+                    encoder.list(index, slot, &entries)?;
+                    continue;
+                }
+                (Kind::Half, Operand::Vector { first, .. }) => {
+                    let high = instruction.source_has(slot.op_sel_bit(), Modifier::OpSel);
+                    encoder.half(index, slot, codes::FIRST_VGPR + first, Some(high))?;
+                }
+                _ => {}
+            }
             encoder.operand(index, slot, operand)?;
         }
         encoder.finish()

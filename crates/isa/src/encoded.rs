@@ -1,9 +1,10 @@
 //! Machine code whose form is known, and its decoding.
 
+use crate::field::{Bits, Field};
 use crate::form::{Form, Kind, Role, Slot};
 use crate::{
-    Code, Features, Instruction, InstructionSet, Modifier, Op, Operand, Target, Traits, Type,
-    codes, role,
+    Code, Element, Features, Instruction, InstructionSet, Modifier, Op, Operand, Target, Traits,
+    Type, codes, role,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -19,7 +20,7 @@ pub enum DecodeError {
 /// Like the hardware, it ignores unused bits and does not count constant bus reads. An operand or a
 /// modifier that means nothing on `target` is an error.
 pub fn decode(target: Target, bytes: &[u8]) -> Result<(Instruction, usize), DecodeError> {
-    let encoded = InstructionSet::of(target).fetch(bytes)?;
+    let encoded = InstructionSet::of(target.with_all_operands()).fetch(bytes)?;
     match encoded.is_meaningful() {
         true => Ok((encoded.instruction(), encoded.length())),
         false => Err(DecodeError::Unknown(encoded.word as u32)),
@@ -32,22 +33,21 @@ pub fn decode(target: Target, bytes: &[u8]) -> Result<(Instruction, usize), Deco
 pub struct Encoded<'a> {
     pub(crate) set: &'a InstructionSet,
     pub(crate) form: &'a Form,
-    pub(crate) word: u64,
+    pub(crate) word: Bits,
     pub(crate) literal: Option<u32>,
 }
 
 impl<'a> Encoded<'a> {
-    /// From the next eight bytes of code. Only 32-bit formats take a literal.
+    /// From the next four dwords of code. A fifth is for the caller to add.
     #[inline]
-    pub(crate) fn from_window(set: &'a InstructionSet, form: &'a Form, window: u64) -> Self {
-        let [first, second] = form.literal_fields.map(|field| field.get(window));
-        let literal = u32::from(codes::LITERAL);
-        let has_literal = form.always_literal | (first == literal) | (second == literal);
+    pub(crate) fn from_window(set: &'a InstructionSet, form: &'a Form, window: Bits) -> Self {
+        let is_literal = |field: &Field| field.get(window) == codes::LITERAL.into();
+        let has_literal = form.always_literal | form.literal_fields.iter().any(is_literal);
         Self {
             set,
             form,
             word: window & form.word_mask(),
-            literal: has_literal.then_some((window >> 32) as u32),
+            literal: has_literal.then_some(window.wrapping_shr(32 * u32::from(form.dwords)) as u32),
         }
     }
 
@@ -62,12 +62,12 @@ impl<'a> Encoded<'a> {
     }
 
     pub fn code(&self) -> Code {
-        let literal = u128::from(self.literal.unwrap_or(0)) << (32 * self.form.dwords);
-        let all = (u128::from(self.word) | literal).to_le_bytes();
-        Code {
-            bytes: *all.first_chunk().expect("12 of 16 bytes"),
-            length: self.length() as u8,
-        }
+        let mut bytes = [0; _];
+        bytes[..16].copy_from_slice(&self.word.to_le_bytes());
+        let literal = self.literal.unwrap_or(0).to_le_bytes();
+        bytes[4 * usize::from(self.form.dwords)..][..4].copy_from_slice(&literal);
+        let length = self.length() as u8;
+        Code { bytes, length }
     }
 
     /// Where a branch to a label goes, in bytes from the end of this instruction.
@@ -94,13 +94,31 @@ impl<'a> Encoded<'a> {
             }
             Kind::Enabled => (self.word & slot.grows == slot.grows).into(),
             Kind::ImageData => self.image_dwords(),
+            Kind::ExactAddress => match self.address_dwords() {
+                13.. => 16,
+                count => count,
+            },
+            Kind::AddressList => self.address_entries(slot)[0],
+            Kind::Chosen => {
+                let choice = (self.word & slot.grows) >> slot.grows.trailing_zeros();
+                Element::CHOICES
+                    .get(choice as usize)
+                    .map_or(8, |element| element.bits() as u8)
+            }
             _ => slot.dwords,
         }
     }
 
+    /// Whether an image instruction returns one channel of four texels or samples.
+    pub(crate) fn gathers(&self) -> bool {
+        let loads_one_sample =
+            self.form.op == Op::image_msaa_load && !self.image_fields().last_address_is_run;
+        self.form.traits.contains(Traits::GATHERS) && !loads_one_sample
+    }
+
     fn image_dwords(&self) -> u8 {
-        let fields = &self.set.layout.mimg;
-        let channels = match self.form.traits.contains(Traits::GATHERS) {
+        let fields = self.image_fields();
+        let channels = match self.gathers() {
             true => 4,
             false => fields.dmask.get(self.word).count_ones().max(1),
         };
@@ -117,12 +135,25 @@ impl<'a> Encoded<'a> {
         }
     }
 
+    /// The code in a slot, and whether it names the high half of a VGPR.
+    #[inline]
+    pub(crate) fn code_and_half(&self, slot: &Slot) -> (u16, bool) {
+        let is_vgpr = slot.code(self.word) >= codes::FIRST_VGPR;
+        match slot.kind == Kind::Half && is_vgpr {
+            true => (
+                slot.code(self.word & !slot.grows),
+                self.word & slot.grows != 0,
+            ),
+            false => (slot.code(self.word), false),
+        }
+    }
+
     fn operand(&self, slot: &Slot) -> Operand {
         match (slot.kind, self.dwords(slot)) {
             (Kind::Immediate, _) => Operand::Immediate(self.immediate(slot)),
             (_, 0) => Operand::None,
             (_, count) => {
-                let (code, literal) = (slot.code(self.word), self.literal.unwrap_or(0));
+                let (code, literal) = (self.code_and_half(slot).0, self.literal.unwrap_or(0));
                 self.set.codes.operand(code, count, literal)
             }
         }
@@ -130,11 +161,24 @@ impl<'a> Encoded<'a> {
 
     pub fn instruction(&self) -> Instruction {
         let mut instruction = Instruction::new(self.form.op, self.form.encoding);
+        instruction.partner = self.form.partner;
         let modifiers = &mut instruction.modifiers;
+        modifiers.set(Modifier::Lds, self.form.op.is(Traits::ONLY_TO_LDS).into());
         for slot in &self.form.modifiers {
             modifiers.set(slot.modifier, slot.get(self.word));
         }
         for slot in &self.form.slots {
+            if self.code_and_half(slot).1 {
+                modifiers.set(
+                    Modifier::OpSel,
+                    modifiers.get(Modifier::OpSel) | 1 << slot.op_sel_bit(),
+                );
+            }
+            if slot.kind == Kind::AddressList {
+                for entry in 1..slot.dwords.into() {
+                    instruction.more_addresses[entry - 1] = self.address_register(entry);
+                }
+            }
             match slot.role {
                 Role::Offset => modifiers.set(Modifier::Offset, self.immediate(slot) << slot.scale),
                 Role::Dst(index) => instruction.dst[usize::from(index)] = self.operand(slot),
@@ -156,7 +200,7 @@ impl<'a> Encoded<'a> {
 
 /// With `glc`, a scalar, buffer or image atomic returns the old value over its data.
 fn returned_in_data(instruction: &Instruction) -> Operand {
-    if !instruction.op.is(Traits::ATOMIC) || !instruction.has(Modifier::Glc) {
+    if !instruction.op.is(Traits::ATOMIC) || !instruction.returns_old_value() {
         return Operand::None;
     }
     let mut data = instruction.src[role::DATA];

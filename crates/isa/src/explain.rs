@@ -30,6 +30,10 @@ impl Slot {
             (Kind::Immediate, Type::Message) => return "`sendmsg(…)`".into(),
             (Kind::Immediate, Type::IndexMode) => return "`gpr_idx(…)`".into(),
             (Kind::Immediate, _) => return "a number".into(),
+            (_, Type::Barrier) => return "a barrier's number or `m0`".into(),
+            _ if self.is_implied() && self.dwords == 1 => {
+                return "`vcc_lo`, since the wave has 32 lanes".into();
+            }
             _ if self.is_implied() => return "`vcc`".into(),
             _ if self.accepts.is_empty() => return "`off`".into(),
             _ => {}
@@ -40,6 +44,10 @@ impl Slot {
         };
         let choices = [
             (Class::VGPR, registers("a VGPR", "VGPRs")),
+            (
+                Class::AGPR,
+                registers("an accumulation register", "accumulation registers"),
+            ),
             (Class::SGPR, registers("an SGPR", "SGPRs")),
             (Class::INLINE, "an inline constant".into()),
             (Class::LITERAL, "a literal".into()),
@@ -63,7 +71,9 @@ impl Slot {
             (_, Type::ExportTarget) => "target",
             _ if self.role == Role::Offset => "offset",
             (Kind::Immediate | Kind::Constant, _) => "number",
+            _ if self.is_implied() && self.dwords == 1 => "vcc_lo",
             _ if self.is_implied() => "vcc",
+            _ if self.accepts == Class::AGPR => "agpr",
             _ if self.accepts.is_empty() => "off",
             _ if self.accepts == Class::VGPR => "vgpr",
             _ if self.accepts.contains(Class::VGPR) => "src",
@@ -89,9 +99,10 @@ impl Form {
 impl Misfit {
     /// The slot that it is about.
     pub(crate) fn slot(self) -> Option<usize> {
-        use Violation::{ConstantBus, Operand};
+        use Violation::{Clash, ConstantBus, Operand};
         match self {
-            Self::Rule(Operand(index) | ConstantBus(index))
+            Self::Rule(Operand(index) | ConstantBus(index) | Clash(index, _))
+            | Self::Half(index)
             | Self::Size(index, _)
             | Self::Range(index)
             | Self::SecondLiteral(index)
@@ -109,6 +120,19 @@ impl Misfit {
                 let expected = form.slots[index].expectation();
                 (format!("expected {expected}"), None)
             }
+            Self::Rule(Violation::Clash(_, rule)) => (rule.into(), None),
+            Self::Half(index) => explain_half(set, &form.slots[index]),
+            Self::Unpaired(_) if form.partner.is_some() => (
+                "of the two destinations, one must be even and one odd".into(),
+                None,
+            ),
+            Self::Rule(Violation::ConstantBus(_)) if form.bus_width > 1 => (
+                "this is the third scalar value on the constant bus".into(),
+                help(
+                    "a vector instruction reads at most two SGPRs or literals, counting any `vcc` or \
+                     `m0` that it reads; copy one to a VGPR first",
+                ),
+            ),
             Self::Rule(Violation::ConstantBus(_)) => (
                 "this is the second scalar value on the constant bus".into(),
                 help(
@@ -165,6 +189,20 @@ impl Misfit {
     }
 }
 
+fn explain_half(set: &InstructionSet, slot: &Slot) -> (String, Option<String>) {
+    let target = set.target;
+    let message = match slot.kind {
+        Kind::Half if slot.grows & slot.field.mask() == 0 => {
+            "expected the `.l` or `.h` that agrees with `op_sel`"
+        }
+        Kind::Half if target.true16 => "a 32-bit encoding has only the halves of `v0` to `v127`",
+        Kind::Half => "expected a whole register below `v128`",
+        _ => "expected a whole register",
+    };
+    let help = (!target.true16).then(|| format!("`{target}:true16+` takes `.l` and `.h`"));
+    (message.into(), help)
+}
+
 fn explain_size(form: &Form, slot: &Slot, needed: u8) -> (String, Option<String>) {
     let message = match (needed, slot.kind) {
         (0, _) => "expected `off`".into(),
@@ -177,6 +215,10 @@ fn explain_size(form: &Form, slot: &Slot, needed: u8) -> (String, Option<String>
         }
         (Format::Mubuf | Format::Mtbuf, _, Role::Src(0)) => {
             "the address has one register for `idxen` and one for `offen`, or is `off`"
+        }
+        (_, Kind::ExactAddress | Kind::AddressList, _) => "the mnemonic, `dim` and `a16` decide",
+        _ if slot.ty == Type::Mask => {
+            "a lane mask has one register in a wave of 32 lanes, and two in one of 64"
         }
         (Format::Global, _, Role::Src(0)) => {
             "the address is 64 bits when the base is `off`, and a 32-bit offset when it is SGPRs"

@@ -1,7 +1,11 @@
-//! Bit fields of an instruction's first two dwords.
+//! Bit fields of an instruction.
+
+/// An instruction's first four dwords.
+pub(crate) type Bits = u128;
 
 /// A run of bits, and optionally a second run that holds the value's higher bits. Each is kept as
-/// a rotation and a mask of the value, so that reading takes few operations.
+/// a rotation and a mask of the value, so that reading takes few operations. Both lie in the
+/// same half of the [`Bits`], and the first rotation is 64 more for the upper one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Field {
     low_mask: u32,
@@ -29,10 +33,33 @@ impl Field {
 
     /// This field with `high` above it.
     pub const fn then(self, high: Self) -> Self {
+        if !high.exists() {
+            return self;
+        }
         assert!(self.width() + high.width() <= 16);
+        assert!(self.is_beside(high));
         Self {
             high_mask: (high.low_mask << self.width()) as u16,
             high_rotation: high.low_rotation.wrapping_sub(self.width()) % 64,
+            ..self
+        }
+    }
+
+    /// Whether both are in one half.
+    pub const fn is_beside(self, other: Self) -> bool {
+        self.is_upper() == other.is_upper()
+    }
+
+    #[inline]
+    const fn is_upper(self) -> bool {
+        self.low_rotation >= 64
+    }
+
+    /// The same field, so many dwords further on.
+    pub const fn moved(self, dwords: u8) -> Self {
+        Self {
+            low_rotation: self.low_rotation + 32 * dwords,
+            high_rotation: self.high_rotation + 32 * dwords,
             ..self
         }
     }
@@ -67,25 +94,31 @@ impl Field {
     }
 
     #[inline]
-    pub const fn mask(self) -> u64 {
+    pub const fn mask(self) -> Bits {
         self.place(!0)
     }
 
     #[inline]
-    pub const fn get(self, word: u64) -> u32 {
+    pub const fn get(self, word: Bits) -> u32 {
+        let word = if self.is_upper() { word >> 64 } else { word } as u64;
         word.rotate_right(self.low_rotation as u32) as u32 & self.low_mask
             | word.rotate_right(self.high_rotation as u32) as u32 & self.high_mask as u32
     }
 
-    pub const fn get_signed(self, word: u64) -> i32 {
+    pub const fn get_signed(self, word: Bits) -> i32 {
         let sign = self.max().div_ceil(2);
         (self.get(word) ^ sign).wrapping_sub(sign) as i32
     }
 
     /// `value`'s low bits, in place.
     #[inline]
-    pub const fn place(self, value: u32) -> u64 {
-        ((value & self.low_mask) as u64).rotate_left(self.low_rotation as u32)
-            | ((value & self.high_mask as u32) as u64).rotate_left(self.high_rotation as u32)
+    pub const fn place(self, value: u32) -> Bits {
+        let half = ((value & self.low_mask) as u64).rotate_left(self.low_rotation as u32)
+            | ((value & self.high_mask as u32) as u64).rotate_left(self.high_rotation as u32);
+        if self.is_upper() {
+            (half as Bits) << 64
+        } else {
+            half as Bits
+        }
     }
 }

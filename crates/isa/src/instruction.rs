@@ -1,6 +1,9 @@
 //! A decoded instruction, whose operands have the same roles in every encoding.
 
-use crate::{Dpp, DppControl, Modifier, Modifiers, Omod, Op, Operand, Sdwa, Select, Type, Unused};
+use crate::{
+    Dpp, DppControl, Modifier, Modifiers, Omod, Op, Operand, Sdwa, Select, Traits, Type, Unused,
+    sreg,
+};
 
 /// Which of its encodings an instruction uses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -29,7 +32,8 @@ pub mod role {
 
 /// ALU and export operands are in the order of the text: destinations, then sources. The `vcc` of a
 /// 32-bit encoding is an operand like any other: `dst[0]` of a compare, `dst[1]` as a carry out,
-/// `src[2]` as a carry in or `v_cndmask_b32`'s selector.
+/// `src[2]` as a carry in or `v_cndmask_b32`'s selector. The `.h` of a 16-bit operand is its bit of
+/// [`Modifier::OpSel`], in every encoding.
 ///
 /// Memory instructions return data in `dst[0]`, which for an atomic outside LDS is `None` without
 /// `glc`, and have their sources at the indices in [`role`]:
@@ -48,6 +52,10 @@ pub struct Instruction {
     pub dst: [Operand; 2],
     pub src: [Operand; 6],
     pub modifiers: Modifiers,
+    /// A dual instruction's second operation, whose operands are `dst[1]` and `src[3..]`.
+    pub partner: Option<Op>,
+    /// Where an image's address is a list, the first register of each entry after the first.
+    pub more_addresses: [u8; 12],
 }
 
 impl Instruction {
@@ -59,7 +67,36 @@ impl Instruction {
             dst: Default::default(),
             src: Default::default(),
             modifiers: Modifiers::default(),
+            partner: None,
+            more_addresses: [0; _],
         }
+    }
+
+    /// A dual instruction as two plain ones. Both read their sources before either writes.
+    pub fn halves(&self) -> Option<[Self; 2]> {
+        Some([(self.op, 0), (self.partner?, 1)].map(|(op, half)| {
+            let mut plain = Self::new(op.alone(), Encoding::Native);
+            plain.dst[0] = self.dst[half];
+            plain.src[..3].copy_from_slice(&self.src[3 * half..][..3]);
+            if op.is(Traits::READS_VCC) {
+                let (first, count) = (sreg::VCC, 1);
+                plain.src[2] = Operand::Scalar { first, count };
+            }
+            plain
+        }))
+    }
+
+    /// Whether an atomic outside LDS gives the old value.
+    pub fn returns_old_value(&self) -> bool {
+        self.has(Modifier::Glc) || self.has(Modifier::Sc0) || self.source_has(0, Modifier::Th)
+    }
+
+    /// Whether an access goes past the caches of its compute unit.
+    pub fn is_coherent(&self) -> bool {
+        use Modifier::*;
+        [Glc, Dlc, Sc0, Sc1, Scope]
+            .into_iter()
+            .any(|it| self.has(it))
     }
 
     pub fn has(&self, modifier: Modifier) -> bool {
@@ -105,11 +142,15 @@ impl Instruction {
         if self.encoding != Encoding::Dpp {
             return None;
         }
+        let control = DppControl::from_field(self.modifiers.get(Modifier::DppControl))?;
+        let is_octet = matches!(control, DppControl::Octet(_));
+        let mask = |modifier| self.modifiers.get(modifier) as u8 | (15 * u8::from(is_octet));
         Some(Dpp {
-            control: DppControl::from_field(self.modifiers.get(Modifier::DppControl))?,
-            row_mask: self.modifiers.get(Modifier::RowMask) as u8,
-            bank_mask: self.modifiers.get(Modifier::BankMask) as u8,
-            bound_control: self.has(Modifier::BoundControl),
+            control,
+            row_mask: mask(Modifier::RowMask),
+            bank_mask: mask(Modifier::BankMask),
+            bound_control: self.has(Modifier::BoundControl) || is_octet,
+            fetches_inactive: self.has(Modifier::Fi),
         })
     }
 

@@ -9,10 +9,12 @@ mod encoded;
 mod explain;
 mod field;
 mod form;
+mod image;
 mod instruction;
 mod layout;
 mod line;
 mod lister;
+mod matrix;
 mod modifier;
 mod operand;
 mod parse;
@@ -29,6 +31,7 @@ pub use encoded::{DecodeError, Encoded, decode};
 pub use instruction::{Encoding, Instruction, role};
 pub use line::LineBuffer;
 pub use lister::{Listed, Lister};
+pub use matrix::{Element, Matrix};
 pub use modifier::{Dpp, DppControl, Modifier, Modifiers, Omod, Sdwa, Select, Unused};
 pub use operand::{InlineFloat, Operand, Special, sreg, vreg};
 pub use parse::{
@@ -38,9 +41,10 @@ pub use parse::{
 pub use print::{Printed, print};
 pub use processor::{Features, Generation, PROCESSORS, Processor};
 pub use set::InstructionSet;
-pub use symbolic::wait_count;
+pub use symbolic::buffer_format::split_buffer_format;
+pub use symbolic::{hardware_register_name, wait_count};
 pub use table::{Format, Op, Opcode, Traits, Type};
-pub use target::{Setting, Target, TargetError};
+pub use target::{Setting, Target, TargetError, describe_targets};
 
 /// The rate of `s_memrealtime`: the reference clock that AMD's own examples assume.
 pub const REALTIME_MEGAHERTZ: u16 = 27;

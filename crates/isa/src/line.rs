@@ -27,7 +27,7 @@ impl<const N: usize> Word<N> {
 }
 
 /// Room for the text of any instruction. Bytes past the text's end may be overwritten.
-pub type LineBuffer = [u8; 256 + 32];
+pub type LineBuffer = [u8; 256 + 40];
 
 /// No instruction's text reaches 256 bytes, so a `u8` length needs no bounds checks.
 pub(crate) struct Line<'a> {

@@ -5,10 +5,10 @@
 //! table of finished text. The tables are filled by the ordinary checker and printer, which also
 //! take whatever the tables do not hold.
 
-use crate::field::{Field, bits};
-use crate::form::{Form, Kind, Role, Slot};
-use crate::line::{Line, LineBuffer, Word};
-use crate::{Encoded, InstructionSet, Type};
+use crate::field::{Bits, Field, bits};
+use crate::form::{Form, Kind, Mnemonic, Role, Slot};
+use crate::line::{Line, LineBuffer};
+use crate::{Encoded, InstructionSet, Op, Type, constant};
 use rustc_hash::FxHashMap;
 
 const STEPS: usize = 5;
@@ -57,9 +57,9 @@ struct Step {
 struct Recipe {
     form: &'static Form,
     /// The bits in which a word must equal `template`.
-    fixed: u64,
-    template: u64,
-    mnemonic: Word<32>,
+    fixed: Bits,
+    template: Bits,
+    mnemonic: Mnemonic,
     steps: [Step; STEPS],
 }
 
@@ -100,21 +100,23 @@ impl Lister {
         }
     }
 
+    pub fn set(&self) -> &'static InstructionSet {
+        self.set
+    }
+
     /// Writes a tab, the text and a newline for each instruction that starts before `limit`. Stops
-    /// early at a branch to a label, at anything that is not canonical, within the last eight bytes
-    /// of `code`, and when `text` is full.
+    /// early at a branch to a label, at anything that is not canonical or has four dwords, at the
+    /// end of `code`, and when `text` is full.
     pub fn list(&mut self, code: &[u8], limit: usize, text: &mut [u8]) -> Listed {
         let mut listed = Listed::default();
-        let window_at = |at: usize| {
-            let bytes = code.get(at..).and_then(<[u8]>::first_chunk);
-            bytes.map(|&bytes| u64::from_le_bytes(bytes))
-        };
-        let look = |this: &Self, window: u64| {
+        let window_at = |at: usize| code.get(at..).map(crate::set::window);
+        let look = |this: &Self, window: Bits| {
             let guess = this.guesses[this.set.form_key(window)];
-            (window, guess, this.set.skim(window as u32).1)
+            (window, guess, this.set.skim_window(window))
         };
         let mut next = window_at(0).map(|window| look(self, window));
         while let Some((window, guess, length)) = next.filter(|_| listed.code_bytes < limit)
+            && listed.code_bytes + length <= code.len()
             && let Some(buffer) = text[listed.text_bytes..].first_chunk_mut()
         {
             // Looking ahead lets those loads overlap with this instruction's mispredictions.
@@ -132,7 +134,7 @@ impl Lister {
     }
 
     #[inline(always)]
-    fn print(&self, recipe: u16, window: u64, buffer: &mut LineBuffer) -> Option<usize> {
+    fn print(&self, recipe: u16, window: Bits, buffer: &mut LineBuffer) -> Option<usize> {
         let recipe = self.recipes.get(usize::from(recipe))?;
         if (window ^ recipe.template) & recipe.fixed != 0 {
             return None;
@@ -156,7 +158,7 @@ impl Lister {
                 line.set_len(length);
             }
         }
-        if form.uses_constant_bus & (scalars > 1) {
+        if scalars > form.bus_width {
             encoded().check_constant_bus().ok()?;
         }
         if form.shows_modifiers(window) {
@@ -174,7 +176,7 @@ impl Lister {
         &self,
         mut line: Line,
         recipe: &Recipe,
-        window: u64,
+        window: Bits,
         index: usize,
         scalars: u8,
     ) -> Option<(usize, u8)> {
@@ -204,15 +206,33 @@ impl Lister {
     }
 
     #[inline(never)]
-    fn learn_and_print(&mut self, window: u64, buffer: &mut LineBuffer) -> Option<usize> {
+    fn learn_and_print(&mut self, window: Bits, buffer: &mut LineBuffer) -> Option<usize> {
         let (set, key) = (self.set, self.set.form_key(window));
-        let form = set.fetch(&window.to_le_bytes()).ok()?.form;
+        let encoded = set.fetch(&window.to_le_bytes()).ok()?;
+        let form = encoded.form;
+        if form.dwords == 4 || form.op == Op::v_mfma_ld_scale_b32 {
+            return None;
+        }
+        if form.partner.is_some() {
+            return Self::print_plainly(&encoded, buffer);
+        }
         let known = self.recipe_of_form.get(&std::ptr::from_ref(form)).copied();
         let recipe = known.unwrap_or_else(|| self.add_recipe(form));
         if std::mem::replace(&mut self.guesses[key], recipe) == recipe {
             return None;
         }
         self.print(recipe, window, buffer)
+    }
+
+    /// For the forms that have more operands than a recipe has steps.
+    fn print_plainly(encoded: &Encoded, buffer: &mut LineBuffer) -> Option<usize> {
+        let length = encoded
+            .is_canonical()
+            .then(|| encoded.print(buffer))?
+            .length;
+        buffer.copy_within(..length, 1);
+        (buffer[0], buffer[length + 1]) = (b'\t', b'\n');
+        Some(length + 2)
     }
 
     fn add_recipe(&mut self, form: &'static Form) -> u16 {
@@ -238,14 +258,15 @@ impl Lister {
         let Some(slot) = form.slots.get(index) else {
             return without_index(NO_OPERAND);
         };
-        let (width, growth) = (slot.field.max().count_ones(), slot.grows.count_ones());
+        let outside = slot.grows & !slot.field.mask();
+        let (width, growth) = (slot.field.max().count_ones(), outside.count_ones());
+        let growing = bits((outside.trailing_zeros() % 128) as u8, growth.min(8) as u8);
         let field = match slot.kind {
             _ if width + growth > TABLE_BITS => return without_index(NO_TABLE),
-            Kind::Enabled | Kind::ImageData | Kind::Constant => return without_index(NO_TABLE),
-            Kind::Growing if growth != 0 => {
-                (slot.field).then(bits(slot.grows.trailing_zeros() as u8, growth as u8))
-            }
-            _ => slot.field,
+            Kind::Code | Kind::ImageAddress | Kind::Immediate => slot.field,
+            Kind::Growing | Kind::Half if growth == 0 => slot.field,
+            Kind::Growing | Kind::Half if slot.field.is_beside(growing) => slot.field.then(growing),
+            _ => return without_index(NO_TABLE),
         };
         let anywhere = Slot {
             field: bits(0, width as u8),
@@ -255,10 +276,10 @@ impl Lister {
                 Role::Src(_) => Role::Src(0),
                 Role::Offset => Role::Offset,
             },
-            ty: if slot.kind == Kind::Immediate {
-                slot.ty
-            } else {
-                Type::B32
+            ty: match slot.kind {
+                Kind::Immediate => slot.ty,
+                _ if constant::width(slot.ty) == 64 => Type::B64,
+                _ => Type::B32,
             },
             neg: Default::default(),
             abs: Default::default(),
@@ -281,7 +302,7 @@ impl Lister {
         }
     }
 
-    fn entry(set: &InstructionSet, form: &Form, index: usize, word: u64) -> Entry {
+    fn entry(set: &InstructionSet, form: &Form, index: usize, word: Bits) -> Entry {
         let slot = &form.slots[index];
         let encoded = Encoded {
             set,
@@ -289,7 +310,7 @@ impl Lister {
             word,
             literal: None,
         };
-        let is_literal = slot.kind == Kind::Code && slot.code(word) == crate::codes::LITERAL;
+        let is_literal = slot.kind != Kind::Immediate && slot.code(word) == crate::codes::LITERAL;
         let Some(on_bus) = encoded.check_operand(slot).filter(|_| !is_literal) else {
             return Entry::new(b"", Entry::NOT_HELD);
         };

@@ -75,6 +75,33 @@ modifiers! {
     Done b"done",
     Compr b"compr",
     Vm b"vm",
+    RowEn b"row_en",
+    Dlc b"dlc",
+    Scc b"scc",
+    /// CDNA3's cache policy: two bits of scope, and a hint. On an atomic, `sc0` means `glc`.
+    Sc0 b"sc0",
+    Sc1 b"sc1",
+    Nt b"nt",
+    /// RDNA4's cache hint. On an atomic, bit 0 means `glc`.
+    Th b"th",
+    Scope b"scope",
+    /// DPP reads inactive lanes too.
+    Fi b"fi",
+    Dim b"dim",
+    /// A matrix instruction's broadcast of A's blocks, and its permutation of B's lanes. Where
+    /// the name leaves the formats open, `Cbsz` gives A's and `Blgp` B's.
+    Cbsz b"cbsz",
+    Abid b"abid",
+    Blgp b"blgp",
+    /// By source.
+    MatrixNeg b"neg",
+    IndexKey b"index_key",
+    TruthTable b"bitop3",
+    ByteSel b"byte_sel",
+    WaitExp b"wait_exp",
+    WaitVdst b"wait_vdst",
+    WaitVaVdst b"wait_va_vdst",
+    WaitVmVsrc b"wait_vm_vsrc",
 }
 
 impl Modifier {
@@ -93,13 +120,15 @@ impl Modifier {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Modifiers {
     offset: i32,
-    narrow: [u16; Modifier::ALL.len()],
+    dpp_control: i32,
+    narrow: [u8; Modifier::ALL.len()],
 }
 
 impl Default for Modifiers {
     fn default() -> Self {
         Self {
             offset: 0,
+            dpp_control: 0,
             narrow: [0; Modifier::ALL.len()],
         }
     }
@@ -117,6 +146,7 @@ impl Modifiers {
     pub fn get(&self, modifier: Modifier) -> i32 {
         match modifier {
             Modifier::Offset => self.offset,
+            Modifier::DppControl => self.dpp_control,
             _ => self.narrow[modifier as usize].into(),
         }
     }
@@ -124,7 +154,8 @@ impl Modifiers {
     pub fn set(&mut self, modifier: Modifier, value: i32) {
         match modifier {
             Modifier::Offset => self.offset = value,
-            _ => self.narrow[modifier as usize] = value as u16,
+            Modifier::DppControl => self.dpp_control = value,
+            _ => self.narrow[modifier as usize] = value as u8,
         }
     }
 }
@@ -186,9 +217,17 @@ pub enum DppControl {
     RowHalfMirror,
     RowBroadcast15,
     RowBroadcast31,
+    /// This lane of the row: `row_share`, or on CDNA `row_newbcast`.
+    RowShare(u8),
+    RowXor(u8),
+    /// `dpp8`: three bits for each lane of eight.
+    Octet(u32),
 }
 
 impl DppControl {
+    /// Marks a value of [`Modifier::DppControl`] as `dpp8`'s.
+    pub(crate) const OCTET: i32 = 1 << 24;
+
     pub(crate) fn from_field(field: i32) -> Option<Self> {
         let low = field as u8;
         Some(match field {
@@ -204,6 +243,9 @@ impl DppControl {
             0x141 => Self::RowHalfMirror,
             0x142 => Self::RowBroadcast15,
             0x143 => Self::RowBroadcast31,
+            0x150..=0x15f => Self::RowShare(low & 15),
+            0x160..=0x16f => Self::RowXor(low & 15),
+            Self::OCTET.. => Self::Octet((field - Self::OCTET) as u32),
             _ => return None,
         })
     }
@@ -216,4 +258,6 @@ pub struct Dpp {
     pub bank_mask: u8,
     /// A lane with no valid source reads zero. Without it, such a lane is not written.
     pub bound_control: bool,
+    /// An inactive lane is a valid source.
+    pub fetches_inactive: bool,
 }

@@ -88,7 +88,8 @@ impl InlineFloat {
         };
         let sign = self as u64 & 1;
         match ty {
-            Type::F16 | Type::PackedF16 | Type::Mixed => half | sign << 15,
+            Type::F16 | Type::LooseF16 | Type::PackedF16 | Type::Mixed => half | sign << 15,
+            Type::Bf16 | Type::PackedBf16 => single >> 16 | sign << 15,
             Type::B64 | Type::I64 | Type::F64 | Type::Mask => double | sign << 63,
             _ => single | sign << 31,
         }
@@ -107,6 +108,8 @@ pub enum Special {
     Execz,
     Scc,
     LdsDirect,
+    /// Reads as zero, and drops what is written to it.
+    Null,
 }
 
 impl Operand {

@@ -3,10 +3,10 @@
 use crate::codes::{self, Class, PAIRS, SPECIALS};
 use crate::form::{Kind, ModifierSlot, Role, Slot, Style};
 use crate::line::{Line, LineBuffer, Word};
-use crate::symbolic::{self, buffer_format, dpp, swizzle};
+use crate::symbolic::{self, buffer_format, cache, dpp, swizzle};
 use crate::{
     EncodeError, Encoded, Format, InlineFloat, Instruction, InstructionSet, Modifier, Operand,
-    Target, Type, constant, sreg,
+    Special, Target, Type, constant, sreg, vreg,
 };
 use std::ops::Range;
 
@@ -50,18 +50,23 @@ fn print_scalar(line: &mut Line, first: u8, count: u8) {
     }
 }
 
-fn print_bare(line: &mut Line, operand: Operand, dwords: u8) {
+fn print_bare(line: &mut Line, operand: Operand, is_double: bool) {
     const FLOATS: [&str; 8] = ["0.5", "-0.5", "1.0", "-1.0", "2.0", "-2.0", "4.0", "-4.0"];
     match operand {
         Operand::None => line.text("invalid"),
+        Operand::Vector {
+            first: first @ vreg::ACCUMULATORS..,
+            count,
+        } => print_registers(line, "a", first as u8, count),
         Operand::Vector { first, count } => print_registers(line, "v", first as u8, count),
         Operand::Scalar { first, count } => print_scalar(line, first, count),
         Operand::Integer(value) => line.signed(value.into()),
         Operand::Immediate(value) => line.signed(value),
         Operand::Literal(value) => line.hex(value),
-        Operand::Float(InlineFloat::InverseTwoPi) if dwords > 1 => line.text("0.15915494309189532"),
+        Operand::Float(InlineFloat::InverseTwoPi) if is_double => line.text("0.15915494309189532"),
         Operand::Float(InlineFloat::InverseTwoPi) => line.text("0.15915494"),
         Operand::Float(float) => line.text(FLOATS[float as usize]),
+        Operand::Special(Special::Null) => line.text("null"),
         Operand::Special(special) => {
             line.text("src_");
             line.text(SPECIALS[special as usize].0);
@@ -74,7 +79,7 @@ impl std::fmt::Display for Operand {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let mut buffer: LineBuffer = [0; _];
         let mut line = Line::new(&mut buffer);
-        print_bare(&mut line, *self, 1);
+        print_bare(&mut line, *self, false);
         f.write_str(&String::from_utf8_lossy(line.bytes()))
     }
 }
@@ -100,9 +105,14 @@ impl Encoded<'_> {
         let mut number = 0..0;
         line.word(&self.form.mnemonic);
         for (index, slot) in self.form.slots.iter().enumerate() {
+            if let Some(partner) = self.form.partner.filter(|_| slot.role == Role::Dst(1)) {
+                line.text(" :: ");
+                line.text(partner.spelling(self.set.target).unwrap_or_default());
+            }
             let start = line.len() + self.form.separator(index).len();
             self.print_operand(&mut line, index);
-            let is_literal = slot.kind == Kind::Code && slot.code(self.word) == codes::LITERAL;
+            let is_literal = matches!(slot.kind, Kind::Code | Kind::Half)
+                && slot.code(self.word) == codes::LITERAL;
             if is_literal
                 || slot.ty == Type::Label
                 || slot.kind == Kind::Constant && slot.role != Role::Offset
@@ -130,6 +140,7 @@ impl Encoded<'_> {
                 symbolic::print(line, self.set, slot.ty, slot.field.get(self.word));
             }
             (Kind::Constant, _) => self.print_constant(line, slot),
+            (Kind::AddressList, _) => self.print_addresses(line, slot),
             _ => self.print_source(line, slot),
         }
     }
@@ -139,6 +150,18 @@ impl Encoded<'_> {
         for slot in &self.form.modifiers {
             self.print_modifier(line, slot);
         }
+    }
+
+    fn print_addresses(&self, line: &mut Line, slot: &Slot) {
+        let entries = self.address_entries(slot);
+        let is_list = entries[1] != 0;
+        line.put(b"[", is_list.into());
+        for (entry, &count) in entries.iter().enumerate().filter(|entry| *entry.1 != 0) {
+            print_registers(line, "v", self.address_register(entry), count);
+            line.text(", ");
+        }
+        line.drop_last(2);
+        line.put(b"]", is_list.into());
     }
 
     fn print_constant(&self, line: &mut Line, slot: &Slot) {
@@ -155,7 +178,7 @@ impl Encoded<'_> {
 
     /// A register, a constant or `off`, with its modifiers around it.
     fn print_source(&self, line: &mut Line, slot: &Slot) {
-        let (code, dwords) = (slot.code(self.word), self.dwords(slot));
+        let ((code, high), dwords) = (self.code_and_half(slot), self.dwords(slot));
         let codes = &self.set.codes;
         if dwords == 0 {
             return line.text("off");
@@ -163,7 +186,12 @@ impl Encoded<'_> {
         let [neg, abs, sext] =
             [slot.neg, slot.abs, slot.sext].map(|bit| self.word & bit.mask() != 0);
         // A minus before a number would be part of the number.
-        let neg_call = neg && !abs && codes.meaning(code).class == Class::INLINE;
+        let neg_call = neg
+            && !abs
+            && codes
+                .meaning(code)
+                .class
+                .intersects(Class::INLINE | Class::LITERAL);
         const SEXT: Word<8> = Word::new(b"sext(");
         const NEG: Word<8> = Word::new(b"neg(");
         const MINUS: Word<2> = Word::new(b"-");
@@ -178,7 +206,15 @@ impl Encoded<'_> {
                 let assembled = constant::integer(codes, value.into(), slot.ty);
                 print_literal(line, value, assembled != Ok(Operand::Literal(value)));
             }
-            _ => print_bare(line, codes.operand(code, dwords, 0), dwords),
+            _ => print_bare(
+                line,
+                codes.operand(code, dwords, 0),
+                constant::width(slot.ty) == 64 && dwords > 1,
+            ),
+        }
+        if slot.kind == Kind::Half && code >= codes::FIRST_VGPR && (high || self.set.target.true16)
+        {
+            line.text(if high { ".h" } else { ".l" });
         }
         line.word_if(&BAR, abs);
         line.word_if(&CLOSE, neg_call);
@@ -189,7 +225,7 @@ impl Encoded<'_> {
     fn print_modifier(&self, line: &mut Line, slot: &ModifierSlot) {
         let name = &MODIFIER_NAMES[slot.modifier as usize];
         let value = slot.field.get(self.word);
-        if matches!(slot.style, Style::Flag | Style::Required) {
+        if slot.style == Style::Flag {
             return line.word_if(name, value != 0);
         }
         if value == slot.default.into() && !slot.style.is_always_shown() {
@@ -199,8 +235,9 @@ impl Encoded<'_> {
             Style::Omod => return line.text([" mul:2", " mul:4", " div:2"][value as usize - 1]),
             Style::DppControl => {
                 line.byte(b' ');
-                return dpp::print(line, value);
+                return dpp::print(line, self.set, value);
             }
+            Style::Octet => return dpp::print_octet(line, value),
             _ => line.word(name),
         }
         line.byte(b':');
@@ -217,6 +254,18 @@ impl Encoded<'_> {
             Style::Select => line.text(name_in(&symbolic::SELECTS).unwrap_or("invalid")),
             Style::Unused => line.text(name_in(&symbolic::UNUSED).unwrap_or("invalid")),
             Style::BufferFormat => buffer_format::print(line, self.set, value),
+            Style::Hint(access) => {
+                cache::print_hint(line, access, value, self.modifier(Modifier::Scope))
+            }
+            Style::Scope => line.text(cache::SCOPES[value as usize]),
+            Style::Dimension => {
+                line.text(symbolic::DIMENSION_PREFIX);
+                line.text(crate::image::DIMENSIONS[value as usize].0);
+            }
+            Style::TruthTable => match slot.get(self.word) as u32 {
+                table @ ..=10 => line.decimal(table),
+                table => line.hex(table),
+            },
             Style::Swizzle => swizzle::print(line, self.set, value),
             _ => line.decimal(value),
         }

@@ -9,66 +9,141 @@ pub enum Generation {
     Gfx7,
     /// GCN3 and GCN4, Volcanic Islands and Polaris.
     Gfx8,
-    /// GCN5, Vega.
+    /// GCN5, Vega, and the CDNA chips that extend it.
     Gfx9,
+    /// RDNA1 and RDNA2.
+    Gfx10,
+    /// RDNA3 and RDNA3.5.
+    Gfx11,
+    /// RDNA4.
+    Gfx12,
 }
 
-bitflags::bitflags! {
-    /// What sets one processor apart from another.
-    #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-    pub struct Features: u64 {
-        /// Shares memory with the host, and has the HSA full profile.
-        const APU = 1 << 0;
-        /// Can replay faulting accesses, so `xnack` may appear in its target name.
-        const XNACK = 1 << 1;
-        /// Has optional ECC on its SRAM, so `sramecc` may appear in its target name.
-        const SRAMECC = 1 << 2;
-        /// Has the flat address space.
-        const FLAT = 1 << 3;
-        /// M0 bounds every LDS access.
-        const LDS_LIMIT_IN_M0 = 1 << 4;
-        /// FLAT_SCRATCH holds a 64-bit address, not a size and an offset.
-        const FLAT_SCRATCH_IS_POINTER = 1 << 5;
-        /// A buffer's range check depends on the instruction, not on the stride, and leaves out
-        /// the scalar offset. Swizzled elements are always dwords.
-        const GFX9_BUFFERS = 1 << 6;
-        /// Float minimum and maximum follow the denormal mode.
-        const MIN_MAX_FLUSHES = 1 << 7;
-        /// Initialises SGPRs wrongly unless a kernel asks for exactly 96.
-        const SGPR_INIT_BUG = 1 << 12;
-        /// 1/(2π) is an inline constant.
-        const INVERSE_TWO_PI = 1 << 16;
-        /// `clamp` saturates integer results.
-        const INTEGER_CLAMP = 1 << 17;
-        /// 16-bit memory elements are packed two to a register.
-        const PACKED_D16 = 1 << 18;
-        /// `v_mac` has an SDWA form.
-        const SDWA_MAC = 1 << 19;
-        /// Has the unfused `v_mad_mix` instructions.
-        const MAD_MIX = 1 << 20;
-        /// Has the fused `v_fma_mix` instructions.
-        const FMA_MIX = 1 << 21;
-        /// Has the dot products, `v_fmac_f32` and `v_xnor_b32`.
-        const DEEP_LEARNING = 1 << 22;
-        /// An f16 operand of VOP3 can be an inline constant.
-        const INLINE_F16 = 1 << 23;
-        /// `v_fract` can round up to one, and `v_frexp` mishandles infinity and NaN.
-        const FRACT_BUG = 1 << 32;
-        /// Has f16 arithmetic, and f16 conversions follow its part of MODE.
-        const HALF_MODE = 1 << 33;
-        /// `v_sin` and `v_cos` take any angle, not only those within 256 turns.
-        const FULL_RANGE_SINE = 1 << 34;
-        /// `v_mac_f16`, `v_madak_f16` and `v_madmk_f16` keep their destination's high half.
-        const MAC_KEEPS_HIGH_HALF = 1 << 35;
-        /// An LDS address keeps its low bits, whatever the size of the access.
-        const UNALIGNED_LDS = 1 << 36;
-        /// `ds_swizzle_b32` has its rotate and FFT modes.
-        const SWIZZLE_ROTATES = 1 << 37;
-        /// A buffer that is not swizzled has its size in bytes, whatever its stride.
-        const LINEAR_BUFFERS_IN_BYTES = 1 << 38;
-        /// In a buffer that adds the lane to the index, the data format extends the stride.
-        const LONG_SCRATCH_STRIDE = 1 << 39;
-    }
+macro_rules! features {
+    ($($(#[$($doc:tt)*])* $feature:ident,)*) => {
+        #[allow(non_camel_case_types, clippy::upper_case_acronyms)]
+        enum Bit {
+            $($feature,)*
+        }
+
+        bitflags::bitflags! {
+            /// What sets one processor apart from another.
+            #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+            pub struct Features: u128 {
+                $($(#[$($doc)*])* const $feature = 1 << Bit::$feature as u32;)*
+            }
+        }
+    };
+}
+
+features! {
+    /// Shares memory with the host, and has the HSA full profile.
+    APU,
+    /// Can replay faulting accesses, so `xnack` may appear in its target name.
+    XNACK,
+    /// Has optional ECC on its SRAM, so `sramecc` may appear in its target name.
+    SRAMECC,
+    /// Has the flat address space.
+    FLAT,
+    /// M0 bounds every LDS access.
+    LDS_LIMIT_IN_M0,
+    /// FLAT_SCRATCH holds a 64-bit address, not a size and an offset.
+    FLAT_SCRATCH_IS_POINTER,
+    /// A buffer's range check depends on the instruction, not on the stride, and leaves out
+    /// the scalar offset. Swizzled elements are always dwords.
+    GFX9_BUFFERS,
+    /// Float minimum and maximum follow the denormal mode.
+    MIN_MAX_FLUSHES,
+    /// Initialises SGPRs wrongly unless a kernel asks for exactly 96.
+    SGPR_INIT_BUG,
+    /// 1/(2π) is an inline constant.
+    INVERSE_TWO_PI,
+    /// `clamp` saturates integer results.
+    INTEGER_CLAMP,
+    /// 16-bit memory elements are packed two to a register.
+    PACKED_D16,
+    /// `v_mac` has an SDWA form.
+    SDWA_MAC,
+    /// Has the unfused `v_mad_mix` instructions.
+    MAD_MIX,
+    /// Has the fused `v_fma_mix` instructions.
+    FMA_MIX,
+    /// Has the dot products, `v_fmac_f32` and `v_xnor_b32`.
+    DEEP_LEARNING,
+    /// An f16 operand of VOP3 can be an inline constant.
+    INLINE_F16,
+    /// `v_fract` can round up to one, and `v_frexp` mishandles infinity and NaN.
+    FRACT_BUG,
+    /// Has f16 arithmetic, and f16 conversions follow its part of MODE.
+    HALF_MODE,
+    /// `v_sin` and `v_cos` take any angle, not only those within 256 turns.
+    FULL_RANGE_SINE,
+    /// `v_mac_f16`, `v_madak_f16` and `v_madmk_f16` keep their destination's high half.
+    MAC_KEEPS_HIGH_HALF,
+    /// An LDS address keeps its low bits, whatever the size of the access.
+    UNALIGNED_LDS,
+    /// `ds_swizzle_b32` has its rotate and FFT modes.
+    SWIZZLE_ROTATES,
+    /// A buffer that is not swizzled has its size in bytes, whatever its stride.
+    LINEAR_BUFFERS_IN_BYTES,
+    /// In a buffer that adds the lane to the index, the data format extends the stride.
+    LONG_SCRATCH_STRIDE,
+    /// Code for it runs on a whole family of processors, and has only what they share.
+    GENERIC,
+    /// The instructions that each CDNA generation added or took away. Later ones have them too.
+    CDNA1,
+    CDNA2,
+    CDNA3,
+    CDNA4,
+    /// The same for RDNA2.
+    RDNA2,
+    /// Has the conversions and matrix products of 8-bit floats.
+    FP8,
+    /// Its 8-bit floats are those of the Open Compute Project, which have a minus zero.
+    OCP_FP8,
+    /// Has matrix products of f32 with a shortened fraction.
+    XF32,
+    RAY_TRACING,
+    /// Its scalar unit has float arithmetic, and DPP takes a scalar second source.
+    SCALAR_FLOAT,
+    /// Has accumulation registers.
+    ACCUMULATORS,
+    /// Accumulation registers share the VGPRs' file, and a run of either starts at an even one.
+    UNIFIED_REGISTERS,
+    /// `v0` starts with all three work-item ids, in ten bits each.
+    PACKED_WORK_ITEM_IDS,
+    /// The hardware sets up FLAT_SCRATCH, and there is no scratch buffer resource.
+    ARCHITECTED_SCRATCH,
+    /// Work-group ids start in `ttmp9` and `ttmp7`.
+    ARCHITECTED_GROUP_IDS,
+    /// Can load a kernel's first arguments into SGPRs.
+    PRELOADS_ARGUMENTS,
+    /// A wave has 32 lanes or 64, as its kernel chooses, and always all SGPRs.
+    WAVE32,
+    /// Each SIMD has half as many VGPRs again as is usual for its generation.
+    MORE_VGPRS,
+    /// VOP3 takes a literal, and a vector instruction can read two scalar values.
+    WIDE_CONSTANT_BUS,
+    /// `v_cmpx` writes nothing but EXEC.
+    CMPX_ONLY_EXEC,
+    /// Every 16-bit result keeps the other half of its register.
+    KEEPS_OTHER_HALF,
+    /// A 16-bit operand can be either half of a VGPR, in every encoding.
+    HALF_REGISTERS,
+    /// DPP has `dpp8`, `row_share` and `row_xmask`, and moves nothing between rows.
+    ROW_DPP,
+    /// Has `s_waitcnt_vscnt` or `s_wait_storecnt`: stores have a counter of their own.
+    STORE_COUNTER,
+    /// A buffer descriptor has one format field, and chooses its own range check.
+    RDNA_BUFFERS,
+    /// A swizzled buffer's elements have 4 bytes or 16.
+    WIDE_SWIZZLE,
+    /// A buffer descriptor can multiply its stride.
+    STRIDE_SCALE,
+    /// `ds_permute_b32` and `ds_bpermute_b32` move nothing between the halves of a wave of 64.
+    PERMUTES_WITHIN_32,
+    /// MODE has no IEEE and DX10 clamp bits.
+    FIXED_IEEE_MODE,
 }
 
 /// One row of the processor table.
@@ -85,84 +160,150 @@ pub struct Processor {
     pub features: Features,
     /// The most LDS that one work-group can have.
     pub lds_bytes: u32,
+    /// Unless a kernel chooses otherwise.
     pub wave_lanes: u32,
 }
 
-impl Generation {
-    const fn features(self) -> Features {
-        match self {
-            Self::Gfx6 => Features::LDS_LIMIT_IN_M0.union(Features::FRACT_BUG),
-            Self::Gfx7 => Features::LDS_LIMIT_IN_M0.union(Features::FLAT),
-            Self::Gfx8 => Features::LDS_LIMIT_IN_M0
-                .union(Features::FLAT)
-                .union(Features::INVERSE_TWO_PI)
-                .union(Features::INLINE_F16)
-                .union(Features::INTEGER_CLAMP)
-                .union(Features::HALF_MODE)
-                .union(Features::LINEAR_BUFFERS_IN_BYTES)
-                .union(Features::LONG_SCRATCH_STRIDE)
-                .union(Features::SDWA_MAC),
-            Self::Gfx9 => Features::FLAT
-                .union(Features::FLAT_SCRATCH_IS_POINTER)
-                .union(Features::GFX9_BUFFERS)
-                .union(Features::MIN_MAX_FLUSHES)
-                .union(Features::XNACK)
-                .union(Features::INVERSE_TWO_PI)
-                .union(Features::INLINE_F16)
-                .union(Features::INTEGER_CLAMP)
-                .union(Features::HALF_MODE)
-                .union(Features::FULL_RANGE_SINE)
-                .union(Features::MAC_KEEPS_HIGH_HALF)
-                .union(Features::UNALIGNED_LDS)
-                .union(Features::SWIZZLE_ROTATES)
-                .union(Features::LONG_SCRATCH_STRIDE)
-                .union(Features::PACKED_D16),
+/// A set of features, and of the constants below.
+macro_rules! with {
+    ($($feature:ident)*) => {
+        Features::empty()$(.union(Features::$feature))*
+    };
+}
+
+/// The features that a whole family has.
+impl Features {
+    const GFX6: Self = with!(LDS_LIMIT_IN_M0 FRACT_BUG);
+    const GFX7: Self = with!(LDS_LIMIT_IN_M0 FLAT);
+    const FROM_GFX8: Self = with!(FLAT INVERSE_TWO_PI INLINE_F16 INTEGER_CLAMP HALF_MODE);
+    const GFX8: Self =
+        with!(FROM_GFX8 LDS_LIMIT_IN_M0 LINEAR_BUFFERS_IN_BYTES LONG_SCRATCH_STRIDE SDWA_MAC);
+    const FROM_GFX9: Self = with!(
+        FROM_GFX8 FLAT_SCRATCH_IS_POINTER GFX9_BUFFERS MIN_MAX_FLUSHES FULL_RANGE_SINE
+        MAC_KEEPS_HIGH_HALF UNALIGNED_LDS SWIZZLE_ROTATES PACKED_D16
+    );
+    const GFX9: Self = with!(FROM_GFX9 XNACK LONG_SCRATCH_STRIDE);
+    const MI100: Self = with!(SRAMECC FMA_MIX DEEP_LEARNING CDNA1 ACCUMULATORS);
+    const MI200: Self =
+        with!(MI100 CDNA2 UNIFIED_REGISTERS PACKED_WORK_ITEM_IDS PRELOADS_ARGUMENTS);
+    const MI300: Self = with!(MI200 CDNA3 ARCHITECTED_SCRATCH);
+    const FROM_GFX10: Self = with!(
+        FROM_GFX9 FMA_MIX WAVE32 WIDE_CONSTANT_BUS CMPX_ONLY_EXEC KEEPS_OTHER_HALF ROW_DPP
+        STORE_COUNTER RDNA_BUFFERS
+    );
+    const GFX10: Self = with!(FROM_GFX10 PERMUTES_WITHIN_32);
+    const NAVI2: Self = with!(RDNA2 DEEP_LEARNING RAY_TRACING);
+    const FROM_GFX11: Self = with!(FROM_GFX10 NAVI2 HALF_REGISTERS PACKED_WORK_ITEM_IDS ARCHITECTED_SCRATCH WIDE_SWIZZLE);
+    const GFX11: Self = with!(FROM_GFX11 PERMUTES_WITHIN_32);
+    const GFX12: Self = with!(FROM_GFX11 SCALAR_FLOAT FP8 OCP_FP8 ARCHITECTED_GROUP_IDS FIXED_IEEE_MODE STRIDE_SCALE);
+}
+
+impl Processor {
+    const fn new(
+        name: &'static str,
+        elf_mach: u8,
+        version: [u8; 3],
+        own: Features,
+        chips: &'static [&'static str],
+    ) -> Self {
+        let (generation, shared) = match version[0] {
+            6 => (Generation::Gfx6, Features::GFX6),
+            7 => (Generation::Gfx7, Features::GFX7),
+            8 => (Generation::Gfx8, Features::GFX8),
+            9 => (Generation::Gfx9, Features::GFX9),
+            10 => (Generation::Gfx10, Features::GFX10),
+            11 => (Generation::Gfx11, Features::GFX11),
+            _ => (Generation::Gfx12, Features::GFX12),
+        };
+        let features = shared.union(own);
+        Self {
+            name,
+            chips,
+            elf_mach,
+            version,
+            generation,
+            features,
+            lds_bytes: match generation {
+                Generation::Gfx6 => 32 << 10,
+                _ if features.contains(Features::CDNA4) => 160 << 10,
+                _ => 64 << 10,
+            },
+            wave_lanes: if features.contains(Features::WAVE32) {
+                32
+            } else {
+                64
+            },
         }
     }
 
-    const fn lds_bytes(self) -> u32 {
-        match self {
-            Self::Gfx6 => 32 << 10,
-            Self::Gfx7 | Self::Gfx8 | Self::Gfx9 => 64 << 10,
-        }
+    /// Whether code for this processor runs on `other`.
+    pub fn covers(&self, other: &Self) -> bool {
+        let family = |processor: &Self| {
+            let later = processor.features.intersection(with!(CDNA1 CDNA3 RDNA2));
+            (processor.generation, later)
+        };
+        self == other || self.features.contains(Features::GENERIC) && family(self) == family(other)
     }
 }
 
 macro_rules! processors {
-    ($($name:ident $mach:literal $version:tt $generation:ident [$($feature:ident)*] $chips:tt;)*) => {
+    ($($name:literal $mach:literal $version:tt [$($feature:ident)*] $chips:tt;)*) => {
         /// Every processor that Wavesmith knows.
-        pub static PROCESSORS: &[Processor] = &[$(Processor {
-            name: stringify!($name),
-            chips: &$chips,
-            elf_mach: $mach,
-            version: $version,
-            generation: Generation::$generation,
-            features: Generation::$generation.features()$(.union(Features::$feature))*,
-            lds_bytes: Generation::$generation.lds_bytes(),
-            wave_lanes: 64,
-        }),*];
+        pub static PROCESSORS: &[Processor] =
+            &[$(Processor::new($name, $mach, $version, with!($($feature)*), &$chips)),*];
     };
 }
 
 processors! {
-    gfx600 0x20 [6, 0, 0] Gfx6 [] ["tahiti"];
-    gfx601 0x21 [6, 0, 1] Gfx6 [] ["pitcairn", "verde"];
-    gfx602 0x3a [6, 0, 2] Gfx6 [] ["hainan", "oland"];
-    gfx700 0x22 [7, 0, 0] Gfx7 [APU] ["kaveri"];
-    gfx701 0x23 [7, 0, 1] Gfx7 [] ["hawaii"];
-    gfx702 0x24 [7, 0, 2] Gfx7 [] [];
-    gfx703 0x25 [7, 0, 3] Gfx7 [APU] ["kabini", "mullins"];
-    gfx704 0x26 [7, 0, 4] Gfx7 [] ["bonaire"];
-    gfx705 0x3b [7, 0, 5] Gfx7 [APU] [];
-    gfx801 0x28 [8, 0, 1] Gfx8 [APU XNACK] ["carrizo", "bristol-ridge"];
-    gfx802 0x29 [8, 0, 2] Gfx8 [SGPR_INIT_BUG] ["iceland", "tonga"];
-    gfx803 0x2a [8, 0, 3] Gfx8 [] ["fiji", "polaris", "polaris10", "polaris11", "polaris12"];
-    gfx805 0x3c [8, 0, 5] Gfx8 [SGPR_INIT_BUG] ["tongapro"];
-    gfx810 0x2b [8, 1, 0] Gfx8 [APU XNACK PACKED_D16] ["stoney"];
-    gfx900 0x2c [9, 0, 0] Gfx9 [MAD_MIX] ["vega10"];
-    gfx902 0x2d [9, 0, 2] Gfx9 [APU MAD_MIX] ["raven", "picasso"];
-    gfx904 0x2e [9, 0, 4] Gfx9 [FMA_MIX] ["vega12"];
-    gfx906 0x2f [9, 0, 6] Gfx9 [SRAMECC FMA_MIX DEEP_LEARNING] ["vega20"];
-    gfx909 0x31 [9, 0, 9] Gfx9 [APU MAD_MIX] ["raven2"];
-    gfx90c 0x32 [9, 0, 12] Gfx9 [APU MAD_MIX] ["renoir", "cezanne"];
+    "gfx600" 0x20 [6, 0, 0] [] ["tahiti"];
+    "gfx601" 0x21 [6, 0, 1] [] ["pitcairn", "verde"];
+    "gfx602" 0x3a [6, 0, 2] [] ["hainan", "oland"];
+    "gfx700" 0x22 [7, 0, 0] [APU] ["kaveri"];
+    "gfx701" 0x23 [7, 0, 1] [] ["hawaii"];
+    "gfx702" 0x24 [7, 0, 2] [] [];
+    "gfx703" 0x25 [7, 0, 3] [APU] ["kabini", "mullins"];
+    "gfx704" 0x26 [7, 0, 4] [] ["bonaire"];
+    "gfx705" 0x3b [7, 0, 5] [APU] [];
+    "gfx801" 0x28 [8, 0, 1] [APU XNACK] ["carrizo", "bristol-ridge"];
+    "gfx802" 0x29 [8, 0, 2] [SGPR_INIT_BUG] ["iceland", "tonga"];
+    "gfx803" 0x2a [8, 0, 3] [] ["fiji", "polaris", "polaris10", "polaris11", "polaris12"];
+    "gfx805" 0x3c [8, 0, 5] [SGPR_INIT_BUG] ["tongapro"];
+    "gfx810" 0x2b [8, 1, 0] [APU XNACK PACKED_D16] ["stoney"];
+    "gfx900" 0x2c [9, 0, 0] [MAD_MIX] ["vega10"];
+    "gfx902" 0x2d [9, 0, 2] [APU MAD_MIX] ["raven", "picasso"];
+    "gfx904" 0x2e [9, 0, 4] [FMA_MIX] ["vega12"];
+    "gfx906" 0x2f [9, 0, 6] [SRAMECC FMA_MIX DEEP_LEARNING] ["vega20"];
+    "gfx909" 0x31 [9, 0, 9] [APU MAD_MIX] ["raven2"];
+    "gfx90c" 0x32 [9, 0, 12] [APU MAD_MIX] ["renoir", "cezanne"];
+    "gfx9-generic" 0x51 [9, 0, 0] [GENERIC] [];
+    "gfx908" 0x30 [9, 0, 8] [MI100] ["mi100", "arcturus"];
+    "gfx90a" 0x3f [9, 0, 10] [MI200] ["mi200", "mi210", "mi250", "mi250x", "aldebaran"];
+    "gfx942" 0x4c [9, 4, 2] [MI300 FP8 XF32] ["mi300", "mi300a", "mi300x", "mi325x"];
+    "gfx950" 0x4f [9, 5, 0] [MI300 CDNA4 FP8 OCP_FP8] ["mi350", "mi350x", "mi355x"];
+    "gfx9-4-generic" 0x5f [9, 4, 0] [MI300 GENERIC] [];
+    "gfx1010" 0x33 [10, 1, 0] [XNACK] ["navi10"];
+    "gfx1011" 0x34 [10, 1, 1] [XNACK DEEP_LEARNING] ["navi12"];
+    "gfx1012" 0x35 [10, 1, 2] [XNACK DEEP_LEARNING] ["navi14"];
+    "gfx1013" 0x42 [10, 1, 3] [APU XNACK RAY_TRACING] ["cyan-skillfish"];
+    "gfx10-1-generic" 0x52 [10, 1, 0] [XNACK GENERIC] [];
+    "gfx1030" 0x36 [10, 3, 0] [NAVI2] ["navi21"];
+    "gfx1031" 0x37 [10, 3, 1] [NAVI2] ["navi22"];
+    "gfx1032" 0x38 [10, 3, 2] [NAVI2] ["navi23"];
+    "gfx1033" 0x39 [10, 3, 3] [APU NAVI2] ["vangogh"];
+    "gfx1034" 0x3e [10, 3, 4] [NAVI2] ["navi24"];
+    "gfx1035" 0x3d [10, 3, 5] [APU NAVI2] ["rembrandt"];
+    "gfx1036" 0x45 [10, 3, 6] [APU NAVI2] ["raphael"];
+    "gfx10-3-generic" 0x53 [10, 3, 0] [NAVI2 GENERIC] [];
+    "gfx1100" 0x41 [11, 0, 0] [MORE_VGPRS] ["navi31"];
+    "gfx1101" 0x46 [11, 0, 1] [MORE_VGPRS] ["navi32"];
+    "gfx1102" 0x47 [11, 0, 2] [] ["navi33"];
+    "gfx1103" 0x44 [11, 0, 3] [APU] ["phoenix"];
+    "gfx1150" 0x43 [11, 5, 0] [APU SCALAR_FLOAT] ["strix-point"];
+    "gfx1151" 0x4a [11, 5, 1] [APU SCALAR_FLOAT MORE_VGPRS] ["strix-halo"];
+    "gfx1152" 0x55 [11, 5, 2] [APU SCALAR_FLOAT] ["krackan-point"];
+    "gfx1153" 0x58 [11, 5, 3] [APU SCALAR_FLOAT] [];
+    "gfx11-generic" 0x54 [11, 0, 3] [GENERIC] [];
+    "gfx1200" 0x48 [12, 0, 0] [MORE_VGPRS] ["navi44"];
+    "gfx1201" 0x4e [12, 0, 1] [MORE_VGPRS] ["navi48"];
+    "gfx12-generic" 0x59 [12, 0, 0] [GENERIC] [];
 }

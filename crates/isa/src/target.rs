@@ -20,22 +20,44 @@ pub struct Target {
     pub xnack: Setting,
     /// 32 or 64. Where a processor has both, each kernel chooses, so no target's name says it.
     pub wave_lanes: u32,
+    /// Whether the text can name a 16-bit operand as `v0.l` or `v0.h`. It changes no machine code.
+    pub true16: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum TargetError {
     #[error("unknown target `{0}`; the known ones are {known}, and their chips' names", known = known_processors())]
     UnknownProcessor(String),
-    #[error("{processor} has no setting `{setting}`")]
+    #[error("{processor} has no setting `{setting}`{}", owners.iter().map(|owners| format!("; it exists on {owners}")).collect::<String>())]
     UnknownSetting {
         processor: &'static str,
         setting: String,
+        owners: Option<String>,
     },
 }
 
 fn known_processors() -> String {
     let names: Vec<_> = PROCESSORS.iter().map(|processor| processor.name).collect();
     names.join(", ")
+}
+
+/// The targets for which `has` holds: whole generations by name, and other processors one by one.
+pub fn describe_targets(has: impl Fn(Target) -> bool) -> Option<String> {
+    let mut names = Vec::new();
+    for generation in PROCESSORS.chunk_by(|a, b| a.generation == b.generation) {
+        let having = generation.iter().filter(|&it| has(Target::new(it)));
+        match having.clone().count() == generation.len() {
+            true => names.push(generation[0].generation.to_string()),
+            false => names.extend(having.map(|processor| processor.name.to_owned())),
+        }
+    }
+    (!names.is_empty()).then(|| crate::explain::list(&names, "and"))
+}
+
+impl fmt::Display for Generation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&format!("{self:?}").to_lowercase())
+    }
 }
 
 impl Target {
@@ -45,7 +67,44 @@ impl Target {
             sramecc: Setting::Any,
             xnack: Setting::Any,
             wave_lanes: processor.wave_lanes,
+            // As in LLVM 22.
+            true16: processor.generation == Generation::Gfx11,
         }
+    }
+
+    /// With the notation that can say all that the hardware can do.
+    pub(crate) fn with_all_operands(self) -> Self {
+        let true16 = self.has(Features::HALF_REGISTERS);
+        Self { true16, ..self }
+    }
+
+    /// Applies a setting such as `xnack-` or `wave64`.
+    pub fn set(&mut self, setting: &str) -> Result<(), TargetError> {
+        match setting {
+            "xnack+" if self.has(Features::XNACK) => self.xnack = Setting::On,
+            "xnack-" if self.has(Features::XNACK) => self.xnack = Setting::Off,
+            "sramecc+" if self.has(Features::SRAMECC) => self.sramecc = Setting::On,
+            "sramecc-" if self.has(Features::SRAMECC) => self.sramecc = Setting::Off,
+            "wave32" if self.has(Features::WAVE32) => self.wave_lanes = 32,
+            "wave64" => self.wave_lanes = 64,
+            "true16+" if self.has(Features::HALF_REGISTERS) => self.true16 = true,
+            "true16-" => self.true16 = false,
+            _ => {
+                let needs = match setting.trim_end_matches(['+', '-']) {
+                    "xnack" => Features::XNACK,
+                    "sramecc" => Features::SRAMECC,
+                    "wave32" => Features::WAVE32,
+                    "true16" => Features::HALF_REGISTERS,
+                    _ => Features::all(),
+                };
+                return Err(TargetError::UnknownSetting {
+                    processor: self.processor.name,
+                    setting: setting.to_owned(),
+                    owners: describe_targets(|target| target.has(needs) && !self.has(needs)),
+                });
+            }
+        }
+        Ok(())
     }
 
     pub fn generation(self) -> Generation {
@@ -56,10 +115,10 @@ impl Target {
         self.processor.features.contains(features)
     }
 
-    /// Whether both name one processor, and no setting of one contradicts the other's.
+    /// Whether code for it runs on `other`'s processor, and none of their settings contradict.
     pub fn is_compatible_with(self, other: Self) -> bool {
         let agree = |a, b| a == b || a == Setting::Any || b == Setting::Any;
-        self.processor == other.processor
+        self.processor.covers(other.processor)
             && agree(self.xnack, other.xnack)
             && agree(self.sramecc, other.sramecc)
     }
@@ -77,20 +136,7 @@ impl FromStr for Target {
             .find(|processor| processor.name == name || processor.chips.contains(&name.as_str()))
             .map(Self::new)
             .ok_or_else(|| TargetError::UnknownProcessor(text.to_owned()))?;
-        for part in parts {
-            match part {
-                "xnack+" if target.has(Features::XNACK) => target.xnack = Setting::On,
-                "xnack-" if target.has(Features::XNACK) => target.xnack = Setting::Off,
-                "sramecc+" if target.has(Features::SRAMECC) => target.sramecc = Setting::On,
-                "sramecc-" if target.has(Features::SRAMECC) => target.sramecc = Setting::Off,
-                _ => {
-                    return Err(TargetError::UnknownSetting {
-                        processor: target.processor.name,
-                        setting: part.to_owned(),
-                    });
-                }
-            }
-        }
+        parts.try_for_each(|setting| target.set(setting))?;
         Ok(target)
     }
 }

@@ -3,12 +3,26 @@
 use std::collections::BTreeSet;
 use wavesmith_isa::*;
 
-const TARGETS: [&str; 7] = [
-    "gfx600", "gfx700", "gfx803", "gfx810", "gfx900", "gfx904", "gfx906",
+const TARGETS: [&str; 15] = [
+    "gfx600",
+    "gfx700",
+    "gfx803",
+    "gfx810",
+    "gfx900",
+    "gfx904",
+    "gfx906",
+    "gfx908",
+    "gfx90a",
+    "gfx950",
+    "gfx1010",
+    "gfx1030",
+    "gfx1100",
+    "gfx1150:wave64",
+    "gfx1201",
 ];
 
 /// A random prefix and opcode, and sparser operands, since most dense words have stray bits.
-fn random_word(random: &mut fastrand::Rng) -> [u8; 8] {
+fn random_word(random: &mut fastrand::Rng) -> [u8; 16] {
     let sparse = (0..random.u8(2..6)).fold(!0, |word, _| word & random.u64(..));
     let opcode = [0xffff_0000, 0xffff_ff00, 0xff80_0000][random.usize(..3)];
     let mut word = sparse & !opcode | random.u64(..) & opcode;
@@ -19,7 +33,8 @@ fn random_word(random: &mut fastrand::Rng) -> [u8; 8] {
         7 => word = word & !0xfe00_0000 | random.u64(0x3e..0x40) << 25 | 0x100,
         _ => {}
     }
-    word.to_le_bytes()
+    let rest = random.u64(..) & random.u64(..) & random.u64(..) & random.u64(..);
+    (u128::from(rest) << 64 | u128::from(word)).to_le_bytes()
 }
 
 #[test]
@@ -49,11 +64,7 @@ fn canonical_words_survive_every_round_trip() {
                 Ok(bytes),
                 "{name} {text}"
             );
-            assert_eq!(
-                set.skim(u64::from_le_bytes(word) as u32).1,
-                bytes.len(),
-                "{text}"
-            );
+            assert_eq!(set.skim(&word), bytes.len(), "{text}");
             if encoded.branch_offset().is_none() {
                 assert_eq!(
                     &listing[..listed.text_bytes],

@@ -75,6 +75,36 @@ pub(crate) fn insert<'b>(whole: Val<'b>, part: Val<'b>, offset: u32, bits: u32) 
     (whole & !(mask << offset)) | ((part & mask) << offset)
 }
 
+/// Item `index` of a run of dwords that items of `bits` bits, at most 32, fill without gaps.
+pub(crate) fn item<'b>(dwords: &[Val<'b>], bits: u32, index: usize) -> Val<'b> {
+    let (dword, offset) = (index * bits as usize / 32, index as u32 * bits % 32);
+    match offset + bits {
+        ..=32 => dwords[dword].field(offset, bits),
+        _ => funnel_right(dwords[dword + 1], dwords[dword], dwords[0].like(offset)).field(0, bits),
+    }
+}
+
+/// The inverse of [`item`]. Each item has nothing above its `bits` bits.
+pub(crate) fn pack_items<'b>(items: &[Val<'b>], bits: u32) -> Vec<Val<'b>> {
+    let mut dwords = vec![items[0].like(0); (items.len() * bits as usize).div_ceil(32)];
+    for (first, &item) in (0u32..).step_by(bits as usize).zip(items) {
+        let (dword, offset) = (first as usize / 32, first % 32);
+        dwords[dword] = dwords[dword] | (item << offset);
+        if offset + bits > 32 {
+            dwords[dword + 1] = item >> (32 - offset);
+        }
+    }
+    dwords
+}
+
+/// By the two low bits of `index`.
+pub(crate) fn choose<'b>([x, y, z, w]: [Val<'b>; 4], index: Val<'b>) -> Val<'b> {
+    let is_odd = index.bit(0);
+    index
+        .bit(1)
+        .select(is_odd.select(w, z), is_odd.select(y, x))
+}
+
 /// Entries `index` and onward of a table that goes on with zeros. `index` is below `2^index_bits`.
 pub(crate) fn look_up<'b, const COUNT: usize>(
     table: &[u32],

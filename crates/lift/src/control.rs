@@ -1,15 +1,21 @@
-//! Branches, calls, waits and the hardware registers.
+//! Branches, calls, barriers, waits and messages.
 
+use crate::hardware_register::{self, replace_bits};
 use crate::mode::Mode;
 use crate::trace::Flow;
 use crate::wave::Wave;
 use crate::{Refusal, fork};
-use wavesmith_ir::scalar_slot::{GPR_ALLOC, HW_ID, LDS_ALLOC, M0, MODE, SCC, TRAPSTS, VCC};
+use wavesmith_ir::scalar_slot::{EXEC, HW_ID, M0, MODE, SCC};
 use wavesmith_ir::{self as ir, Exit, Service, Val};
-use wavesmith_isa::{Instruction, Op::*, Operand, Type};
+use wavesmith_isa::{Generation, Instruction, Op::*, Operand, Type};
 
 /// The trap that `llvm.debugtrap` raises. With no debugger attached, the wave goes on.
 const DEBUG_TRAP: u32 = 3;
+const GROUP_BARRIER: i16 = -1;
+
+const MSG_INTERRUPT: u32 = 1;
+const MSG_DEALLOC_VGPRS: u32 = 3;
+const MSG_RTN_GET_REALTIME: u32 = 131;
 
 /// `None` if the instruction is plain arithmetic.
 pub(crate) fn execute(
@@ -40,8 +46,8 @@ pub(crate) fn execute(
         s_branch => Flow::Jump(label()),
         s_cbranch_scc0 => branch(!wave.scalar(SCC)),
         s_cbranch_scc1 => branch(wave.scalar(SCC)),
-        s_cbranch_vccz => branch(wave.scalar_pair(VCC).equals(0)),
-        s_cbranch_vccnz => branch(wave.scalar_pair(VCC).differs(0)),
+        s_cbranch_vccz => branch(wave.vcc().equals(0)),
+        s_cbranch_vccnz => branch(wave.vcc().differs(0)),
         s_cbranch_execz => branch(wave.exec().equals(0)),
         s_cbranch_execnz => branch(wave.exec().differs(0)),
         s_call_b64 => {
@@ -67,8 +73,33 @@ pub(crate) fn execute(
             let next = wave.code_address(next);
             jump(fork::join(wave, depth, next))
         }
-        s_barrier => Flow::Leave(Exit::Barrier(next)),
-        s_sleep => Flow::Leave(Exit::Sleep(next)),
+        s_subvector_loop_begin => {
+            let (low, high) = (wave.scalar(EXEC), wave.scalar(EXEC + 1));
+            let (is_empty, old) = ((low | high).equals(0), wave.read(dst[0], Type::B32)?);
+            wave.write(
+                dst[0],
+                low.equals(0).select(is_empty.select(old, low), high),
+            );
+            wave.set_scalar(EXEC + 1, low.equals(0).select(high, 0));
+            branch(is_empty)
+        }
+        s_subvector_loop_end => {
+            let (low, high) = (wave.scalar(EXEC), wave.scalar(EXEC + 1));
+            let saved = wave.read(dst[0], Type::B32)?;
+            let repeats = high.equals(0) & saved.differs(0);
+            wave.write(dst[0], repeats.select(low, saved));
+            let low = high.equals(0).select(repeats.select(0, low), saved);
+            wave.set_scalar(EXEC, low.pack(repeats.select(saved, high)));
+            branch(repeats)
+        }
+        // A split barrier's wave counts as having arrived once it waits.
+        s_barrier_wait if immediate(src[0]) as i16 != GROUP_BARRIER => Flow::Next,
+        s_barrier | s_barrier_wait => Flow::Leave(Exit::Barrier(next)),
+        s_sleep | s_sleep_var => Flow::Leave(Exit::Sleep(next)),
+        s_code_end => return Err(Refusal::Forbidden),
+        s_get_barrier_state | s_barrier_init | s_barrier_join | s_barrier_leave | s_alloc_vgpr => {
+            return Err(Refusal::Undefined);
+        }
         s_trap if immediate(src[0]) & 0xff != DEBUG_TRAP => Flow::Leave(Exit::Trap(pc)),
         s_rfe_b64 | s_rfe_restore_b64 | s_sethalt | s_setkill | s_sendmsghalt => {
             return Err(Refusal::Privileged);
@@ -93,28 +124,50 @@ fn without_jump(wave: &mut Wave, instruction: &Instruction, next: u64) -> Result
         | s_cbranch_cdbgsys
         | s_cbranch_cdbguser
         | s_cbranch_cdbgsys_or_user
-        | s_cbranch_cdbgsys_and_user => {}
+        | s_cbranch_cdbgsys_and_user
+        | s_ttracedata_imm
+        | s_version
+        | s_clause
+        | s_inst_prefetch
+        | s_delay_alu
+        | s_waitcnt_depctr
+        | s_barrier_signal => {}
+        s_barrier_signal_isfirst => {
+            let is_first = wave.scalar(HW_ID).equals(0);
+            wave.set_scalar(SCC, is_first);
+        }
+        _ if op != s_waitcnt && op.name().starts_with("s_wait") => {}
         s_waitcnt => b.marker(ir::Op::Wait(immediate(src[0]) as u16)),
         s_sendmsg => match immediate(src[0]) & 15 {
-            1 => _ = b.service(Service::Interrupt, wave.scalar(M0)),
+            MSG_INTERRUPT => _ = b.service(Service::Interrupt, wave.scalar(M0)),
+            MSG_DEALLOC_VGPRS if wave.machine.target.generation() >= Generation::Gfx11 => {}
             _ => return Err(Refusal::Graphics),
         },
+        s_sendmsg_rtn_b32 | s_sendmsg_rtn_b64 => {
+            if immediate(src[0]) != MSG_RTN_GET_REALTIME {
+                return Err(Refusal::Privileged);
+            }
+            let time = hardware_register::real_time(wave);
+            wave.write(
+                dst[0],
+                if op == s_sendmsg_rtn_b32 {
+                    time.low()
+                } else {
+                    time
+                },
+            );
+        }
         s_getpc_b64 => wave.write(dst[0], wave.code_address(next)),
         s_getreg_b32 => {
-            let field = HardwareField::new(src[0]);
-            let whole = hardware_register(wave, field.register)?;
-            wave.write(dst[0], whole.field(field.offset, field.bits));
+            let value = hardware_register::read(wave, immediate(src[0]))?;
+            wave.write(dst[0], value);
         }
         s_setreg_b32 | s_setreg_imm32_b32 => {
-            let field = HardwareField::new(src[0]);
             let value = wave.read(src[1], Type::B32)?;
-            let mask = (u32::MAX >> (32 - field.bits)) << field.offset;
-            match field.register {
-                1 => replace_bits(wave, MODE, mask, value << field.offset),
-                3 => replace_bits(wave, TRAPSTS, mask, value << field.offset),
-                _ => return Err(Refusal::BadOperand("a kernel cannot write that register")),
-            }
+            hardware_register::write(wave, immediate(src[0]), value)?;
         }
+        s_round_mode => replace_bits(wave, MODE, 0x0f, b.b32(immediate(src[0]))),
+        s_denorm_mode => replace_bits(wave, MODE, 0xf0, b.b32(immediate(src[0]) << 4)),
         s_setvskip => {
             let bit = wave.read(src[0], Type::B32)? >> wave.read(src[1], Type::B32)?;
             replace_bits(wave, MODE, Mode::VSKIP, bit << Mode::VSKIP.ilog2());
@@ -137,53 +190,4 @@ fn without_jump(wave: &mut Wave, instruction: &Instruction, next: u64) -> Result
 
 fn immediate(operand: Operand) -> u32 {
     operand.constant_bits(Type::B32).unwrap_or(0) as u32
-}
-
-fn replace_bits<'b>(wave: &mut Wave<'b>, slot: u8, mask: u32, bits: Val<'b>) {
-    let merged = (wave.scalar(slot) & !mask) | (bits & mask);
-    wave.set_scalar(slot, merged);
-}
-
-/// What `hwreg(register, offset, bits)` encodes.
-struct HardwareField {
-    register: u32,
-    offset: u32,
-    bits: u32,
-}
-
-impl HardwareField {
-    fn new(operand: Operand) -> Self {
-        let code = immediate(operand);
-        Self {
-            register: code & 63,
-            offset: code >> 6 & 31,
-            bits: (code >> 11 & 31) + 1,
-        }
-    }
-}
-
-fn hardware_register<'b>(wave: &mut Wave<'b>, register: u32) -> Result<Val<'b>, Refusal> {
-    let apertures = wave.machine.apertures;
-    Ok(match register {
-        1 => wave.scalar(MODE),
-        // STATUS: SCC, EXECZ, VCCZ and VALID.
-        2 => {
-            let execz = wave.exec().equals(0).select(1 << 9, 0);
-            let vccz = wave.scalar_pair(VCC).equals(0).select(1 << 10, 0);
-            wave.scalar(SCC).to_b32() | execz | vccz | (1 << 16)
-        }
-        3 => wave.scalar(TRAPSTS),
-        4 => wave.scalar(HW_ID),
-        5 => wave.scalar(GPR_ALLOC),
-        6 => wave.scalar(LDS_ALLOC),
-        // IB_STS: the wait counters, and nothing is ever outstanding.
-        7 => wave.b.b32(0),
-        // SH_MEM_BASES
-        15 => wave
-            .b
-            .b32((apertures.shared >> 48 << 16 | apertures.private >> 48) as u32),
-        // The trap handler's addresses.
-        16..=19 => return Err(Refusal::Privileged),
-        _ => return Err(Refusal::BadOperand("there is no such hardware register")),
-    })
 }

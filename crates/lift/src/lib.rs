@@ -7,8 +7,11 @@
 mod bits;
 mod control;
 mod fork;
+mod hardware_register;
 mod liveness;
+mod matrix;
 mod memory;
+mod minifloat;
 mod mode;
 mod operand;
 mod salu;
@@ -58,6 +61,8 @@ pub enum Refusal {
     Privileged,
     #[error("it needs waves that were launched in order, which an AQL packet cannot ask for")]
     OrderedWaves,
+    #[error("the hardware traps on it, by design")]
+    Forbidden,
     #[error("Wavesmith does not define its meaning")]
     Undefined,
 }

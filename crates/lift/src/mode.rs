@@ -1,6 +1,7 @@
 //! The MODE register.
 
 use wavesmith_ir::{Denormals, FloatEnv, Rounding};
+use wavesmith_isa::{Features, Target};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Mode(pub u32);
@@ -18,6 +19,20 @@ impl Mode {
     pub const VSKIP: u32 = 1 << 28;
     pub const STACK_SHIFT: u32 = 29;
 
+    const DX10_CLAMP: u32 = 1 << 8;
+    const IEEE: u32 = 1 << 9;
+
+    /// With the bits that `target` lacks set to say how it behaves.
+    pub fn new(mut bits: u32, target: Target) -> Self {
+        if target.has(Features::WAVE32) {
+            bits &= !(Self::GPR_INDEXING | Self::VSKIP);
+        }
+        if target.has(Features::FIXED_IEEE_MODE) {
+            bits = bits & !Self::IEEE | Self::DX10_CLAMP;
+        }
+        Self(bits)
+    }
+
     pub fn single(self) -> FloatMode {
         FloatMode::new(self.0, self.0 >> 4)
     }
@@ -27,11 +42,11 @@ impl Mode {
     }
 
     pub fn clamps_nan_to_zero(self) -> bool {
-        self.0 & 1 << 8 != 0
+        self.0 & Self::DX10_CLAMP != 0
     }
 
     pub fn ieee(self) -> bool {
-        self.0 & 1 << 9 != 0
+        self.0 & Self::IEEE != 0
     }
 
     pub fn saturates_halves(self) -> bool {

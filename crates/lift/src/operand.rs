@@ -112,7 +112,8 @@ impl<'b> Wave<'b> {
             Special::SharedLimit => return Ok(address(apertures.shared | 0xffff_ffff)),
             Special::PrivateBase => return Ok(address(apertures.private)),
             Special::PrivateLimit => return Ok(address(apertures.private | 0xffff_ffff)),
-            Special::Vccz => self.scalar_pair(VCC).equals(0),
+            Special::Null => self.b.bool(false),
+            Special::Vccz => self.vcc().equals(0),
             Special::Execz => self.exec().equals(0),
             Special::Scc => self.scalar(SCC),
             Special::PopsExitingWaveId => return Err(Refusal::Graphics),
@@ -131,6 +132,11 @@ impl<'b> Wave<'b> {
         result
     }
 
+    /// Does `work` whatever EXEC is.
+    pub fn in_all_lanes<R>(&mut self, work: impl FnOnce(&mut Self) -> R) -> R {
+        self.in_lanes(self.b.mask(u64::MAX), work)
+    }
+
     /// What is added to the register number of a source, or of [`DESTINATION`].
     pub fn index_of(&mut self, instruction: &Instruction, position: usize) -> Val<'b> {
         let (operand, relative) = match position {
@@ -138,7 +144,11 @@ impl<'b> Wave<'b> {
             _ => (instruction.src[position], Traits::INDEXED_SRC),
         };
         if instruction.op.is(relative) {
-            return self.scalar(M0);
+            let m0 = self.scalar(M0);
+            return match instruction.op.is(Traits::SPLIT_INDEX) {
+                true => m0.field(16 * u32::from(position == DESTINATION), 10),
+                false => m0,
+            };
         }
         if self.mode().indexes_gprs() && matches!(operand, Operand::Vector { .. }) {
             let m0 = self.scalar(M0);
@@ -159,7 +169,7 @@ impl<'b> Wave<'b> {
 fn locate(operand: Operand, dword: u8, index: Val<'_>) -> Option<(Shape, Val<'_>, Val<'_>)> {
     let (shape, first, count) = match operand {
         Operand::Scalar { first, .. } => (Shape::Uniform, first.into(), u32::from(VCC)),
-        Operand::Vector { first, .. } => (Shape::Lanes, first, 256),
+        Operand::Vector { first, .. } => (Shape::Lanes, first, u32::from(first | 255) + 1),
         _ => return None,
     };
     let base = u32::from(first) + u32::from(dword);

@@ -2,13 +2,16 @@
 
 use crate::operand::DESTINATION;
 use crate::wave::Wave;
-use crate::{Refusal, bits};
-use wavesmith_ir::scalar_slot::SCC;
+use crate::{Refusal, bits, valu};
+use wavesmith_ir::scalar_slot::{EXEC, SCC};
 use wavesmith_ir::{Val, Width};
 use wavesmith_isa::{Instruction, Op, Op::*, Traits};
 
 pub(crate) fn execute(wave: &mut Wave, instruction: &Instruction) -> Result<(), Refusal> {
     let Instruction { op, dst, src, .. } = *instruction;
+    if valu::scalar::execute(wave, instruction)? {
+        return Ok(());
+    }
     let index = wave.index_of(instruction, 0);
     let a = wave.read_at(src[0], op.src_types()[0], index)?;
     let b = match op.is(Traits::READS_DST) {
@@ -16,10 +19,11 @@ pub(crate) fn execute(wave: &mut Wave, instruction: &Instruction) -> Result<(), 
         false => wave.read(src[1], op.src_types()[1])?,
     };
     if op.is(Traits::WRITES_EXEC) {
-        let (old, new) = (wave.exec(), new_exec(op, a, wave.exec())?);
-        let saves_old = !matches!(op, s_andn1_wrexec_b64 | s_andn2_wrexec_b64);
+        let old = wave.scalar_of(EXEC, a.width());
+        let new = new_exec(op, a, old).ok_or(Refusal::Undefined)?;
+        let saves_old = op.name().contains("saveexec");
         wave.write(dst[0], if saves_old { old } else { new });
-        wave.set_exec(new);
+        wave.set_scalar(EXEC, new);
         wave.set_scalar(SCC, new.differs(0));
         return Ok(());
     }
@@ -42,19 +46,19 @@ pub(crate) fn execute(wave: &mut Wave, instruction: &Instruction) -> Result<(), 
     Ok(())
 }
 
-fn new_exec<'b>(op: Op, a: Val<'b>, exec: Val<'b>) -> Result<Val<'b>, Refusal> {
-    Ok(match op {
-        s_and_saveexec_b64 => a & exec,
-        s_or_saveexec_b64 => a | exec,
-        s_xor_saveexec_b64 => a ^ exec,
-        s_andn2_saveexec_b64 | s_andn2_wrexec_b64 => a & !exec,
-        s_andn1_saveexec_b64 | s_andn1_wrexec_b64 => !a & exec,
-        s_orn2_saveexec_b64 => a | !exec,
-        s_orn1_saveexec_b64 => !a | exec,
-        s_nand_saveexec_b64 => !(a & exec),
-        s_nor_saveexec_b64 => !(a | exec),
-        s_xnor_saveexec_b64 => !(a ^ exec),
-        _ => return Err(Refusal::Undefined),
+fn new_exec<'b>(op: Op, a: Val<'b>, exec: Val<'b>) -> Option<Val<'b>> {
+    Some(match op.name().split('_').nth(1)? {
+        "and" => a & exec,
+        "or" => a | exec,
+        "xor" => a ^ exec,
+        "andn2" => a & !exec,
+        "andn1" => !a & exec,
+        "orn2" => a | !exec,
+        "orn1" => !a | exec,
+        "nand" => !(a & exec),
+        "nor" => !(a | exec),
+        "xnor" => !(a ^ exec),
+        _ => return None,
     })
 }
 
@@ -95,7 +99,7 @@ fn value<'b>(op: Op, a: Val<'b>, b: Val<'b>, scc: Val<'b>) -> Option<Val<'b>> {
     let any_in_quad = || (a | (a >> 1) | (a >> 2) | (a >> 3)) & 0x1111_1111_1111_1111u64;
     Some(match op {
         s_mov_b32 | s_mov_b64 | s_movk_i32 => a,
-        s_movrels_b32 | s_movrels_b64 | s_movreld_b32 | s_movreld_b64 => a,
+        s_movrels_b32 | s_movrels_b64 | s_movreld_b32 | s_movreld_b64 | s_movrelsd_2_b32 => a,
         s_cselect_b32 | s_cselect_b64 | s_cmov_b32 | s_cmov_b64 | s_cmovk_i32 => scc.select(a, b),
         s_and_b32 | s_and_b64 => a & b,
         s_or_b32 | s_or_b64 => a | b,
@@ -114,12 +118,19 @@ fn value<'b>(op: Op, a: Val<'b>, b: Val<'b>, scc: Val<'b>) -> Option<Val<'b>> {
         s_bfe_u32 | s_bfe_u64 => field(false),
         s_bfe_i32 | s_bfe_i64 => field(true),
         s_mul_i32 | s_mulk_i32 => a * b,
+        s_add_nc_u64 => a + b,
+        s_sub_nc_u64 => a - b,
+        s_mul_u64 => {
+            let across = a.low() * b.high() + a.high() * b.low();
+            (a.low() * b.low()).pack(a.low().mul_high_u(b.low()) + across)
+        }
         s_mul_hi_u32 => a.mul_high_u(b),
         s_mul_hi_i32 => a.mul_high_s(b),
         s_abs_i32 => absolute(a),
         s_absdiff_i32 => absolute(a - b),
         s_pack_ll_b32_b16 => (a & 0xffff) | (b << 16),
         s_pack_lh_b32_b16 => (a & 0xffff) | (b & 0xffff_0000u32),
+        s_pack_hl_b32_b16 => (a >> 16) | (b << 16),
         s_pack_hh_b32_b16 => (a >> 16) | (b & 0xffff_0000u32),
         s_brev_b32 | s_brev_b64 => bits::reverse(a),
         s_bcnt0_i32_b32 | s_bcnt0_i32_b64 => (!a).count_ones(),

@@ -6,7 +6,7 @@
 
 use crate::liveness::{Live, Summary};
 use crate::wave::Wave;
-use crate::{Code, Machine, Refusal, control, memory, salu, valu};
+use crate::{Code, Machine, Refusal, control, matrix, memory, salu, valu};
 use wavesmith_ir::{Block, Builder, Entry, Exit};
 use wavesmith_isa::{Format, Instruction, Operand, Traits, sreg};
 
@@ -61,6 +61,7 @@ impl<'b> Trace<'b> {
         let wave = &mut self.wave;
         let (builder, machine) = (wave.b, wave.machine);
         wave.is_relocatable = matches!(reach, Reach::Basic(_));
+        wave.has_products = matches!(reach, Reach::Far);
         for count in 0..MAX_INSTRUCTIONS {
             match reach {
                 Reach::OneInstruction if count > 0 => break,
@@ -128,7 +129,16 @@ pub(crate) fn execute(
             }
             salu::execute(wave, instruction)?;
         }
-        Format::Vop1 | Format::Vop2 | Format::Vopc | Format::Vop3 | Format::Vop3p => {
+        Format::Vop3p | Format::Vop3px if instruction.op.is(Traits::MATRIX) => {
+            matrix::execute(wave, instruction)?;
+        }
+        Format::Vop1
+        | Format::Vop2
+        | Format::Vopc
+        | Format::Vop3
+        | Format::Vop3p
+        | Format::Vop3px
+        | Format::Vopd => {
             valu::execute(wave, instruction)?;
         }
         Format::Smem => memory::scalar::execute(wave, instruction)?,
@@ -140,7 +150,12 @@ pub(crate) fn execute(
         Format::Flat | Format::Global | Format::Scratch => {
             memory::flat::execute(wave, instruction)?;
         }
-        Format::Vintrp | Format::Mimg | Format::Exp => return Err(Refusal::Graphics),
+        Format::Vintrp
+        | Format::Vinterp
+        | Format::Ldsdir
+        | Format::Mimg
+        | Format::Vsample
+        | Format::Exp => return Err(Refusal::Graphics),
     }
     Ok(Flow::Next)
 }

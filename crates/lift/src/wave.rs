@@ -7,7 +7,7 @@
 use crate::Machine;
 use crate::liveness::{Live, RegisterSet, Summary};
 use crate::mode::Mode;
-use wavesmith_ir::scalar_slot::{self, CODE_BASE, EXEC, MODE, SCC};
+use wavesmith_ir::scalar_slot::{self, CODE_BASE, EXEC, MODE, SCC, VCC};
 use wavesmith_ir::{Block, Builder, Entry, ExecState, Exit, IntOp, Op, Shape, Val, Width};
 
 /// A value, and the lanes that hold it.
@@ -30,6 +30,8 @@ pub(crate) struct Wave<'b> {
     pub machine: Machine,
     /// Whether addresses of code count from [`CODE_BASE`].
     pub is_relocatable: bool,
+    /// Whether the back end has [`Op::Product`].
+    pub has_products: bool,
     entry: Entry,
     entry_exec: Val<'b>,
     exec: Val<'b>,
@@ -46,13 +48,14 @@ impl<'b> Wave<'b> {
     pub fn new(b: &'b Builder, machine: Machine, entry: Entry) -> Self {
         b.set_pc(entry.pc);
         let exec = match entry.full_exec {
-            true => b.b64(b.all_lanes()),
-            false => b.get_scalar(EXEC, Width::B64),
+            true => b.mask(u64::MAX),
+            false => b.get_scalar(EXEC, b.mask_width()),
         };
         Self {
             b,
             machine,
             is_relocatable: false,
+            has_products: false,
             entry,
             entry_exec: exec,
             exec,
@@ -80,6 +83,15 @@ impl<'b> Wave<'b> {
 
     pub fn set_exec(&mut self, exec: Val<'b>) {
         self.exec = exec;
+    }
+
+    pub fn vcc(&mut self) -> Val<'b> {
+        self.scalar_of(VCC, self.b.mask_width())
+    }
+
+    /// In a wave of 32 lanes, the upper half of EXEC is a scalar register like any other.
+    fn exec_is_pair(&self) -> bool {
+        self.exec.width() == Width::B64
     }
 
     pub fn exec_is_full(&self) -> bool {
@@ -120,14 +132,19 @@ impl<'b> Wave<'b> {
     }
 
     /// A block ends as soon as it loses track of MODE.
+    fn mode_bits(&self) -> u32 {
+        self.mode.constant().unwrap_or_default() as u32
+    }
+
     pub fn mode(&self) -> Mode {
-        Mode(self.mode.constant().unwrap_or_default() as u32)
+        Mode::new(self.mode_bits(), self.machine.target)
     }
 
     pub fn scalar(&mut self, slot: u8) -> Val<'b> {
         match slot {
+            EXEC if !self.exec_is_pair() => self.exec,
             EXEC => self.exec.low(),
-            _ if slot == EXEC + 1 => self.exec.high(),
+            _ if slot == EXEC + 1 && self.exec_is_pair() => self.exec.high(),
             MODE => self.mode,
             _ => self.scalars[usize::from(slot)].unwrap_or_else(|| {
                 self.reads.scalars.insert(slot);
@@ -141,16 +158,23 @@ impl<'b> Wave<'b> {
         self.scalar(slot).pack(self.scalar(slot + 1))
     }
 
+    pub fn scalar_of(&mut self, slot: u8, width: Width) -> Val<'b> {
+        match width {
+            Width::B64 => self.scalar_pair(slot),
+            _ => self.scalar(slot),
+        }
+    }
+
     /// A 64-bit value fills two slots.
     pub fn set_scalar(&mut self, slot: u8, value: Val<'b>) {
         match (slot, value.width()) {
-            (EXEC, Width::B64) => self.exec = value,
+            (EXEC, width) if width == self.exec.width() => self.exec = value,
             (_, Width::B64) => {
                 self.set_scalar(slot, value.low());
                 self.set_scalar(slot + 1, value.high());
             }
             (EXEC, _) => self.exec = value.pack(self.exec.high()),
-            _ if slot == EXEC + 1 => self.exec = self.exec.low().pack(value),
+            _ if slot == EXEC + 1 && self.exec_is_pair() => self.exec = self.exec.low().pack(value),
             (MODE, _) => self.mode = value,
             _ => self.scalars[usize::from(slot)] = Some(value),
         }
@@ -236,7 +260,7 @@ impl<'b> Wave<'b> {
         }
         let successors = exit.successors().map(|pc| Entry {
             pc,
-            mode: self.mode().0,
+            mode: self.mode_bits(),
             full_exec: false,
         });
         Summary {
@@ -268,7 +292,7 @@ impl<'b> Wave<'b> {
             }
             None => ExecState::Unknown,
         };
-        let mode = self.mode().0;
+        let mode = self.mode_bits();
         self.b
             .finish(self.entry, exit, exit_exec, mode, self.active_lanes_only)
     }

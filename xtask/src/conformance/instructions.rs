@@ -4,9 +4,20 @@ use super::Options;
 use crate::tools;
 use anyhow::{Context, Result, ensure};
 use std::{collections::BTreeSet, fs, process::Command};
-use wavesmith_isa::{Generation, InstructionSet, NumbersOnly, PROCESSORS, Target, decode, encode};
+use wavesmith_isa::{
+    Features, Generation, InstructionSet, NumbersOnly, PROCESSORS, Target, decode, encode,
+};
 
-const RECORDED: [&str; 5] = ["gfx600", "gfx700", "gfx803", "gfx900", "gfx906"];
+const RECORDED: [&str; 13] = [
+    "gfx600", "gfx700", "gfx803", "gfx900", "gfx906", "gfx908", "gfx90a", "gfx942", "gfx950",
+    "gfx1010", "gfx1030", "gfx1100", "gfx1201",
+];
+/// What sets apart the instruction sets of one generation.
+const FAMILIES: Features = Features::CDNA1
+    .union(Features::CDNA2)
+    .union(Features::CDNA3)
+    .union(Features::CDNA4)
+    .union(Features::RDNA2);
 const MOST_SHOWN: usize = 12;
 
 /// Where the manuals allow more than LLVM does. docs/instructions.md lists the same.
@@ -22,6 +33,28 @@ const BEYOND_LLVM: &[fn(&str) -> bool] = &[
     |text| text.contains("16") && text.contains("lit(0x"),
     |text| text.starts_with("global_") && text.contains(", exec"),
     |text| text.starts_with("s_") && text.contains(" src_"),
+    |text| text.starts_with("s_") && text.contains(" null"),
+    |text| text.starts_with("v_fmac_f16_e64 ") && text.contains("op_sel"),
+    |text| text.starts_with("v_fma_mix") && text.contains("_dpp "),
+    |text| text.contains("CASCADE") && text.contains("RETURN") || text.contains("_RESERVED"),
+    |text| text.contains("TH_ATOMIC_NT_RETURN scope:SCOPE_SYS"),
+    |text| text.starts_with("s_cmp") && text.contains("f16 ") && text.contains("0x"),
+    |text| {
+        text.starts_with("s_atc_probe")
+            || text.starts_with("v_cvt_") && text.contains("f32_") && text.contains("8_e")
+    },
+    |text| text.starts_with("v_mov_b16") || text.starts_with("v_fmac_f16_e64_dpp"),
+    |text| text.starts_with("image_") && text.contains("_MSAA"),
+    // LLVM takes these bits in the text, and leaves them out of the code.
+    |text| text.starts_with("buffer_atomic") && text.ends_with(" dlc"),
+    |text| {
+        text.contains("_atomic_")
+            && text.contains("_f")
+            && (text.contains(" scc") || text.contains(" sc1"))
+    },
+    |text| text.starts_with("v_interp_p2_f16 ") && text.contains("op_sel"),
+    |text| text.contains("lit(0x") && (text.contains("|lit") || text.contains("(lit")),
+    |text| text.starts_with("v_pk_fmac_f16 ") && text.contains('.'),
 ];
 
 /// Where LLVM takes text that the hardware cannot do as written.
@@ -36,6 +69,11 @@ struct Vector {
     bytes: Vec<u8>,
 }
 
+/// LLVM puts two spaces after some mnemonics.
+fn single_spaced(text: &str) -> String {
+    text.replace("  ", " ")
+}
+
 fn unpack(name: &str) -> Result<String> {
     tools::output(
         Command::new("xz")
@@ -47,8 +85,12 @@ fn unpack(name: &str) -> Result<String> {
 fn vectors(target: &str) -> Result<Vec<Vector>> {
     let read = |line: &str| {
         let (text, hex) = line.split_once('\t').context("a vector has no tab")?;
-        let bytes = u128::from_str_radix(hex, 16)?.to_be_bytes()[16 - hex.len() / 2..].to_vec();
-        let text = text.to_owned();
+        let byte = |at| u8::from_str_radix(&hex[at..][..2], 16);
+        let bytes = (0..hex.len())
+            .step_by(2)
+            .map(byte)
+            .collect::<Result<_, _>>()?;
+        let text = single_spaced(text);
         Ok(Vector { text, bytes })
     };
     unpack(&format!("{target}.tsv"))?
@@ -130,7 +172,10 @@ fn llvm(
     lines: &[String],
     flags: &[&str],
 ) -> Result<(Vec<Vector>, BTreeSet<usize>)> {
-    let path = tools::work_folder("conformance/instructions")?.join(format!("{target}.txt"));
+    let path = tools::work_folder("conformance/instructions")?.join(format!(
+        "{target}-{}-{}.txt",
+        target.wave_lanes, target.true16
+    ));
     fs::write(&path, lines.join("\n") + "\n")?;
     let mut command = Command::new("llvm-mc-22");
     command.args([
@@ -138,6 +183,15 @@ fn llvm(
         &format!("-mcpu={target}"),
         "-show-encoding",
     ]);
+    if target.has(Features::WAVE32) {
+        command.arg(format!("-mattr=+wavefrontsize{}", target.wave_lanes));
+    }
+    if target.has(Features::HALF_REGISTERS) {
+        command.arg(format!(
+            "-mattr={}real-true16",
+            if target.true16 { '+' } else { '-' }
+        ));
+    }
     let output = command
         .args(flags)
         .arg(&path)
@@ -148,7 +202,7 @@ fn llvm(
         let (text, list) = line.split_once("; encoding: [")?;
         let bytes = list.trim_end_matches(']').split(',');
         let bytes = bytes.map(|byte| u8::from_str_radix(byte.trim_start_matches("0x"), 16).ok());
-        let text = text.trim().to_owned();
+        let text = single_spaced(text.trim());
         Some(Vector {
             text,
             bytes: bytes.collect::<Option<_>>()?,
@@ -176,20 +230,26 @@ fn llvm(
 
 /// The bytes of each line, unless LLVM refuses it.
 fn llvm_assemble(target: Target, lines: &[String]) -> Result<Vec<Option<Vec<u8>>>> {
-    let (taken, refused) = llvm(target, lines, &[])?;
+    // LLVM prints some lines that it refuses, so another instruction marks where each one ends.
+    const MARK: &str = "s_setprio 0x7abc";
+    let marked: Vec<_> = lines.iter().map(|line| format!("{line}\n{MARK}")).collect();
+    let (printed, refused) = llvm(target, &marked, &[])?;
+    let parts: Vec<_> = printed
+        .split_inclusive(|vector| vector.text == MARK)
+        .collect();
     ensure!(
-        taken.len() + refused.len() == lines.len(),
+        parts.len() == lines.len(),
         "llvm-mc-22's output is out of step"
     );
-    let mut taken = taken.into_iter().map(|vector| vector.bytes);
-    let result = |number| {
-        if refused.contains(&number) {
-            None
-        } else {
-            taken.next()
-        }
+    let result = |(part, number): (&[Vector], usize)| match part {
+        [vector, _] if !refused.contains(&number) => Some(vector.bytes.clone()),
+        _ => None,
     };
-    Ok((1..=lines.len()).map(result).collect())
+    Ok(parts
+        .into_iter()
+        .zip((1..).step_by(2))
+        .map(result)
+        .collect())
 }
 
 /// Halves the batch around any word that crashes LLVM, and leaves that one out.
@@ -212,27 +272,26 @@ fn llvm_disassemble(target: Target, words: &[String]) -> Result<Vec<Vector>> {
 
 /// A vector with a few bits or operand fields changed.
 fn mutate(target: Target, vector: &Vector, random: &mut fastrand::Rng) -> Vec<u8> {
-    let length = vector.bytes.len();
-    let mut word = vector
-        .bytes
-        .iter()
-        .rfold(0, |word, &byte| word << 8 | u64::from(byte));
+    let mut bytes = vector.bytes.clone();
+    let bits = 8 * bytes.len().min(16);
+    bytes.resize(20, 0);
+    let mut word = u128::from_le_bytes(*bytes.first_chunk().expect("16 of 20"));
     for _ in 0..random.usize(1..4) {
         let shift = [0, 8, 9, 16, 17, 32, 40, 41, 48, 50, 56][random.usize(..11)];
         // The special registers and the constants are few among the codes, so favour them.
         let code = [
-            random.u64(..256),
-            random.u64(100..130),
-            random.u64(234..256),
+            random.u128(..256),
+            random.u128(100..130),
+            random.u128(233..256),
         ][random.usize(..3)];
         word = match random.bool() {
-            true => word ^ 1 << random.usize(..8 * length),
+            true => word ^ 1 << random.usize(..bits),
             false => word & !(0xff << shift) | code << shift,
         };
     }
-
-    let (_, length) = InstructionSet::of(target).skim(word as u32);
-    word.to_le_bytes()[..length].to_vec()
+    bytes[..16].copy_from_slice(&word.to_le_bytes());
+    bytes.truncate(InstructionSet::of(target).skim(&bytes));
+    bytes
 }
 
 /// LLVM's disassembler dies on an SDWA select of 7, and on a literal's code in a 64-bit format.
@@ -249,9 +308,12 @@ fn crashes_llvm(word: &[u8]) -> bool {
 }
 
 fn check_random(target: Target, count: usize, seed: u64) -> Result<Vec<String>> {
-    let recorded = RECORDED
-        .into_iter()
-        .rfind(|name| name[..4] == target.processor.name[..4]);
+    let is_nearest = |name: &&str| {
+        let processor = name.parse::<Target>().expect("a recorded target").processor;
+        processor.generation == target.generation()
+            && (processor.features & FAMILIES) == (target.processor.features & FAMILIES)
+    };
+    let recorded = RECORDED.into_iter().rfind(is_nearest);
     let vectors = vectors(recorded.context("no vectors for this generation")?)?;
     let mut random = fastrand::Rng::with_seed(seed);
     let mutant = |_| mutate(target, &vectors[random.usize(..vectors.len())], &mut random);
@@ -298,6 +360,15 @@ fn check_random(target: Target, count: usize, seed: u64) -> Result<Vec<String>> 
             }
             match check_vector(target, vector) {
                 Ok(()) => printed += 1,
+                // For some bits, LLVM leaves the `.l` off every operand.
+                Err(_)
+                    if assemble(target, &vector.text).as_ref() == Ok(&vector.bytes)
+                        && disassemble(target, &vector.bytes).is_some_and(|ours| {
+                            ours.text.replace(".l", "").replace(".h", "") == vector.text
+                        }) =>
+                {
+                    printed += 1
+                }
                 Err(error) => fail(&vector.text, error.to_string()),
             }
         }
@@ -325,6 +396,13 @@ pub fn run(options: &Options) -> Result<()> {
     };
     eprintln!("seed {seed}");
     let mut targets: Vec<_> = PROCESSORS.iter().map(Target::new).collect();
+    for other in [
+        "gfx1030:wave64",
+        "gfx1100:wave64:true16-",
+        "gfx1201:wave64:true16+",
+    ] {
+        targets.push(other.parse()?);
+    }
     targets.retain(|target| is_chosen(target.processor.name));
     targets.retain(|target| !options.sample || RECORDED.contains(&target.processor.name));
     for found in tools::parallel_map(&targets, |&target| check_random(target, count, seed)) {

@@ -12,8 +12,9 @@ use crate::{
 use anyhow::{Context, Result, ensure};
 use std::path::Path;
 
-const TARGETS: [&str; 7] = [
-    "gfx600", "gfx601", "gfx700", "gfx801", "gfx803", "gfx900", "gfx906",
+const TARGETS: [&str; 15] = [
+    "gfx600", "gfx601", "gfx700", "gfx801", "gfx803", "gfx900", "gfx906", "gfx908", "gfx90a",
+    "gfx942", "gfx950", "gfx1010", "gfx1030", "gfx1100", "gfx1201",
 ];
 const DEVICES: [&str; 2] = ["interpreter", "cpu"];
 

@@ -25,16 +25,17 @@ impl Assembler<'_> {
             .filter_map(|symbol| symbol.address())
             .collect();
         function_starts.sort_unstable();
-        let check = |kernel| {
-            self.check_user_sgprs(kernel);
+        let check = |kernel: &Kernel| {
+            let target = kernel.descriptor.target(target);
+            self.check_user_sgprs(kernel, target);
             let code = self.check_entry(kernel, &function_starts);
             code.map_or([0; 2], |code| self.check_registers(kernel, code, target))
         };
         kernels.iter().map(check).collect()
     }
 
-    fn check_user_sgprs(&mut self, kernel: &Kernel) {
-        let needed = KernelAbi::enabled_user_sgprs(&kernel.descriptor);
+    fn check_user_sgprs(&mut self, kernel: &Kernel, target: Target) {
+        let needed = KernelAbi::enabled_user_sgprs(&kernel.descriptor, target);
         let given = kernel.descriptor.get(Field::UserSgprCount);
         if given < needed.into() {
             let message = format!(
@@ -155,8 +156,10 @@ impl Assembler<'_> {
             };
             // Registers are allocated in blocks, so the right count may give the same descriptor.
             let blocks = match field {
-                Field::VgprBlocks => KernelAbi::vgpr_blocks(used.into()),
-                _ => KernelAbi::sgpr_blocks(u32::from(used) + kernel.reserved.count(target)),
+                Field::VgprBlocks => KernelAbi::vgpr_blocks(used.into(), target),
+                _ => {
+                    KernelAbi::sgpr_blocks(u32::from(used) + kernel.reserved.count(target), target)
+                }
             };
             let fits = u64::from(blocks) <= kernel.descriptor.get(field);
             let severity = if fits {
@@ -166,8 +169,59 @@ impl Assembler<'_> {
             };
             self.report_located(severity, location, message, Some(help));
         }
+        self.check_accumulators(kernel, peaks, target);
+        self.check_wave_size(kernel, own_runs.clone(), target);
         self.check_special_sgprs(kernel, own_runs, peaks[1].0.into(), target);
-        peaks.map(|(used, _)| used.into())
+        [peaks[0].0.into(), peaks[1].0.into()]
+    }
+
+    fn check_accumulators(&mut self, kernel: &Kernel, peaks: Peaks, target: Target) {
+        let abi = KernelAbi::new(&kernel.descriptor, target);
+        let first = abi.first_accumulator;
+        let limits = [
+            (0, 'v', first.filter(|&first| first < kernel.registers[0])),
+            (2, 'a', Some(abi.vgprs.saturating_sub(first.unwrap_or(0)))),
+        ];
+        for (kind, letter, limit) in limits {
+            let (used, location) = peaks[kind];
+            if let Some(limit) = limit.filter(|&limit| u32::from(used) > limit) {
+                let name = self.scope.symbols[kernel.entry].name();
+                let message = format!(
+                    "this uses {letter}{}, but kernel `{name}` has {limit} such registers",
+                    used - 1
+                );
+                let help = match first {
+                    Some(_) => {
+                        "`.amdhsa_accum_offset` counts the VGPRs, and `.amdhsa_next_free_vgpr` both kinds together"
+                    }
+                    None => "`.amdhsa_next_free_vgpr` must cover the larger of the two kinds",
+                };
+                self.report_located(Severity::Error, location, message, Some(help.into()));
+            }
+        }
+    }
+
+    fn check_wave_size(&mut self, kernel: &Kernel, runs: Range<usize>, target: Target) {
+        let lanes = target.wave_lanes;
+        if let Some(other) = self.registers.runs[runs]
+            .iter()
+            .find(|run| run.wave_lanes != lanes)
+        {
+            let name = self.scope.symbols[kernel.entry].name();
+            let message = format!(
+                "kernel `{name}` has waves of {lanes} lanes, but its code was read as for {}",
+                other.wave_lanes
+            );
+            let help = format!(
+                "put `.target_setting wave{lanes}` before the code, or add `:wave{lanes}` to the target"
+            );
+            self.report_located(
+                Severity::Error,
+                kernel.location_of(Key::Field(Field::Wave32)),
+                message,
+                Some(help),
+            );
+        }
     }
 
     /// VCC and FLAT_SCRATCH take the top of the allocation, where the code's own SGPRs must not be.

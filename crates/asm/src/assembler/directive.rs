@@ -109,6 +109,7 @@ impl Assembler<'_> {
             b".section_address" => self.section_address(cursor)?,
 
             b".amdgcn_target" => self.target_id(cursor)?,
+            b".target_setting" => self.target_setting(cursor)?,
             b".amd_amdgpu_isa" => self.isa_name(cursor)?,
             b".hsa_code_object_isa" => self.isa_version(cursor)?,
             b".amdhsa_code_object_version" => self.code_object_version(cursor)?,

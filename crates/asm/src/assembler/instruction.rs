@@ -13,8 +13,8 @@ use wavesmith_isa::{Expressions, Extent, FixupKind, ParseError, Value};
 
 const INSTRUCTION_ALIGNMENT: u32 = 4;
 
-/// For VGPRs and for SGPRs: one more than the highest in use, and where it is first used.
-pub type Peaks = [(u16, Location); 2];
+/// For VGPRs, SGPRs and accumulation registers: one more than the highest in use, and where it is first used.
+pub type Peaks = [(u16, Location); 3];
 
 /// Instructions with no data or named label between them.
 pub struct Run {
@@ -22,6 +22,7 @@ pub struct Run {
     /// The offset after the last.
     pub end: u32,
     pub peaks: Peaks,
+    pub wave_lanes: u32,
 }
 
 pub struct RegisterUse {
@@ -187,13 +188,18 @@ impl Assembler<'_> {
             };
             self.add_fixup(field, address, NodeId(fixup.id), span);
         }
-        self.note_registers(address, [parsed.next_free_vgpr, parsed.next_free_sgpr]);
+        let counts = [
+            parsed.next_free_vgpr,
+            parsed.next_free_sgpr,
+            parsed.next_free_agpr,
+        ];
+        self.note_registers(address, counts, target.wave_lanes);
         self.note_line(address);
         Ok(())
     }
 
     #[inline]
-    fn note_registers(&mut self, address: Address, counts: [u16; 2]) {
+    fn note_registers(&mut self, address: Address, counts: [u16; 3], wave_lanes: u32) {
         let registers = &mut self.registers;
         if std::mem::take(&mut registers.starts_run)
             || registers
@@ -205,6 +211,7 @@ impl Assembler<'_> {
                 start: address,
                 end: 0,
                 peaks: Peaks::default(),
+                wave_lanes,
             });
         }
         let Some(run) = registers.runs.last_mut() else {
@@ -215,9 +222,9 @@ impl Assembler<'_> {
             if count > run.peaks[kind].0 {
                 run.peaks[kind] = (count, self.sources.locate(0..0));
             }
-            for counters in &registers.counters {
+            for &counter in registers.counters.iter().filter_map(|pair| pair.get(kind)) {
                 if let Definition::Variable(Term::Integer(value)) =
-                    &mut self.scope.symbols[counters[kind]].current
+                    &mut self.scope.symbols[counter].current
                 {
                     *value = (*value).max(count.into());
                 }

@@ -21,14 +21,16 @@ pub enum Key {
     Field(Field),
     NextFreeVgpr,
     NextFreeSgpr,
+    AccumulatorOffset,
     ReserveVcc,
     ReserveFlatScratch,
     ReserveXnackMask,
 }
 
-const REGISTER_KEYS: [(&str, Key); 5] = [
+const REGISTER_KEYS: [(&str, Key); 6] = [
     (".amdhsa_next_free_vgpr", Key::NextFreeVgpr),
     (".amdhsa_next_free_sgpr", Key::NextFreeSgpr),
+    (".amdhsa_accum_offset", Key::AccumulatorOffset),
     (".amdhsa_reserve_vcc", Key::ReserveVcc),
     (".amdhsa_reserve_flat_scratch", Key::ReserveFlatScratch),
     (".amdhsa_reserve_xnack_mask", Key::ReserveXnackMask),
@@ -44,6 +46,8 @@ struct Block {
     symbol: SymbolId,
     address: Address,
     location: Location,
+    /// What the wave size was set to at its start.
+    wave_lanes: u32,
     settings: Vec<(Key, Term, Location)>,
 }
 
@@ -147,7 +151,7 @@ impl Assembler<'_> {
         cursor: &Cursor,
     ) -> Result {
         self.use_layout(layout, cursor)?;
-        self.require_target(cursor.whole())?;
+        let wave_lanes = self.require_target(cursor.whole())?.wave_lanes;
         self.close_kernel();
         let (address, location) = (self.sections.address(), self.sources.locate(0..0));
         let section = self.sections.contents();
@@ -163,6 +167,7 @@ impl Assembler<'_> {
             symbol,
             address,
             location,
+            wave_lanes,
             settings: Vec::new(),
         });
         self.budget.held += size_of::<Kernel>() as u64;
@@ -265,6 +270,10 @@ impl Assembler<'_> {
     }
 
     fn resolve_kernel(&mut self, block: Block, target: Target) -> Option<Kernel> {
+        let target = Target {
+            wave_lanes: block.wave_lanes,
+            ..target
+        };
         let mut kernel = Kernel {
             entry: block.entry,
             symbol: block.symbol,
@@ -287,13 +296,16 @@ impl Assembler<'_> {
             }
         }
         for &(key, value, _) in &kernel.settings {
-            if let Key::Field(field) = key {
+            if let Key::Field(field) = key
+                && field.exists_on(target)
+            {
                 kernel.descriptor.set(field, value);
             }
         }
         if self.errors > errors {
             return None;
         }
+        let target = kernel.descriptor.target(target);
         let counted = match block.layout {
             Layout::Descriptor => count_registers(&mut kernel, target),
             Layout::KernelCode => {
@@ -362,6 +374,7 @@ pub fn max_sgprs(target: Target) -> u32 {
     match target.generation() {
         _ if target.has(Features::SGPR_INIT_BUG) => SGPRS_WITH_INIT_BUG,
         Generation::Gfx6 | Generation::Gfx7 => 104,
+        _ if target.has(Features::WAVE32) => 108,
         _ => 112,
     }
 }
@@ -378,8 +391,17 @@ pub fn check_setting(
         Key::Field(Field::WorkItemIds) => 2,
         Key::Field(Field::UserSgprCount) => KernelAbi::MAX_USER_SGPRS.into(),
         Key::Field(Field::GroupSegmentSize) => target.processor.lds_bytes.into(),
+        Key::Field(Field::PreloadLength) => KernelAbi::MAX_USER_SGPRS.into(),
+        Key::Field(Field::PrefetchedLines) if target.generation() == Generation::Gfx11 => 63,
         Key::Field(field) => field.bits(layout).map_or(0, |bits| bits.max()),
-        Key::NextFreeVgpr => MAX_VGPRS,
+        Key::NextFreeVgpr => MAX_VGPRS << u8::from(target.has(Features::UNIFIED_REGISTERS)),
+        Key::AccumulatorOffset if !target.has(Features::UNIFIED_REGISTERS) => 0,
+        Key::AccumulatorOffset if value == 0 || value % 4 != 0 => {
+            return Err(format!(
+                "expected a multiple of 4 from 4 to 256, found {value}"
+            ));
+        }
+        Key::AccumulatorOffset => MAX_VGPRS,
         Key::NextFreeSgpr => max_sgprs(target).into(),
         Key::ReserveXnackMask if target.xnack == Setting::On && value == 0 => {
             return Err(format!("{target} needs XNACK_MASK to be reserved"));
@@ -433,14 +455,31 @@ fn count_registers(
     } else {
         named + reserved
     };
-    kernel
-        .descriptor
-        .set(Field::VgprBlocks, KernelAbi::vgpr_blocks(vgprs).into());
-    kernel
-        .descriptor
-        .set(Field::SgprBlocks, KernelAbi::sgpr_blocks(sgprs).into());
+    kernel.descriptor.set(
+        Field::VgprBlocks,
+        KernelAbi::vgpr_blocks(vgprs, target).into(),
+    );
+    kernel.descriptor.set(
+        Field::SgprBlocks,
+        KernelAbi::sgpr_blocks(sgprs, target).into(),
+    );
+    if target.has(Features::UNIFIED_REGISTERS) {
+        // Without the setting, the kernel has no accumulation registers.
+        let all = vgprs.max(1).next_multiple_of(4);
+        let given = kernel.setting(Key::AccumulatorOffset);
+        let offset = given.map_or(all.min(256), |(offset, _)| offset as u32);
+        if offset > all {
+            let message = format!(
+                "the accumulation registers start at {offset}, past the kernel's {vgprs} registers"
+            );
+            return Err((kernel.location_of(Key::AccumulatorOffset), message));
+        }
+        kernel
+            .descriptor
+            .set(Field::AccumulatorBlock, (offset / 4 - 1).into());
+    }
     if kernel.setting(Key::Field(Field::UserSgprCount)).is_none() {
-        let count = KernelAbi::enabled_user_sgprs(&kernel.descriptor);
+        let count = KernelAbi::enabled_user_sgprs(&kernel.descriptor, target);
         kernel.descriptor.set(Field::UserSgprCount, count.into());
     }
     Ok(())

@@ -303,11 +303,11 @@ impl Assembler<'_> {
                 self.report_located(Severity::Warning, kernel.location, message, None);
             }
         }
-        if ![0, target.wave_lanes].contains(&entry.wave_lanes) {
+        if ![0, kernel.descriptor.target(target).wave_lanes].contains(&entry.wave_lanes) {
             problems.push((
                 None,
                 format!(
-                    "waves of {} lanes in its metadata, which {target} lacks",
+                    "waves of {} lanes in its metadata, but not in its descriptor",
                     entry.wave_lanes
                 ),
             ));
@@ -371,7 +371,10 @@ fn complete_entry(entry: &mut Value, name: &str, kernel: &Kernel, target: Target
             ".private_segment_fixed_size",
             kernel.descriptor.private_segment_size().into(),
         ),
-        (".wavefront_size", target.wave_lanes.into()),
+        (
+            ".wavefront_size",
+            kernel.descriptor.target(target).wave_lanes.into(),
+        ),
         (
             ".sgpr_count",
             (sgprs + kernel.reserved.count(target)).into(),

@@ -1,7 +1,7 @@
 //! The target and the code object version, from the options and from directives.
 
 use super::Assembler;
-use crate::text::{Cursor, Result};
+use crate::text::{Cursor, Result, mistake};
 use std::ops::Range;
 use wavesmith_hsaco::{Layout, Version};
 use wavesmith_isa::{Features, Setting, Target};
@@ -41,6 +41,9 @@ impl Choice {
 impl Assembler<'_> {
     pub(super) fn adopt_target(&mut self, target: Target) {
         self.target.target = Some(target);
+        if target.has(Features::GENERIC) {
+            self.target.need(Version::V6);
+        }
         for names in VERSION_SYMBOLS {
             for (name, value) in names.into_iter().zip(target.processor.version) {
                 self.scope.symbols.predefine(name, value.into());
@@ -58,7 +61,7 @@ impl Assembler<'_> {
 
     fn declare_target(&mut self, mut target: Target, span: Range<usize>) -> Result {
         if let Some(known) = self.target.target {
-            if !known.is_compatible_with(target) {
+            if known.processor != target.processor || !known.is_compatible_with(target) {
                 let origin = if self.options.target.is_some() {
                     "was asked for"
                 } else {
@@ -72,6 +75,7 @@ impl Assembler<'_> {
             let specific = |a, b| if a == Setting::Any { b } else { a };
             target.xnack = specific(target.xnack, known.xnack);
             target.sramecc = specific(target.sramecc, known.sramecc);
+            (target.wave_lanes, target.true16) = (known.wave_lanes, known.true16);
         }
         self.adopt_target(target);
         Ok(())
@@ -86,6 +90,26 @@ impl Assembler<'_> {
             Ok(target) => self.declare_target(target, cursor.span_from(start)),
             Err(error) => self.fatal(cursor.span_from(start), error.to_string()),
         }
+    }
+
+    /// `.target_setting wave64`: how the instructions that follow are read.
+    pub(super) fn target_setting(&mut self, cursor: &mut Cursor) -> Result {
+        let mut target = self.require_target(cursor.whole())?;
+        let start = cursor.start();
+        let setting = String::from_utf8_lossy(cursor.rest().trim_ascii()).to_ascii_lowercase();
+        let span = cursor.span_from(start);
+        if !setting.starts_with("wave") && !setting.starts_with("true16") {
+            return Err(mistake(
+                span,
+                "expected `wave32`, `wave64`, `true16+` or `true16-`",
+            ));
+        }
+        target
+            .set(&setting)
+            .map_err(|error| mistake(span, error.to_string()))?;
+        self.target.target = Some(target);
+        self.registers.start_run();
+        Ok(())
     }
 
     /// `.amd_amdgpu_isa`
@@ -119,7 +143,7 @@ impl Assembler<'_> {
     pub(super) fn code_object_version(&mut self, cursor: &mut Cursor) -> Result {
         let number = self.integer_in(cursor, 2..=6, "a version")?;
         let version = Version::from_number(number as u32).unwrap_or_default();
-        // Versions 5 and 6 pass arguments alike, and 6 adds nothing that these targets have.
+        // Versions 5 and 6 pass arguments alike, and 6 adds only the generic targets.
         let conflicts = |other: &Version| version.min(Version::V5) != (*other).min(Version::V5);
         if let Some(other) = self
             .options
@@ -178,6 +202,11 @@ impl Assembler<'_> {
             self.target.layout,
         ) {
             (Some(Version::V2), _) | (None, Some(Layout::KernelCode)) => Version::V2,
+            (Some(version), _) if version < Version::V6 && target.has(Features::GENERIC) => {
+                return Err(format!(
+                    "{target} needs code object version 6, not {version}"
+                ));
+            }
             (Some(version), _) if Some(version) < needed => {
                 return Err(format!(
                     "the metadata has hidden arguments that code object version {version} lacks"

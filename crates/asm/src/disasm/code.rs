@@ -3,7 +3,9 @@
 use super::names::Name;
 use super::printer::Printer;
 use std::io::{self, Write};
-use wavesmith_isa::Encoded;
+use wavesmith_isa::{Encoded, InstructionSet};
+
+const MOST_BEFORE_LITERAL: usize = 8;
 
 /// Where comments start, not counting the indent.
 const COMMENT_COLUMN: usize = 60;
@@ -12,12 +14,14 @@ impl Printer<'_, '_> {
     /// Prints the instructions that start before `stop`, none of which may run past `end`. Returns
     /// where the last one ended.
     pub fn code(&mut self, mut at: usize, stop: usize, end: usize) -> io::Result<usize> {
-        let (set, code) = (self.plan.set, &self.section.data[..end]);
+        let (set, code) = (self.lister.set(), &self.section.data[..end]);
         while at < stop {
             self.marks_through(at)?;
             // Up to here, an instruction has no name in it or before it.
-            let plain_until = (self.next_mark_offset().min(stop))
-                .min(self.next_reference_offset().saturating_sub(4));
+            let plain_until = (self.next_mark_offset().min(stop)).min(
+                self.next_reference_offset()
+                    .saturating_sub(MOST_BEFORE_LITERAL),
+            );
             if plain_until > at && !self.options.addresses {
                 let listed = self.out.list(self.lister, &code[at..], plain_until - at)?;
                 self.summary.instructions += listed.instructions;
@@ -26,14 +30,23 @@ impl Printer<'_, '_> {
                     continue;
                 }
             }
-            let dword = code[at..].first_chunk();
-            let length = dword.map_or(4, |&dword| set.skim(u32::from_le_bytes(dword)).1);
-            let next = end.min(at + length);
-            match set.fetch(&code[at..]) {
-                Ok(encoded) if encoded.is_canonical() => {
-                    self.instruction_with_names(&encoded, at)?
-                }
-                _ => self.undecoded(at, next)?,
+            let canonical = |set: &'static InstructionSet| {
+                set.fetch(&code[at..]).ok().filter(Encoded::is_canonical)
+            };
+            let encoded = canonical(set);
+            let next =
+                end.min(at + encoded.map_or(set.skim(&code[at..]), |encoded| encoded.length()));
+            let mut with_halves = set.target();
+            if let Some(encoded) = encoded {
+                self.instruction_with_names(&encoded, at)?;
+            } else if with_halves.set("true16+").is_ok()
+                && let Some(encoded) = canonical(InstructionSet::of(with_halves))
+            {
+                self.out.text("\t.target_setting true16+\n")?;
+                self.instruction_with_names(&encoded, at)?;
+                self.out.text("\t.target_setting true16-\n")?;
+            } else {
+                self.undecoded(at, next)?;
             }
             at = next;
         }
@@ -105,7 +118,7 @@ impl Printer<'_, '_> {
     #[cold]
     fn undecoded(&mut self, at: usize, end: usize) -> io::Result<()> {
         self.summary.undecoded_bytes += (end - at) as u64;
-        if let Ok(encoded) = self.plan.set.fetch(&self.section.data[at..end]) {
+        if let Ok(encoded) = self.lister.set().fetch(&self.section.data[at..end]) {
             writeln!(self.out, "\t; not exactly: {encoded}")?;
         }
         self.data(at..end)

@@ -33,17 +33,31 @@ pub fn is_expressible(descriptor: &KernelDescriptor, target: Target) -> bool {
         }
         rebuilt.set(field, value);
     }
-    for derived in [Field::EntryOffset, Field::VgprBlocks, Field::SgprBlocks] {
-        rebuilt.set(derived, descriptor.get(derived));
+    let derived = [
+        Field::EntryOffset,
+        Field::VgprBlocks,
+        Field::SgprBlocks,
+        Field::AccumulatorBlock,
+    ];
+    for field in derived.into_iter().filter(|field| field.exists_on(target)) {
+        rebuilt.set(field, descriptor.get(field));
     }
-    let sgprs = KernelAbi::new(descriptor, target).sgprs;
+    let KernelAbi {
+        sgprs,
+        vgprs,
+        first_accumulator,
+        ..
+    } = KernelAbi::new(descriptor, target);
+    let has_valid_vgprs = first_accumulator.map_or(vgprs <= 256, |first| first <= vgprs);
     let has_valid_sgprs = match target.has(Features::SGPR_INIT_BUG) {
+        _ if target.has(Features::WAVE32) => !descriptor.is_set(Field::SgprBlocks),
         true => sgprs == max_sgprs(target),
         false => sgprs <= max_sgprs(target),
     };
     rebuilt == *descriptor
-        && (has_valid_sgprs || layout == Layout::KernelCode)
-        && descriptor.get(Field::UserSgprCount) >= KernelAbi::enabled_user_sgprs(descriptor).into()
+        && (has_valid_sgprs && has_valid_vgprs || layout == Layout::KernelCode)
+        && descriptor.get(Field::UserSgprCount)
+            >= KernelAbi::enabled_user_sgprs(descriptor, target).into()
 }
 
 pub fn print(kernel: &Kernel, target: Target, out: &mut Output) -> io::Result<()> {
@@ -67,14 +81,17 @@ pub fn print(kernel: &Kernel, target: Target, out: &mut Output) -> io::Result<()
         xnack_mask: target.xnack == Setting::On,
         ..ReservedSgprs::default()
     };
-    let sgprs = abi.sgprs - reserved.count(target);
+    let sgprs = abi.sgprs.min(max_sgprs(target)) - reserved.count(target);
     writeln!(out, "\t\t.amdhsa_next_free_vgpr {}", abi.vgprs)?;
+    if let Some(first) = abi.first_accumulator {
+        writeln!(out, "\t\t.amdhsa_accum_offset {first}")?;
+    }
     writeln!(
         out,
         "\t\t.amdhsa_next_free_sgpr {sgprs} ; includes vcc and the other reserved registers"
     )?;
     out.text("\t\t.amdhsa_reserve_vcc 0\n")?;
-    if target.has(Features::FLAT) {
+    if target.has(Features::FLAT) && !target.has(Features::ARCHITECTED_SCRATCH) {
         out.text("\t\t.amdhsa_reserve_flat_scratch 0\n")?;
     }
     if target.has(Features::XNACK) {

@@ -7,10 +7,23 @@ use super::printer::print_attributes;
 use std::io::{self, Write};
 use wavesmith_hsaco::metadata::Value;
 use wavesmith_hsaco::{CodeObject, Document, SectionKind, SymbolPlace, Version};
+use wavesmith_isa::Target;
 
 pub fn print_target(object: &CodeObject, out: &mut Output) -> io::Result<()> {
     let id = object.version.target_id(object.target);
-    writeln!(out, "\t.amdgcn_target \"{id}\"")
+    writeln!(out, "\t.amdgcn_target \"{id}\"")?;
+    let (target, usual) = (object.target, Target::new(object.target.processor));
+    if target.wave_lanes != usual.wave_lanes {
+        writeln!(out, "\t.target_setting wave{}", target.wave_lanes)?;
+    }
+    if target.true16 != usual.true16 {
+        writeln!(
+            out,
+            "\t.target_setting true16{}",
+            if target.true16 { '+' } else { '-' }
+        )?;
+    }
+    Ok(())
 }
 
 pub fn print_start(plan: &Plan, out: &mut Output) -> io::Result<()> {

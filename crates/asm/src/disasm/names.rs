@@ -7,7 +7,7 @@ use std::fmt;
 use wavesmith_hsaco::{Binding, CodeObject, FileKind, Symbol, SymbolKind};
 
 /// A section's index and an offset into it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Place {
     pub section: usize,
     pub offset: usize,

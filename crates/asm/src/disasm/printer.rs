@@ -8,7 +8,7 @@ use std::io::{self, Write};
 use wavesmith_hsaco::{
     Binding, FileKind, Layout, RelocationKind, Section, SectionKind, Symbol, SymbolKind, Visibility,
 };
-use wavesmith_isa::Lister;
+use wavesmith_isa::{InstructionSet, Lister, Target};
 
 const ENTRY_ALIGNMENT: usize = 256;
 /// `s_nop 0`, with which `.p2align` pads code.
@@ -175,6 +175,7 @@ impl Printer<'_, '_> {
         }
         match span.content {
             Content::Code => {
+                self.follow_wave_size(start)?;
                 let (padding, is_zeros) = self.padding_before(start, end);
                 let padding = self.code(start, padding, end)?;
                 if padding < end {
@@ -192,6 +193,20 @@ impl Printer<'_, '_> {
             && (offset < end || offset == end && matches!(mark, Mark::End(_)))
         {
             self.next_mark(end)?;
+        }
+        Ok(())
+    }
+
+    /// Each kernel chooses its wave size, which decides how many registers a lane mask has.
+    fn follow_wave_size(&mut self, start: usize) -> io::Result<()> {
+        let target = self.lister.set().target();
+        let chosen = self.plan.wave_sizes.get(&self.place(start));
+        if let Some(&wave_lanes) = chosen.filter(|&&lanes| lanes != target.wave_lanes) {
+            *self.lister = Lister::new(InstructionSet::of(Target {
+                wave_lanes,
+                ..target
+            }));
+            writeln!(self.out, "\t.target_setting wave{wave_lanes}")?;
         }
         Ok(())
     }

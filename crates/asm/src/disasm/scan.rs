@@ -24,13 +24,13 @@ pub struct Relative {
 
 pub fn scan(set: &InstructionSet, code: &[u8], mut found: impl FnMut(Finding)) {
     const BLOCK: usize = 256;
-    let (dwords, _) = code.as_chunks();
+    let ((dwords, _), mut boundary) = (code.as_chunks(), 0);
     // Stepping from one instruction to the next is a chain of dependent loads. Sifting all dwords
     // without a branch, and then asking about the few that matter, is several times quicker.
     for (block, first) in dwords.chunks(BLOCK).zip((0..).step_by(BLOCK)) {
         let (mut candidates, mut count) = ([0; BLOCK], 0);
         for (index, &dword) in block.iter().enumerate() {
-            let (format, _) = set.skim(u32::from_le_bytes(dword));
+            let format = set.format(u32::from_le_bytes(dword));
             candidates[count % BLOCK] = index as u8;
             count += usize::from(matches!(
                 format,
@@ -41,10 +41,11 @@ pub fn scan(set: &InstructionSet, code: &[u8], mut found: impl FnMut(Finding)) {
             .iter()
             .map(|&index| first + usize::from(index))
         {
-            if let Some(finding) = examine(set, code, 4 * index)
-                && set.is_boundary(&dwords[..index])
-            {
-                found(finding);
+            if let Some(finding) = examine(set, code, 4 * index) {
+                boundary = set.next_boundary(code, boundary, 4 * index);
+                if boundary == 4 * index {
+                    found(finding);
+                }
             }
         }
     }
@@ -66,17 +67,27 @@ fn examine(set: &InstructionSet, code: &[u8], at: usize) -> Option<Finding> {
     }
 }
 
-/// Matches the two instructions at `pc`, which must add to the pair that starts at `register`.
+/// Matches the two additions at `pc`, which must be to the pair that starts at `register`.
 fn follow_pc(set: &InstructionSet, code: &[u8], pc: usize, register: u8) -> Option<Relative> {
-    let step = |at: usize, first: u8| {
-        let (instruction, _) = decode(set.target(), code.get(at..)?).ok()?;
+    // RDNA's compilers put waits between them, and RDNA4's extend the address's sign first.
+    const MOST_BETWEEN: usize = 4;
+    let step = |from: usize, first: u8| {
+        let decoded = |at| Some((at, decode(set.target(), code.get(at..)?).ok()?.0));
+        let is_between = |op| {
+            matches!(
+                op,
+                Op::s_waitcnt_depctr | Op::s_delay_alu | Op::s_sext_i32_i16
+            )
+        };
+        let mut places = (from..).step_by(4).take(MOST_BETWEEN).map_while(decoded);
+        let (at, instruction) = places.find(|(_, instruction)| !is_between(instruction.op))?;
         let reads_it = instruction.src[0] == Operand::Scalar { first, count: 1 };
-        reads_it.then_some((instruction.op, instruction.src[1]))
+        reads_it.then_some((at + 4, instruction.op, instruction.src[1]))
     };
-    let (low_op, Operand::Literal(low)) = step(pc, register)? else {
+    let (low_at, low_op, Operand::Literal(low)) = step(pc, register)? else {
         return None;
     };
-    let (high_op, high) = step(pc + 8, register.checked_add(1)?)?;
+    let (high_at, high_op, high) = step(low_at + 4, register.checked_add(1)?)?;
     let subtracts = match (low_op, high_op) {
         (Op::s_add_u32, Op::s_addc_u32) => false,
         (Op::s_sub_u32, Op::s_subb_u32) if high == Operand::Integer(0) => true,
@@ -87,8 +98,8 @@ fn follow_pc(set: &InstructionSet, code: &[u8], pc: usize, register: u8) -> Opti
     Some(Relative {
         pc,
         target: (pc as i64).checked_add(if subtracts { -distance } else { distance })?,
-        low: pc + 4,
-        high: matches!(high, Operand::Literal(_)).then_some(pc + 12),
+        low: low_at,
+        high: matches!(high, Operand::Literal(_)).then_some(high_at),
         subtracts,
     })
 }

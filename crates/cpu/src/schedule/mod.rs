@@ -374,7 +374,7 @@ impl Worker<'_, '_> {
         } else {
             edge_shape
         };
-        shape.resize(group.size, start.abi.wave_lanes);
+        shape.resize(group.size, &start.abi);
         let lds = group.lds.take(launch.packet.group_segment_size.into());
         for index in 0..shape.waves() {
             let mut wave = spare_waves.pop().unwrap_or_else(Wave::new);

@@ -29,21 +29,25 @@ pub(super) struct Start {
 #[derive(Default)]
 pub(super) struct GroupShape {
     size: [u32; 3],
+    /// The lanes of a wave, and how many ids share a register.
+    layout: [u32; 2],
     items: u32,
     waves: Vec<[Row; 3]>,
 }
 
 impl GroupShape {
-    pub fn resize(&mut self, size: [u32; 3], wave_lanes: u32) {
-        if self.size == size {
+    pub fn resize(&mut self, size: [u32; 3], abi: &KernelAbi) {
+        let (wave_lanes, layout) = (abi.wave_lanes, [abi.wave_lanes, abi.packed_work_item_ids]);
+        if (self.size, self.layout) == (size, layout) {
             return;
         }
+        self.layout = layout;
         (self.size, self.items) = (size, size.iter().product());
         self.waves
             .resize(self.items.div_ceil(wave_lanes) as usize, [Row::ZERO; 3]);
         for item in 0..self.items.next_multiple_of(wave_lanes) {
             let rows = &mut self.waves[(item / wave_lanes) as usize];
-            for (row, id) in rows.iter_mut().zip(item_id(size, item)) {
+            for (row, id) in rows.iter_mut().zip(abi.initial_vgprs(item_id(size, item))) {
                 row.0[(item % wave_lanes) as usize] = id;
             }
         }
@@ -105,7 +109,8 @@ impl Start {
                 Initial::Launch(_) => unreachable!("`new` made it a constant"),
                 Initial::GroupId(axis) => group[axis].into(),
                 Initial::GroupInfo => (u32::from(index == 0) << 31 | shape.waves()).into(),
-                Initial::WaveIndex => index.into(),
+                Initial::GroupIdsYZ => (group[1] & 0xffff | group[2] << 16).into(),
+                Initial::WaveIndex(shift) => (index << shift).into(),
                 Initial::Scratch(flags) => wave.scratch.start | flags,
             };
             set(&mut wave.scalars, scalar, bits);

@@ -14,6 +14,7 @@ mod linker;
 mod lower;
 mod mir;
 mod plan;
+mod product;
 mod profile;
 mod routines;
 mod stubs;
@@ -150,7 +151,7 @@ impl<'a> Jit<'a> {
         let (launch, start) = (self.surroundings.launch, Instant::now());
         let image = engine::image_at(launch, entry.pc).ok_or(Cause::Illegal)?;
         let exhausted = |error: Error| Cause::OutOfResources(error.to_string());
-        let mut native = image.cache::<Translations>().native.0.lock();
+        let mut native = Translations::of(&image, launch).native.0.lock();
         let (lifter, linker) = match &mut *native {
             Some(both) => both,
             None => {

@@ -25,11 +25,14 @@ pub(super) struct Plan {
 
 /// These cost so little that each run that needs one makes its own.
 pub(super) fn is_made_on_demand(op: Op) -> bool {
-    op.is_register_read() || matches!(op, Op::Const(_) | Op::LaneId | Op::LaneBit)
+    op.is_register_read() || matches!(op, Op::Const(_) | Op::LaneId | Op::LaneBit | Op::Sum(_))
 }
 
 fn crosses_lanes(inst: &Inst, position: usize) -> bool {
-    position == 0 && matches!(inst.op, Op::ReadLane | Op::Shuffle)
+    match inst.op {
+        Op::ReadLane | Op::Shuffle => position == 0,
+        op => matches!(op, Op::Product(_)),
+    }
 }
 
 impl Plan {
@@ -42,9 +45,11 @@ impl Plan {
         for (value, inst) in block.values() {
             for (position, &arg) in inst.args.iter().enumerate() {
                 let in_other_loop = has_loops && stage[arg.index()] != stage[value.index()];
-                let is_kept =
-                    in_other_loop && block[arg].on_lanes() && !is_made_on_demand(block[arg].op);
-                escapes[arg.index()] |= is_kept || crosses_lanes(inst, position);
+                let has_row = !block[arg].on_lanes()
+                    || matches!(block[arg].op, Op::Product(_))
+                    || is_made_on_demand(block[arg].op);
+                escapes[arg.index()] |=
+                    !has_row && (in_other_loop || crosses_lanes(inst, position));
                 use_counts[arg.index()] += 1;
             }
         }
@@ -114,7 +119,7 @@ fn schedule(block: &Block, has_loops: bool) -> (Vec<Value>, Vec<u32>) {
     let count = block.insts.len();
     let mut stage = vec![0; count];
     // The stage and place after which a value exists, and after which it is no longer read.
-    let mut ready = vec![(0, 0); count];
+    let mut ready = vec![(0u32, 0); count];
     let mut last_read = vec![(0, 0); count];
     let mut order = Vec::with_capacity(count);
     let mut memory = MemoryOrder::default();
@@ -130,6 +135,8 @@ fn schedule(block: &Block, has_loops: bool) -> (Vec<Value>, Vec<u32>) {
             .iter()
             .enumerate()
             .map(|(position, arg)| match ready[arg.index()] {
+                // These rows are whole from the start of a scalar stage.
+                (stage, _) if matches!(inst.op, Op::Product(_)) => (stage.next_multiple_of(2), 0),
                 (stage, _) if crosses_lanes(inst, position) => ((stage | 1) + 1, 0),
                 ready => ready,
             });
@@ -163,7 +170,7 @@ fn schedule(block: &Block, has_loops: bool) -> (Vec<Value>, Vec<u32>) {
             _ if inst.op.is_register_write() && inst.on_lanes() => (run.max(after.0 | 1), value.0),
             _ if inst.op.is_register_write() => (u32::MAX - 1, value.0),
             Op::Wait(_) => continue,
-            Op::Loaded(_) => (after.0, value.0),
+            Op::Loaded(_) | Op::Product(_) => (after.0, value.0),
             _ if inst.on_lanes() || inst.op == Op::Ballot => {
                 let mut earliest = after.0 | 1;
                 if let Op::Memory(access) = inst.op {

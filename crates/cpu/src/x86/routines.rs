@@ -1,6 +1,7 @@
 //! What translated code calls when it cannot do something in line.
 
 use super::frame::Frame;
+use super::product::Job;
 use crate::memory::{Site, Surroundings};
 use crate::wave::{Cause, Wave, WaveFault};
 use wavesmith_ir::Service;
@@ -14,6 +15,8 @@ pub(super) enum Request {
     },
     /// The answer goes where a uniform load's would.
     Service(Service),
+    /// The address of a [`Job`].
+    Product(u64),
 }
 
 /// Returns whether the wave has faulted.
@@ -39,6 +42,12 @@ pub(super) unsafe extern "sysv64" fn serve(
             let cause = Cause::Stray(stray);
             frame.fault = Some(Box::new(WaveFault { pc: *pc, cause }));
             true
+        }
+        Request::Product(job) => {
+            // SAFETY: the job is in the request's arena, and was made for this processor and for
+            // rows of the wave and the frame.
+            unsafe { (*std::ptr::with_exposed_provenance::<Job>(*job as usize)).run(wave, frame) };
+            false
         }
         Request::Service(service) => {
             let answer = surroundings.serve(*service);

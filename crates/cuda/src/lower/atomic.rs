@@ -2,7 +2,7 @@
 
 use super::float::{flushed, lower, quiet_bit, with_exact_nan};
 use crate::graph::Value;
-use wavesmith_ir::{AtomicOp, FloatEnv, FloatOp, IntOp, Relation};
+use wavesmith_ir::{AtomicOp, FloatEnv, FloatOp, IntOp, Relation, Width};
 
 /// What `op` leaves in memory, as [`wavesmith_ir::eval::atomic`] defines it.
 pub(crate) fn updated<'g>(op: AtomicOp, old: Value<'g>, [a, b]: [Value<'g>; 2]) -> Value<'g> {
@@ -12,6 +12,12 @@ pub(crate) fn updated<'g>(op: AtomicOp, old: Value<'g>, [a, b]: [Value<'g>; 2]) 
         AtomicOp::Add => old + a,
         AtomicOp::Sub => old - a,
         AtomicOp::ReverseSub => a - old,
+        AtomicOp::SaturatingSub => with(IntOp::MaxU) - a,
+        AtomicOp::HalvesAdd | AtomicOp::BrainHalvesAdd => {
+            let [low, high] =
+                [0, 16].map(|shift| add_halves(op, [old, a].map(|both| both >> shift)));
+            low | (high << 16)
+        }
         AtomicOp::Increment => old.below(a).select(old + 1, 0),
         AtomicOp::Decrement => (old.equals(0) | a.below(old)).select(a, old - 1),
         AtomicOp::MinS => with(IntOp::MinS),
@@ -54,4 +60,20 @@ pub(crate) fn updated<'g>(op: AtomicOp, old: Value<'g>, [a, b]: [Value<'g>; 2]) 
             })
         }
     }
+}
+
+/// The sum of the low halves, by way of f32, which is wide enough that rounding twice does no harm.
+fn add_halves<'g>(op: AtomicOp, halves: [Value<'g>; 2]) -> Value<'g> {
+    let float = |op, args: &[Value<'g>]| {
+        with_exact_nan(op, args, lower(op, FloatEnv::IEEE, Width::B32, args))
+    };
+    if op == AtomicOp::HalvesAdd {
+        let sum = float(
+            FloatOp::Add,
+            &halves.map(|half| float(FloatOp::FromHalf, &[half])),
+        );
+        return float(FloatOp::ToHalf, &[sum]);
+    }
+    let sum = float(FloatOp::Add, &halves.map(|half| half << 16));
+    sum.is_nan().select(sum, sum + 0x7fff + ((sum >> 16) & 1)) >> 16
 }

@@ -94,7 +94,7 @@ impl<'g> Lowering<'g, '_, '_> {
             Mapping::Lane => self.graph.fresh(Op::Unknowable, Width::B32),
         };
         match self.mask_slots() {
-            1 => word(0).pack(0),
+            1 => word(0),
             _ => word(0).pack(word(1)),
         }
     }

@@ -7,6 +7,7 @@ use crate::graph::{Facts, Op, Origin, Value};
 use crate::input::Input;
 use std::mem::offset_of;
 use wavesmith_engine::{Initial, LaunchValue};
+use wavesmith_hsaco::KernelAbi;
 use wavesmith_ir::scalar_slot::EXEC;
 use wavesmith_ir::{IntOp, Width};
 use wavesmith_runtime::DispatchPacket;
@@ -74,7 +75,10 @@ impl<'g> Lowering<'g, '_, '_> {
                 Initial::Scratch(flags) => graph.constant(Width::B64, SCRATCH | flags),
                 Initial::Launch(value) => self.launch_value(value),
                 Initial::GroupId(axis) => self.group_id(axis).pack(0),
-                Initial::WaveIndex => self.wave_index().pack(0),
+                Initial::GroupIdsYZ => {
+                    ((self.group_id(1) & 0xffff) | (self.group_id(2) << 16)).pack(0)
+                }
+                Initial::WaveIndex(shift) => (self.wave_index() << u64::from(shift)).pack(0),
                 Initial::GroupInfo => {
                     let is_first = self.wave_index().equals(0);
                     (is_first.select(graph.b32(1 << 31), 0) | waves).pack(0)
@@ -104,8 +108,12 @@ impl<'g> Lowering<'g, '_, '_> {
             } else {
                 along_z
             };
-            let count = self.kernel.start.abi.work_item_id_vgprs as usize;
-            for (number, id) in (0..).zip([along_x, along_y, along_z]).take(count) {
+            let (abi, mut ids) = (&self.kernel.start.abi, [along_x, along_y, along_z]);
+            for axis in 1..abi.packed_work_item_ids {
+                ids[0] =
+                    ids[0] | (ids[axis as usize] << u64::from(axis * KernelAbi::PACKED_ID_BITS));
+            }
+            for (number, id) in (0..).zip(ids).take(abi.work_item_id_vgprs as usize) {
                 state.set(Register::Vector(number, lane), id.id);
             }
         }

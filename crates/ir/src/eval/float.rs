@@ -146,6 +146,14 @@ pub(super) fn atomic(op: AtomicOp, width: Width, old: u64, operands: [u64; 2]) -
     }
 }
 
+pub(super) fn add_halves<F: SoftFloat>(a: u64, b: u64) -> u64 {
+    let sum = |shift: u32| {
+        let [a, b] = [a, b].map(|both| F::from_bits((both >> shift & 0xffff).into()));
+        ((a + b).value.to_bits() as u64) << shift
+    };
+    sum(0) | sum(16)
+}
+
 fn atomic_in<F: Native>(op: AtomicOp, old: u64, [a, b]: [u64; 2]) -> u64 {
     let flushed = |bits, denormals| F::flushed(bits, FloatEnv::nearest(denormals));
     // A signaling NaN wins, a quiet one loses, and minus zero is below plus zero.

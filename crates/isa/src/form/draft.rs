@@ -2,17 +2,19 @@
 
 use super::{Bit, Form, Kind, ModifierSlot, Role, Shape, Slot, Style};
 use crate::codes::{self, Class};
-use crate::field::Field;
-use crate::layout::Layout;
+use crate::field::{Bits, Field};
+use crate::layout::{Layout, Policy};
 use crate::line::Word;
+use crate::symbolic::cache::Access;
 use crate::{Encoding, Features, Format, Modifier, Op, Opcode, Target, Traits, Type};
 
 /// A form while its slots are being added.
 #[derive(Clone)]
 pub(super) struct Draft {
     pub op: Op,
-    pub template: u64,
-    identifying: u64,
+    pub partner: Option<Op>,
+    pub template: Bits,
+    identifying: Bits,
     pub shape: Shape,
     pub target: Target,
     pub layout: &'static Layout,
@@ -35,9 +37,13 @@ impl Draft {
             required: 0,
             ignored: 0,
             always_shows_modifiers: false,
-            literal_fields: [Field::NONE; 2],
+            literal_fields: [Field::NONE; 3],
             always_literal: false,
-            uses_constant_bus: opcode.format.is_vector_alu(),
+            bus_width: match op {
+                _ if !opcode.format.is_vector_alu() => u8::MAX,
+                Op::v_lshlrev_b64 | Op::v_lshrrev_b64 | Op::v_ashrrev_i64 => 1,
+                _ => 1 + u8::from(target.has(Features::WIDE_CONSTANT_BUS)),
+            },
             implied_scalars: op.is(Traits::READS_VCC | Traits::READS_M0).into(),
             has_restricted_modifiers: false,
             traits: op.traits(),
@@ -47,8 +53,9 @@ impl Draft {
         };
         Self {
             op,
-            template: u64::from(frame.prefix) | frame.opcode.place(opcode.number.into()),
-            identifying: u64::from(frame.prefix_mask) | frame.opcode.mask(),
+            partner: None,
+            template: Bits::from(frame.prefix) | frame.opcode.place(opcode.number.into()),
+            identifying: Bits::from(frame.prefix_mask) | frame.opcode.mask(),
             shape,
             target,
             layout,
@@ -148,8 +155,52 @@ impl Draft {
                 style,
                 field,
                 default,
+                frozen: 0,
             });
         }
+    }
+
+    /// Lets the last modifier change only these bits of its value.
+    pub fn only(&mut self, bits: u8) {
+        if let Some(slot) = self.shape.modifiers.last_mut() {
+            slot.frozen = !bits;
+        }
+    }
+
+    pub fn number(&mut self, modifier: Modifier, field: Field) {
+        self.modifier(modifier, Style::Unsigned, field, 0);
+    }
+
+    /// The cache modifiers. Where returning a value changes the operands, `returns` says which
+    /// form this is.
+    pub fn policy(&mut self, policy: Policy, returns: Option<bool>) {
+        if let Some(returns) = returns {
+            self.fix(policy[0].1.first(1), returns.into());
+        }
+        for &(modifier, field) in policy {
+            let style = match modifier {
+                Modifier::Th => Style::Hint(Access::of(self.op)),
+                Modifier::Scope => Style::Scope,
+                _ => Style::Flag,
+            };
+            self.modifier(modifier, style, field, 0);
+        }
+    }
+
+    /// This form, and after it the same with its data in accumulation registers, if `acc` exists.
+    pub fn with_accumulators(mut self, acc: Field) -> Vec<Self> {
+        let is_data = |slot: &Slot| {
+            slot.accepts == Class::VGPR && slot.role != Role::Src(0)
+                || slot.role == Role::Src(0) && self.is(Traits::GDS_ONLY)
+        };
+        let mut other = self.clone();
+        let data = other.shape.slots.iter_mut().filter(|slot| is_data(slot));
+        if !acc.exists() || data.map(Slot::accumulating).count() == 0 {
+            return vec![self];
+        }
+        self.fix(acc, 0);
+        other.fix(acc, 1);
+        vec![self, other]
     }
 
     pub fn flag(&mut self, modifier: Modifier, field: Field) {
@@ -160,7 +211,7 @@ impl Draft {
     pub fn deciding_flag(&mut self, modifier: Modifier, field: Field, set: bool) {
         self.fix(field, set.into());
         if set {
-            self.modifier(modifier, Style::Required, field, 1);
+            self.flag(modifier, field);
         }
     }
 
@@ -170,35 +221,45 @@ impl Draft {
         let mut literal_fields = shape.literal_fields.iter_mut();
         for slot in &shape.slots {
             shape.variable |= slot.field.mask();
-            if slot.kind == Kind::Enabled {
+            if matches!(slot.kind, Kind::Enabled | Kind::AddressList | Kind::Half) {
                 shape.variable |= slot.grows;
             }
             shape.source_modifier_bits |= slot.neg.mask() | slot.abs.mask() | slot.sext.mask();
             if slot.kind == Kind::Constant {
                 shape.always_literal = true;
             } else if slot.accepts.contains(Class::LITERAL) {
-                *literal_fields.next().expect("at most two") = slot.field;
+                *literal_fields.next().expect("at most three") = slot.field;
             }
         }
         for slot in &shape.modifiers {
+            // A form that fixes a modifier's bit must have that modifier in its text.
+            let is_fixed = template & self.identifying & slot.field.mask() != 0;
             template |= slot.field.place(slot.default.into());
             shape.allowed |= slot.modifier.bit();
-            shape.modifier_bits |= match slot.style {
-                Style::ListWithDst(sources) => slot.field.place(((1 << sources) - 1) | 1 << 3),
-                _ => slot.field.mask(),
+            let changeable = match slot.style {
+                Style::ListWithDst(sources) => ((1 << sources) - 1) | 1 << 3,
+                _ => !0,
             };
+            shape.modifier_bits |= slot.field.place(changeable & !u32::from(slot.frozen));
             // Scalar memory has a form for a register with an offset, and another for it alone.
-            let decides = slot.modifier == Modifier::Offset && shape.format == Format::Smem;
-            if decides || matches!(slot.style, Style::Required | Style::DppControl) {
+            let decides = slot.modifier == Modifier::Offset
+                && shape.format == Format::Smem
+                && self.layout.smem.adds_register.exists();
+            let has_no_default = matches!(
+                slot.style,
+                Style::DppControl | Style::Octet | Style::Dimension
+            );
+            if decides || is_fixed || has_no_default {
                 shape.required |= slot.modifier.bit();
             }
             shape.has_restricted_modifiers |= slot.modifier == Modifier::Dmask
                 || matches!(slot.style, Style::Select | Style::DppControl);
-            shape.always_shows_modifiers |= slot.style.is_always_shown();
+            shape.always_shows_modifiers |= is_fixed || slot.style.is_always_shown();
         }
         shape.variable |= shape.modifier_bits | shape.source_modifier_bits;
         Form {
             op: self.op,
+            partner: self.partner,
             template,
             identifying: self.identifying,
             mnemonic: Word::new([self.opcode.spelling, self.suffix].concat().as_bytes()),

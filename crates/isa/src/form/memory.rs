@@ -1,41 +1,71 @@
-//! The forms of LDS, buffer, image, flat and export instructions.
+//! The forms of LDS, buffer, flat and export instructions.
 
 use super::{Draft, Kind, Role, Slot, Style};
 use crate::codes::Class;
-use crate::field::Field;
+use crate::field::{Field, bit, bits};
 use crate::symbolic::buffer_format;
-use crate::{Format, Modifier, Op, Traits, Type, role};
+use crate::{Features, Format, Modifier, Op, Traits, Type, role};
 
-const ADDRESS: Role = Role::Src(role::ADDRESS as u8);
+pub(super) const ADDRESS: Role = Role::Src(role::ADDRESS as u8);
 const DATA: Role = Role::Src(role::DATA as u8);
-const RESOURCE: Role = Role::Src(role::RESOURCE as u8);
-const SAMPLER: Role = Role::Src(role::SAMPLER as u8);
+pub(super) const RESOURCE: Role = Role::Src(role::RESOURCE as u8);
 const SCALAR_BASE: Role = Role::Src(role::SCALAR_BASE as u8);
 const SCALAR_OFFSET: Role = Role::Src(role::SCALAR_OFFSET as u8);
 
 /// `false`, and then `true` if it is `possible`.
-fn choices(possible: bool) -> impl Iterator<Item = bool> {
+pub(super) fn choices(possible: bool) -> impl Iterator<Item = bool> {
     [false, true].into_iter().take(1 + usize::from(possible))
 }
 
 impl Draft {
     /// The one field through which a buffer or image instruction loads or stores.
-    fn data(&mut self, field: Field) -> &mut Slot {
+    pub(super) fn data(&mut self, field: Field) -> &mut Slot {
         match self.src_type(role::DATA) {
             Type::Absent => self.vgpr(Role::Dst(0), self.dst_type(0), field),
             ty => self.vgpr(DATA, ty, field),
         }
     }
 
-    fn descriptor(&mut self, role: Role, ty: Type, field: Field) {
+    /// CDNA1's float additions cannot.
+    fn can_return(&self) -> bool {
+        let adds_floats =
+            self.op.name().ends_with("add_f32") || self.op.name().ends_with("add_f16");
+        self.is(Traits::ATOMIC)
+            && !(adds_floats && self.has(Features::CDNA1) && !self.has(Features::CDNA2))
+    }
+
+    pub(super) fn descriptor(&mut self, role: Role, ty: Type, field: Field) {
         self.coded(role, ty, field, Class::SGPR).scaled(2);
     }
 }
 
-pub(super) fn ds(mut draft: Draft) -> Draft {
+/// RDNA3's loads of interpolation data.
+pub(super) fn direct(mut draft: Draft) -> Draft {
+    draft.vgpr(Role::Dst(0), Type::B32, bits(0, 8));
+    if draft.src_type(0) == Type::Attribute {
+        draft.immediate(Role::Src(0), Type::Attribute, bits(8, 8));
+    }
+    let waits: &[_] = match draft.opcode.spelling.starts_with("lds") {
+        true => &[(Modifier::WaitVdst, bits(16, 4))],
+        false => &[
+            (Modifier::WaitVaVdst, bits(16, 4)),
+            (Modifier::WaitVmVsrc, bit(23)),
+        ],
+    };
+    for &(modifier, field) in waits {
+        draft.modifier(modifier, Style::AlwaysUnsigned, field, 0);
+    }
+    draft
+}
+
+pub(super) fn ds(mut draft: Draft) -> Vec<Draft> {
     let fields = &draft.layout.ds;
     if draft.dst_type(0) != Type::Absent {
-        draft.vgpr(Role::Dst(0), draft.dst_type(0), fields.dst);
+        let is_unaligned = draft.op == Op::ds_read_b96_tr_b6;
+        let dst = draft.vgpr(Role::Dst(0), draft.dst_type(0), fields.dst);
+        if is_unaligned {
+            dst.kind = Kind::Unaligned;
+        }
     }
     for (index, role, ty) in draft.sources() {
         draft.vgpr(role, ty, fields.src[index]);
@@ -51,29 +81,36 @@ pub(super) fn ds(mut draft: Draft) -> Draft {
     }
     if draft.is(Traits::GDS_ONLY) {
         draft.deciding_flag(Modifier::Gds, fields.gds, true);
-    } else if !draft.is(Traits::NO_GDS) {
+        draft.shape.has_restricted_modifiers =
+            draft.has(Features::UNIFIED_REGISTERS) && !draft.shape.slots.is_empty();
+    } else if !draft.is(Traits::NO_GDS) && !draft.has(Features::CDNA2) {
         draft.flag(Modifier::Gds, fields.gds);
     }
-    draft
+    draft.with_accumulators(fields.acc)
 }
 
 pub(super) fn buffer(mut draft: Draft) -> Vec<Draft> {
     let fields = &draft.layout.buffer;
     if !draft.is(Traits::LOADS | Traits::STORES | Traits::ATOMIC) {
+        if draft.is(Traits::SCOPED) && draft.has(Features::CDNA3) {
+            draft.policy(fields.policy, None);
+        }
         return vec![draft];
     }
     if draft.src_type(role::ADDRESS) == Type::Absent {
         buffer_scalars(&mut draft);
         draft.modifier(Modifier::Offset, Style::Unsigned, fields.offset, 0);
         draft.deciding_flag(Modifier::Lds, fields.lds, true);
-        draft.flag(Modifier::Glc, fields.glc);
-        draft.flag(Modifier::Slc, fields.slc);
+        draft.policy(fields.policy, None);
         return vec![draft];
     }
     let mut forms = Vec::new();
-    for to_lds in choices(draft.is(Traits::TO_LDS)) {
+    let is_wide = matches!(draft.op, Op::buffer_load_dwordx3 | Op::buffer_load_dwordx4);
+    let loads_lds = draft.is(Traits::TO_LDS) || is_wide && draft.has(Features::CDNA4);
+    for to_lds in choices(loads_lds && fields.lds.exists()) {
         for addr64 in choices(fields.addr64.exists()) {
-            forms.push(buffer_access(draft.clone(), to_lds, addr64));
+            forms
+                .extend(buffer_access(draft.clone(), to_lds, addr64).with_accumulators(fields.acc));
         }
     }
     forms
@@ -83,13 +120,18 @@ fn buffer_scalars(draft: &mut Draft) {
     let fields = &draft.layout.buffer;
     draft.descriptor(RESOURCE, Type::B128, fields.resource);
     let offset = fields.scalar_offset;
-    draft.coded(SCALAR_OFFSET, Type::B32, offset, Class::UNIFORM);
+    let accepts = if offset.max() < 255 {
+        Class::SCALAR
+    } else {
+        Class::UNIFORM
+    };
+    draft.coded(SCALAR_OFFSET, Type::B32, offset, accepts);
 }
 
 fn buffer_access(mut draft: Draft, to_lds: bool, addr64: bool) -> Draft {
     let fields = &draft.layout.buffer;
     let is_typed = draft.shape.format == Format::Mtbuf;
-    let takes_tfe = !to_lds && !draft.is(Traits::ATOMIC);
+    let takes_tfe = !to_lds && !draft.is(Traits::ATOMIC) && fields.tfe.exists();
     if !to_lds {
         let data = draft.data(fields.data);
         if takes_tfe {
@@ -107,6 +149,9 @@ fn buffer_access(mut draft: Draft, to_lds: bool, addr64: bool) -> Draft {
     if is_typed {
         let (field, default) = (fields.format, buffer_format::DEFAULT);
         draft.modifier(Modifier::Format, Style::BufferFormat, field, default);
+    } else if draft.shape.dwords == 3 {
+        // The two kinds of buffer instruction share this format, and LLVM fills the field in both.
+        draft.template |= fields.format.place(buffer_format::DEFAULT.into());
     }
     if !addr64 {
         draft.flag(Modifier::Idxen, fields.idxen);
@@ -114,11 +159,11 @@ fn buffer_access(mut draft: Draft, to_lds: bool, addr64: bool) -> Draft {
     }
     draft.deciding_flag(Modifier::Addr64, fields.addr64, addr64);
     draft.modifier(Modifier::Offset, Style::Unsigned, fields.offset, 0);
-    draft.flag(Modifier::Glc, fields.glc);
     if is_typed {
-        draft.flag(Modifier::Slc, fields.typed_slc);
+        draft.policy(fields.typed_policy, None);
     } else {
-        draft.flag(Modifier::Slc, fields.slc);
+        let cannot_return = draft.is(Traits::ATOMIC) && !draft.can_return();
+        draft.policy(fields.policy, cannot_return.then_some(false));
         draft.deciding_flag(Modifier::Lds, fields.lds, to_lds);
     }
     if takes_tfe {
@@ -127,47 +172,49 @@ fn buffer_access(mut draft: Draft, to_lds: bool, addr64: bool) -> Draft {
     draft
 }
 
-pub(super) fn image(mut draft: Draft) -> Draft {
-    let fields = &draft.layout.mimg;
-    draft.data(fields.data).kind = Kind::ImageData;
-    let address = draft.src_type(role::ADDRESS);
-    draft.vgpr(ADDRESS, address, fields.address).kind = Kind::ImageAddress;
-    draft.descriptor(RESOURCE, Type::B256, fields.resource);
-    if draft.src_type(role::SAMPLER) != Type::Absent {
-        draft.descriptor(SAMPLER, Type::B128, fields.sampler);
-    }
-    draft.modifier(Modifier::Dmask, Style::Hex, fields.dmask, 0);
-    for (modifier, field) in [
-        (Modifier::Unorm, fields.unorm),
-        (Modifier::Glc, fields.glc),
-        (Modifier::Slc, fields.slc),
-        (Modifier::R128, fields.r128),
-        (Modifier::A16, fields.a16),
-        (Modifier::Tfe, fields.tfe),
-        (Modifier::Lwe, fields.lwe),
-        (Modifier::Da, fields.da),
-    ] {
-        draft.flag(modifier, field);
-    }
-    if !draft.is(Traits::NO_D16 | Traits::ATOMIC) {
-        draft.flag(Modifier::D16, fields.d16);
-    }
-    draft
+/// Which registers a flat, global or scratch address has.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Parts {
+    vector: bool,
+    scalar: bool,
 }
 
-pub(super) fn flat(draft: Draft) -> Vec<Draft> {
+pub(super) fn flat(mut draft: Draft) -> Vec<Draft> {
+    let fields = &draft.layout.flat;
+    if draft.is(Traits::SCOPED) {
+        draft.fix(fields.base, fields.no_base);
+        draft.policy(fields.policy, None);
+        return vec![draft];
+    }
+    let has_vector = draft.src_type(role::ADDRESS) != Type::Absent;
+    let choices_of_parts: &[_] = match draft.shape.format {
+        Format::Flat => &[(true, false)],
+        Format::Global => &[(has_vector, true), (has_vector, false)],
+        _ if fields.has_vector_offset.exists() => {
+            &[(false, true), (true, true), (true, false), (false, false)]
+        }
+        _ if fields.no_registers.is_some() => &[(false, true), (true, false), (false, false)],
+        _ => &[(false, true), (true, false)],
+    };
     let mut forms = Vec::new();
-    let has_base = draft.shape.format != Format::Flat;
-    for unusual in choices(draft.is(Traits::ATOMIC | Traits::TO_LDS)) {
-        for base_is_off in choices(has_base) {
-            forms.push(flat_access(draft.clone(), unusual, base_is_off));
+    for unusual in choices(draft.can_return() || draft.is(Traits::TO_LDS) && fields.lds.exists()) {
+        // RDNA1 can do without both registers only in a load to LDS.
+        let needs_register = draft.has(Features::XNACK | Features::WAVE32)
+            && !unusual
+            && draft.shape.format == Format::Scratch;
+        for &(vector, scalar) in choices_of_parts
+            .iter()
+            .filter(|parts| parts.0 || parts.1 || !needs_register)
+        {
+            let form = flat_access(draft.clone(), unusual, Parts { vector, scalar });
+            forms.extend(form.with_accumulators(fields.acc));
         }
     }
     forms
 }
 
 /// An `unusual` atomic returns a value, and an `unusual` load writes to LDS.
-fn flat_access(mut draft: Draft, unusual: bool, base_is_off: bool) -> Draft {
+fn flat_access(mut draft: Draft, unusual: bool, parts: Parts) -> Draft {
     let fields = &draft.layout.flat;
     let format = draft.shape.format;
     let is_atomic = draft.is(Traits::ATOMIC);
@@ -178,38 +225,47 @@ fn flat_access(mut draft: Draft, unusual: bool, base_is_off: bool) -> Draft {
             dst.growing(fields.tfe.mask());
         }
     }
-    match (format, base_is_off) {
-        (Format::Scratch, false) => draft.off(ADDRESS),
-        (Format::Scratch, true) | (Format::Global, false) => {
-            draft.vgpr(ADDRESS, Type::B32, fields.address);
+    match format {
+        Format::Scratch if !parts.vector => draft.off(ADDRESS),
+        _ if !parts.vector => {}
+        Format::Flat | Format::Global if !parts.scalar => {
+            draft.vgpr(ADDRESS, Type::B64, fields.address);
         }
-        _ => _ = draft.vgpr(ADDRESS, Type::B64, fields.address),
+        _ => _ = draft.vgpr(ADDRESS, Type::B32, fields.address),
     }
     if draft.src_type(role::DATA) != Type::Absent {
         draft.vgpr(DATA, draft.src_type(role::DATA), fields.data);
     }
+    if format == Format::Scratch {
+        draft.fix(fields.has_vector_offset, parts.vector.into());
+    }
+    let accepts = Class::SCALAR - Class::NULL;
     match format {
-        _ if base_is_off => {
-            draft.fix(fields.base, fields.no_base);
+        Format::Flat if fields.always_has_base => draft.fix(fields.base, fields.no_base),
+        Format::Flat => {}
+        _ if !parts.scalar => {
+            let no_registers = fields
+                .no_registers
+                .filter(|_| format == Format::Scratch && !parts.vector);
+            draft.fix(fields.base, no_registers.unwrap_or(fields.no_base));
             draft.off(SCALAR_BASE);
         }
-        Format::Global => _ = draft.coded(SCALAR_BASE, Type::B64, fields.base, Class::SCALAR),
-        Format::Scratch => {
-            let accepts = Class::SCALAR - Class::EXEC_HI;
-            draft.coded(SCALAR_BASE, Type::B32, fields.base, accepts);
+        Format::Global => _ = draft.coded(SCALAR_BASE, Type::B64, fields.base, accepts),
+        _ => {
+            _ = draft.coded(
+                SCALAR_BASE,
+                Type::B32,
+                fields.base,
+                accepts - Class::EXEC_HI,
+            )
         }
-        _ => {}
     }
 
     match format {
-        Format::Flat => draft.modifier(Modifier::Offset, Style::Unsigned, fields.offset, 0),
+        Format::Flat if fields.offset.exists() => draft.number(Modifier::Offset, fields.offset),
         _ => draft.modifier(Modifier::Offset, Style::Signed, fields.signed_offset, 0),
     }
-    match is_atomic {
-        true => draft.deciding_flag(Modifier::Glc, fields.glc, unusual),
-        false => draft.flag(Modifier::Glc, fields.glc),
-    }
-    draft.flag(Modifier::Slc, fields.slc);
+    draft.policy(fields.policy, is_atomic.then_some(unusual));
     draft.deciding_flag(Modifier::Lds, fields.lds, unusual && !is_atomic);
     draft.flag(Modifier::Nv, fields.nv);
     if takes_tfe {
@@ -235,7 +291,8 @@ pub(super) fn export(draft: Draft) -> Vec<Draft> {
         draft.flag(Modifier::Done, fields.done);
         draft.deciding_flag(Modifier::Compr, fields.compr, compressed);
         draft.flag(Modifier::Vm, fields.vm);
+        draft.flag(Modifier::RowEn, fields.row_en);
         draft
     };
-    choices(true).map(variant).collect()
+    choices(fields.compr.exists()).map(variant).collect()
 }

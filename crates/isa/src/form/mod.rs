@@ -5,6 +5,10 @@
 //! printer only follow these lists, so none of them knows a format.
 
 mod draft;
+mod dual;
+mod extended;
+mod image;
+mod matrix;
 mod memory;
 mod scalar;
 mod slot;
@@ -12,7 +16,7 @@ mod vector;
 
 pub(crate) use slot::{Bit, Kind, ModifierSlot, Role, Slot, Style};
 
-use crate::field::Field;
+use crate::field::{Bits, Field};
 use crate::layout::Layout;
 use crate::line::Word;
 use crate::{Encoding, Format, Modifier, Op, Target, Traits};
@@ -20,23 +24,25 @@ use draft::Draft;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 use std::sync::{Mutex, PoisonError};
 
-/// One cache line. Dereferences to its shape.
+pub(crate) type Mnemonic = Word<40>;
+
+/// Dereferences to its shape.
 #[derive(Clone, Debug)]
-#[repr(align(64))]
 pub(crate) struct Form {
     pub op: Op,
+    pub partner: Option<Op>,
     /// The instruction with every operand zero and every modifier at its default.
-    pub template: u64,
+    pub template: Bits,
     /// The bits in which a word must equal the template to be this form.
-    pub identifying: u64,
-    pub mnemonic: Word<32>,
+    pub identifying: Bits,
+    pub mnemonic: Mnemonic,
     shape: &'static Shape,
 }
 
 impl Form {
     /// Whether a word has any modifier to print, or to check.
     #[inline]
-    pub fn shows_modifiers(&self, word: u64) -> bool {
+    pub fn shows_modifiers(&self, word: Bits) -> bool {
         self.always_shows_modifiers
             | self.has_restricted_modifiers
             | ((word ^ self.template) & self.modifier_bits != 0)
@@ -60,10 +66,10 @@ pub(crate) struct Shape {
     /// Without a literal.
     pub dwords: u8,
     /// The bits that operands and modifiers occupy.
-    pub variable: u64,
+    pub variable: Bits,
     /// The bits of the modifiers in `modifiers`, and of the slots' `neg`, `abs` and `sext`.
-    pub modifier_bits: u64,
-    pub source_modifier_bits: u64,
+    pub modifier_bits: Bits,
+    pub source_modifier_bits: Bits,
     /// A bit for each [`Modifier`] that the text may have, and for each that it must have.
     pub allowed: u64,
     pub required: u64,
@@ -72,12 +78,13 @@ pub(crate) struct Shape {
     /// Whether some modifier is printed even at its default.
     pub always_shows_modifiers: bool,
     /// The slots' fields that can call for a literal, and whether there always is one.
-    pub literal_fields: [Field; 2],
+    pub literal_fields: [Field; 3],
     pub always_literal: bool,
-    pub uses_constant_bus: bool,
+    /// How many different scalar values it can read.
+    pub bus_width: u8,
     /// How many scalars it reads that no operand names.
     pub implied_scalars: u8,
-    /// Whether some modifier's field has values that the instruction cannot take.
+    /// Whether some values of a modifier, or some combinations of operands, are not allowed.
     pub has_restricted_modifiers: bool,
     pub traits: Traits,
     pub slots: Vec<Slot>,
@@ -97,14 +104,16 @@ impl Shape {
 
     /// The bits of the instruction, its literal apart.
     #[inline]
-    pub fn word_mask(&self) -> u64 {
-        !0 >> (64 - 32 * self.dwords)
+    pub fn word_mask(&self) -> Bits {
+        const MASKS: [Bits; 4] = [!0, !0 >> 96, !0 >> 64, !0 >> 32];
+        MASKS[usize::from(self.dwords % 4)]
     }
 
     /// What comes before an operand in the text.
     #[inline]
     pub fn separator(&self, index: usize) -> &'static str {
-        match index <= usize::from(self.format == Format::Exp) {
+        let starts_partner = self.format == Format::Vopd && self.slots[index].role == Role::Dst(1);
+        match index <= usize::from(self.format == Format::Exp) || starts_partner {
             true => " ",
             false => ", ",
         }
@@ -115,7 +124,7 @@ impl Shape {
     }
 
     /// A modifier's value in `word`: zero if this form lacks it.
-    pub fn value(&self, modifier: Modifier, word: u64) -> i32 {
+    pub fn value(&self, modifier: Modifier, word: Bits) -> i32 {
         self.modifier(modifier).map_or(0, |slot| slot.get(word))
     }
 }
@@ -126,7 +135,7 @@ pub(crate) fn forms(op: Op, target: Target) -> Vec<Form> {
     let Some(opcode) = op.opcode(target) else {
         return Vec::new();
     };
-    let layout = Layout::of(target.generation());
+    let layout = Layout::of(target);
     let draft = Draft::new(op, target, layout, opcode);
     let drafts = match opcode.format {
         Format::Sop2 | Format::Sopk | Format::Sop1 | Format::Sopc | Format::Sopp => {
@@ -134,11 +143,15 @@ pub(crate) fn forms(op: Op, target: Target) -> Vec<Form> {
         }
         Format::Smem => scalar::memory(draft),
         Format::Vop1 | Format::Vop2 | Format::Vopc | Format::Vintrp => vector::short(draft),
-        Format::Vop3 => vec![vector::vop3(draft)],
-        Format::Vop3p => vec![vector::packed(draft)],
-        Format::Ds => vec![memory::ds(draft)],
+        Format::Vop3 => vector::long(draft),
+        Format::Vop3p | Format::Vop3px if op.is(Traits::MATRIX) => matrix::forms(draft),
+        Format::Vop3p | Format::Vop3px => vector::long(draft),
+        Format::Vopd => dual::forms(draft),
+        Format::Vinterp => vec![vector::direct_interpolation(draft)],
+        Format::Ldsdir => vec![memory::direct(draft)],
+        Format::Ds => memory::ds(draft),
         Format::Mubuf | Format::Mtbuf => memory::buffer(draft),
-        Format::Mimg => vec![memory::image(draft)],
+        Format::Mimg | Format::Vsample => image::forms(draft),
         Format::Flat | Format::Global | Format::Scratch => memory::flat(draft),
         Format::Exp => memory::export(draft),
     };

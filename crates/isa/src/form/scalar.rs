@@ -2,7 +2,7 @@
 
 use super::{Draft, Role, Style};
 use crate::codes::{self, Class};
-use crate::{Format, Modifier, Traits, Type, role};
+use crate::{Format, Generation, Modifier, Traits, Type, role};
 
 pub(super) fn alu(mut draft: Draft) -> Draft {
     let fields = &draft.layout.sop;
@@ -22,9 +22,22 @@ pub(super) fn alu(mut draft: Draft) -> Draft {
         let is_register = ty.dwords(draft.target) != 0;
         match (ty, has_immediate, is_register) {
             (Type::K32, ..) => draft.constant(role, ty),
+            (Type::Barrier, ..) => {
+                draft.coded(role, ty, fields.src[0], Class::INLINE | Class::M0_OR_EXEC)
+            }
+            (Type::F16, ..) if draft.shape.format != Format::Sop2 => {
+                draft.coded(role, Type::LooseF16, fields.src[index], accepts)
+            }
+            // RDNA3 adds no register to the count.
+            (_, true, true)
+                if draft.op.name().starts_with("s_waitcnt_")
+                    && draft.target.generation() >= Generation::Gfx11 =>
+            {
+                draft.coded(role, ty, fields.dst, Class::NULL)
+            }
             (_, true, true) => draft.coded(role, ty, fields.dst, Class::SCALAR),
             (_, true, false) => draft.immediate(role, ty, fields.immediate),
-            (_, false, true) => draft.coded(role, ty, fields.src[index], accepts),
+            (_, false, true) => draft.coded(role, ty, fields.src[index.min(1)], accepts),
             (_, false, false) => draft.immediate(role, ty, fields.src[index]),
         };
     }
@@ -34,6 +47,9 @@ pub(super) fn alu(mut draft: Draft) -> Draft {
 pub(super) fn memory(mut draft: Draft) -> Vec<Draft> {
     let fields = &draft.layout.smem;
     let data = Role::Src(role::DATA as u8);
+    if draft.is(Traits::PREFETCHES) {
+        return vec![prefetch(draft)];
+    }
     match (draft.dst_type(0), draft.src_type(role::DATA)) {
         (Type::Absent, Type::Absent) => {}
         (ty, Type::Absent) => _ = draft.coded(Role::Dst(0), ty, fields.data, Class::SCALAR_DATA),
@@ -69,6 +85,14 @@ pub(super) fn memory(mut draft: Draft) -> Vec<Draft> {
     let field = fields.offset.first(8);
     by_register.coded(register, Type::B32, field, Class::SCALAR);
     let mut variants = vec![by_number, by_register];
+    if !fields.is_immediate.exists() {
+        variants[0].fix(fields.added_register, draft.layout.flat.no_base);
+        variants[1] = draft.clone();
+        variants[1].coded(register, Type::B32, fields.added_register, Class::SCALAR);
+        variants[1].fix(offset, 0);
+        // RDNA4's text always shows the offset.
+        variants.truncate(1 + usize::from(draft.target.generation() < Generation::Gfx12));
+    }
     if fields.literal_offset {
         let by_literal = variants.push_mut(variant(false, false));
         by_literal.fix(fields.offset, codes::LITERAL.into());
@@ -76,15 +100,47 @@ pub(super) fn memory(mut draft: Draft) -> Vec<Draft> {
         slot.scaled(fields.offset_scale);
     }
     if fields.added_register.exists() {
-        let by_both = variants.push_mut(variant(true, true));
+        let place = if fields.is_immediate.exists() {
+            variants.len()
+        } else {
+            0
+        };
+        let by_both = variants.insert_mut(place, variant(true, true));
         by_both.coded(register, Type::B32, fields.added_register, Class::SCALAR);
         by_both.modifier(Modifier::Offset, style, offset, 0);
     }
     if draft.is(Traits::LOADS | Traits::STORES | Traits::ATOMIC) {
         for variant in &mut variants {
-            variant.flag(Modifier::Glc, fields.glc);
+            variant.policy(fields.policy, None);
             variant.flag(Modifier::Nv, fields.nv);
         }
     }
     variants
+}
+
+fn prefetch(mut draft: Draft) -> Draft {
+    let fields = &draft.layout.smem;
+    let source = |index: usize| Role::Src(index as u8);
+    let base = draft.src_type(role::ADDRESS);
+    if base != Type::Absent {
+        draft
+            .coded(source(role::ADDRESS), base, fields.base, Class::SCALAR)
+            .scaled(1);
+    }
+    match base {
+        Type::B128 => _ = draft.immediate(Role::Offset, Type::B32, fields.offset),
+        _ => {
+            draft
+                .immediate(Role::Offset, Type::B32, fields.signed_offset)
+                .signed = true
+        }
+    }
+    draft.coded(
+        source(role::SCALAR_OFFSET),
+        Type::B32,
+        fields.added_register,
+        Class::SCALAR,
+    );
+    draft.immediate(source(role::DATA), Type::Number16, fields.data.first(5));
+    draft
 }

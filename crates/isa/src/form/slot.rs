@@ -1,8 +1,9 @@
 //! The places that a form has for operands and for modifiers.
 
-use crate::codes::Class;
-use crate::field::Field;
-use crate::{Modifier, Type};
+use crate::codes::{self, Class, Meaning};
+use crate::field::{Bits, Field};
+use crate::symbolic::cache::Access;
+use crate::{DppControl, Modifier, Type};
 
 /// Where an operand goes in an [`Instruction`](crate::Instruction).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -20,12 +21,23 @@ pub(crate) enum Kind {
     Code,
     /// A code, for one more register for each bit of `grows` that is set. No registers is `off`.
     Growing,
+    /// A code, for VGPRs that may start at an odd one on any target.
+    Unaligned,
     /// One VGPR if the bits of `grows` are set, else `off`.
     Enabled,
     /// As many VGPRs as the image's modifiers ask for.
     ImageData,
     /// `dwords` VGPRs or more: the image's descriptor decides, not the instruction.
     ImageAddress,
+    /// As many VGPRs as the image's dimensions ask for.
+    ExactAddress,
+    /// The same as a list, with `dwords` places, which are the bits of `grows`.
+    AddressList,
+    /// A code, and if that is a VGPR, its high half when the bit of `grows` is set. The bit may be
+    /// the top one of the register's number.
+    Half,
+    /// A matrix whose element type, and so its size, is in the three bits of `grows`.
+    Chosen,
     /// A number, whose meaning is the slot's type.
     Immediate,
     /// The literal dword itself.
@@ -45,7 +57,7 @@ pub(crate) struct Slot {
     pub accepts: Class,
     /// Whether an immediate's top bit is a sign.
     pub signed: bool,
-    pub grows: u64,
+    pub grows: Bits,
     pub neg: Bit,
     pub abs: Bit,
     pub sext: Bit,
@@ -57,11 +69,11 @@ pub(crate) struct Bit(u8);
 
 impl Bit {
     pub(super) fn of(field: Field) -> Self {
-        Self((field.mask().trailing_zeros() % 64) as u8)
+        Self((field.mask().trailing_zeros() % 128) as u8)
     }
 
     #[inline]
-    pub fn mask(self) -> u64 {
+    pub fn mask(self) -> Bits {
         1 << self.0 & !1
     }
 }
@@ -69,7 +81,7 @@ impl Bit {
 impl Slot {
     /// The code that `word` holds here.
     #[inline]
-    pub fn code(&self, word: u64) -> u16 {
+    pub fn code(&self, word: Bits) -> u16 {
         (self.field.get(word) << self.scale) as u16 ^ self.flip
     }
 
@@ -77,9 +89,30 @@ impl Slot {
     pub fn range(&self) -> std::ops::RangeInclusive<i64> {
         let max = i64::from(self.field.max());
         match self.ty {
-            Type::Signed16 | Type::Label | Type::Number16 | Type::Counters => -(max + 1) / 2..=max,
+            Type::Signed16
+            | Type::Label
+            | Type::Number16
+            | Type::Hex16
+            | Type::Counters
+            | Type::Dependencies
+            | Type::Delay
+            | Type::Version => -(max + 1) / 2..=max,
             _ if self.signed => -(max + 1) / 2..=max / 2,
             _ => 0..=max,
+        }
+    }
+
+    /// Whether so many registers can start at `code`.
+    #[inline]
+    pub fn can_span(&self, meaning: Meaning, code: u16, dwords: u8) -> bool {
+        meaning.can_span(dwords)
+            || self.kind == Kind::Unaligned && code % 256 + u16::from(dwords) <= 256
+    }
+
+    pub fn op_sel_bit(&self) -> usize {
+        match self.role {
+            Role::Src(index) => index.into(),
+            _ => 3,
         }
     }
 
@@ -101,7 +134,13 @@ impl Slot {
         self
     }
 
-    pub(super) fn growing(&mut self, grows: u64) {
+    /// Takes accumulation registers in place of VGPRs.
+    pub(super) fn accumulating(&mut self) {
+        self.flip ^= codes::FIRST_AGPR - codes::FIRST_VGPR;
+        self.accepts = Class::AGPR;
+    }
+
+    pub(super) fn growing(&mut self, grows: Bits) {
         (self.kind, self.grows) = (Kind::Growing, grows);
     }
 
@@ -116,9 +155,10 @@ impl Slot {
 pub(crate) enum Style {
     /// Its name, when set.
     Flag,
-    /// A flag that this form must have.
-    Required,
     Unsigned,
+    AlwaysUnsigned,
+    /// Eight bits, which the field holds rotated left by two.
+    TruthTable,
     Signed,
     Hex,
     /// Shown even when it has its default.
@@ -132,6 +172,11 @@ pub(crate) enum Style {
     Select,
     Unused,
     DppControl,
+    /// `dpp8:[…]`
+    Octet,
+    Hint(Access),
+    Scope,
+    Dimension,
     BufferFormat,
     Swizzle,
 }
@@ -142,7 +187,14 @@ impl Style {
         use Style::*;
         matches!(
             self,
-            Required | AlwaysHex | AlwaysSignedHex | Select | Unused | DppControl
+            AlwaysHex
+                | AlwaysSignedHex
+                | Select
+                | Unused
+                | DppControl
+                | Octet
+                | Dimension
+                | AlwaysUnsigned
         )
     }
 }
@@ -153,21 +205,34 @@ pub(crate) struct ModifierSlot {
     pub style: Style,
     pub field: Field,
     pub default: u8,
+    /// The bits of the value that the instruction cannot change.
+    pub frozen: u8,
 }
 
 impl ModifierSlot {
     #[inline]
-    pub fn get(&self, word: u64) -> i32 {
+    pub fn get(&self, word: Bits) -> i32 {
         match self.style {
             Style::Signed | Style::AlwaysSignedHex => self.field.get_signed(word),
+            Style::TruthTable => (self.field.get(word) as u8).rotate_right(2).into(),
+            Style::Octet => self.field.get(word) as i32 | DppControl::OCTET,
             _ => self.field.get(word) as i32,
         }
+    }
+
+    #[inline]
+    pub fn place(&self, value: u32) -> Bits {
+        self.field.place(match self.style {
+            Style::TruthTable => (value as u8).rotate_left(2).into(),
+            _ => value,
+        })
     }
 
     pub fn range(&self) -> std::ops::RangeInclusive<i64> {
         let max = i64::from(self.field.max());
         match self.style {
             Style::Signed | Style::AlwaysSignedHex => -(max + 1) / 2..=max / 2,
+            Style::Octet => DppControl::OCTET.into()..=i64::from(DppControl::OCTET) + max,
             _ => 0..=max,
         }
     }

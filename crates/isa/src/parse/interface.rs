@@ -90,6 +90,7 @@ pub struct Parsed {
     pub fixup: Option<Fixup>,
     /// One more than the highest VGPR that the text names, or zero.
     pub next_free_vgpr: u16,
+    pub next_free_agpr: u16,
     /// The same for `s0` and up; named registers such as `vcc` do not count.
     pub next_free_sgpr: u16,
     /// Something in the text that the code does not do.

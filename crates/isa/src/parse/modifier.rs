@@ -2,8 +2,9 @@
 
 use super::statement::Span;
 use super::{Cursor, Parse, suggest};
-use crate::Modifier;
-use crate::symbolic::{self, buffer_format, dpp, swizzle};
+use crate::field::Bits;
+use crate::symbolic::{self, buffer_format, cache, dpp, swizzle};
+use crate::{Features, Modifier};
 
 /// A modifier as written.
 #[derive(Clone, Copy, Debug)]
@@ -38,7 +39,21 @@ fn is_flag(modifier: Modifier) -> bool {
         Clamp | High | Glc | Slc | Lds | Tfe | Nv | Gds | Offen | Idxen | Addr64
     ) || matches!(
         modifier,
-        Unorm | Da | R128 | A16 | Lwe | D16 | Done | Compr | Vm
+        Unorm
+            | Da
+            | R128
+            | A16
+            | Lwe
+            | D16
+            | Done
+            | Compr
+            | Vm
+            | RowEn
+            | Dlc
+            | Scc
+            | Sc0
+            | Sc1
+            | Nt
     )
 }
 
@@ -51,7 +66,9 @@ pub(super) fn parse(cursor: &mut Cursor, flags_too: bool) -> Parse<Option<Given>
     }
     let name = cursor.word();
     let after_name = cursor.position();
-    let found = match cursor.eat(b':') {
+    // The `::` of a dual instruction may follow a symbol.
+    let has_value = cursor.eat(b':') && cursor.peek(0) != b':';
+    let found = match has_value {
         true => Some(with_value(cursor, name, start, after_name)?),
         false if flags_too => flag(cursor, name)?,
         false => None,
@@ -99,10 +116,14 @@ fn with_value(
     };
     let value = match modifier {
         Offset if cursor.peek(0) == b's' && cursor.eat_call("swizzle") => swizzle::parse(cursor)?,
-        Offset | Offset0 | Offset1 | Dmask | RowMask | BankMask => {
+        Offset | Offset0 | Offset1 | Dmask | RowMask | BankMask | Fi | Cbsz | Abid | Blgp
+        | IndexKey | TruthTable | ByteSel | WaitExp | WaitVdst | WaitVaVdst | WaitVmVsrc => {
             return Ok((modifier, cursor.integer()?, WHOLE));
         }
-        Neg | NegHi | OpSel | OpSelHi => list(cursor)?,
+        Neg | NegHi | OpSel | OpSelHi | MatrixNeg => list(cursor)?,
+        Th => cache::parse_hint(cursor)?,
+        Scope => cursor.one_of(&cache::SCOPES)?,
+        Dim => symbolic::parse_dimension(cursor)?,
         Omod => factor(cursor, [1, 2, 4].as_slice())?,
         DstSel | Src0Sel | Src1Sel => cursor.one_of(&symbolic::SELECTS)?,
         DstUnused => cursor.one_of(&symbolic::UNUSED)?,
@@ -121,12 +142,12 @@ fn under_other_name(
     start: usize,
     after_name: usize,
 ) -> Parse<(Modifier, i64, u8)> {
-    if let b"dfmt" | b"nfmt" = name {
+    if matches!(name, b"dfmt" | b"nfmt") && !cursor.set.target.has(Features::RDNA_BUFFERS) {
         let field = match name {
             b"dfmt" => buffer_format::DATA,
             _ => buffer_format::NUMBER,
         };
-        let others = u64::from(buffer_format::DEFAULT) & !field.mask();
+        let others = Bits::from(buffer_format::DEFAULT) & !field.mask();
         let value = others | field.place(cursor.number_up_to(field.max())?);
         return Ok((Modifier::Format, value as i64, field.mask() as u8));
     }

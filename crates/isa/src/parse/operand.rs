@@ -4,19 +4,23 @@ use super::cursor::is_word_byte;
 use super::statement::Span;
 use super::{Cursor, Extent, Parse, Value};
 use crate::codes::{self, PAIRS, SPECIALS};
-use crate::{Operand, sreg};
+use crate::{Features, Operand, Special, sreg};
 
 /// Registers, by the first one's code. A special source has a count of zero, and fits any size.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Registers {
     pub code: u16,
     pub count: u8,
+    /// `.l` or `.h`, as whether it is the high half.
+    pub half: Option<bool>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Content {
     Off,
     Registers(Registers),
+    /// The statement's address list.
+    Addresses,
     Value(Value),
 }
 
@@ -142,6 +146,12 @@ pub(super) fn numbered_register(cursor: &mut Cursor) -> Parse<Option<Registers>>
     let codes = &cursor.set.codes;
     let (prefix, first_code, limit) = match cursor.peek(0) {
         b'v' => ("v", codes::FIRST_VGPR, 256),
+        b'a' if cursor.set.target.has(Features::ACCUMULATORS) => {
+            match [1, 2].map(|ahead| cursor.peek(ahead)) == *b"cc" {
+                true => ("acc", codes::FIRST_AGPR, 256),
+                false => ("a", codes::FIRST_AGPR, 256),
+            }
+        }
         b's' => ("s", 0, codes.sgprs.into()),
         b't' if [1, 2, 3].map(|ahead| cursor.peek(ahead)) == *b"tmp" => {
             ("ttmp", codes.first_ttmp, codes.ttmps.into())
@@ -154,7 +164,7 @@ pub(super) fn numbered_register(cursor: &mut Cursor) -> Parse<Option<Registers>>
         first = (first * 10 + i64::from(digit - b'0')).min(1 << 32);
         length += 1;
     }
-    if is_word_byte(cursor.peek(length)) {
+    if is_word_byte(cursor.peek(length)) && half_suffix(cursor, length).is_none() {
         return Ok(None);
     }
     cursor.rewind(start + length);
@@ -172,13 +182,27 @@ pub(super) fn numbered_register(cursor: &mut Cursor) -> Parse<Option<Registers>>
         };
         cursor.expect(b']')?;
     }
-    if first < 0 || last < first || last >= limit || last - first >= 16 {
+    if first < 0 || last < first || last >= limit || last - first >= 32 {
         return fail_range(cursor, start, prefix, [first, last], limit);
     }
+    let half = half_suffix(cursor, 0);
+    if half.is_some() {
+        cursor.rewind(cursor.position() + 2);
+    }
     Ok(Some(Registers {
+        half,
         code: first_code + first as u16,
         count: (last - first + 1) as u8,
     }))
+}
+
+#[inline]
+fn half_suffix(cursor: &Cursor, ahead: usize) -> Option<bool> {
+    let is_suffix = cursor.peek(ahead) == b'.'
+        && matches!(cursor.peek(ahead + 1), b'l' | b'h')
+        && !is_word_byte(cursor.peek(ahead + 2))
+        && cursor.set.target.has(Features::HALF_REGISTERS);
+    is_suffix.then(|| cursor.peek(ahead + 1) == b'h')
 }
 
 #[cold]
@@ -195,7 +219,7 @@ fn fail_range<T>(
     } else if last < first {
         format!("this range runs backwards, from {first} to {last}")
     } else {
-        "no operand has more than 16 registers".into()
+        "no operand has more than 32 registers".into()
     };
     cursor.fail_from(start, message)
 }
@@ -203,12 +227,18 @@ fn fail_range<T>(
 fn named_register(cursor: &mut Cursor) -> Parse<Option<Registers>> {
     let start = cursor.position();
     let name = cursor.word();
-    let Some((operand, count)) = by_name(name) else {
+    // Where there is no `null`, it is a name like any other.
+    let exists = name != b"null" || cursor.set.codes.null.is_some();
+    let Some((operand, count)) = by_name(name).filter(|_| exists) else {
         cursor.rewind(start);
         return Ok(None);
     };
     match cursor.set.codes.code(operand) {
-        Some(code) => Ok(Some(Registers { code, count })),
+        Some(code) => Ok(Some(Registers {
+            code,
+            count,
+            half: None,
+        })),
         None => {
             let (target, name) = (cursor.set.target, String::from_utf8_lossy(name));
             cursor.fail_from(start, format!("{target} has no `{name}`"))
@@ -218,22 +248,31 @@ fn named_register(cursor: &mut Cursor) -> Parse<Option<Registers>> {
 
 /// Whether this names a register, or is the `v`, `s` or `ttmp` that starts a range.
 pub fn is_register_name(name: &str) -> bool {
-    let is_numbered = |prefix| {
-        let digits = name.strip_prefix(prefix);
-        digits.is_some_and(|digits| digits.bytes().all(|byte| byte.is_ascii_digit()))
-    };
-    ["v", "s", "ttmp"].into_iter().any(is_numbered) || by_name(name.as_bytes()).is_some()
+    let is_named = name != "null" && by_name(name.as_bytes()).is_some();
+    is_named
+        || ["v", "s", "ttmp"]
+            .into_iter()
+            .any(|prefix| is_numbered(name, prefix))
+}
+
+fn is_numbered(name: &str, prefix: &str) -> bool {
+    let digits = name.strip_prefix(prefix);
+    digits.is_some_and(|digits| digits.bytes().all(|byte| byte.is_ascii_digit()))
 }
 
 /// Whether a symbol with this name needs quotes to be an operand.
 pub fn is_reserved_name(name: &str) -> bool {
-    is_register_name(name) || name == "off"
+    let is_accumulator = ["a", "acc"]
+        .into_iter()
+        .any(|prefix| is_numbered(name, prefix) && name != prefix);
+    is_register_name(name) || is_accumulator || matches!(name, "off" | "null")
 }
 
 fn by_name(name: &[u8]) -> Option<(Operand, u8)> {
     let scalar = |first, count| Some((Operand::Scalar { first, count }, count));
     let (stem, offset, count) = match name {
         b"m0" => return scalar(sreg::M0, 1),
+        b"null" => return Some((Operand::Special(Special::Null), 0)),
         [stem @ .., b'_', b'l', b'o'] => (stem, 0, 1),
         [stem @ .., b'_', b'h', b'i'] => (stem, 1, 1),
         _ => (name, 0, 2),
@@ -262,6 +301,23 @@ fn register_list(cursor: &mut Cursor) -> Parse<Registers> {
         all.count += 1;
         if !cursor.eat(b',') {
             return cursor.expect(b']').map(|()| *all);
+        }
+    }
+}
+
+/// After the `[` of `[v4, v[8:9]]`.
+pub(super) fn address_list(cursor: &mut Cursor) -> Parse<Vec<(u8, u8)>> {
+    let mut entries = Vec::new();
+    loop {
+        let start = cursor.start();
+        let is_vgpr =
+            |next: &Registers| next.code >> 8 == codes::FIRST_VGPR >> 8 && next.half.is_none();
+        let Some(next) = register(cursor)?.filter(is_vgpr) else {
+            return cursor.fail_from(start, "expected a VGPR");
+        };
+        entries.push((next.code as u8, next.count));
+        if !cursor.eat(b',') {
+            return cursor.expect(b']').map(|()| entries);
         }
     }
 }

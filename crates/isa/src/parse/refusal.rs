@@ -7,12 +7,12 @@ use super::select::{Placement, Refusal, fit};
 use super::statement::Statement;
 use super::{ParseError, suggest};
 use crate::check::Violation;
-use crate::codes::Class;
+use crate::codes::{self, Class};
 use crate::constant::Unfit;
 use crate::encode::Misfit;
 use crate::explain::plural;
 use crate::form::Form;
-use crate::{Encoding, Format, InstructionSet, Modifier};
+use crate::{Encoding, Features, Format, InstructionSet, Modifier};
 use std::ops::Range;
 
 impl Refusal {
@@ -45,7 +45,8 @@ pub(super) fn explain(
     mnemonic: &Mnemonic,
     statement: &Statement,
 ) -> ParseError {
-    let admitted = (mnemonic.forms.iter()).filter(|form| mnemonic.suffix.admits(form));
+    let admitted = (mnemonic.forms.iter())
+        .filter(|form| mnemonic.suffix.admits(form) && form.partner == statement.partner);
     let attempts = admitted.filter_map(|form| Some((form, fit(set, form, statement).err()?)));
     // SDWA and DPP explain little to someone who did not ask for them. Among equals, E64 takes the
     // most; otherwise the first form is the usual one.
@@ -75,6 +76,12 @@ pub(super) fn explain(
         )
     });
     let Some((form, refusal)) = closest else {
+        if mnemonic.op.format() == Format::Vopd {
+            return ParseError::new(
+                mnemonic.span.clone(),
+                "a `v_dual_` instruction needs a second one, after `::`",
+            );
+        }
         return suggest::missing_encoding(set, mnemonic);
     };
     let refused = Refused {
@@ -200,6 +207,14 @@ impl Refused<'_> {
         let slot = &self.form.slots[index];
         let is_vector = self.form.format.is_vector_alu();
         match self.argument(index)?.content {
+            Content::Registers(registers)
+                if registers.code >= codes::FIRST_VGPR
+                    && registers.code % 2 == 1
+                    && registers.count > 1
+                    && self.set.target.has(Features::UNIFIED_REGISTERS) =>
+            {
+                Some("on this target, a run of vector registers starts at an even one")
+            }
             Content::Value(_) if slot.accepts.contains(Class::INLINE) => Some(match is_vector {
                 true => {
                     "a literal fits only the first source of a 32-bit encoding; the inline constants are -16 to 64, ±0.5, ±1.0, ±2.0 and ±4.0"

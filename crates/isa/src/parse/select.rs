@@ -9,7 +9,7 @@ use crate::codes::{self, Class};
 use crate::constant::{self, Unfit};
 use crate::encode::{Encoder, Misfit};
 use crate::form::{Form, Kind, Role, Slot, Style};
-use crate::{Encoding, Format, InstructionSet, Modifier, Operand, Type};
+use crate::{Encoding, Format, InstructionSet, Modifier, Operand, Target, Type};
 
 const CLAMP_IGNORED: &str =
     "`clamp` has no effect: on this target the carry's register takes its place in the encoding";
@@ -43,7 +43,8 @@ pub(super) fn assemble(
     statement: &Statement,
 ) -> Option<Parsed> {
     let forms = mnemonic.forms.iter();
-    let mut admitted = forms.filter(|form| mnemonic.suffix.admits(form));
+    let mut admitted =
+        forms.filter(|form| mnemonic.suffix.admits(form) && form.partner == statement.partner);
     admitted.find_map(|form| fit(set, form, statement).ok())
 }
 
@@ -75,7 +76,8 @@ impl Placement {
                 arguments[0].content,
                 Content::Registers(Registers {
                     code: codes::FIRST_VGPR..,
-                    count: 1
+                    count: 1,
+                    ..
                 })
             );
             let is_old = form.format == Format::Mubuf && form.required & Modifier::Lds.bit() != 0;
@@ -137,6 +139,9 @@ pub(super) fn fit(
         };
         let value = match slot.style {
             Style::List(count) => given.value & ((1 << count) - 1),
+            Style::Hint(access) => access
+                .hint(given.value)
+                .ok_or(Misfit::ModifierRange(slot.modifier))?,
             Style::ListWithDst(count) => {
                 given.value & ((1 << count) - 1) | given.value >> count << 3
             }
@@ -152,7 +157,7 @@ pub(super) fn fit(
         fixup: None,
         warning: (statement.given & form.ignored != 0).then_some(CLAMP_IGNORED),
     };
-    let (mut next_free_vgpr, mut next_free_sgpr) = (0, 0);
+    let (mut next_free, mut next_free_sgpr) = ([0; 4], 0);
     for (index, slot) in form.slots.iter().enumerate() {
         let Some(argument) = placement.argument(form, statement, index) else {
             if slot.is_implied() {
@@ -161,12 +166,31 @@ pub(super) fn fit(
             continue;
         };
         match argument.content {
-            Content::Registers(Registers { code, count }) => {
+            Content::Addresses if slot.kind == Kind::AddressList => {
+                fitting.encoder.list(index, slot, &statement.addresses)?;
+                for &(first, count) in &statement.addresses {
+                    next_free[1] = next_free[1].max(u16::from(first) + u16::from(count));
+                }
+            }
+            Content::Addresses => return Err(Misfit::Rule(Violation::Operand(index)).into()),
+            Content::Registers(Registers { code, count, half }) => {
                 let count = if count == 0 { slot.dwords } else { count };
+                let is_half = slot.kind == Kind::Half && code >= codes::FIRST_VGPR;
+                let hides_half = is_half
+                    && half.is_none()
+                    && statement.given & Modifier::OpSel.bit() != 0
+                    && !takes_op_sel_alone(set, form);
+                if hides_half || half.is_some() && !(is_half && set.target.true16) {
+                    return Err(Misfit::Half(index).into());
+                }
+                if is_half {
+                    fitting.encoder.half(index, slot, code, half)?;
+                }
                 fitting.encoder.code(index, slot, code, count)?;
                 fitting.wrap(index, argument.wrappers)?;
+                let (end, file) = (code % 256 + u16::from(count), usize::from(code >> 8) % 4);
+                next_free[file] = next_free[file].max(end);
                 let end = code + u16::from(count);
-                next_free_vgpr = next_free_vgpr.max(end.saturating_sub(codes::FIRST_VGPR));
                 next_free_sgpr = next_free_sgpr.max(end * u16::from(end <= set.codes.sgprs.into()));
             }
             Content::Off => {
@@ -179,10 +203,24 @@ pub(super) fn fit(
     Ok(Parsed {
         code: fitting.encoder.finish()?.code(),
         fixup: fitting.fixup,
-        next_free_vgpr,
+        next_free_vgpr: next_free[usize::from(codes::FIRST_VGPR >> 8)],
+        next_free_agpr: next_free[usize::from(codes::FIRST_AGPR >> 8)],
         next_free_sgpr,
         warning: fitting.warning,
     })
+}
+
+/// Whether the notation without `.l` and `.h` has `op_sel` for this instruction.
+#[cold]
+fn takes_op_sel_alone(set: &InstructionSet, form: &Form) -> bool {
+    let whole = InstructionSet::of(Target {
+        true16: false,
+        ..set.target
+    });
+    whole
+        .forms(form.op)
+        .iter()
+        .any(|form| form.allowed & Modifier::OpSel.bit() != 0)
 }
 
 /// Sources for several generations write `offset:0` where flat instructions have no offset.
@@ -246,7 +284,11 @@ impl Fitting<'_> {
         let is_forced = wrappers.contains(Wrappers::LIT);
         let needs_literal = is_forced || slot.kind == Kind::Constant;
         wrappers.remove(Wrappers::LIT);
-        if slot.accepts.contains(Class::LITERAL) && slot.ty.is_float() && !wrappers.is_empty() {
+        if slot.accepts.contains(Class::LITERAL)
+            && slot.ty.is_float()
+            && slot.neg.mask() == 0
+            && !wrappers.is_empty()
+        {
             (value, wrappers) = fold_sign(value, wrappers, slot.ty);
         }
         self.wrap(index, wrappers)?;

@@ -1,15 +1,15 @@
 //! A statement's operands and modifiers, as written.
 
-use super::mnemonic::Mnemonic;
+use super::mnemonic::{self, Mnemonic};
 use super::modifier::{self, Given};
 use super::operand::{self, Argument, Content};
 use super::{Cursor, Parse, Value};
 use crate::form::Kind;
-use crate::{Modifier, symbolic};
+use crate::{Modifier, Op, symbolic};
 use std::ops::Range;
 
-const MOST_OPERANDS: usize = 6;
-const MOST_MODIFIERS: usize = 12;
+const MOST_OPERANDS: usize = 8;
+const MOST_MODIFIERS: usize = 14;
 
 pub(super) struct Statement {
     arguments: [Argument; MOST_OPERANDS],
@@ -18,6 +18,10 @@ pub(super) struct Statement {
     modifier_count: usize,
     /// A bit for each [`Modifier`] in `modifiers`.
     pub given: u64,
+    /// What follows `::`.
+    pub partner: Option<Op>,
+    /// The entries of an address list: each one's first VGPR, and how many it has.
+    pub addresses: Vec<(u8, u8)>,
 }
 
 /// Bytes of the statement, kept small.
@@ -46,6 +50,8 @@ impl Statement {
             modifiers: [Given::UNUSED; _],
             modifier_count: 0,
             given: 0,
+            partner: None,
+            addresses: Vec::new(),
         }
     }
 
@@ -62,17 +68,36 @@ impl Statement {
     /// Reads all that follows the mnemonic. As for LLVM, commas are optional.
     #[inline]
     pub fn read(&mut self, cursor: &mut Cursor, mnemonic: &Mnemonic) -> Parse<()> {
-        let slots = &mnemonic.forms[0].slots;
+        let Some(slots) = mnemonic.forms.first().map(|form| &form.slots) else {
+            cursor.rewind(mnemonic.span.end);
+            let rule = "this can only be the second half of a dual instruction, and only in a wave of 32 lanes";
+            return cursor.fail_from(mnemonic.span.start, rule);
+        };
         let mut follows_comma = false;
         while !cursor.is_at_end() {
             let start = cursor.position();
+            if cursor.peek(0) == b':' && cursor.peek(1) == b':' {
+                self.read_partner(cursor, mnemonic)?;
+                follows_comma = true;
+                continue;
+            }
             let slot = slots.get(self.argument_count);
             let mut argument = match slot {
                 Some(slot) if slot.kind == Kind::Immediate => symbolic::parse(cursor, slot.ty)?
                     .map(|field| Argument::new(Content::Value(Value::Integer(field.into())))),
+                Some(slot)
+                    if matches!(slot.kind, Kind::ExactAddress | Kind::AddressList)
+                        && cursor.eat(b'[') =>
+                {
+                    self.addresses = operand::address_list(cursor)?;
+                    Some(Argument::new(Content::Addresses))
+                }
                 _ => None,
             };
-            if argument.is_none() {
+            // With no comma before it, `a16` is a modifier.
+            if argument.is_none()
+                && (follows_comma || self.argument_count == 0 || cursor.peek(0) != b'a')
+            {
                 argument = operand::numbered_register(cursor)?.map(Argument::register);
             }
             if argument.is_none() {
@@ -94,6 +119,17 @@ impl Statement {
             follows_comma = cursor.eat(b',');
         }
         Ok(())
+    }
+
+    fn read_partner(&mut self, cursor: &mut Cursor, first: &Mnemonic) -> Parse<()> {
+        cursor.rewind(cursor.position() + 2);
+        let start = cursor.start();
+        let named = mnemonic::parse(cursor).ok().map(|second| second.op);
+        let pairs = named.is_some() && first.forms.iter().any(|form| form.partner == named);
+        match pairs && std::mem::replace(&mut self.partner, named).is_none() {
+            true => Ok(()),
+            false => cursor.fail_from(start, "`::` joins two `v_dual_` instructions"),
+        }
     }
 
     fn add_modifier(&mut self, cursor: &mut Cursor, given: Given) -> Parse<()> {

@@ -3,7 +3,7 @@
 use super::ParseError;
 use super::mnemonic::{Mnemonic, Suffix};
 use crate::explain::list;
-use crate::{Generation, InstructionSet, Modifier, Op, PROCESSORS, Target};
+use crate::{InstructionSet, Modifier, Op, PROCESSORS, Target, describe_targets};
 use std::ops::Range;
 
 /// The start of a mnemonic, the start of one that does its job, and how their use differs.
@@ -69,23 +69,6 @@ fn targets() -> impl Iterator<Item = Target> + Clone {
     PROCESSORS.iter().map(Target::new)
 }
 
-/// Those for which `has` holds: whole generations by name, and other processors one by one.
-fn describe_targets(has: impl Fn(Target) -> bool) -> Option<String> {
-    let mut names = Vec::new();
-    for generation in PROCESSORS.chunk_by(|a, b| a.generation == b.generation) {
-        let having = generation.iter().filter(|&it| has(Target::new(it)));
-        match having.clone().count() == generation.len() {
-            true => names.push(generation_name(generation[0].generation)),
-            false => names.extend(having.map(|processor| processor.name.to_owned())),
-        }
-    }
-    (!names.is_empty()).then(|| list(&names, "and"))
-}
-
-fn generation_name(generation: Generation) -> String {
-    format!("{generation:?}").to_lowercase()
-}
-
 /// The known name that `name` is most likely a slip for.
 pub fn nearest<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
     let allowed = (name.len() / 3).clamp(1, 4);
@@ -112,7 +95,12 @@ pub(super) fn unknown(set: &InstructionSet, text: &[u8], span: Range<usize>) -> 
     }
     let (stem, suffix) = Suffix::split(written);
     let name = String::from_utf8_lossy(&stem[..stem.len().min(80)]);
-    let named_on = |target| InstructionSet::of(target).mnemonics().get(stem);
+    let named_on = |target| {
+        Op::ALL
+            .iter()
+            .copied()
+            .find(|op| op.spelling(target) == Some(&name))
+    };
     let Some(owners) = describe_targets(|target| named_on(target).is_some()) else {
         let spellings = Op::ALL.iter().filter_map(|op| op.spelling(set.target));
         let help = replacement(set, &name).or_else(|| {
@@ -135,12 +123,12 @@ pub(super) fn unknown(set: &InstructionSet, text: &[u8], span: Range<usize>) -> 
 pub(super) fn other_meaning(target: Target, op: Op) -> Option<String> {
     let name = op.spelling(target)?;
     let (elsewhere, other) = targets().find_map(|elsewhere| {
-        let other = InstructionSet::of(elsewhere)
-            .mnemonics()
-            .get(name.as_bytes())?;
+        let other = *Op::ALL
+            .iter()
+            .find(|op| op.spelling(elsewhere) == Some(name))?;
         (other != op).then_some((elsewhere, other))
     })?;
-    let generation = generation_name(elsewhere.generation());
+    let generation = elsewhere.generation();
     Some(match other.spelling(target) {
         Some(spelling) => format!("{generation}'s `{name}` is called `{spelling}` here"),
         None => format!("{generation}'s `{name}` is another instruction, which {target} lacks"),

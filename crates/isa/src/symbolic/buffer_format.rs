@@ -1,9 +1,9 @@
 //! `format:[BUF_DATA_FORMAT_32,BUF_NUM_FORMAT_FLOAT]`
 
-use crate::field::{Field, bits};
+use crate::field::{Bits, Field, bits};
 use crate::line::Line;
 use crate::parse::{Cursor, Parse};
-use crate::{Generation, InstructionSet};
+use crate::{Features, Generation, InstructionSet, Target};
 
 pub(crate) const DATA: Field = bits(0, 4);
 pub(crate) const NUMBER: Field = bits(4, 3);
@@ -41,7 +41,7 @@ fn halves(set: &InstructionSet) -> [(Field, &'static str, &'static [&'static str
     }
     let numbers = match set.target.generation() {
         Generation::Gfx6 | Generation::Gfx7 => number_names!("SNORM_OGL"),
-        Generation::Gfx8 | Generation::Gfx9 => number_names!("RESERVED_6"),
+        _ => number_names!("RESERVED_6"),
     };
     [
         (DATA, "BUF_DATA_FORMAT_", &DATA_NAMES),
@@ -49,8 +49,74 @@ fn halves(set: &InstructionSet) -> [(Field, &'static str, &'static [&'static str
     ]
 }
 
+/// RDNA numbers the pairs of halves that exist. For each data format, a bit for each number format.
+fn pairs(target: Target) -> impl Iterator<Item = u32> {
+    const FIXED: u8 = 0b11_1111;
+    const ALL: u8 = 0b1011_1111;
+    const WIDE: u8 = 0b1011_0000;
+    let (small_floats, ten_bits) = match target.generation() {
+        Generation::Gfx10 => (ALL, FIXED),
+        _ => (0b1000_0000, 0b11_0011),
+    };
+    let numbers = [
+        1,
+        FIXED,
+        ALL,
+        FIXED,
+        WIDE,
+        ALL,
+        small_floats,
+        small_floats,
+        ten_bits,
+        FIXED,
+        FIXED,
+        WIDE,
+        ALL,
+        WIDE,
+        WIDE,
+    ];
+    (0..).zip(numbers).flat_map(|(data, numbers)| {
+        (0..8)
+            .filter(move |number| numbers >> number & 1 != 0)
+            .map(move |number| number << 4 | data)
+    })
+}
+
+/// A format as a data format with a number format from bit 4, which is how GCN has it.
+pub fn split_buffer_format(target: Target, format: u32) -> Option<u32> {
+    match target.has(Features::RDNA_BUFFERS) {
+        true => pairs(target).nth(format as usize),
+        false => Some(format),
+    }
+}
+
+/// From GCN's two halves.
+fn join(target: Target, halves: u32) -> Option<u32> {
+    match target.has(Features::RDNA_BUFFERS) {
+        true => pairs(target)
+            .position(|pair| pair == halves)
+            .map(|index| index as u32),
+        false => Some(halves),
+    }
+}
+
+fn unified_name(set: &InstructionSet, pair: u32) -> String {
+    let [data, number] =
+        halves(set).map(|(field, _, names)| names[field.get(pair.into()) as usize]);
+    match pair {
+        0 => format!("BUF_FMT_{data}"),
+        _ => format!("BUF_FMT_{data}_{number}"),
+    }
+}
+
 /// For a value other than the default.
 pub(crate) fn print(line: &mut Line, set: &InstructionSet, value: u32) {
+    if set.target.has(Features::RDNA_BUFFERS) {
+        return match split_buffer_format(set.target, value) {
+            Some(pair) => line.text(&format!("[{}]", unified_name(set, pair))),
+            None => line.decimal(value),
+        };
+    }
     line.byte(b'[');
     for (field, prefix, names) in halves(set) {
         let index = field.get(value.into());
@@ -68,7 +134,14 @@ pub(crate) fn parse(cursor: &mut Cursor) -> Parse<u32> {
     if !cursor.eat(b'[') {
         return cursor.number_up_to(DATA.then(NUMBER).max());
     }
-    let (mut value, mut given) = (u64::from(DEFAULT), 0);
+    let (set, first) = (cursor.set, cursor.start());
+    if set.target.has(Features::RDNA_BUFFERS)
+        && let Some(index) =
+            pairs(set.target).position(|pair| cursor.eat_name(&unified_name(set, pair)))
+    {
+        return cursor.expect(b']').map(|()| index as u32);
+    }
+    let (mut value, mut given) = (Bits::from(DEFAULT), 0);
     loop {
         let start = cursor.start();
         let written = cursor.identifier();
@@ -90,8 +163,10 @@ pub(crate) fn parse(cursor: &mut Cursor) -> Parse<u32> {
         value = value & !field.mask() | field.place(index as u32);
         given |= field.mask();
         if !cursor.eat(b',') {
-            cursor.expect(b']')?;
-            return Ok(value as u32);
+            let Some(format) = join(set.target, value as u32) else {
+                return cursor.fail_from(first, format!("{} has no such format", set.target));
+            };
+            return cursor.expect(b']').map(|()| format);
         }
     }
 }

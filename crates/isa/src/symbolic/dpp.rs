@@ -2,22 +2,46 @@
 
 use crate::line::Line;
 use crate::parse::{Cursor, Parse};
+use crate::{DppControl, Features, InstructionSet, Target, describe_targets};
 
-/// A name, the numbers that it takes after a colon, and the value of the first of them.
-const CONTROLS: [(&str, &[u8], u32); 10] = [
-    ("row_shl", ONE_TO_15, 0x101),
-    ("row_shr", ONE_TO_15, 0x111),
-    ("row_ror", ONE_TO_15, 0x121),
-    ("wave_shl", &[1], 0x130),
-    ("wave_rol", &[1], 0x134),
-    ("wave_shr", &[1], 0x138),
-    ("wave_ror", &[1], 0x13c),
-    ("row_mirror", &[], 0x140),
-    ("row_half_mirror", &[], 0x141),
-    ("row_bcast", &[15, 31], 0x142),
+/// A name, the numbers that it takes after a colon, the value of the first of them, and who has it.
+type Control = (&'static str, &'static [u8], u32, fn(Target) -> bool);
+
+const CONTROLS: [Control; 13] = [
+    ("row_shl", ONE_TO_15, 0x101, |_| true),
+    ("row_shr", ONE_TO_15, 0x111, |_| true),
+    ("row_ror", ONE_TO_15, 0x121, |_| true),
+    ("wave_shl", &[1], 0x130, crosses_rows),
+    ("wave_rol", &[1], 0x134, crosses_rows),
+    ("wave_shr", &[1], 0x138, crosses_rows),
+    ("wave_ror", &[1], 0x13c, crosses_rows),
+    ("row_mirror", &[], 0x140, |_| true),
+    ("row_half_mirror", &[], 0x141, |_| true),
+    ("row_bcast", &[15, 31], 0x142, crosses_rows),
+    ("row_newbcast", LANES, 0x150, |target| {
+        target.has(Features::CDNA2)
+    }),
+    ("row_share", LANES, 0x150, |target| !crosses_rows(target)),
+    ("row_xmask", LANES, 0x160, |target| !crosses_rows(target)),
 ];
 
-const ONE_TO_15: &[u8] = &[1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15];
+fn crosses_rows(target: Target) -> bool {
+    !target.has(Features::ROW_DPP)
+}
+
+/// The control of a value that is not a `quad_perm`.
+fn control_of(set: &InstructionSet, value: u32) -> Option<&'static Control> {
+    CONTROLS.iter().find(|&&(_, numbers, first, exists)| {
+        (first..first + numbers.len().max(1) as u32).contains(&value) && exists(set.target)
+    })
+}
+
+pub(crate) fn exists(set: &InstructionSet, value: i32) -> bool {
+    value <= 0xff || control_of(set, value as u32).is_some()
+}
+
+const ONE_TO_15: &[u8] = LANES.split_at(1).1;
+const LANES: &[u8] = &[0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15];
 
 pub(crate) fn names() -> impl Iterator<Item = &'static str> {
     CONTROLS.iter().map(|control| control.0)
@@ -41,8 +65,28 @@ pub(super) fn parse_lanes(cursor: &mut Cursor) -> Parse<u32> {
     Ok(value)
 }
 
-pub(crate) fn print(line: &mut Line, value: u32) {
-    let Some(&(name, numbers, first)) = CONTROLS.iter().rfind(|control| control.2 <= value) else {
+pub(crate) fn print_octet(line: &mut Line, value: u32) {
+    line.text(" dpp8:[");
+    for lane in 0..8 {
+        line.byte(b'0' + (value >> (3 * lane) & 7) as u8);
+        line.byte(b',');
+    }
+    line.drop_last(1);
+    line.byte(b']');
+}
+
+fn parse_octet(cursor: &mut Cursor) -> Parse<u32> {
+    cursor.expect(b':')?;
+    let mut value = DppControl::OCTET as u32;
+    for lane in 0..8 {
+        cursor.expect(if lane == 0 { b'[' } else { b',' })?;
+        value |= cursor.number_up_to(7)? << (3 * lane);
+    }
+    cursor.expect(b']').map(|()| value)
+}
+
+pub(crate) fn print(line: &mut Line, set: &InstructionSet, value: u32) {
+    let Some(&(name, numbers, first, _)) = control_of(set, value) else {
         line.text("quad_perm:[");
         print_lanes(line, value);
         return line.byte(b']');
@@ -64,10 +108,22 @@ pub(crate) fn parse_quad(cursor: &mut Cursor) -> Parse<u32> {
 
 /// After `name`, if that is one of the other controls.
 pub(crate) fn parse(cursor: &mut Cursor, name: &[u8]) -> Parse<Option<u32>> {
+    let target = cursor.set.target;
+    if name == b"dpp8" && !crosses_rows(target) {
+        return parse_octet(cursor).map(Some);
+    }
     let control = CONTROLS.iter().find(|control| control.0.as_bytes() == name);
-    let Some(&(name, numbers, first)) = control else {
+    let Some(&(name, numbers, first, exists)) = control else {
         return Ok(None);
     };
+    if !exists(target) {
+        let owners = describe_targets(exists).unwrap_or_default();
+        let start = cursor.position() - name.len();
+        return cursor.fail_from(
+            start,
+            format!("{target} has no `{name}`; it exists on {owners}"),
+        );
+    }
     if numbers.is_empty() {
         return Ok(Some(first));
     }
@@ -80,7 +136,7 @@ pub(crate) fn parse(cursor: &mut Cursor, name: &[u8]) -> Parse<Option<u32>> {
             let choices = match numbers {
                 [only] => format!("only {only}"),
                 [one, other] => format!("{one} or {other}"),
-                _ => "1 to 15".into(),
+                _ => format!("{} to 15", numbers[0]),
             };
             cursor.fail_from(start, format!("`{name}` takes {choices}"))
         }

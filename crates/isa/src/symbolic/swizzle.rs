@@ -1,7 +1,7 @@
 //! `offset:swizzle(SWAP,16)`: the lane pattern of `ds_swizzle_b32`.
 
 use super::dpp::{parse_lanes, print_lanes};
-use crate::field::{Field, bit, bits};
+use crate::field::{Bits, Field, bit, bits};
 use crate::line::Line;
 use crate::parse::{Cursor, Parse};
 use crate::{Generation, InstructionSet};
@@ -49,7 +49,7 @@ fn print_call(line: &mut Line, mode: &str, numbers: &[u32]) {
 }
 
 pub(crate) fn print(line: &mut Line, set: &InstructionSet, value: u32) {
-    let word = u64::from(value);
+    let word = Bits::from(value);
     if value < QUAD {
         print_masks(line, value);
     } else if value & !0xff == QUAD {

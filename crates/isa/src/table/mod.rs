@@ -22,11 +22,19 @@ pub enum Format {
     Vopc,
     Vop3,
     Vop3p,
+    /// A matrix instruction, after the two dwords that give its scales.
+    Vop3px,
+    /// Two operations that issue together.
+    Vopd,
     Vintrp,
+    Vinterp,
+    Ldsdir,
     Ds,
     Mubuf,
     Mtbuf,
     Mimg,
+    /// RDNA4's format for image instructions that take a sampler.
+    Vsample,
     Flat,
     Global,
     Scratch,
@@ -42,7 +50,10 @@ impl Format {
 
     pub fn is_vector_alu(self) -> bool {
         use Format::*;
-        matches!(self, Vop2 | Vop1 | Vopc | Vop3 | Vop3p | Vintrp)
+        matches!(
+            self,
+            Vop2 | Vop1 | Vopc | Vop3 | Vop3p | Vop3px | Vopd | Vintrp | Vinterp
+        )
     }
 }
 
@@ -57,6 +68,7 @@ pub struct Opcode {
 /// An opcode from one generation on, or the instruction's end.
 struct Change {
     since: Generation,
+    requires: Features,
     opcode: Option<Opcode>,
 }
 
@@ -66,7 +78,6 @@ struct Row {
     dst: [Type; 2],
     src: [Type; 6],
     traits: Traits,
-    requires: Features,
     changes: &'static [Change],
 }
 
@@ -98,7 +109,7 @@ macro_rules! opcode {
 macro_rules! instructions {
     ($($section:ident {$(
         $name:ident ($($dst:ident)* <- $($src:ident)*)
-        [$($since:ident $($format:ident)? $($number:literal $(as $spelling:literal)?)?),* $(; if $feature:ident)?]
+        [$($since:ident $($format:ident)? $($number:literal $(as $spelling:literal)?)? $(; if $feature:ident)?),*]
         $($trait:ident)*;
     )*})*) => {
         /// An instruction's meaning, under its GCN5 name. Where generations use one name for two
@@ -119,9 +130,9 @@ macro_rules! instructions {
             dst: padded(&[$(Type::$dst),*]),
             src: padded(&[$(Type::$src),*]),
             traits: Traits::empty()$(.union(Traits::$trait))*,
-            requires: Features::empty()$(.union(Features::$feature))?,
             changes: &[$(Change {
                 since: Generation::$since,
+                requires: Features::empty()$(.union(Features::$feature))?,
                 opcode: opcode!($section $name $($format)? $($number $($spelling)?)?),
             }),*],
         },)*)*];
@@ -139,7 +150,7 @@ impl Op {
         self.row().name
     }
 
-    /// Its format in the latest generation that has it.
+    /// Its usual format. [`Op::opcode`] has that of one target.
     pub fn format(self) -> Format {
         self.row().format
     }
@@ -177,10 +188,49 @@ impl Op {
     }
 
     pub fn opcode(self, target: Target) -> Option<Opcode> {
-        let row = self.row();
-        let mut changes = row.changes.iter();
-        let change = changes.rfind(|change| change.since <= target.generation())?;
-        change.opcode.filter(|_| target.has(row.requires))
+        let applies =
+            |change: &&Change| change.since <= target.generation() && target.has(change.requires);
+        self.row().changes.iter().rfind(applies)?.opcode
+    }
+
+    /// The names that it had before `target`'s, which LLVM still takes there.
+    pub(crate) fn former_spellings(self, target: Target) -> impl Iterator<Item = &'static str> {
+        let changes = self.row().changes;
+        let first = match target.generation() {
+            Generation::Gfx11 | Generation::Gfx12 => changes
+                .iter()
+                .rposition(|change| change.since <= Generation::Gfx10),
+            _ if self.is(Traits::MATRIX) && target.has(Features::CDNA3) => None,
+            _ => Some(changes.len()),
+        };
+        let earlier = changes[first.unwrap_or(0)..].iter();
+        earlier
+            .filter(move |change| change.since <= target.generation() && self.exists_on(target))
+            .filter_map(|change| Some(change.opcode?.spelling))
+    }
+
+    /// What one half of a dual instruction does.
+    pub fn alone(self) -> Self {
+        match self {
+            Self::v_dual_fmac_f32 => Self::v_fmac_f32,
+            Self::v_dual_fmaak_f32 => Self::v_fmaak_f32,
+            Self::v_dual_fmamk_f32 => Self::v_fmamk_f32,
+            Self::v_dual_mul_f32 => Self::v_mul_f32,
+            Self::v_dual_add_f32 => Self::v_add_f32,
+            Self::v_dual_sub_f32 => Self::v_sub_f32,
+            Self::v_dual_subrev_f32 => Self::v_subrev_f32,
+            Self::v_dual_mul_legacy_f32 => Self::v_mul_legacy_f32,
+            Self::v_dual_mov_b32 => Self::v_mov_b32,
+            Self::v_dual_cndmask_b32 => Self::v_cndmask_b32,
+            Self::v_dual_max_f32 => Self::v_max_f32,
+            Self::v_dual_min_f32 => Self::v_min_f32,
+            Self::v_dual_dot2c_f32_f16 => Self::v_dot2c_f32_f16,
+            Self::v_dual_dot2c_f32_bf16 => Self::v_dot2c_f32_bf16,
+            Self::v_dual_add_u32 => Self::v_add_u32,
+            Self::v_dual_lshlrev_b32 => Self::v_lshlrev_b32,
+            Self::v_dual_and_b32 => Self::v_and_b32,
+            _ => self,
+        }
     }
 
     pub fn exists_on(self, target: Target) -> bool {

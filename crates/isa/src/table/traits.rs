@@ -70,5 +70,29 @@ bitflags::bitflags! {
         const NO_OMOD = 1 << 37;
         /// A VOP3 instruction that takes `op_sel`.
         const OP_SEL = 1 << 38;
+        const NO_DPP = 1 << 39;
+        /// Its destination, or its source, is an accumulation register.
+        const ACC_DST = 1 << 40;
+        const ACC_SRC = 1 << 41;
+        /// A vector instruction whose source is never a VGPR.
+        const SCALAR_SRC = 1 << 42;
+        /// Moves data between lanes. Its `op_sel` bits are `fi` and `bound_ctrl`.
+        const PERMUTES = 1 << 43;
+        /// Chooses a byte, or a word, of 8-bit floats.
+        const BYTE_SEL = 1 << 44;
+        const WORD_SEL = 1 << 45;
+        /// Takes `bitop3`.
+        const TRUTH_TABLE = 1 << 46;
+        /// A conversion with a scale, and no output modifiers.
+        const SCALES = 1 << 47;
+        /// [`Op::matrix`](crate::Op::matrix) describes it.
+        const MATRIX = 1 << 48;
+        /// M0 holds two indices of ten bits: the source's, and from bit 16 the destination's.
+        const SPLIT_INDEX = 1 << 49;
+        /// A load whose data always goes to LDS.
+        const ONLY_TO_LDS = 1 << 50;
+        const PREFETCHES = 1 << 51;
+        /// A cache operation that takes a scope.
+        const SCOPED = 1 << 52;
     }
 }

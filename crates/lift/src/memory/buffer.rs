@@ -4,17 +4,17 @@ use super::{Address, Transfer, lds, order_coherent_load, typed};
 use crate::Refusal;
 use crate::wave::Wave;
 use wavesmith_ir::{AccessKind, Space, Val};
-use wavesmith_isa::{Features, Instruction, Modifier, Op::*, Operand, Type, role};
+use wavesmith_isa::{Features, Instruction, Modifier, Op::*, Operand, Target, Type, role};
 
-/// The four dwords of a buffer resource descriptor.
+/// A buffer resource descriptor.
 #[derive(Clone, Copy)]
-pub(super) struct Resource<'b>([Val<'b>; 4]);
+pub(super) struct Resource<'b>([Val<'b>; 4], Target);
 
 impl<'b> Resource<'b> {
     pub fn read(wave: &mut Wave<'b>, operand: Operand) -> Result<Self, Refusal> {
         let dwords = wave.read_dwords(operand).try_into();
         dwords
-            .map(Self)
+            .map(|dwords| Self(dwords, wave.machine.target))
             .map_err(|_| Refusal::BadOperand("a buffer resource is four SGPRs"))
     }
 
@@ -23,19 +23,31 @@ impl<'b> Resource<'b> {
     }
 
     pub fn stride(self) -> Val<'b> {
-        self.0[1].field(16, 14)
+        let (stride, scale) = (self.0[1].field(16, 14), self.0[3].field(18, 2));
+        match self.1.has(Features::STRIDE_SCALE) {
+            true => stride << (stride.like(0x5320) >> (scale << 2)).field(0, 4),
+            false => stride,
+        }
     }
 
     pub fn records(self) -> Val<'b> {
         self.0[2]
     }
 
-    pub fn data_format(self) -> Val<'b> {
-        self.0[3].field(15, 4)
+    /// As an instruction's `format` gives it.
+    pub fn format(self) -> Val<'b> {
+        match self.1.has(Features::RDNA_BUFFERS) {
+            true => self.0[3].field(12, 7 - u32::from(self.1.has(Features::WIDE_SWIZZLE))),
+            false => self.data_format() | (self.0[3].field(12, 3) << 4),
+        }
     }
 
-    pub fn number_format(self) -> Val<'b> {
-        self.0[3].field(12, 3)
+    /// Zero for no format.
+    fn data_format(self) -> Val<'b> {
+        match self.1.has(Features::RDNA_BUFFERS) {
+            true => self.format(),
+            false => self.0[3].field(15, 4),
+        }
     }
 
     /// Where a channel comes from: 0 and 1 are those numbers, and 4 to 7 the four components.
@@ -44,7 +56,19 @@ impl<'b> Resource<'b> {
     }
 
     fn swizzles(self) -> Val<'b> {
-        self.0[1].bit(31)
+        match self.1.has(Features::WIDE_SWIZZLE) {
+            true => self.0[1].bit(30),
+            false => self.0[1].bit(31),
+        }
+    }
+
+    /// Of the bytes in a swizzled element.
+    fn element_log(self) -> Val<'b> {
+        match () {
+            _ if self.1.has(Features::WIDE_SWIZZLE) => self.0[1].bit(31).select(4, 2),
+            _ if self.1.has(Features::GFX9_BUFFERS) => self.0[1].like(2),
+            _ => self.0[3].field(19, 2) + 1,
+        }
     }
 
     fn adds_lane(self) -> Val<'b> {
@@ -55,8 +79,9 @@ impl<'b> Resource<'b> {
 pub(crate) fn execute(wave: &mut Wave, instruction: &Instruction) -> Result<(), Refusal> {
     let Instruction { op, src, .. } = *instruction;
     match op {
-        // This is how a wave acquires what others wrote.
-        buffer_wbinvl1 | buffer_wbinvl1_vol | buffer_wbinvl1_sc => {
+        // There are no caches, but these are how a wave releases and acquires.
+        buffer_wbinvl1 | buffer_wbinvl1_vol | buffer_wbinvl1_sc | buffer_wbl2 | buffer_invl2
+        | buffer_inv | buffer_gl0_inv | buffer_gl1_inv => {
             wave.b.marker(wavesmith_ir::Op::Fence);
             return Ok(());
         }
@@ -127,6 +152,8 @@ pub(super) struct Element<'b> {
     position: Position<'b>,
     scalar_offset: Val<'b>,
     constant_offset: i32,
+    /// How many are checked together.
+    bytes: u32,
     is_typed: bool,
 }
 
@@ -157,6 +184,8 @@ impl<'b> Element<'b> {
             position,
             scalar_offset: wave.read(src[role::SCALAR_OFFSET], Type::B32)?,
             constant_offset: instruction.offset(),
+            bytes: Transfer::of(wave, instruction)
+                .map_or(1, |transfer| transfer.bytes.min(4).into()),
             is_typed: op.name().contains("format"),
         })
     }
@@ -196,11 +225,7 @@ impl<'b> Element<'b> {
         }
         let index = given_index.unwrap_or(b.b32(0)) + (b.lane_id() & adds_lane.select(-1, 0));
 
-        let element_log = match has(Features::GFX9_BUFFERS) {
-            true => b.b32(2),
-            false => resource.0[3].field(19, 2) + 1,
-        };
-        let element_log = swizzles.select(element_log, 0);
+        let element_log = swizzles.select(resource.element_log(), 0);
         let run_log = swizzles.select(resource.0[3].field(21, 2) + 3, 0);
         let [element_mask, run_mask] = [element_log, run_log].map(|log| (b.b32(1) << log) - 1);
         let of_index = (index & !run_mask) * stride + ((index & run_mask) << element_log);
@@ -212,7 +237,24 @@ impl<'b> Element<'b> {
         let records = is_bound.select(resource.records(), 0);
         let is_indexed = b.bool(given_index.is_some());
         let is_scratch = adds_lane & !is_indexed;
-        let in_range = if has(Features::GFX9_BUFFERS) {
+        let in_range = if has(Features::RDNA_BUFFERS) {
+            // RDNA3 began to count the bytes that an access moves.
+            let last = offset
+                + if has(Features::WIDE_SWIZZLE) {
+                    self.bytes - 1
+                } else {
+                    0
+                };
+            let in_record = index.lt_u(records) & last.lt_u(stride);
+            let size = records - self.scalar_offset.min_u(records);
+            let raw =
+                (swizzles & stride.differs(0)).select(in_record, last.max_u(offset).lt_u(size));
+            let [low, high] = [28, 29].map(|bit| resource.0[3].bit(bit));
+            high.select(
+                low.select(raw, records.differs(0)),
+                low.select(index.lt_u(records), in_record),
+            )
+        } else if has(Features::GFX9_BUFFERS) {
             (is_indexed & stride.differs(0)).select(index.lt_u(records), offset.lt_u(records))
         } else {
             let in_bytes = distance.lt_u(records - self.scalar_offset.min_u(records));

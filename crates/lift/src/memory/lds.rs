@@ -1,6 +1,6 @@
 //! Data share instructions.
 
-use super::{Address, Transfer};
+use super::{Address, Transfer, transpose};
 use crate::Refusal;
 use crate::valu::lanes;
 use crate::wave::Wave;
@@ -18,21 +18,27 @@ pub(crate) fn execute(wave: &mut Wave, instruction: &Instruction) -> Result<(), 
             wave.write(dst[0], lanes::gather(wave, low, from));
             return Ok(());
         }
-        ds_permute_b32 | ds_bpermute_b32 => {
-            let value = wave.read(src[role::DATA], Type::B32)?;
-            let lane = (low + instruction.offset()) >> 2;
+        ds_permute_b32 | ds_bpermute_b32 | ds_bpermute_fi_b32 => {
+            let mut lane = (low + instruction.offset()) >> 2;
+            if wave.machine.target.has(Features::PERMUTES_WITHIN_32) {
+                lane = (lane & 31) | (wave.b.lane_id() & 32);
+            }
             let moved = match op {
-                ds_permute_b32 => lanes::scatter(wave, value, lane),
-                _ => lanes::gather(wave, value, lane),
+                ds_permute_b32 => {
+                    let value = wave.read(src[role::DATA], Type::B32)?;
+                    lanes::scatter(wave, value, lane)
+                }
+                _ => lanes::fetch(wave, src[role::DATA], lane, op == ds_bpermute_fi_b32)?.0,
             };
             wave.write(dst[0], moved);
             return Ok(());
         }
+        _ if op.name().starts_with("ds_bvh") => return Err(Refusal::Graphics),
         ds_append | ds_consume => {
             count_lanes(wave, instruction);
             return Ok(());
         }
-        ds_read_addtid_b32 | ds_write_addtid_b32 => low = dword_for_each_lane(wave),
+        ds_read_addtid_b32 | ds_write_addtid_b32 => low = place_for_each_lane(wave, 4),
         _ => {}
     }
     let transfer = Transfer::of(wave, instruction)?;
@@ -66,9 +72,9 @@ pub(crate) fn execute(wave: &mut Wave, instruction: &Instruction) -> Result<(), 
             false => parts.into_iter().flat_map(access).collect(),
         }
     } else {
-        let data = match transfer.kind {
+        let data = match op {
             // Each dword's top bit says whether to store the rest of it.
-            _ if op == ds_condxchg32_rtn_b64 => [
+            ds_condxchg32_rtn_b64 => [
                 first.iter().map(|dword| dword.sar(31)).collect(),
                 first
                     .iter()
@@ -76,12 +82,18 @@ pub(crate) fn execute(wave: &mut Wave, instruction: &Instruction) -> Result<(), 
                     .collect(),
             ],
             // Unlike other atomics, these give the value to compare with first.
-            AccessKind::Atomic(AtomicOp::CompareSwap | AtomicOp::FloatCompareSwap(_)) => {
-                [second, first]
-            }
+            _ if op.name().starts_with("ds_cmpst_") => [second, first],
             _ => [first, second],
         };
         address.offset(offset).access(transfer, &data.concat())
+    };
+    let loaded = match op
+        .name()
+        .split_once("_tr_b")
+        .and_then(|(_, bits)| bits.parse().ok())
+    {
+        Some(bits) => transpose::from_lds(wave, &loaded, bits),
+        None => loaded,
     };
     transfer.deliver(wave, dst[0], loaded);
     Ok(())
@@ -154,8 +166,15 @@ pub(crate) fn read_directly<'b>(wave: &mut Wave<'b>) -> Val<'b> {
     m0.bit(18).select(raised.sar(spare), raised >> spare)
 }
 
-fn dword_for_each_lane<'b>(wave: &mut Wave<'b>) -> Val<'b> {
-    (wave.scalar(M0) & 0xffff) + (wave.b.lane_id() << 2)
+fn place_for_each_lane<'b>(wave: &mut Wave<'b>, bytes: u32) -> Val<'b> {
+    let reach = wave
+        .machine
+        .target
+        .processor
+        .lds_bytes
+        .max(64 << 10)
+        .next_power_of_two();
+    (wave.scalar(M0) & (reach - 1)) + wave.b.lane_id() * bytes
 }
 
 /// The dwords that take a register's place in an instruction with the `lds` modifier.
@@ -165,9 +184,10 @@ pub(super) fn in_place_of_register<'b>(
     kind: AccessKind,
     data: &[Val<'b>],
 ) -> Vec<Val<'b>> {
-    let low = dword_for_each_lane(wave);
+    let bytes = 4 * data.len().max(1) as u8;
+    let low = place_for_each_lane(wave, bytes.next_power_of_two().into());
     let address = unlimited(wave, low).offset(instruction.offset());
-    address.access(Transfer::plain(kind, 4), data)
+    address.access(Transfer::plain(kind, bytes), data)
 }
 
 /// Finishes an instruction that may have the `lds` modifier.
@@ -177,7 +197,8 @@ pub(super) fn deliver_to_register_or_lds<'b>(
     transfer: Transfer,
     loaded: Vec<Val<'b>>,
 ) {
-    match instruction.has(Modifier::Lds) && loaded.len() == 1 {
+    let goes_to_lds = instruction.has(Modifier::Lds) || instruction.op.is(Traits::ONLY_TO_LDS);
+    match goes_to_lds && !loaded.is_empty() {
         true => _ = in_place_of_register(wave, instruction, AccessKind::Store, &loaded),
         false => transfer.deliver(wave, instruction.dst[0], loaded),
     }

@@ -5,13 +5,13 @@ pub(crate) mod flat;
 pub(crate) mod gws;
 pub(crate) mod lds;
 pub(crate) mod scalar;
+mod transpose;
 mod typed;
 
-use crate::mode::Mode;
 use crate::wave::Wave;
 use crate::{Refusal, bits};
 use wavesmith_ir::{self as ir, Access, AccessKind, AtomicOp, Denormals, IntOp, Shape, Space, Val};
-use wavesmith_isa::{Instruction, Modifier, Operand, Setting, Traits};
+use wavesmith_isa::{Features, Format, Instruction, Op, Operand, Setting, Traits};
 
 /// What an instruction moves for each lane.
 #[derive(Clone, Copy)]
@@ -40,7 +40,7 @@ impl Transfer {
         let half = has("d16").then(|| if has("hi") { 16 } else { 0 });
         let size = words().find_map(element);
         let (kind, size) = if op.is(Traits::ATOMIC) {
-            let atomic = atomic(op.name(), wave.mode()).ok_or(Refusal::Undefined)?;
+            let atomic = atomic(op, wave).ok_or(Refusal::Undefined)?;
             let size = size.unwrap_or((if has("x2") { 8 } else { 4 }, false));
             (AccessKind::Atomic(atomic), Some(size))
         } else if op.is(Traits::STORES) {
@@ -126,14 +126,22 @@ fn element(word: &str) -> Option<(u8, bool)> {
     })
 }
 
-fn atomic(name: &str, mode: Mode) -> Option<AtomicOp> {
+fn atomic(op: Op, wave: &Wave) -> Option<AtomicOp> {
+    let (name, mode, target) = (op.name(), wave.mode(), wave.machine.target);
     let is_double = name.ends_with("f64") || name.ends_with("x2");
     let settings = if is_double {
         mode.double()
     } else {
         mode.single()
     };
-    let denormals = match settings.flushes_sources {
+    let flushes = match op.format() {
+        Format::Ds => settings.flushes_sources,
+        _ if name.contains("add") => {
+            !is_double && target.has(Features::CDNA1) && !target.has(Features::CDNA3)
+        }
+        _ => settings.flushes_sources && !target.has(Features::FIXED_IEEE_MODE),
+    };
+    let denormals = match flushes {
         true => Denormals::Flush,
         false => Denormals::Keep,
     };
@@ -142,6 +150,12 @@ fn atomic(name: &str, mode: Mode) -> Option<AtomicOp> {
     name.split('_').find_map(|word| {
         Some(match (word, ty) {
             ("swap" | "wrxchg" | "wrxchg2" | "wrxchg2st64", _) => AtomicOp::Swap,
+            ("pk", 'f') => AtomicOp::HalvesAdd,
+            ("pk", _) => AtomicOp::BrainHalvesAdd,
+            // It adds zero where it cannot subtract.
+            ("cond", _) => AtomicOp::Wrap,
+            ("csub", _) => AtomicOp::SaturatingSub,
+            ("sub", _) if name.contains("clamp") => AtomicOp::SaturatingSub,
             ("add", 'f') => AtomicOp::FloatAdd(denormals),
             ("add", _) => AtomicOp::Add,
             ("sub", _) => AtomicOp::Sub,
@@ -159,8 +173,8 @@ fn atomic(name: &str, mode: Mode) -> Option<AtomicOp> {
             ("xor", _) => AtomicOp::Xor,
             ("mskor" | "condxchg32", _) => AtomicOp::MaskOr,
             ("wrap", _) => AtomicOp::Wrap,
-            ("fcmpswap", _) | ("cmpst", 'f') => AtomicOp::FloatCompareSwap(denormals),
-            ("cmpswap" | "cmpst", _) => AtomicOp::CompareSwap,
+            ("fcmpswap", _) | ("cmpst" | "cmpstore", 'f') => AtomicOp::FloatCompareSwap(denormals),
+            ("cmpswap" | "cmpst" | "cmpstore", _) => AtomicOp::CompareSwap,
             _ => return None,
         })
     })
@@ -258,10 +272,12 @@ impl<'b> Address<'b> {
             self.active & self.in_range,
             [self.base, self.low, self.high],
         );
+        let mut data = data.to_vec();
+        data.resize(access.data_dwords(), self.low.like(0));
         let loaded = self
             .base
             .builder()
-            .memory(access, self.shape, mask, address, data);
+            .memory(access, self.shape, mask, address, &data);
         loaded
             .into_iter()
             .map(|dword| self.in_range.select(dword, 0))
@@ -269,9 +285,9 @@ impl<'b> Address<'b> {
     }
 }
 
-/// A `glc` load is how compilers read what other waves write, so it must not pass earlier stores.
+/// A coherent load is how compilers read what other waves write, so it must not pass earlier stores.
 fn order_coherent_load(wave: &Wave, instruction: &Instruction) {
-    if instruction.op.is(Traits::LOADS) && instruction.has(Modifier::Glc) {
+    if instruction.op.is(Traits::LOADS) && instruction.is_coherent() {
         wave.b.marker(ir::Op::Fence);
     }
 }

@@ -2,30 +2,30 @@
 
 use super::buffer::Resource;
 use super::{Address, Transfer, order_coherent_load};
-use crate::Refusal;
 use crate::wave::Wave;
-use wavesmith_ir::Service;
-use wavesmith_isa::{Instruction, Op::*, Type, role};
+use crate::{Refusal, hardware_register};
+use wavesmith_ir::scalar_slot::HW_ID;
+use wavesmith_isa::{Instruction, Op::*, Traits, Type, role};
 
 pub(crate) fn execute(wave: &mut Wave, instruction: &Instruction) -> Result<(), Refusal> {
     let Instruction { op, dst, src, .. } = *instruction;
     match op {
         // Where scalar loads have no `glc`, this is how a wave reads what others write.
-        s_dcache_inv | s_dcache_inv_vol => {
+        s_dcache_inv | s_dcache_inv_vol | s_gl1_inv => {
             wave.b.marker(wavesmith_ir::Op::Fence);
             return Ok(());
         }
         // There are no caches to manage.
         s_dcache_wb | s_dcache_wb_vol | s_dcache_discard | s_dcache_discard_x2 | s_atc_probe
         | s_atc_probe_buffer => return Ok(()),
-        s_memtime | s_memrealtime => {
-            // The shader clock's rate is nominal.
-            let megahertz = if op == s_memtime {
-                1000
-            } else {
-                wavesmith_isa::REALTIME_MEGAHERTZ
+        _ if op.is(Traits::PREFETCHES) => return Ok(()),
+        s_memtime | s_memrealtime | s_get_waveid_in_workgroup => {
+            let value = match op {
+                s_memtime => hardware_register::shader_time(wave),
+                s_memrealtime => hardware_register::real_time(wave),
+                _ => wave.scalar(HW_ID),
             };
-            wave.write(dst[0], wave.b.service(Service::Clock { megahertz }, 0));
+            wave.write(dst[0], value);
             return Ok(());
         }
         _ => {}
@@ -36,22 +36,43 @@ pub(crate) fn execute(wave: &mut Wave, instruction: &Instruction) -> Result<(), 
         offset = offset << 6;
     }
     let data = transfer.data(wave, src[role::DATA]);
-    // Each part of an address loses its two low bits.
-    let (offset, constant) = (offset & !3, instruction.offset() & !3);
-    let loaded = if op.src_types()[role::ADDRESS] == Type::B128 {
-        let resource = Resource::read(wave, src[role::ADDRESS])?;
-        let size = resource.records() * resource.stride().max_u(1);
-        let address = Address::uniform((resource.base() & !3) + offset.zero_extend());
-        order_coherent_load(wave, instruction);
-        transfer.by_dword(&data, |dword| Address {
-            in_range: (offset + (constant + dword)).lt_u(size),
-            ..address.offset(constant + dword)
+    // Each part of an address loses the bits below the size of an element.
+    let aligned = !(i32::from(transfer.bytes.min(4)) - 1);
+    let (offset, constant) = (offset & aligned, instruction.offset() & aligned);
+    let resource = match op.src_types()[role::ADDRESS] {
+        Type::B128 => Some(Resource::read(wave, src[role::ADDRESS])?),
+        _ => None,
+    };
+    let base = match resource {
+        Some(resource) => resource.base(),
+        None => wave.read(src[role::ADDRESS], Type::B64)?,
+    };
+    let start = (base & aligned) + offset.zero_extend();
+    let in_range = |byte: i32| match resource {
+        Some(resource) => {
+            (offset + (constant + byte)).lt_u(resource.records() * resource.stride().max_u(1))
+        }
+        None => start.builder().bool(true),
+    };
+    order_coherent_load(wave, instruction);
+    let loaded = if transfer.bytes < 4 {
+        // Back ends load whole dwords.
+        let start = start + constant;
+        let address = Address {
+            in_range: in_range(0),
+            ..Address::uniform(start & !3)
+        };
+        let dword = address.access(Transfer::plain(transfer.kind, 4), &[])[0];
+        vec![(dword >> (start.low() << 3)).field(0, 8 * u32::from(transfer.bytes))]
+    } else if resource.is_some() {
+        transfer.by_dword(&data, |byte| Address {
+            in_range: in_range(byte),
+            ..Address::uniform(start).offset(constant + byte)
         })
     } else {
-        let base = wave.read(src[role::ADDRESS], Type::B64)?;
-        let address = Address::uniform((base & !3) + offset.zero_extend());
-        order_coherent_load(wave, instruction);
-        address.offset(constant).access(transfer, &data)
+        Address::uniform(start)
+            .offset(constant)
+            .access(transfer, &data)
     };
     transfer.deliver(wave, dst[0], loaded);
     Ok(())

@@ -5,11 +5,11 @@
 
 use super::buffer::Element;
 use super::{Address, Transfer, lds, other_half};
-use crate::bits;
+use crate::bits::{self, choose};
 use crate::valu::convert::{normalize, to_signed};
 use crate::wave::Wave;
 use wavesmith_ir::{AccessKind, FloatEnv, Relation, Rounding, Val, Width};
-use wavesmith_isa::{Features, Format, Instruction, Modifier, Traits, role};
+use wavesmith_isa::{Features, Format, Instruction, Modifier, Traits, role, split_buffer_format};
 
 const ENV: FloatEnv = FloatEnv::NORMAL;
 const TRUNCATING: FloatEnv = FloatEnv {
@@ -137,13 +137,6 @@ impl<'b> Component<'b> {
     }
 }
 
-fn choose<'b>([x, y, z, w]: [Val<'b>; 4], index: Val<'b>) -> Val<'b> {
-    let is_odd = index.bit(0);
-    index
-        .bit(1)
-        .select(is_odd.select(w, z), is_odd.select(y, x))
-}
-
 /// How an instruction sees its element.
 #[derive(Clone, Copy)]
 struct Layout<'b> {
@@ -156,14 +149,24 @@ struct Layout<'b> {
 impl<'b> Layout<'b> {
     fn new(wave: &Wave<'b>, instruction: &Instruction, element: Element<'b>) -> Self {
         let (b, resource) = (wave.b, element.resource);
-        let (data, number, selectors) = if instruction.op.format() == Format::Mtbuf {
+        let (mut format, selectors) = if instruction.op.format() == Format::Mtbuf {
             let format = b.b32(instruction.modifiers.get(Modifier::Format) as u32);
-            (format & 15, format >> 4, [4, 5, 6, 7].map(|own| b.b32(own)))
+            (format, [4, 5, 6, 7].map(|own| b.b32(own)))
         } else {
-            let selectors = [0, 1, 2, 3].map(|channel| resource.selector(channel));
-            (resource.data_format(), resource.number_format(), selectors)
+            (
+                resource.format(),
+                [0, 1, 2, 3].map(|channel| resource.selector(channel)),
+            )
         };
-        let number = NumberFormat(number);
+        if wave.machine.target.has(Features::RDNA_BUFFERS) {
+            let split =
+                |format| split_buffer_format(wave.machine.target, format).unwrap_or(0) as u8;
+            let dword =
+                |dword: u32| u32::from_le_bytes([0, 1, 2, 3].map(|byte| split(4 * dword + byte)));
+            let [four] = bits::look_up(&(0..32).map(dword).collect::<Vec<_>>(), format >> 2, 5);
+            format = (four >> (format << 3)) & 0x7f;
+        }
+        let (data, number) = (format & 15, NumberFormat(format >> 4));
         let [widths] = bits::look_up(&DATA_FORMATS.map(u32::from_le_bytes), data, 4);
         let mut end = b.b32(0);
         let components = [0, 8, 16, 24].map(|at| {

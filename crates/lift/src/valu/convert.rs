@@ -1,9 +1,9 @@
 //! Conversions.
 
 use super::{Alu, Float};
-use crate::bits;
+use crate::{bits, minifloat};
 use wavesmith_ir::{Denormals, FloatEnv, Relation, Rounding, Val, Width};
-use wavesmith_isa::{Features, Omod, Op::*};
+use wavesmith_isa::{Features, Op::*};
 
 const EXACT: FloatEnv = FloatEnv::NORMAL;
 const TWO_TO_31: f64 = (1u64 << 31) as f64;
@@ -70,10 +70,26 @@ pub(super) fn compute<'b>(alu: Alu<'b>) -> Option<Val<'b>> {
         v_cvt_pkrtz_f16_f32 => {
             let [low, high] = [a, b].map(|x| {
                 let bits = to_half(half.rounding(Rounding::TowardZero), x);
-                half.modified(bits, Omod::None, alu.clamp)
+                half.clamped(bits, alu.clamp)
             });
             low | (high << 16)
         }
+        v_cvt_pk_f16_f32 => {
+            let nearest = half.rounding(Rounding::NearestEven);
+            let [low, high] = [a, b].map(|x| half.clamped(to_half(nearest, x), alu.clamp));
+            low | (high << 16)
+        }
+        v_cvt_f32_bf16 => a << 16,
+        v_cvt_pk_bf16_f32 => {
+            let [low, high] = [a, b].map(|x| minifloat::to_bf16(single.flushed_source(x)));
+            low | (high << 16)
+        }
+        v_cvt_i32_i16 => a.signed_field(0, 16),
+        v_cvt_u32_u16 => a,
+        v_cvt_pk_i16_f32 => pack_saturated([a, b].map(to_signed), 16, true),
+        v_cvt_pk_u16_f32 => pack_saturated([a, b].map(to_signed), 16, false),
+        v_ashr_pk_i8_i32 => pack_saturated([a.sar(c), b.sar(c)], 8, true),
+        v_ashr_pk_u8_i32 => pack_saturated([a.sar(c), b.sar(c)], 8, false),
         v_cvt_f64_f32 => single.source(a).widen(single.env()),
         v_cvt_f32_f64 => {
             // An f64 denormal is likewise far below the smallest f32.
@@ -84,10 +100,7 @@ pub(super) fn compute<'b>(alu: Alu<'b>) -> Option<Val<'b>> {
             single.result(a.narrow(single.env()))
         }
         v_cvt_pk_u16_u32 => a.min_u(0xffff) | (b.min_u(0xffff) << 16),
-        v_cvt_pk_i16_i32 => {
-            let [low, high] = [a, b].map(|x| x.max_s(-0x8000).min_s(0x7fff));
-            (low & 0xffff) | (high << 16)
-        }
+        v_cvt_pk_i16_i32 => pack_saturated([a, b], 16, true),
         v_cvt_pknorm_i16_f32 => pack_normalized(single, true),
         v_cvt_pknorm_u16_f32 => pack_normalized(single, false),
         v_cvt_pknorm_i16_f16 => pack_normalized(half, true),
@@ -103,6 +116,14 @@ pub(super) fn compute<'b>(alu: Alu<'b>) -> Option<Val<'b>> {
         }
         _ => return None,
     })
+}
+
+/// Two signed integers, each saturated to `bits` bits.
+fn pack_saturated(pair: [Val<'_>; 2], bits: u32, signed: bool) -> Val<'_> {
+    let largest = (1 << (bits - u32::from(signed))) - 1;
+    let least: i32 = if signed { !largest } else { 0 };
+    let [low, high] = pair.map(|x| x.max_s(least).min_s(largest));
+    low.field(0, bits) | (high << bits)
 }
 
 pub(super) fn unsigned_to_double(a: Val<'_>) -> Val<'_> {

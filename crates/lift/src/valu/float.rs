@@ -10,6 +10,8 @@ pub(super) fn compute<'b>(alu: Alu<'b>) -> Option<Val<'b>> {
     let source = |position: usize| float.source(alu.sources[position]);
     let [a, b, c] = alu.sources;
     let extreme = |kind, a, b| extreme(alu, float, kind, a, b);
+    let minimum = |a, b| unless_nan(float, [a, b], extreme(Extreme::Min, a, b));
+    let maximum = |a, b| unless_nan(float, [a, b], extreme(Extreme::Max, a, b));
     let has_fract_bug = alu.target.has(Features::FRACT_BUG);
     let value = match alu.op {
         v_add_f32 | v_add_f64 | v_add_f16 => source(0).fadd(source(1), env),
@@ -23,8 +25,14 @@ pub(super) fn compute<'b>(alu: Alu<'b>) -> Option<Val<'b>> {
                 & source(2).compare(Relation::GREATER, 0.0, env);
             is_lit.select(legacy_product(source(0), source(1), env), lowest)
         }
-        v_fma_f32 | v_fmac_f32 | v_fma_f64 => source(0).fma(source(1), source(2), env),
-        v_fma_f16 | v_fma_legacy_f16 => {
+        v_fma_f32 | v_fmac_f32 | v_fmamk_f32 | v_fmaak_f32 | v_fma_f64 | v_fmac_f64 => {
+            source(0).fma(source(1), source(2), env)
+        }
+        v_fma_legacy_f32 | v_fmac_legacy_f32 => {
+            let fused = source(0).fma(source(1), source(2), env);
+            either_is_zero(source(0), source(1), env).select(source(2), fused)
+        }
+        v_fma_f16 | v_fma_legacy_f16 | v_fmac_f16 | v_fmamk_f16 | v_fmaak_f16 => {
             sum_for_half(source(0).fmul(source(1), env), source(2), env)
         }
         v_trunc_f32 | v_trunc_f64 | v_trunc_f16 => source(0).round(Rounding::TowardZero, env),
@@ -53,6 +61,18 @@ pub(super) fn compute<'b>(alu: Alu<'b>) -> Option<Val<'b>> {
                 v_max_f32 | v_max_f64 | v_max_f16 => extreme(Extreme::Max, a, b),
                 v_min3_f32 | v_min3_f16 => extreme(Extreme::Min, extreme(Extreme::Min, a, b), c),
                 v_max3_f32 | v_max3_f16 => extreme(Extreme::Max, extreme(Extreme::Max, a, b), c),
+                v_minmax_f32 | v_minmax_f16 => {
+                    extreme(Extreme::Max, extreme(Extreme::Min, a, b), c)
+                }
+                v_maxmin_f32 | v_maxmin_f16 => {
+                    extreme(Extreme::Min, extreme(Extreme::Max, a, b), c)
+                }
+                v_minimum_f32 | v_minimum_f64 | v_minimum_f16 => minimum(a, b),
+                v_maximum_f32 | v_maximum_f64 | v_maximum_f16 => maximum(a, b),
+                v_minimum3_f32 | v_minimum3_f16 => minimum(minimum(a, b), c),
+                v_maximum3_f32 | v_maximum3_f16 => maximum(maximum(a, b), c),
+                v_minimummaximum_f32 | v_minimummaximum_f16 => maximum(minimum(a, b), c),
+                v_maximumminimum_f32 | v_maximumminimum_f16 => minimum(maximum(a, b), c),
                 v_med3_f32 | v_med3_f16 => {
                     let (low, high) = (extreme(Extreme::Min, a, b), extreme(Extreme::Max, a, b));
                     let median = extreme(Extreme::Max, low, extreme(Extreme::Min, high, c));
@@ -85,8 +105,18 @@ pub(super) fn compute<'b>(alu: Alu<'b>) -> Option<Val<'b>> {
 
 /// Direct3D 9's rule: zero times anything, even infinity or NaN, is zero.
 fn legacy_product<'b>(a: Val<'b>, b: Val<'b>, env: FloatEnv) -> Val<'b> {
-    let is_zero = |x: Val<'b>| x.compare(Relation::EQUAL, 0.0, env);
-    (is_zero(a) | is_zero(b)).select(0, a.fmul(b, env))
+    either_is_zero(a, b, env).select(0, a.fmul(b, env))
+}
+
+fn either_is_zero<'b>(a: Val<'b>, b: Val<'b>, env: FloatEnv) -> Val<'b> {
+    a.compare(Relation::EQUAL, 0.0, env) | b.compare(Relation::EQUAL, 0.0, env)
+}
+
+/// The first signaling NaN made quiet, or else the first quiet one, or else `number`.
+fn unless_nan<'b>(float: Float, [a, b]: [Val<'b>; 2], number: Val<'b>) -> Val<'b> {
+    let takes_a = float.is_signaling(a) | (float.is_nan(a) & !float.is_signaling(b));
+    let nan = takes_a.select(a, b) | float.quiet_bit();
+    (float.is_nan(a) | float.is_nan(b)).select(nan, number)
 }
 
 /// A multiply and an add that each round, and flush denormals.
@@ -142,6 +172,9 @@ fn extreme<'b>(alu: Alu<'b>, float: Float, kind: Extreme, a: Val<'b>, b: Val<'b>
     };
     let takes_a = (prefers_a | float.is_nan(b)) & !float.is_nan(a);
     let mut result = takes_a.select(a, b);
+    if alu.target.has(Features::FIXED_IEEE_MODE) {
+        result = float.is_nan(result).select(a | float.quiet_bit(), result);
+    }
     for x in [b, a] {
         if alu.mode.ieee() && !is_arithmetic(x) {
             result = float.is_signaling(x).select(x | float.quiet_bit(), result);
@@ -157,7 +190,7 @@ fn extreme<'b>(alu: Alu<'b>, float: Float, kind: Extreme, a: Val<'b>, b: Val<'b>
 }
 
 /// A fraction in [0.5, 1) and a power of two. Zero, infinity and NaN come back with a power of 0.
-pub(super) fn frexp(float: Float, a: Val<'_>) -> (Val<'_>, Val<'_>) {
+pub(crate) fn frexp(float: Float, a: Val<'_>) -> (Val<'_>, Val<'_>) {
     let (env, format) = (float.env(), float.working());
     let is_denormal = format.exponent(a).equals(0);
     let boost = is_denormal.select(format.fraction_bits, 0);
@@ -173,7 +206,7 @@ pub(super) fn frexp(float: Float, a: Val<'_>) -> (Val<'_>, Val<'_>) {
 }
 
 /// Two multiplications, of which the first is exact, so that the result rounds once.
-pub(super) fn ldexp<'b>(float: Float, a: Val<'b>, power: Val<'b>) -> Val<'b> {
+pub(crate) fn ldexp<'b>(float: Float, a: Val<'b>, power: Val<'b>) -> Val<'b> {
     let (fraction, own_power) = frexp(float, a);
     let reach = 2 * (float.bias() - 3);
     let total = own_power + power.max_s(-2 * reach).min_s(2 * reach);

@@ -5,10 +5,10 @@
 
 use crate::mode::{FloatMode, Mode};
 use wavesmith_ir::{Denormals, FloatEnv, Relation, Rounding, Val};
-use wavesmith_isa::Type;
+use wavesmith_isa::{Features, Omod, Target, Type};
 
 #[derive(Clone, Copy)]
-pub(super) struct Float {
+pub(crate) struct Float {
     pub fraction_bits: u32,
     pub exponent_bits: u32,
     pub settings: FloatMode,
@@ -189,6 +189,36 @@ impl Float {
             Denormals::Keep => self.flushed_result(value),
             Denormals::Either => self.flushed_result(self.narrowed(value, self.env())),
         }
+    }
+
+    /// Applies `omod`, which makes zeros positive. Before RDNA4, the hardware ignores it where it
+    /// would break IEEE's rules.
+    pub fn scaled(mut self, bits: Val<'_>, omod: Omod, target: Target) -> Val<'_> {
+        let factor = match omod {
+            Omod::None => return bits,
+            Omod::Mul2 => 2.0,
+            Omod::Mul4 => 4.0,
+            Omod::Div2 => 0.5,
+        };
+        self.settings.flushes_results |= target.has(Features::FIXED_IEEE_MODE);
+        if !self.settings.flushes_results || self.mode.ieee() {
+            return bits;
+        }
+        let bits = self.result(self.source(bits).fmul(factor, self.env()));
+        self.magnitude(bits).equals(0).select(0, bits)
+    }
+
+    pub fn clamped(self, bits: Val<'_>, clamp: bool) -> Val<'_> {
+        if !clamp {
+            return bits;
+        }
+        let within = bits.le_u(self.one()).select(bits, self.one());
+        let clamped = bits.ge_u(self.sign()).select(0, within);
+        let nan = match self.mode.clamps_nan_to_zero() {
+            true => bits.like(0),
+            false => bits,
+        };
+        self.is_nan(bits).select(nan, clamped)
     }
 
     /// f32 to f16.

@@ -47,7 +47,7 @@ pub(super) fn add_unsigned<'b>(a: Val<'b>, b: Val<'b>, clamp: bool) -> Val<'b> {
     if clamp { a.min_u(!b) + b } else { a + b }
 }
 
-pub(super) fn add_signed<'b>(a: Val<'b>, b: Val<'b>, clamp: bool) -> Val<'b> {
+pub(crate) fn add_signed<'b>(a: Val<'b>, b: Val<'b>, clamp: bool) -> Val<'b> {
     match clamp {
         true => bits::add_overflows(a, b).select(a.sar(31) ^ i32::MAX, a + b),
         false => a + b,
@@ -76,6 +76,7 @@ fn arithmetic<'b>(alu: Alu<'b>) -> Option<Val<'b>> {
         v_add3_u32 => a + b + c,
         v_xad_u32 => (a ^ b) + c,
         v_lshl_add_u32 => (a << b) + c,
+        v_lshl_add_u64 => (a << (b & 7).le_u(4).select(b & 7, 0)) + c,
         v_add_lshl_u32 => (a + b) << c,
         v_mul_lo_u32 | v_mul_lo_i32 => a * b,
         v_mul_hi_u32 => a.mul_high_u(b),
@@ -95,6 +96,10 @@ fn arithmetic<'b>(alu: Alu<'b>) -> Option<Val<'b>> {
         v_max3_i32 => a.max_s(b).max_s(c),
         v_min3_u32 | v_min3_u16 => a.min_u(b).min_u(c),
         v_max3_u32 | v_max3_u16 => a.max_u(b).max_u(c),
+        v_minmax_i32 => a.min_s(b).max_s(c),
+        v_maxmin_i32 => a.max_s(b).min_s(c),
+        v_minmax_u32 => a.min_u(b).max_u(c),
+        v_maxmin_u32 => a.max_u(b).min_u(c),
         v_med3_i32 => median(alu.sources, IntOp::MinS, IntOp::MaxS),
         v_med3_u32 | v_med3_u16 => median(alu.sources, IntOp::MinU, IntOp::MaxU),
         v_sub_u16 => sub_unsigned(a, b),
@@ -131,12 +136,17 @@ fn bitwise<'b>(alu: Alu<'b>) -> Option<Val<'b>> {
         count.lt_s(32).select(bits::low_ones(Width::B32, count), -1)
     };
     Some(match alu.op {
-        v_mov_b32 | v_movreld_b32 | v_movrels_b32 | v_movrelsd_b32 => a,
-        v_cndmask_b32 => c.select(b, a),
-        v_not_b32 => !a,
-        v_and_b32 => a & b,
-        v_or_b32 => a | b,
-        v_xor_b32 => a ^ b,
+        v_mov_b32 | v_mov_b16 | v_mov_b64 => a,
+        v_movreld_b32 | v_movrels_b32 | v_movrelsd_b32 | v_movrelsd_2_b32 => a,
+        v_accvgpr_read_b32 | v_accvgpr_write_b32 | v_accvgpr_mov_b32 => a,
+        v_cndmask_b32 | v_cndmask_b16 => c.select(b, a),
+        v_not_b32 | v_not_b16 => !a,
+        v_and_b32 | v_and_b16 => a & b,
+        v_or_b32 | v_or_b16 => a | b,
+        v_xor_b32 | v_xor_b16 => a ^ b,
+        v_xor3_b32 => a ^ b ^ c,
+        v_bitop3_b32 | v_bitop3_b16 => by_truth_table(alu.truth_table, &alu.sources),
+        v_prng_b32 => next_random(a),
         v_xnor_b32 => !(a ^ b),
         v_or3_b32 => a | b | c,
         v_and_or_b32 => (a & b) | c,
@@ -171,6 +181,21 @@ fn bitwise<'b>(alu: Alu<'b>) -> Option<Val<'b>> {
         }),
         _ => return None,
     })
+}
+
+/// The first input gives the highest bit of the index into `table`.
+fn by_truth_table<'b>(table: u8, inputs: &[Val<'b>]) -> Val<'b> {
+    let halves = [table, table >> (1 << (inputs.len() - 1))];
+    let [if_clear, if_set] = halves.map(|half| match &inputs[1..] {
+        [] => inputs[0].like(-i32::from(half & 1)),
+        rest => by_truth_table(half, rest),
+    });
+    ((if_clear ^ if_set) & inputs[0]) ^ if_clear
+}
+
+/// One step of a linear feedback shift register.
+pub(super) fn next_random(a: Val<'_>) -> Val<'_> {
+    (a << 1) ^ (a.sar(31) & 197)
 }
 
 /// Selectors 0 to 7 are bytes, 8 to 11 the signs of the four halves, 12 zero and the rest ones.

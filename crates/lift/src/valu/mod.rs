@@ -4,13 +4,16 @@ mod compare;
 pub(crate) mod convert;
 mod cube;
 mod division;
-mod float;
-mod format;
-mod integer;
+mod dot;
+pub(crate) mod float;
+pub(crate) mod format;
+pub(crate) mod integer;
 pub(crate) mod lanes;
 mod packed;
 mod pixel;
 mod reduction;
+pub(crate) mod scalar;
+mod small;
 mod transcendental;
 
 use crate::memory::lds;
@@ -20,10 +23,9 @@ use crate::wave::Wave;
 use crate::{Refusal, bits};
 use format::Float;
 use wavesmith_ir::Val;
-use wavesmith_ir::scalar_slot::VCC;
 use wavesmith_isa::{
-    Features, Format, Instruction, Modifier, Omod, Op, Operand, Select, Special, Target, Traits,
-    Type, Unused,
+    Features, Format, Instruction, Modifier, Op, Operand, Select, Special, Target, Traits, Type,
+    Unused,
 };
 
 /// One operation on one set of elements.
@@ -35,6 +37,7 @@ struct Alu<'b> {
     sources: [Val<'b>; 3],
     /// Whether an integer result saturates.
     clamp: bool,
+    truth_table: u8,
     mode: Mode,
     target: Target,
     /// For the one instruction that reads VCC besides three sources.
@@ -63,13 +66,14 @@ impl<'b> From<(Val<'b>, Val<'b>)> for Outcome<'b> {
 impl<'b> Alu<'b> {
     fn new(wave: &mut Wave<'b>, instruction: &Instruction, sources: [Val<'b>; 3]) -> Self {
         let vcc = match instruction.op.is(Traits::READS_VCC) {
-            true => wave.scalar_pair(VCC),
-            false => wave.b.b64(0),
+            true => wave.vcc(),
+            false => wave.b.mask(0),
         };
         Self {
             op: instruction.op,
             sources,
             clamp: instruction.has(Modifier::Clamp),
+            truth_table: instruction.modifiers.get(Modifier::TruthTable) as u8,
             mode: wave.mode(),
             target: wave.machine.target,
             vcc: wave.condition(vcc),
@@ -78,7 +82,7 @@ impl<'b> Alu<'b> {
 
     /// The result before output modifiers. A narrow one has unspecified high bits.
     fn compute(self) -> Result<Outcome<'b>, Refusal> {
-        if self.op.format() == Format::Vopc {
+        if matches!(self.op.format(), Format::Vopc | Format::Sopc) {
             return compare::compute(self)
                 .map(Into::into)
                 .ok_or(Refusal::Undefined);
@@ -102,24 +106,53 @@ impl<'b> Alu<'b> {
 }
 
 pub(crate) fn execute(wave: &mut Wave, instruction: &Instruction) -> Result<(), Refusal> {
-    let Instruction { op, dst, .. } = *instruction;
-    if op.format() == Format::Vop3p {
-        return packed::execute(wave, instruction);
+    let op = instruction.op;
+    if let Some([first, second]) = instruction.halves() {
+        let results = (evaluate(wave, &first)?, evaluate(wave, &second)?);
+        commit(wave, &first, results.0)?;
+        return commit(wave, &second, results.1);
     }
-    if op.name().starts_with("v_interp") {
-        return Err(Refusal::Graphics);
+    match op {
+        Op::v_illegal => return Err(Refusal::Forbidden),
+        _ if op.name().starts_with("v_interp") => return Err(Refusal::Graphics),
+        _ => {}
     }
-    if lanes::execute(wave, instruction)? || pixel::execute(wave, instruction)? {
+    let is_done = lanes::execute(wave, instruction)?
+        || pixel::execute(wave, instruction)?
+        || small::execute(wave, instruction)?
+        || scalar::execute(wave, instruction)?;
+    if is_done {
         return Ok(());
     }
-    let mut sources = raw_sources(wave, instruction)?;
-    let mut enabled = wave.b.bool(true);
-    if let Some(dpp) = instruction.dpp() {
-        (sources[0], enabled) = lanes::dpp(wave, dpp, sources[0]);
+    let result = evaluate(wave, instruction)?;
+    commit(wave, instruction, result)
+}
+
+/// The result with its output modifiers, and the lanes that DPP lets write it.
+fn evaluate<'b>(
+    wave: &mut Wave<'b>,
+    instruction: &Instruction,
+) -> Result<(Outcome<'b>, Val<'b>), Refusal> {
+    let (sources, enabled) = moved_sources(wave, instruction)?;
+    if packed::is_packed(instruction.op) {
+        return Ok((packed::compute(wave, instruction, sources)?.into(), enabled));
     }
     let sources = std::array::from_fn(|i| modified_source(instruction, i, sources[i]));
     let alu = Alu::new(wave, instruction, sources);
-    let Outcome { value, flag } = alu.compute()?;
+    let mut outcome = alu.compute()?;
+    if let Some(float) = alu.float(instruction.op.dst_types()[0]) {
+        outcome.value = float.scaled(outcome.value, instruction.omod(), alu.target);
+        outcome.value = float.clamped(outcome.value, alu.clamp);
+    }
+    Ok((outcome, enabled))
+}
+
+fn commit<'b>(
+    wave: &mut Wave<'b>,
+    instruction: &Instruction,
+    (Outcome { value, flag }, enabled): (Outcome<'b>, Val<'b>),
+) -> Result<(), Refusal> {
+    let Instruction { op, dst, .. } = *instruction;
     if op.dst_types()[0] == Type::Mask {
         let mask = wave.ballot(value & enabled);
         wave.write(dst[0], mask);
@@ -128,9 +161,9 @@ pub(crate) fn execute(wave: &mut Wave, instruction: &Instruction) -> Result<(), 
         }
         return Ok(());
     }
-    let value = match alu.float(op.dst_types()[0]) {
-        Some(float) => float.modified(value, instruction.omod(), alu.clamp),
-        None => value,
+    let value = match op.format() {
+        Format::Vop3p => value,
+        _ => placed(wave, instruction, value)?,
     };
     write_result(wave, instruction, value, enabled)?;
     if let Some(flag) = flag {
@@ -138,6 +171,22 @@ pub(crate) fn execute(wave: &mut Wave, instruction: &Instruction) -> Result<(), 
         wave.write(dst[1], mask);
     }
     Ok(())
+}
+
+/// The sources after DPP, and the lanes that it lets write.
+fn moved_sources<'b>(
+    wave: &mut Wave<'b>,
+    instruction: &Instruction,
+) -> Result<([Val<'b>; 3], Val<'b>), Refusal> {
+    let mut sources = raw_sources(wave, instruction)?;
+    let mut enabled = wave.b.bool(true);
+    if let Some(dpp) = instruction.dpp() {
+        if dpp.fetches_inactive {
+            sources[0] = wave.in_all_lanes(|wave| raw_sources(wave, instruction))?[0];
+        }
+        (sources[0], enabled) = lanes::dpp(wave, dpp, sources[0]);
+    }
+    Ok((sources, enabled))
 }
 
 fn raw_sources<'b>(
@@ -184,10 +233,6 @@ fn old_result<'b>(wave: &mut Wave<'b>, instruction: &Instruction) -> Result<Val<
     wave.read_at(instruction.dst[0], instruction.op.dst_types()[0], index)
 }
 
-fn is_narrow(ty: Type) -> bool {
-    matches!(ty, Type::B16 | Type::F16 | Type::K16)
-}
-
 fn span(select: Select) -> (u32, u32) {
     match select {
         Select::Byte(byte) => (8 * u32::from(byte), 8),
@@ -198,23 +243,25 @@ fn span(select: Select) -> (u32, u32) {
 
 fn modified_source<'b>(instruction: &Instruction, position: usize, raw: Val<'b>) -> Val<'b> {
     let has = |modifier| instruction.source_has(position, modifier);
-    let ty = match instruction.op.src_types()[position] {
-        Type::Absent => instruction.op.dst_types()[0],
-        ty => ty,
+    let (ty, half) = match instruction.op.src_types()[position] {
+        Type::Absent => (instruction.op.dst_types()[0], DESTINATION),
+        ty => (ty, position),
     };
+    // `v_cmp_class_f16` has a second source of 32 bits that can be either half.
+    let is_half = ty.is_narrow() || instruction.op.format() == Format::Vopc;
     let mut value = match instruction
         .sdwa()
         .and_then(|sdwa| sdwa.src.get(position).copied())
     {
         Some(select) if has(Modifier::Sext) => raw.signed_field(span(select).0, span(select).1),
         Some(select) => raw.field(span(select).0, span(select).1),
-        None if is_narrow(ty) && has(Modifier::OpSel) => raw >> 16,
+        None if is_half && instruction.source_has(half, Modifier::OpSel) => raw >> 16,
         None => raw,
     };
-    if is_narrow(ty) {
+    if ty.is_narrow() {
         value = value & 0xffff;
     }
-    let sign = if is_narrow(ty) {
+    let sign = if ty.is_narrow() {
         0x8000
     } else {
         value.sign_mask()
@@ -231,18 +278,19 @@ fn with_sign_modifiers(value: Val<'_>, sign: u64, abs: bool, neg: bool) -> Val<'
     }
 }
 
-fn write_result<'b>(
+/// A result in its place in its register.
+fn placed<'b>(
     wave: &mut Wave<'b>,
     instruction: &Instruction,
     mut value: Val<'b>,
-    enabled: Val<'b>,
-) -> Result<(), Refusal> {
-    let op = instruction.op;
-    if is_narrow(op.dst_types()[0]) {
+) -> Result<Val<'b>, Refusal> {
+    let (op, target) = (instruction.op, wave.machine.target);
+    if op.dst_types()[0].is_narrow() {
         let high = instruction.source_has(DESTINATION, Modifier::OpSel);
         let is_mac = matches!(op, Op::v_mac_f16 | Op::v_madak_f16 | Op::v_madmk_f16);
         let keeps_other_half = op.is(Traits::OP_SEL)
-            || (is_mac && wave.machine.target.has(Features::MAC_KEEPS_HIGH_HALF));
+            || (is_mac && target.has(Features::MAC_KEEPS_HIGH_HALF))
+            || (target.has(Features::KEEPS_OTHER_HALF) && instruction.sdwa().is_none());
         value = match keeps_other_half || high {
             true => bits::insert(
                 old_result(wave, instruction)?,
@@ -262,39 +310,19 @@ fn write_result<'b>(
             Unused::Preserve => bits::insert(old_result(wave, instruction)?, value, offset, bits),
         };
     }
+    Ok(value)
+}
+
+fn write_result<'b>(
+    wave: &mut Wave<'b>,
+    instruction: &Instruction,
+    mut value: Val<'b>,
+    enabled: Val<'b>,
+) -> Result<(), Refusal> {
     if enabled.constant() != Some(1) {
         value = enabled.select(value, old_result(wave, instruction)?);
     }
     let index = wave.index_of(instruction, DESTINATION);
     wave.write_at(instruction.dst[0], value, index);
     Ok(())
-}
-
-impl Float {
-    /// Applies `omod`, then `clamp`.
-    fn modified(self, mut bits: Val<'_>, omod: Omod, clamp: bool) -> Val<'_> {
-        let factor = match omod {
-            Omod::None => None,
-            Omod::Mul2 => Some(2.0),
-            Omod::Mul4 => Some(4.0),
-            Omod::Div2 => Some(0.5),
-        };
-        // The hardware ignores `omod` where it would break IEEE's rules, and it makes zeros positive.
-        if let Some(factor) = factor.filter(|_| self.settings.flushes_results && !self.mode.ieee())
-        {
-            bits = self.result(self.source(bits).fmul(factor, self.env()));
-            bits = self.magnitude(bits).equals(0).select(0, bits);
-        }
-        if clamp {
-            let within = bits.le_u(self.one()).select(bits, self.one());
-            let clamped = bits.ge_u(self.sign()).select(0, within);
-            let nan = if self.mode.clamps_nan_to_zero() {
-                bits.like(0)
-            } else {
-                bits
-            };
-            bits = self.is_nan(bits).select(nan, clamped);
-        }
-        bits
-    }
 }

@@ -1,43 +1,57 @@
-//! Packed 16-bit math, mixed precision and dot products.
+//! Packed math and mixed precision.
 
-use super::{Alu, Float, float, integer, old_result, raw_sources, with_sign_modifiers};
-use crate::operand::DESTINATION;
+use super::{Alu, Float, dot, float, old_result, with_sign_modifiers};
 use crate::wave::Wave;
 use crate::{Refusal, bits};
-use wavesmith_ir::{Denormals, Val};
-use wavesmith_isa::{Instruction, Modifier, Omod, Op, Op::*, Type};
+use wavesmith_ir::{Denormals, Val, Width};
+use wavesmith_isa::{Features, Format, Instruction, Modifier, Op, Op::*, Operand, Type};
 
-pub(super) fn execute(wave: &mut Wave, instruction: &Instruction) -> Result<(), Refusal> {
-    let sources = raw_sources(wave, instruction)?;
-    let alu = Alu::new(wave, instruction, sources);
-    let value = match (on_each_half(alu.op), alu.op.src_types()[0]) {
-        (Some(op), _) => {
-            let half = |high| {
-                let sources =
-                    [0, 1, 2].map(|position| element(instruction, sources, position, high));
-                let value = Alu { op, sources, ..alu }.compute()?.value;
-                Ok::<_, Refusal>(match alu.float(op.dst_types()[0]) {
-                    Some(float) => float.modified(value, Omod::None, alu.clamp),
-                    None => value,
-                })
-            };
-            (half(false)? & 0xffff) | (half(true)? << 16)
-        }
-        (None, Type::Mixed) => {
-            let value = mixed(instruction, alu);
-            match alu.op {
-                v_fma_mix_f32 | v_mad_mix_f32 => value,
-                v_fma_mixlo_f16 | v_mad_mixlo_f16 => {
-                    bits::insert(old_result(wave, instruction)?, value, 0, 16)
-                }
-                _ => bits::insert(old_result(wave, instruction)?, value, 16, 16),
+/// Whether it takes its sources whole, and applies their modifiers itself.
+pub(super) fn is_packed(op: Op) -> bool {
+    let is_move = matches!(op, v_accvgpr_read_b32 | v_accvgpr_write_b32);
+    op.format() == Format::Vop3p && !is_move || op == v_pk_fmac_f16 || dot::is_product(op)
+}
+
+pub(super) fn compute<'b>(
+    wave: &mut Wave<'b>,
+    instruction: &Instruction,
+    mut sources: [Val<'b>; 3],
+) -> Result<Val<'b>, Refusal> {
+    // With no `op_sel_hi` to say so, an inline constant serves both halves.
+    if instruction.op.format() != Format::Vop3p && wave.machine.target.has(Features::HALF_REGISTERS)
+    {
+        for (source, operand) in sources[..2].iter_mut().zip(instruction.src) {
+            if matches!(operand, Operand::Float(_) | Operand::Integer(_)) {
+                *source = bits::insert(*source, *source, 16, 16);
             }
         }
-        (None, _) => dot_product(instruction, alu).ok_or(Refusal::Undefined)?,
-    };
-    let index = wave.index_of(instruction, DESTINATION);
-    wave.write_at(instruction.dst[0], value, index);
-    Ok(())
+    }
+    let alu = Alu::new(wave, instruction, sources);
+    if let Some(op) = on_each_half(alu.op) {
+        let half = |high| {
+            let sources = [0, 1, 2].map(|position| element(instruction, sources, position, high));
+            let value = Alu { op, sources, ..alu }.compute()?.value;
+            let float = alu.float(op.dst_types()[0]);
+            Ok::<_, Refusal>(float.map_or(value, |float| float.clamped(value, alu.clamp)))
+        };
+        let (low, high) = (half(false)?, half(true)?);
+        return Ok(match sources[0].width() {
+            Width::B64 => low.pack(high),
+            _ => (low & 0xffff) | (high << 16),
+        });
+    }
+    Ok(match alu.op {
+        v_pk_mov_b32 => {
+            element(instruction, sources, 0, false).pack(element(instruction, sources, 1, false))
+        }
+        v_fma_mix_f32 | v_mad_mix_f32 => mixed(instruction, alu),
+        op if op.src_types()[0] == Type::Mixed => {
+            let is_high = matches!(op, v_fma_mixhi_f16 | v_mad_mixhi_f16);
+            let old = old_result(wave, instruction)?;
+            bits::insert(old, mixed(instruction, alu), 16 * u32::from(is_high), 16)
+        }
+        _ => dot::compute(instruction, alu).ok_or(Refusal::Undefined)?,
+    })
 }
 
 fn on_each_half(op: Op) -> Option<Op> {
@@ -58,7 +72,14 @@ fn on_each_half(op: Op) -> Option<Op> {
         v_pk_max_i16 => v_max_i16,
         v_pk_add_f16 => v_add_f16,
         v_pk_mul_f16 => v_mul_f16,
-        v_pk_fma_f16 => v_fma_f16,
+        v_pk_fma_f16 | v_pk_fmac_f16 => v_fma_f16,
+        v_pk_minimum_f16 => v_minimum_f16,
+        v_pk_maximum_f16 => v_maximum_f16,
+        v_pk_minimum3_f16 => v_minimum3_f16,
+        v_pk_maximum3_f16 => v_maximum3_f16,
+        v_pk_add_f32 => v_add_f32,
+        v_pk_mul_f32 => v_mul_f32,
+        v_pk_fma_f32 => v_fma_f32,
         v_pk_min_f16 => v_min_f16,
         v_pk_max_f16 => v_max_f16,
         _ => return None,
@@ -66,19 +87,27 @@ fn on_each_half(op: Op) -> Option<Op> {
 }
 
 /// What one source gives to the low or the high half of the operation.
-fn element<'b>(
+pub(super) fn element<'b>(
     instruction: &Instruction,
     sources: [Val<'b>; 3],
     position: usize,
     high: bool,
 ) -> Val<'b> {
-    let [takes_high, negates] = match high {
-        false => [Modifier::OpSel, Modifier::Neg],
-        true => [Modifier::OpSelHi, Modifier::NegHi],
-    }
-    .map(|modifier| instruction.source_has(position, modifier));
-    let half = sources[position].field(16 * u32::from(takes_high), 16);
-    with_sign_modifiers(half, 0x8000, false, negates)
+    let has = |modifier| instruction.source_has(position, modifier);
+    let (takes_high, negates) = match (instruction.op.format(), high) {
+        (Format::Vop3p, false) => (has(Modifier::OpSel), has(Modifier::Neg)),
+        (Format::Vop3p, true) => (has(Modifier::OpSelHi), has(Modifier::NegHi)),
+        (_, false) => (false, has(Modifier::Neg)),
+        // Where there is no `neg_hi`, `abs` stands in for it.
+        (_, true) => (true, has(Modifier::Abs)),
+    };
+    let source = sources[position];
+    let (half, sign) = match (source.width(), takes_high) {
+        (Width::B64, false) => (source.low(), 1 << 31),
+        (Width::B64, true) => (source.high(), 1 << 31),
+        _ => (source.field(16 * u32::from(takes_high), 16), 1 << 15),
+    };
+    with_sign_modifiers(half, sign, false, negates)
 }
 
 fn mixed<'b>(instruction: &Instruction, alu: Alu<'b>) -> Val<'b> {
@@ -105,56 +134,8 @@ fn mixed<'b>(instruction: &Instruction, alu: Alu<'b>) -> Val<'b> {
     match alu.op.dst_types()[0] {
         Type::F16 => {
             let narrowed = half.narrowed(value, half.env().with_denormals(Denormals::Keep));
-            half.modified(half.flushed_result(narrowed), Omod::None, alu.clamp)
+            half.clamped(half.flushed_result(narrowed), alu.clamp)
         }
-        _ => single.modified(value, Omod::None, alu.clamp),
+        _ => single.clamped(value, alu.clamp),
     }
-}
-
-fn dot_product<'b>(instruction: &Instruction, alu: Alu<'b>) -> Option<Val<'b>> {
-    let [a, b, c] = alu.sources;
-    let halves = |high| [0, 1].map(|position| element(instruction, alu.sources, position, high));
-    let sum_of = |bits: u32, field: fn(Val<'b>, u32, u32) -> Val<'b>| {
-        let product = |offset| field(a, offset, bits) * field(b, offset, bits);
-        let offsets = (0..32).step_by(bits as usize);
-        offsets.fold(a.like(0), |sum, offset| sum + product(offset))
-    };
-    Some(match alu.op {
-        v_dot2_f32_f16 => {
-            let single = Float::single(alu.mode).flushing();
-            let c = with_sign_modifiers(
-                c,
-                single.sign(),
-                false,
-                instruction.source_has(2, Modifier::Neg),
-            );
-            let sum = [true, false].into_iter().fold(c, |sum, high| {
-                let [a, b] = halves(high).map(Val::half_to_float);
-                a.fma(b, sum, single.env())
-            });
-            single.modified(sum, Omod::None, alu.clamp)
-        }
-        v_dot2_u32_u16 => [false, true].into_iter().fold(c, |sum, high| {
-            let [a, b] = halves(high);
-            integer::add_unsigned(a * b, sum, alu.clamp)
-        }),
-        v_dot2_i32_i16 => {
-            let sum = [false, true]
-                .into_iter()
-                .fold(c.sign_extend(), |sum, high| {
-                    let [a, b] = halves(high).map(|half| half.signed_field(0, 16));
-                    sum + (a * b).sign_extend()
-                });
-            if alu.clamp {
-                integer::saturate_signed(sum)
-            } else {
-                sum.low()
-            }
-        }
-        v_dot4_u32_u8 => integer::add_unsigned(sum_of(8, Val::field), c, alu.clamp),
-        v_dot8_u32_u4 => integer::add_unsigned(sum_of(4, Val::field), c, alu.clamp),
-        v_dot4_i32_i8 => integer::add_signed(sum_of(8, Val::signed_field), c, alu.clamp),
-        v_dot8_i32_i4 => integer::add_signed(sum_of(4, Val::signed_field), c, alu.clamp),
-        _ => return None,
-    })
 }

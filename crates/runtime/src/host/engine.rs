@@ -15,7 +15,7 @@ pub trait Engine: Send + Sync {
 
 /// One valid dispatch.
 pub struct Launch<'a> {
-    /// The agent's.
+    /// The agent's, with the kernel's wave size.
     pub target: Target,
     /// Its segment sizes lie between the descriptor's and the agent's limits.
     pub packet: DispatchPacket,

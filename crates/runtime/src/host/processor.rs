@@ -22,6 +22,7 @@ use std::{
     thread::{self, JoinHandle},
     time::Duration,
 };
+use wavesmith_hsaco::KernelAbi;
 
 pub(super) struct HostQueue {
     processor: Arc<Processor>,
@@ -296,7 +297,7 @@ impl Processor {
 
         let ring = self.ring();
         let launch = Launch {
-            target: info.target,
+            target: descriptor.target(info.target),
             packet,
             grid,
             packet_address: ring.slot(id).as_ptr() as u64,
@@ -304,7 +305,7 @@ impl Processor {
             dispatch_id: id,
             name: &kernel.name,
             descriptor,
-            entry: kernel.entry,
+            entry: kernel.entry + u64::from(KernelAbi::skipped_bytes(descriptor, info.target)),
             image: &image,
             memory: &memory,
             stop: &self.stop,

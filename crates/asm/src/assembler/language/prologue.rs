@@ -291,7 +291,7 @@ impl Assembler<'_> {
         }
         descriptor.set(
             Field::UserSgprCount,
-            KernelAbi::enabled_user_sgprs(&descriptor).into(),
+            KernelAbi::enabled_user_sgprs(&descriptor, target).into(),
         );
         let abi = KernelAbi::new(&descriptor, target);
         for variable in &mut self.program()?.variables {

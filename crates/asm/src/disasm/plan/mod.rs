@@ -4,7 +4,7 @@ mod references;
 mod spans;
 
 use super::names::{Name, Names, Place, is_named};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::ops::Range;
 use wavesmith_hsaco::{
     CodeObject, FileKind, Relocation, RelocationKind, Section, SectionKind, SymbolPlace,
@@ -71,6 +71,7 @@ pub struct Plan<'a> {
     pub kernel: Option<usize>,
     /// The places where kernels start, sorted.
     pub entries: Vec<Place>,
+    pub wave_sizes: FxHashMap<Place, u32>,
     /// Kernels' symbols that `.amdhsa_kernel` makes protected. Saying so would do the same to their
     /// descriptors' symbols.
     pub promoted: FxHashSet<usize>,
@@ -99,6 +100,7 @@ impl<'a> Plan<'a> {
             sections: object.sections.iter().map(|_| Default::default()).collect(),
             kernel,
             entries: Vec::new(),
+            wave_sizes: FxHashMap::default(),
             promoted: FxHashSet::default(),
             by_address,
             pending: Vec::new(),

@@ -23,6 +23,9 @@ impl Plan<'_> {
                 Layout::Descriptor => self.entry_of(place, index, &relocations[place.section]),
             };
             self.entries.extend(entry);
+            let wave_lanes = kernel.descriptor.target(self.object.target).wave_lanes;
+            self.wave_sizes
+                .extend(entry.map(|entry| (entry, wave_lanes)));
             let label = entry.and_then(|entry| {
                 let mut symbols = self.symbols_in(entry.section, entry.offset..entry.offset + 1);
                 symbols.find(|&symbol| self.object.symbols[symbol].name == kernel.name)

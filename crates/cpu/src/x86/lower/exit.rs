@@ -74,7 +74,10 @@ impl Lowering<'_> {
         if self.block.exit_exec == ExecState::Unknown {
             let partial = self.program.label();
             let exec = Arg::Memory(scalar_home(scalar_slot::EXEC));
-            self.effect(Cmp_rm64_imm32, &[exec, Arg::signed(-1)]);
+            match self.block.wave_lanes {
+                32 => self.effect(Cmp_rm32_imm32, &[exec, Arg::dword(u32::MAX)]),
+                _ => self.effect(Cmp_rm64_imm32, &[exec, Arg::signed(-1)]),
+            }
             self.jump(Condition::NotEqual, partial);
             self.enter(entry(true), pause);
             self.program.steps.push(Step::Label(partial));

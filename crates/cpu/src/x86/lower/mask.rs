@@ -64,7 +64,8 @@ impl Lowering<'_> {
         let mut bits = self.scalar(bits);
         // A constant lies relative to RIP, which takes no index.
         if let (_, Some(Home::Constant(_))) = self.program.registers[bits.0 as usize] {
-            bits = self.define(Kind::Qword, Mov_r64_rm64, &[Arg::Any(bits)]);
+            let kind = self.kind(bits);
+            bits = self.define(kind, kind.load(self.vectors), &[Arg::Any(bits)]);
         }
         let has_loops = self.plan.has_loops;
         let strips = 0..self.plan.strips as u8;
@@ -279,7 +280,10 @@ impl Lowering<'_> {
         let mask = self.mask(self.block[value].args[0]);
         let bits = self.mask_bits(&mask);
         let Some(&collected) = self.kept.get(&value) else {
-            self.scalars[value.index()] = Some(bits);
+            self.scalars[value.index()] = Some(match self.block[value].ty.width {
+                ir::Width::B64 => bits,
+                _ => self.define(Kind::Dword, Mov_r32_rm32, &[Arg::Use(bits, Kind::Dword)]),
+            });
             return;
         };
         let placed = self.define(

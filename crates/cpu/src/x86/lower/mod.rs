@@ -10,6 +10,7 @@ mod integer;
 mod mask;
 mod memory;
 mod probe;
+mod product;
 mod scalar;
 
 use super::codes::{self, Both};
@@ -44,6 +45,8 @@ struct Lowering<'a> {
     scalars: Vec<Option<Reg>>,
     /// Where escaping lane values, and ballots that loops collect, are kept.
     kept: FxHashMap<Value, Memory>,
+    /// Rows that hold a uniform value in every lane.
+    splat_rows: FxHashMap<Value, Memory>,
     pass: Pass,
     float_environment: float::Known,
     spans: probe::Spans,
@@ -72,6 +75,7 @@ pub(super) fn lower(block: &Block, linker: &mut Linker) -> Program {
         start,
         scalars: vec![None; block.insts.len()],
         kept: FxHashMap::default(),
+        splat_rows: FxHashMap::default(),
         pass: Pass::default(),
         float_environment: float::Known::default(),
         spans: probe::spans(block, &plan),
@@ -160,6 +164,7 @@ impl Lowering<'_> {
             Op::Loaded(_) => {}
             Op::SetVector(register) => self.set_vector(register, inst),
             Op::Ballot => self.ballot(value),
+            Op::Product(product) => self.product(value, product),
             _ if !inst.on_lanes() => self.scalar_operation(value),
             Op::SetIndexed => {
                 let row = self.indexed_row(inst.args[2]);
@@ -296,6 +301,10 @@ impl Lowering<'_> {
     fn whole_row(&self, value: Value) -> Memory {
         match self.block[value].op {
             Op::LaneId => Memory::frame(Frame::LANE_IDS),
+            Op::GetVector(register) => vector_home(register),
+            Op::Sum(register) => {
+                self.kept[&self.block[value].args[0]].plus(ROW * usize::from(register))
+            }
             _ => self.kept[&value],
         }
     }

@@ -93,7 +93,8 @@ impl Input {
     /// Whether a bundle's entry is a code object that `--target` allows.
     pub fn takes(&self, entry: &Entry) -> bool {
         let allows = |name: &str, target: Target| {
-            name.parse().is_ok_and(|own| target.is_compatible_with(own))
+            name.parse()
+                .is_ok_and(|own| Target::is_compatible_with(own, target))
         };
         entry
             .target()
