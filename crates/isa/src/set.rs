@@ -251,7 +251,9 @@ impl InstructionSet {
                 }
                 Ok(encoded)
             }
-            None if bytes.len() >= 4 => Err(DecodeError::Unknown(window as u32)),
+            None if bytes.len() >= op.map_or(4, |_| self.skim_window(window)) => {
+                Err(DecodeError::Unknown(window as u32))
+            }
             _ => Err(DecodeError::Truncated),
         }
     }

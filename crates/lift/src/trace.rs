@@ -142,6 +142,13 @@ pub(crate) fn execute(
             valu::execute(wave, instruction)?;
         }
         Format::Smem => memory::scalar::execute(wave, instruction)?,
+        Format::Ds
+            if ["bvh", "gs_reg"]
+                .iter()
+                .any(|part| instruction.op.name().contains(part)) =>
+        {
+            return Err(Refusal::Graphics);
+        }
         Format::Ds if instruction.op.is(Traits::GDS_ONLY) => {
             return memory::gws::execute(wave, instruction, pc, next);
         }

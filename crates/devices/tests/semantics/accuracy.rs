@@ -1,6 +1,6 @@
 //! Transcendentals against the standard library, and compiled division against exact division.
 
-use crate::alu::{Model, Source, Value, vector};
+use crate::alu::{Model, Source, Value, scalar, vector};
 use crate::case::{Case, target};
 use crate::float::flushed;
 use crate::number::{F32, Format, scaled};
@@ -201,6 +201,13 @@ pub fn cases() -> Vec<Case> {
             v_rsq_clamp_f32 v_rsq_clamp_f64 => finite(a, near(a, inverse_root), largest);
             v_rcp_legacy_f32 => finite(a, near(a, f64::recip), |_| 0.0);
             v_rsq_legacy_f32 => finite(a, near(a, inverse_root), |_| 0.0);
+        },
+        table! { scalar, |a: Source, b: u64, c: u64|
+            v_s_rcp_f16 v_s_rcp_f32 => near(a, f64::recip);
+            v_s_sqrt_f16 v_s_sqrt_f32 => near(a, f64::sqrt);
+            v_s_rsq_f16 v_s_rsq_f32 => near(a, inverse_root);
+            v_s_exp_f16 v_s_exp_f32 => near(a, f64::exp2);
+            v_s_log_f16 v_s_log_f32 => near(a, f64::log2);
         },
         table! { on_gcn3, |a: f64, b: u64, c: u64|
             v_sin_f32 => sine(within_256_turns(a), 0);

@@ -3,7 +3,7 @@
 use crate::case::{Case, newest_with};
 use crate::kernel::State;
 use crate::number::{self, Format};
-use wavesmith_isa::{Op, Target, Traits, Type};
+use wavesmith_isa::{Features, Op, Target, Traits, Type};
 
 /// Rows of `instructions => result`, under the names and types of the three sources. One that reads
 /// its destination has that as its last source.
@@ -166,7 +166,7 @@ fn source(state: &State, ty: Type, register: u128) -> Source {
         Type::K32 => (WIDE_LITERAL, Type::F32),
         Type::Signed16 => (-2i64 as u64, ty),
         Type::Unsigned16 => (0xffff, ty),
-        Type::F16 | Type::B16 => (register as u64 & 0xffff, ty),
+        Type::F16 | Type::B16 | Type::Bf16 => (register as u64 & 0xffff, ty),
         _ => (register as u64, ty),
     };
     let (mode, scc) = (state.mode, state.scc == 1);
@@ -188,10 +188,14 @@ fn samples(op: Op, rng: &mut fastrand::Rng) -> [(usize, Type, u128); 3] {
 }
 
 pub fn vector(op: Op, model: Model) -> Case {
-    let target = newest_with(op);
+    vector_on(newest_with(op), op, model)
+}
+
+pub fn vector_on(target: Target, op: Op, model: Model) -> Case {
     // `v_mac_f16` and its kin are the exceptions, on the one target where this runs them.
-    let keeps_high =
-        op.is(Traits::OP_SEL) || matches!(op, Op::v_mac_f16 | Op::v_madak_f16 | Op::v_madmk_f16);
+    let keeps_high = target.has(Features::KEEPS_OTHER_HALF)
+        || op.is(Traits::OP_SEL)
+        || matches!(op, Op::v_mac_f16 | Op::v_madak_f16 | Op::v_madmk_f16);
     let dwords = move |ty: Type| usize::from(ty.dwords(target));
     let apply = move |state: &mut State, actual: &State| {
         let (before, result) = (*state, op.dst_types()[0]);
@@ -205,7 +209,7 @@ pub fn vector(op: Op, model: Model) -> Case {
             let got = actual.vector(0, dwords(result), lane) as u64;
             let bits = match result {
                 Type::Mask => continue,
-                Type::F16 | Type::B16 => {
+                Type::F16 | Type::B16 | Type::Bf16 => {
                     let high = if keeps_high {
                         before.v[0][lane] >> 16
                     } else {
@@ -239,10 +243,15 @@ pub fn vector(op: Op, model: Model) -> Case {
 pub fn scalar(op: Op, model: Model) -> Case {
     let target = newest_with(op);
     let dwords = move |ty: Type| usize::from(ty.dwords(target));
-    let apply = move |state: &mut State, _: &State| {
+    let apply = move |state: &mut State, actual: &State| {
         let sources = sources(op).map(|(at, ty)| source(state, ty, state.scalar(at, dwords(ty))));
         let (Expected(value, scc), result) = (model(sources), op.dst_types()[0]);
-        state.set_scalar(0, dwords(result), value.resolve(result, 0, 0).into());
+        let got = actual.scalar(0, dwords(result)) as u64;
+        state.set_scalar(
+            0,
+            dwords(result),
+            value.resolve(result, state.mode, got).into(),
+        );
         state.scc = scc.map_or(state.scc, u32::from);
     };
     let case = Case::new(target, text(op, 's', target), apply).waves(128);
@@ -255,6 +264,10 @@ pub fn scalar(op: Op, model: Model) -> Case {
 
 pub fn clamped(op: Op, model: Model) -> Case {
     vector(op, model).with("clamp")
+}
+
+pub fn scalar_in_every_mode(op: Op, model: Model) -> Case {
+    scalar(op, model).in_every_mode().waves(256)
 }
 
 pub fn in_every_mode(op: Op, model: Model) -> Case {

@@ -45,6 +45,40 @@ impl Shape {
     }
 }
 
+/// RDNA's descriptor chooses its own check.
+fn checked_by_choice(name: &str, choice: u32, stride: u32) -> Case {
+    const RECORDS: u32 = 30;
+    let (target, code) = (
+        target(name),
+        "buffer_load_dword v0, v[2:3], s[16:19], s15 idxen offen offset:4",
+    );
+    let case = Case::new(target, code, move |state, _| {
+        for lane in state.active_lanes() {
+            let (index, offset) = (state.v[2][lane], state.v[3][lane] + 4);
+            let end = offset
+                + if target.generation() == Generation::Gfx10 {
+                    1
+                } else {
+                    4
+                };
+            let holds = [
+                index < RECORDS && end <= stride,
+                index < RECORDS,
+                true,
+                end <= RECORDS - 8,
+            ];
+            let value = read(&state.memory, (8 + index * stride + offset) as usize, 4) as u32;
+            state.v[0][lane] = if holds[choice as usize] { value } else { 0 };
+        }
+    });
+    case.given(move |state, rng| {
+        describe_memory(state, stride, RECORDS, choice << 28 | 22 << 12);
+        state.s[15] = 8;
+        state.v[2].fill_with(|| rng.u32(..48));
+        state.v[3].fill_with(|| 4 * rng.u32(..6));
+    })
+}
+
 fn addressing(name: &str, shape: Shape) -> Case {
     let (target, address) = (
         target(name),
@@ -400,6 +434,9 @@ pub fn cases() -> Vec<Case> {
     let mut cases = Vec::new();
     for name in ["gfx700", "gfx803", "gfx900"] {
         cases.extend(shapes().map(|shape| addressing(name, shape)));
+    }
+    for name in ["gfx1030", "gfx1100", "gfx1201"] {
+        cases.extend((0..4).map(|choice| checked_by_choice(name, choice, 18)));
     }
     cases.extend(["gfx803", "gfx900"].into_iter().flat_map(through_lds));
     for &op in Op::ALL.iter().filter(|op| op.name().contains("_format_")) {

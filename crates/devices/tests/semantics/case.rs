@@ -5,10 +5,15 @@ use bytemuck::Zeroable;
 use fastrand::Rng;
 use std::collections::HashMap;
 use wavesmith_cpu::{Backend, Vectors};
-use wavesmith_isa::{Op, Target};
+use wavesmith_isa::{Features, Op, Target};
 
-/// One target for each set of instructions.
+/// One GCN target for each set of instructions.
 pub const TARGETS: [&str; 5] = ["gfx600", "gfx700", "gfx803", "gfx906", "gfx900"];
+
+/// The same for CDNA and RDNA.
+pub const LATER_TARGETS: [&str; 8] = [
+    "gfx908", "gfx90a", "gfx942", "gfx950", "gfx1010", "gfx1030", "gfx1100", "gfx1201",
+];
 
 /// IEEE mode, NaN clamped to zero, denormals kept, rounding to nearest.
 pub const DEFAULT_MODE: u64 = 0x3f0;
@@ -27,8 +32,12 @@ pub struct Case {
     model: Model,
 }
 
+/// With 64 lanes and whole registers, unless the name says otherwise.
 pub fn target(name: &str) -> Target {
-    name.parse().unwrap()
+    let (processor, settings) = name.split_at(name.find(':').unwrap_or(name.len()));
+    format!("{processor}:wave64:true16-{settings}")
+        .parse()
+        .unwrap()
 }
 
 pub fn targets_with(op: Op) -> impl DoubleEndedIterator<Item = Target> {
@@ -36,8 +45,17 @@ pub fn targets_with(op: Op) -> impl DoubleEndedIterator<Item = Target> {
     targets.filter(move |&target| op.exists_on(target))
 }
 
+pub fn later_targets_with(op: Op) -> impl DoubleEndedIterator<Item = Target> {
+    let targets = LATER_TARGETS.into_iter().map(target);
+    targets.filter(move |&target| op.exists_on(target))
+}
+
+/// A GCN target, if one has it.
 pub fn newest_with(op: Op) -> Target {
-    targets_with(op).next_back().unwrap()
+    later_targets_with(op)
+        .chain(targets_with(op))
+        .next_back()
+        .unwrap()
 }
 
 impl Case {
@@ -83,7 +101,7 @@ impl Case {
     pub fn in_every_mode(self) -> Self {
         self.waves(64).given(|state, rng| {
             let single = rng.u64(..) & 0x33;
-            state.mode = DEFAULT_MODE & !0xff | single | (single ^ 0x33) << 2;
+            state.mode = state.mode & !0xff | single | (single ^ 0x33) << 2;
         })
     }
 
@@ -97,6 +115,12 @@ impl Case {
         state.exec = if wave % 4 == 3 { rng.u64(..) } else { u64::MAX };
         (state.vcc, state.scc) = (rng.u64(..), rng.u32(..2));
         (state.m0, state.mode, state.address) = (u32::MAX, DEFAULT_MODE, address);
+        if self.target.wave_lanes == 32 {
+            state.exec &= u64::from(u32::MAX);
+        }
+        if self.target.has(Features::FIXED_IEEE_MODE) {
+            state.mode &= 0xff;
+        }
         for prepare in &self.prepare {
             prepare(&mut state, &mut rng);
         }
@@ -107,7 +131,11 @@ impl Case {
         let (buffer, addresses) = device.allocate(self.waves);
         let numbered = addresses.enumerate();
         let before: Vec<_> = numbered.map(|(wave, at)| self.state(wave, at)).collect();
-        for (before, after) in before.iter().zip(&device.run(code, buffer, &before)?) {
+        for (before, after) in
+            before
+                .iter()
+                .zip(&device.run(code, buffer, &before, self.target.wave_lanes)?)
+        {
             let mut expected = *before;
             (self.model)(&mut expected, after);
             if bytemuck::bytes_of(&expected) != bytemuck::bytes_of(after) {
@@ -146,9 +174,13 @@ fn difference(before: &State, expected: &State, actual: &State) -> String {
     format!("{place} is {got:#x}, not {wanted:#x}, in mode {mode:#x} {sources}")
 }
 
-pub fn check_all(cases: Vec<Case>) {
+pub fn backends() -> Vec<Backend> {
     let jits = Vectors::available().map(Backend::Jit);
-    let backends: Vec<_> = [Backend::Interpreter].into_iter().chain(jits).collect();
+    [Backend::Interpreter].into_iter().chain(jits).collect()
+}
+
+pub fn check_all(cases: Vec<Case>) {
+    let backends = backends();
     let mut devices = HashMap::new();
     let mut failures = Vec::new();
     for case in &cases {

@@ -1,6 +1,6 @@
-//! Vector comparisons.
+//! Vector comparisons, and scalar ones of floats.
 
-use crate::alu::{Model, Source, vector};
+use crate::alu::{Model, Source, scalar, vector};
 use crate::case::Case;
 use crate::integer::signed;
 use std::num::FpCategory;
@@ -68,10 +68,16 @@ fn case(op: Op) -> Case {
     let keeps_or_flushes = |state: &mut crate::kernel::State, rng: &mut fastrand::Rng| {
         state.mode ^= rng.choice([0x30, 0xc0]).unwrap();
     };
-    vector(op, model).waves(8).given(keeps_or_flushes)
+    match op.format() {
+        Format::Sopc => scalar(op, model).given(keeps_or_flushes),
+        _ => vector(op, model).waves(8).given(keeps_or_flushes),
+    }
 }
 
 pub fn cases() -> Vec<Case> {
-    let comparisons = Op::ALL.iter().filter(|op| op.format() == Format::Vopc);
+    let compares_floats = |op: &Op| op.format() == Format::Sopc && op.src_types()[0].is_float();
+    let comparisons = Op::ALL
+        .iter()
+        .filter(|op| op.format() == Format::Vopc || compares_floats(op));
     comparisons.copied().map(case).collect()
 }

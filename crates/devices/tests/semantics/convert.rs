@@ -1,6 +1,6 @@
 //! Conversions. Rust's casts to integers truncate and saturate, and give zero for NaN, as these do.
 
-use crate::alu::{Model, Source, in_every_mode, vector};
+use crate::alu::{Model, Source, in_every_mode, scalar_in_every_mode, vector};
 use crate::case::Case;
 use crate::integer::{field, signed};
 use crate::number::{F16, F32, to_whole};
@@ -37,6 +37,23 @@ fn on_gcn2(op: Op, model: Model) -> Case {
 
 pub fn cases() -> Vec<Case> {
     let tables = [
+        table! { scalar_in_every_mode, |a: Source, b: f64, c: u64|
+            s_cvt_f32_u32 => a.bits as f64;
+            s_cvt_f32_i32 => signed(a.bits, 32) as f64;
+            s_cvt_i32_f32 => f64::from(a) as i32;
+            s_cvt_u32_f32 => f64::from(a) as u32;
+            s_cvt_f16_f32 s_cvt_f32_f16 => f64::from(a);
+            s_cvt_hi_f32_f16 => F16.decode(F16.source(a.bits >> 16, a.mode));
+        },
+        table! { vector, |a: Source, b: Source, c: u32|
+            v_cvt_i32_i16 => signed(a.bits, 16);
+            v_cvt_u32_u16 => a.bits;
+            v_cvt_f32_bf16 => a.bits << 16;
+            v_cvt_pk_i16_f32 => [a, b].map(|x| u64::from(f64::from(x) as i16 as u16)).iter().rfold(0, |all, x| all << 16 | x);
+            v_cvt_pk_u16_f32 => u64::from(f64::from(a) as u16) | u64::from(f64::from(b) as u16) << 16;
+            v_ashr_pk_i8_i32 => u16::from_le_bytes([a, b].map(|x| (x.bits as i32 >> (c % 32)).clamp(-128, 127) as u8));
+            v_ashr_pk_u8_i32 => u16::from_le_bytes([a, b].map(|x| (x.bits as i32 >> (c % 32)).clamp(0, 255) as u8));
+        },
         table! { in_every_mode, |a: u64, b: u64, c: u64|
             v_cvt_f16_u16 v_cvt_f32_u32 v_cvt_f64_u32 => a as f64;
             v_cvt_f16_i16 => signed(a, 16) as f64;

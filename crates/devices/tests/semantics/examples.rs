@@ -1,7 +1,7 @@
 //! Cases whose inputs and results are written out, in `examples.txt`.
 
 use crate::case::{Case, target};
-use crate::kernel::State;
+use crate::kernel::{State, raw_buffer_flags};
 use crate::memory::{describe_memory, write};
 
 fn number(text: &str) -> u128 {
@@ -12,7 +12,7 @@ fn number(text: &str) -> u128 {
     parsed.unwrap_or_else(|_| panic!("`{text}` is no number")) as u128
 }
 
-fn assign(state: &mut State, assignments: &str) {
+fn assign(state: &mut State, assignments: &str, lanes: usize) {
     for assignment in assignments.split_whitespace() {
         let (place, value) = assignment.split_once('=').unwrap();
         let value = number(value);
@@ -34,7 +34,7 @@ fn assign(state: &mut State, assignments: &str) {
                 Some((register, lane)) => {
                     state.v[number(register) as usize][number(lane) as usize] = value as u32
                 }
-                None => state.v[number(&place[1..]) as usize] = [value as u32; 64],
+                None => state.v[number(&place[1..]) as usize][..lanes].fill(value as u32),
             },
         }
     }
@@ -46,12 +46,13 @@ fn case(line: &'static str) -> Case {
         panic!("`{line}` is no example");
     };
     let (before, after) = values.split_once("->").unwrap();
+    let lanes = target(name).wave_lanes as usize;
     let case = Case::new(target(name), code.replace(';', "\n"), move |state, _| {
-        assign(state, after)
+        assign(state, after, lanes)
     });
     case.waves(2).given(move |state, _| {
-        describe_memory(state, 0, 64, 0x27000);
-        assign(state, before);
+        describe_memory(state, 0, 64, raw_buffer_flags(target(name)));
+        assign(state, before, lanes);
     })
 }
 

@@ -1,7 +1,9 @@
 //! Vector floating point whose results are exact or correctly rounded.
 
-use crate::alu::{Expected, Model, Source, Value, clamped, in_every_mode, vector};
-use crate::case::Case;
+use crate::alu::{
+    Expected, Model, Source, Value, clamped, in_every_mode, scalar_in_every_mode, vector, vector_on,
+};
+use crate::case::{Case, target};
 use crate::number::{F32, F64, Format, scaled};
 use rustc_apfloat::Round;
 use wavesmith_isa::Op;
@@ -53,6 +55,8 @@ fn extreme(sign: f64, a: Source, b: Source) -> Source {
     let signals = |source: &Source| a.mode & 0x200 != 0 && format.is_signaling(source.bits);
     let bits = match [a, b].into_iter().find(signals) {
         Some(nan) => nan.bits | format.quiet_bit(),
+        // Only RDNA4 has neither of the two bits.
+        None if x.is_nan() && y.is_nan() && a.mode & 0x300 == 0 => a.bits | format.quiet_bit(),
         None if x.is_nan() => b.bits,
         None if y.is_nan() || x.total_cmp(&y).is_gt() => a.bits,
         None => b.bits,
@@ -67,6 +71,27 @@ pub fn min(a: Source, b: Source) -> Source {
 
 pub fn max(a: Source, b: Source) -> Source {
     extreme(1.0, a, b)
+}
+
+/// As `extreme`, but any NaN wins: first a signaling one, then the first.
+pub fn or_nan(extreme: fn(Source, Source) -> Source, a: Source, b: Source) -> Source {
+    let format = a.format();
+    let nans = || {
+        [a, b]
+            .into_iter()
+            .filter(|&source| f64::from(source).is_nan())
+    };
+    let nan = nans()
+        .find(|nan| format.is_signaling(nan.bits))
+        .or(nans().next());
+    nan.map_or(extreme(a, b), |nan| Source {
+        bits: nan.bits | format.quiet_bit(),
+        ..a
+    })
+}
+
+fn on_rdna4(op: Op, model: Model) -> Case {
+    vector_on(target("gfx1201"), op, model).in_every_mode()
 }
 
 fn median(a: Source, b: Source, c: Source) -> Expected {
@@ -195,7 +220,9 @@ pub fn cases() -> Vec<Case> {
             v_subrev_f16 v_subrev_f32 => add(a, b, -f64::from(a));
             v_mul_f16 v_mul_f32 v_mul_f64 => multiply(a, a.into(), b);
             v_mul_legacy_f32 => legacy_multiply(a, a.into(), b);
-            v_fma_f16 v_fma_legacy_f16 v_fma_f32 v_fmac_f32 v_fma_f64 => fma(a, [a.into(), b, c]);
+            v_fma_f16 v_fma_legacy_f16 v_fma_f32 v_fmac_f32 v_fma_f64
+            v_fmac_f16 v_fmamk_f16 v_fmaak_f16 v_fmamk_f32 v_fmaak_f32 v_fmac_f64 => fma(a, [a.into(), b, c]);
+            v_fma_legacy_f32 v_fmac_legacy_f32 => if f64::from(a) == 0.0 || b == 0.0 { c } else { fma(a, [a.into(), b, c]) };
             v_fract_f16 v_fract_f32 v_fract_f64 => fract(a);
         },
         table! { vector, |a: Source, b: f64, c: f64|
@@ -230,6 +257,32 @@ pub fn cases() -> Vec<Case> {
             v_min3_f16 v_min3_f32 => min(min(a, b), c).bits;
             v_max3_f16 v_max3_f32 => max(max(a, b), c).bits;
             v_med3_f16 v_med3_f32 => median(a, b, c);
+            v_minmax_f16 v_minmax_f32 => max(min(a, b), c).bits;
+            v_maxmin_f16 v_maxmin_f32 => min(max(a, b), c).bits;
+            v_minimum_f16 v_minimum_f32 v_minimum_f64 => or_nan(min, a, b).bits;
+            v_maximum_f16 v_maximum_f32 v_maximum_f64 => or_nan(max, a, b).bits;
+            v_minimum3_f16 v_minimum3_f32 => or_nan(min, or_nan(min, a, b), c).bits;
+            v_maximum3_f16 v_maximum3_f32 => or_nan(max, or_nan(max, a, b), c).bits;
+            v_minimummaximum_f16 v_minimummaximum_f32 => or_nan(max, or_nan(min, a, b), c).bits;
+            v_maximumminimum_f16 v_maximumminimum_f32 => or_nan(min, or_nan(max, a, b), c).bits;
+        },
+        table! { on_rdna4, |a: Source, b: Source, c: Source|
+            v_min_f16 v_min_f32 => min(a, b).bits;
+            v_max_f64 => max(a, b).bits;
+        },
+        table! { scalar_in_every_mode, |a: Source, b: Source, c: f64|
+            s_add_f16 s_add_f32 => add(a, a.into(), b.into());
+            s_sub_f16 s_sub_f32 => add(a, a.into(), -f64::from(b));
+            s_mul_f16 s_mul_f32 => multiply(a, a.into(), b.into());
+            s_fmac_f16 s_fmac_f32 s_fmaak_f32 s_fmamk_f32 => fma(a, [a.into(), b.into(), c]);
+            s_min_f16 s_min_f32 => min(a, b).bits;
+            s_max_f16 s_max_f32 => max(a, b).bits;
+            s_minimum_f16 s_minimum_f32 => or_nan(min, a, b).bits;
+            s_maximum_f16 s_maximum_f32 => or_nan(max, a, b).bits;
+            s_trunc_f16 s_trunc_f32 => f64::from(a).trunc();
+            s_ceil_f16 s_ceil_f32 => f64::from(a).ceil();
+            s_floor_f16 s_floor_f32 => f64::from(a).floor();
+            s_rndne_f16 s_rndne_f32 => f64::from(a).round_ties_even();
         },
         table! { outside_ieee_mode, |a: Source, b: Source, c: Source|
             v_min_f32 => min(a, b).bits;

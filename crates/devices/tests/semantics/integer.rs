@@ -95,12 +95,19 @@ fn wide_quad_sad(modifier: &str, limit: fn(u64) -> u64) -> Case {
 pub fn cases() -> Vec<Case> {
     let tables = [
         table! { vector, |a: u64, b: u64, c: u64|
-            v_mov_b32 => a;
-            v_cndmask_b32 => if c == 1 { b } else { a };
-            v_not_b32 => !a;
-            v_and_b32 => a & b;
-            v_or_b32 => a | b;
-            v_xor_b32 => a ^ b;
+            v_mov_b32 v_mov_b64 => a;
+            v_cndmask_b32 v_cndmask_b16 => if c == 1 { b } else { a };
+            v_not_b32 v_not_b16 => !a;
+            v_and_b32 v_and_b16 => a & b;
+            v_or_b32 v_or_b16 => a | b;
+            v_xor_b32 v_xor_b16 => a ^ b;
+            v_xor3_b32 => a ^ b ^ c;
+            v_prng_b32 => a << 1 ^ (197 * (a >> 31));
+            v_lshl_add_u64 => (a << if b & 7 > 4 { 0 } else { b & 7 }).wrapping_add(c);
+            v_minmax_u32 => a.min(b).max(c);
+            v_maxmin_u32 => a.max(b).min(c);
+            v_minmax_i32 => (a as i32).min(b as i32).max(c as i32);
+            v_maxmin_i32 => (a as i32).max(b as i32).min(c as i32);
             v_xnor_b32 => !(a ^ b);
             v_or3_b32 => a | b | c;
             v_and_or_b32 => a & b | c;

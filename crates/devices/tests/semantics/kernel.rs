@@ -9,7 +9,8 @@ use wavesmith_runtime::{Agent, Argument, Buffer, Grid, Queue};
 
 pub const MEMORY_BYTES: usize = 2048;
 
-/// Code finds `address` in `s[28:29]`, and its scratch memory in `s[44:47]` and FLAT_SCRATCH.
+/// Code finds `address` in `s[28:29]`, zero in `s54`, and its scratch memory in FLAT_SCRATCH and,
+/// where the target has such a descriptor, in `s[44:47]`. A wave of 32 lanes has the first half of each row.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub struct State {
@@ -58,32 +59,39 @@ impl State {
 
 pub fn assemble(target: Target, code: &str, uses_lds: bool) -> Vec<u8> {
     let (state_bytes, lds) = (size_of::<State>(), offset_of!(State, lds));
-    let flat_scratch = u8::from(target.has(Features::FLAT_SCRATCH_IS_POINTER));
+    let has = |feature| u8::from(target.has(feature));
+    let architected = has(Features::ARCHITECTED_SCRATCH);
+    let flat_scratch = has(Features::FLAT_SCRATCH_IS_POINTER) - architected;
+    let (is_rdna, kernarg) = (has(Features::WAVE32), 4 - 4 * architected);
+    let group = match target.has(Features::ARCHITECTED_GROUP_IDS) {
+        true => "ttmp9".into(),
+        false => format!("s{}", kernarg + 2 + 2 * flat_scratch),
+    };
+    let flags = raw_buffer_flags(target);
     let lds_rows = if uses_lds { MEMORY_BYTES / 256 } else { 0 };
     let source = format!(
         r"
         .macro vectors instruction
             .irp register, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11
-                \instruction v\register, v20, s[48:51], 0 offen offset:256 * (\register + 1)
+                \instruction v\register, v20, s[48:51], s54 offen offset:256 * (\register + 1)
             .endr
         .endm
-        .text
-        .globl test
-        .p2align 8
-        .type test,@function
-        test:
         s_mov_b64 s[44:45], s[0:1]
         s_mov_b64 s[46:47], s[2:3]
-        .if {flat_scratch}
+        .if {flat_scratch} && {is_rdna}
+            s_setreg_b32 hwreg(HW_REG_FLAT_SCR_LO), s6
+            s_setreg_b32 hwreg(HW_REG_FLAT_SCR_HI), s7
+        .elseif {flat_scratch}
             s_mov_b64 flat_scratch, s[6:7]
         .endif
-        s_load_dwordx2 s[48:49], s[4:5], 0
-        s_mul_i32 s52, s[6 + 2 * {flat_scratch}], {state_bytes}
+        s_load_dwordx2 s[48:49], s[{kernarg}:{kernarg} + 1], 0
+        s_mul_i32 s52, {group}, {state_bytes}
+        s_mov_b32 s54, 0
         s_waitcnt lgkmcnt(0)
         s_add_u32 s48, s48, s52
         s_addc_u32 s49, s49, 0
         s_mov_b32 s50, -1
-        s_mov_b32 s51, 0x27000
+        s_mov_b32 s51, {flags}
         s_mov_b32 s52, {lds}
         s_mov_b32 s53, 64
         s_mov_b32 m0, -1
@@ -123,7 +131,7 @@ pub fn assemble(target: Target, code: &str, uses_lds: bool) -> Vec<u8> {
             v_writelane_b32 v21, s[register], register
             register = register + 1
         .endr
-        buffer_store_dword v21, v20, s[48:51], 0 offen
+        buffer_store_dword v21, v20, s[48:51], s54 offen
         row = 0
         .rept {lds_rows}
             ds_read_b32 v21, v20 offset:row
@@ -131,12 +139,46 @@ pub fn assemble(target: Target, code: &str, uses_lds: bool) -> Vec<u8> {
             buffer_store_dword v21, v20, s[48:51], s52 offen offset:row
             row = row + 256
         .endr
-        s_endpgm
+        s_endpgm"
+    );
+    kernel(target, &source)
+}
+
+/// The last dword of a descriptor of a buffer whose size is in bytes.
+pub fn raw_buffer_flags(target: Target) -> u32 {
+    0x2_7000 | (0x3000_0000 * u32::from(target.has(Features::RDNA_BUFFERS)))
+}
+
+/// A code object around `body`, whose one argument is a buffer.
+pub fn kernel(target: Target, body: &str) -> Vec<u8> {
+    let has = |feature| u8::from(target.has(feature));
+    let (architected, lanes) = (has(Features::ARCHITECTED_SCRATCH), target.wave_lanes);
+    let flat_scratch = has(Features::FLAT_SCRATCH_IS_POINTER) - architected;
+    let (is_rdna, unified) = (has(Features::WAVE32), has(Features::UNIFIED_REGISTERS));
+    let vgprs = 128 + 32 * unified;
+    let source = format!(
+        r"
+        .text
+        .globl test
+        .p2align 8
+        .type test,@function
+        test:
+        {body}
 
         .rodata
         .p2align 6
         .amdhsa_kernel test
-            .amdhsa_user_sgpr_private_segment_buffer 1
+            .if {architected}
+                .amdhsa_enable_private_segment 1
+            .else
+                .amdhsa_user_sgpr_private_segment_buffer 1
+            .endif
+            .if {is_rdna}
+                .amdhsa_wavefront_size32 {lanes} / 32 % 2
+            .endif
+            .if {unified}
+                .amdhsa_accum_offset 128
+            .endif
             .amdhsa_user_sgpr_kernarg_segment_ptr 1
             .if {flat_scratch}
                 .amdhsa_user_sgpr_flat_scratch_init 1
@@ -145,7 +187,7 @@ pub fn assemble(target: Target, code: &str, uses_lds: bool) -> Vec<u8> {
             .amdhsa_group_segment_fixed_size {MEMORY_BYTES}
             .amdhsa_private_segment_fixed_size 64
             .amdhsa_next_free_sgpr 56
-            .amdhsa_next_free_vgpr 24
+            .amdhsa_next_free_vgpr {vgprs}
         .end_amdhsa_kernel
         .amdgpu_metadata
 amdhsa.version: [1, 1]
@@ -157,9 +199,9 @@ amdhsa.kernels:
     .kernarg_segment_align: 8
     .group_segment_fixed_size: {MEMORY_BYTES}
     .private_segment_fixed_size: 64
-    .wavefront_size: 64
+    .wavefront_size: {lanes}
     .sgpr_count: 62
-    .vgpr_count: 24
+    .vgpr_count: {vgprs}
     .max_flat_workgroup_size: 64
         .end_amdgpu_metadata"
     );
@@ -168,7 +210,7 @@ amdhsa.kernels:
 }
 
 pub struct Device {
-    agent: Agent,
+    pub agent: Agent,
     queue: Queue,
 }
 
@@ -187,10 +229,17 @@ impl Device {
         (buffer, (first..).step_by(size_of::<State>()).take(waves))
     }
 
-    pub fn run(&self, code: &[u8], buffer: Buffer, states: &[State]) -> Result<Vec<State>, String> {
+    /// Runs a wave for each state.
+    pub fn run<T: Pod>(
+        &self,
+        code: &[u8],
+        buffer: Buffer,
+        states: &[T],
+        lanes: u32,
+    ) -> Result<Vec<T>, String> {
         buffer.write(0, states).unwrap();
         let kernel = self.agent.load(code).unwrap().kernel("test").unwrap();
-        let grid = Grid::new([64 * states.len() as u32], [64]);
+        let grid = Grid::new([lanes * states.len() as u32], [lanes]);
         let arguments = [Argument::Buffer(buffer.clone())];
         let dispatch = kernel.bind(grid, &arguments).unwrap();
         let completion = self.queue.submit(&dispatch).unwrap();

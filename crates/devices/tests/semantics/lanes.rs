@@ -2,6 +2,7 @@
 
 use crate::case::{Case, target};
 use crate::kernel::State;
+use crate::memory::read;
 
 /// `result` is what an active lane leaves in `v0`, if anything.
 fn each_lane(
@@ -52,6 +53,95 @@ fn dpp((control, route): (&str, Route)) -> [Case; 2] {
             (rows >> (lane / 16) & banks >> (lane / 4 % 4) & 1 == 1)
                 .then_some(moved ^ state.v[4][lane])
         })
+    })
+}
+
+/// Code that names no lane past its own row, the lane that each reads, and what a lane gets whose
+/// source is inactive: that source anyway, zero, or nothing.
+type Permutation = (
+    &'static str,
+    &'static str,
+    fn(&State, usize) -> usize,
+    Inactive,
+);
+
+#[derive(Clone, Copy)]
+enum Inactive {
+    Read,
+    Zero,
+    Skipped,
+}
+
+fn by_nibbles(state: &State, lane: usize) -> usize {
+    lane & !15 | (state.scalar(4, 2) >> (lane % 16 * 4)) as usize & 15
+}
+
+fn by_register(state: &State, lane: usize) -> usize {
+    lane & !15 | state.v[4][lane] as usize & 15
+}
+
+#[rustfmt::skip]
+const PERMUTATIONS: [Permutation; 15] = [
+    ("gfx90a", "v_mov_b32 v0, v2 row_newbcast:5", |_, n| n & !15 | 5, Inactive::Skipped),
+    ("gfx1030", "v_mov_b32 v0, v2 row_share:9 bound_ctrl:1", |_, n| n & !15 | 9, Inactive::Zero),
+    ("gfx1030:wave32", "v_mov_b32 v0, v2 row_xmask:6 fi:1", |_, n| n ^ 6, Inactive::Read),
+    ("gfx1030", "v_mov_b32 v0, v2 dpp8:[7,0,0,3,1,2,6,5]", |_, n| n & !7 | [7, 0, 0, 3, 1, 2, 6, 5][n % 8], Inactive::Zero),
+    ("gfx1100:wave32", "v_add3_u32_e64_dpp v0, v2, 0, 0 dpp8:[1,2,3,4,5,6,7,0] fi:1", |_, n| n & !7 | ((n + 1) % 8), Inactive::Read),
+    ("gfx1030", "v_permlane16_b32 v0, v2, s4, s5", by_nibbles, Inactive::Skipped),
+    ("gfx1030:wave32", "v_permlane16_b32 v0, v2, s4, s5 op_sel:[0,1]", by_nibbles, Inactive::Zero),
+    ("gfx1100", "v_permlanex16_b32 v0, v2, s4, s5 op_sel:[1,0]", |state, n| by_nibbles(state, n) ^ 16, Inactive::Read),
+    ("gfx1201", "v_permlane16_var_b32 v0, v2, v4", by_register, Inactive::Skipped),
+    ("gfx1201:wave32", "v_permlanex16_var_b32 v0, v2, v4", |state, n| by_register(state, n) ^ 16, Inactive::Skipped),
+    ("gfx1100", "v_permlane64_b32 v0, v2", |_, n| n ^ 32, Inactive::Read),
+    ("gfx1100", "ds_bpermute_b32 v0, v4, v2", |state, n| n & 32 | (state.v[4][n] as usize / 4 % 32), Inactive::Zero),
+    ("gfx1201", "ds_bpermute_b32 v0, v4, v2", |state, n| state.v[4][n] as usize / 4 % 64, Inactive::Zero),
+    ("gfx1201:wave32", "ds_bpermute_b32 v0, v4, v2", |state, n| state.v[4][n] as usize / 4 % 32, Inactive::Zero),
+    ("gfx1201", "ds_bpermute_fi_b32 v0, v4, v2", |state, n| state.v[4][n] as usize / 4 % 64, Inactive::Read),
+];
+
+fn permutation((name, code, from, inactive): Permutation) -> Case {
+    each_lane(name, code.into(), move |state, lane| {
+        from_lane(state, from(state, lane)).or(match inactive {
+            Inactive::Read => Some(state.v[2][from(state, lane)]),
+            Inactive::Zero => Some(0),
+            Inactive::Skipped => None,
+        })
+    })
+}
+
+/// The upper runs of `v0` trade places with the lower runs of `v2`.
+fn swapped_runs(run: usize) -> Case {
+    let case = Case::new(
+        target("gfx950"),
+        format!("v_permlane{run}_swap_b32 v0, v2"),
+        move |state, _| {
+            for lane in (0..64).filter(|lane| lane & run == 0) {
+                (state.v[2][lane], state.v[0][lane + run]) =
+                    (state.v[0][lane + run], state.v[2][lane]);
+            }
+        },
+    );
+    case.given(|state, _| state.exec = u64::MAX)
+}
+
+/// Memory holds a matrix with `run` columns for each `run` lanes, and each lane gets a column.
+fn transposed(name: &str, code: &str, dwords: usize, bits: usize, run: usize) -> Case {
+    let lanes = target(name).wave_lanes as usize;
+    let case = Case::new(target(name), code, move |state, _| {
+        let count = 32 * dwords / bits;
+        for lane in 0..lanes {
+            let element = |row: usize| {
+                let index = lane / run * run * count + row * run + lane % run;
+                let loaded = read(&state.memory, 16 * (index / count), 4 * dwords);
+                (loaded >> (index % count * bits) & ((1 << bits) - 1)) << (row * bits)
+            };
+            let column = (0..count).map(element).sum();
+            state.set_vector(4, dwords, lane, column);
+        }
+    });
+    case.given(move |state, _| {
+        (state.lds, state.exec) = (state.memory, u64::MAX >> (64 - lanes));
+        state.v[2] = std::array::from_fn(|lane| 16 * lane as u32);
     })
 }
 
@@ -175,6 +265,28 @@ pub fn cases() -> Vec<Case> {
         }),
     ];
     cases.extend(DPP.into_iter().flat_map(dpp));
+    cases.extend(PERMUTATIONS.map(permutation));
+    cases.extend([16, 32].map(swapped_runs));
+    cases.extend([
+        transposed("gfx950", "ds_read_b64_tr_b16 v[4:5], v2", 2, 16, 16),
+        transposed("gfx950", "ds_read_b64_tr_b8 v[4:5], v2", 2, 8, 16),
+        transposed("gfx950", "ds_read_b96_tr_b6 v[4:6], v2", 3, 6, 16),
+        transposed("gfx950", "ds_read_b64_tr_b4 v[4:5], v2", 2, 4, 16),
+        transposed(
+            "gfx1201:wave32",
+            "global_load_tr_b128 v[4:7], v2, s[28:29]",
+            4,
+            16,
+            8,
+        ),
+        transposed(
+            "gfx1201:wave32",
+            "global_load_tr_b64 v[4:5], v2, s[28:29]",
+            2,
+            8,
+            8,
+        ),
+    ]);
     cases.extend(SWIZZLES.map(swizzle));
     cases.extend((0..21).map(sdwa));
     cases

@@ -10,6 +10,7 @@ mod case;
 mod kernel;
 mod number;
 mod table;
+mod wide;
 
 use case::Case;
 
@@ -34,8 +35,10 @@ mod examples;
 mod float;
 mod integer;
 mod lanes;
+mod matrix;
 mod memory;
 mod packed;
 mod scalar;
+mod small;
 
 families!(accuracy buffer compare convert examples float integer lanes memory packed scalar);

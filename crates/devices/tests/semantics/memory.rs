@@ -1,11 +1,12 @@
 //! Loads, stores and atomics of every address space. Their mnemonics say what they do.
 
-use crate::case::{Case, targets_with};
+use crate::case::{Case, later_targets_with, targets_with};
 use crate::integer::signed;
-use crate::kernel::{MEMORY_BYTES, State};
+use crate::kernel::{MEMORY_BYTES, State, raw_buffer_flags};
 use crate::number::{self, F32, F64};
+use crate::small;
 use fastrand::Rng;
-use wavesmith_isa::{Format, Op, Op::*, Target, Traits, Type, role};
+use wavesmith_isa::{Features, Format, Generation, Op, Op::*, Target, Traits, Type, role};
 
 /// Added to each address by the instruction, where it has a field for that.
 const OFFSET: usize = 32;
@@ -74,7 +75,7 @@ fn float_atomic(op: Op, mode: u64, old: u64, a: u64, b: u64) -> u64 {
         };
         return quieted(&|bits| value(bits).is_nan()).unwrap_or(sum);
     }
-    if has_any(op, &["cmpst", "fcmpswap"]) {
+    if has_any(op, &["cmpst", "cmpstore", "fcmpswap"]) {
         let (new, wanted) = if has(op, "cmpst") { (b, a) } else { (a, b) };
         return format.source(
             if value(old) == value(wanted) {
@@ -100,7 +101,26 @@ fn float_atomic(op: Op, mode: u64, old: u64, a: u64, b: u64) -> u64 {
 }
 
 fn atomic(op: Op, mode: u64, old: u64, a: u64, b: u64) -> u64 {
+    if has(op, "pk") {
+        let format = small::Format::named(op.name().rsplit('_').next().unwrap(), true);
+        let sum = |at: u32| {
+            format.encode(
+                format.decode(old >> at & 0xffff) + format.decode(a >> at & 0xffff),
+                None,
+                false,
+            ) << at
+        };
+        return sum(0) | sum(16);
+    }
+    if has_any(op, &["csub", "clamp", "cond"]) {
+        return old
+            .checked_sub(a)
+            .unwrap_or(if has(op, "cond") { old } else { 0 });
+    }
     if is_float(op) {
+        // Outside LDS, newer processors keep denormals whatever MODE says.
+        let is_new = op.format() != Format::Ds && (has(op, "add") || mode & 0x300 == 0);
+        let mode = if is_new { mode | 0xf0 } else { mode };
         return float_atomic(op, mode, old, a, b);
     }
     let key = |&bits: &u64| match has_any(op, &["smin", "smax", "i32", "i64"]) {
@@ -144,7 +164,7 @@ fn atomic(op: Op, mode: u64, old: u64, a: u64, b: u64) -> u64 {
                     old + b
                 }
             }
-            "cmpswap" => {
+            "cmpswap" | "cmpstore" => {
                 if old == b {
                     a
                 } else {
@@ -192,7 +212,9 @@ fn with_operands(case: Case, op: Op) -> Case {
     let size = bytes(op);
     let ty = [[Type::B32, Type::B64], [Type::F32, Type::F64]][usize::from(is_float(op))][size / 8];
     case.waves(32).given(move |state, rng| {
-        let pool = [(); 4].map(|()| u128::from(number::sample(ty, rng)));
+        // The bits of a NaN are left open, so the sum of two halves has none.
+        let finite = if has(op, "pk") { 0xbfff_bfff } else { u64::MAX };
+        let pool = [(); 4].map(|()| u128::from(number::sample(ty, rng) & finite));
         state.mode ^= rng.choice([0x30, 0xc0]).unwrap();
         let mut draw = || rng.choice(pool).unwrap();
         for at in (0..MEMORY_BYTES).step_by(size) {
@@ -219,6 +241,19 @@ fn scatter_lanes(state: &mut State, rng: &mut Rng) {
     }
 }
 
+fn returning(op: Op, target: Target) -> &'static str {
+    match target.generation() {
+        Generation::Gfx12 if op.is(Traits::ATOMIC) => "th:TH_ATOMIC_RETURN",
+        Generation::Gfx12 => "scope:SCOPE_DEV",
+        _ if target.has(Features::CDNA3) => "sc0",
+        _ => "glc",
+    }
+}
+
+fn name(op: Op, target: Target) -> &'static str {
+    op.spelling(target).unwrap()
+}
+
 /// Flat, global and buffer instructions. Data is in `v4`, where atomics also return theirs.
 fn in_memory(op: Op, target: Target, returns: bool) -> Case {
     let dwords = bytes(op).div_ceil(4);
@@ -232,7 +267,7 @@ fn in_memory(op: Op, target: Target, returns: bool) -> Case {
         },
     );
     let (result, glc) = if returns {
-        (registers('v', 4, dwords) + ",", "glc")
+        (registers('v', 4, dwords) + ",", returning(op, target))
     } else {
         Default::default()
     };
@@ -243,7 +278,7 @@ fn in_memory(op: Op, target: Target, returns: bool) -> Case {
     };
     let (operands, offset) = match op.format() {
         Format::Mubuf => (
-            format!("{data}, v2, s[16:19], 16 offen offset:{OFFSET}"),
+            format!("{data}, v2, s[16:19], s15 offen offset:{OFFSET}"),
             OFFSET + 16,
         ),
         Format::Global => (
@@ -254,7 +289,7 @@ fn in_memory(op: Op, target: Target, returns: bool) -> Case {
     };
     let case = Case::new(
         target,
-        format!("{} {operands} {glc}", op.name()),
+        format!("{} {operands} {glc}", name(op, target)),
         move |state, _| {
             for lane in state.active_lanes() {
                 let data = [4, 4 + dwords].map(|first| state.vector(first, dwords, lane));
@@ -264,7 +299,10 @@ fn in_memory(op: Op, target: Target, returns: bool) -> Case {
             }
         },
     );
-    let case = case.given(|state, _| describe_memory(state, 0, MEMORY_BYTES as u32, 0x27000));
+    let case = case.given(move |state, _| {
+        describe_memory(state, 0, MEMORY_BYTES as u32, raw_buffer_flags(target));
+        state.s[15] = 16;
+    });
     with_operands(case.given(scatter_lanes), op)
 }
 
@@ -273,11 +311,12 @@ fn in_scratch(op: Op, target: Target) -> Case {
     let (bytes, data) = (bytes(op), registers('v', 4, bytes(op).div_ceil(4)));
     let copy = |verb| {
         let dword = |i| {
-            format!(
-                "buffer_{verb}_dword v{}, off, s[44:47], 0 offset:{}\n",
-                8 + i,
-                16 + 4 * i
-            )
+            let (data, offset) = (8 + i, 16 + 4 * i);
+            match (target.has(Features::ARCHITECTED_SCRATCH), verb) {
+                (true, "load") => format!("scratch_load_dword v{data}, off, s54 offset:{offset}\n"),
+                (true, _) => format!("scratch_store_dword off, v{data}, off offset:{offset}\n"),
+                _ => format!("buffer_{verb}_dword v{data}, off, s[44:47], 0 offset:{offset}\n"),
+            }
         };
         (0..4).map(dword).collect::<String>()
     };
@@ -289,7 +328,7 @@ fn in_scratch(op: Op, target: Target) -> Case {
     let code = format!(
         "{}{} {operands}, off offset:-8\n{}",
         copy("store"),
-        op.name(),
+        name(op, target),
         copy("load")
     );
     let case = Case::new(target, code, move |state, _| {
@@ -340,7 +379,7 @@ fn by_scalar(op: Op, target: Target) -> Case {
     let glc = if op.is(Traits::ATOMIC) { "glc" } else { "" };
     let case = Case::new(
         target,
-        format!("{} {data}, {base}, m0 {glc}", op.name()),
+        format!("{} {data}, {base}, m0 {glc}", name(op, target)),
         move |state, _| {
             let at = state.m0 as usize * if has(op, "scratch") { 64 } else { 1 };
             if op.is(Traits::LOADS) {
@@ -379,7 +418,7 @@ fn in_lds(op: Op, target: Target) -> Case {
         true => ("offset0:2 offset1:1".into(), vec![2 * step, step]),
         false => (format!("offset:{OFFSET}"), vec![OFFSET]),
     };
-    let code = format!("{} {} {modifiers}", op.name(), operands.join(", "));
+    let code = format!("{} {} {modifiers}", name(op, target), operands.join(", "));
     let case = Case::new(target, code, move |state, _| {
         let part = result / offsets.len();
         for (index, offset) in offsets.iter().enumerate() {
@@ -413,7 +452,7 @@ fn between_places(op: Op, target: Target, per_lane: bool) -> Case {
     let offset = if per_lane { 0x8000 } else { BACK & 0x7fff };
     let case = Case::new(
         target,
-        format!("{} v2 offset:{offset}", op.name()),
+        format!("{} v2 offset:{offset}", name(op, target)),
         move |state, _| {
             for lane in state.active_lanes() {
                 let address = state.v[2][lane] as i32;
@@ -440,7 +479,7 @@ fn between_places(op: Op, target: Target, per_lane: bool) -> Case {
 fn counter(op: Op, target: Target, sign: i32) -> Case {
     Case::new(
         target,
-        format!("{} v0 offset:{OFFSET}", op.name()),
+        format!("{} v0 offset:{OFFSET}", name(op, target)),
         move |state, _| {
             let old = read(&state.lds, OFFSET, 4) as u32;
             let new = old.wrapping_add_signed(sign * state.exec.count_ones() as i32);
@@ -452,7 +491,14 @@ fn counter(op: Op, target: Target, sign: i32) -> Case {
 
 fn cases_of(op: Op, target: Target) -> Vec<Case> {
     match op.format() {
-        _ if op.is(Traits::GDS_ONLY) || has_any(op, &["format", "lds"]) => vec![],
+        // The examples have these.
+        _ if op.is(Traits::GDS_ONLY)
+            || has_any(op, &["format", "lds", "tr", "block", "ordered"]) =>
+        {
+            vec![]
+        }
+        Format::Global if has(op, "addtid") => vec![],
+        Format::Smem if bytes(op) < 4 => vec![],
         Format::Ds if op == ds_append => vec![counter(op, target, 1)],
         Format::Ds if op == ds_consume => vec![counter(op, target, -1)],
         Format::Ds if has(op, "src2") => [false, true]
@@ -461,7 +507,7 @@ fn cases_of(op: Op, target: Target) -> Vec<Case> {
         Format::Ds => vec![in_lds(op, target)],
         Format::Smem => vec![by_scalar(op, target)],
         Format::Scratch => vec![in_scratch(op, target)],
-        Format::Mimg => vec![],
+        Format::Mimg | Format::Vsample => vec![],
         _ if op.is(Traits::ATOMIC) => [false, true]
             .map(|returns| in_memory(op, target, returns))
             .into(),
@@ -475,9 +521,13 @@ pub fn cases() -> Vec<Case> {
         .filter(|op| op.is(Traits::LOADS | Traits::STORES | Traits::ATOMIC));
     let on_oldest_and_newest = |&op: &Op| {
         let mut targets = targets_with(op);
+        let newest = targets.next_back();
         let ends = [
-            targets.next_back(),
+            newest,
             targets.next().filter(|_| !op.is(Traits::ATOMIC)),
+            later_targets_with(op)
+                .next_back()
+                .filter(|_| newest.is_none() || !op.is(Traits::ATOMIC)),
         ];
         ends.into_iter()
             .flatten()

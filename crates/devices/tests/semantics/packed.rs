@@ -2,7 +2,7 @@
 
 use crate::alu::{Model, Source, Value, clamped, vector};
 use crate::case::Case;
-use crate::float::{flushed, max, min};
+use crate::float::{flushed, max, min, or_nan};
 use crate::integer::{field, saturated_i32, saturated_u32, signed};
 use crate::number::{F16, F32};
 use rustc_apfloat::Round::NearestTiesToEven;
@@ -58,6 +58,10 @@ fn on_small_halves(op: Op, model: Model) -> Case {
         }
         state.v[6].fill_with(|| (f32::from(rng.i16(..)) / 16.0).to_bits());
     })
+}
+
+fn with_signed_factors(op: Op, model: Model) -> Case {
+    vector(op, model).with("neg_lo:[1,1,0]")
 }
 
 /// Keeps NaNs out, whose bits the manual leaves open.
@@ -135,18 +139,29 @@ pub fn cases() -> Vec<Case> {
             v_pk_add_f16 => F16.nearest(a + b);
             v_pk_mul_f16 => F16.nearest(a * b);
             v_pk_fma_f16 => fma([a, b, c]);
+            v_pk_fmac_f16 => fma([a, b, c]);
         },
         on_halves! { vector, |a, b, c: Source|
             v_pk_min_f16 => min(a, b).bits;
             v_pk_max_f16 => max(a, b).bits;
+            v_pk_minimum_f16 => or_nan(min, a, b).bits;
+            v_pk_maximum_f16 => or_nan(max, a, b).bits;
+            v_pk_minimum3_f16 => or_nan(min, or_nan(min, a, b), c).bits;
+            v_pk_maximum3_f16 => or_nan(max, or_nan(max, a, b), c).bits;
         },
         table! { vector, |a: u64, b: u64, c: u64|
             v_dot2_u32_u16 => dot(a, b, 16) + c;
             v_dot4_u32_u8 => dot(a, b, 8) + c;
             v_dot8_u32_u4 => dot(a, b, 4) + c;
-            v_dot2_i32_i16 => signed_dot(a, b, 16) + signed(c, 32);
-            v_dot4_i32_i8 => signed_dot(a, b, 8) + signed(c, 32);
-            v_dot8_i32_i4 => signed_dot(a, b, 4) + signed(c, 32);
+            v_dot2_i32_i16 v_dot2c_i32_i16 => signed_dot(a, b, 16) + signed(c, 32);
+            v_dot4_i32_i8 v_dot4c_i32_i8 => signed_dot(a, b, 8) + signed(c, 32);
+            v_dot8_i32_i4 v_dot8c_i32_i4 => signed_dot(a, b, 4) + signed(c, 32);
+            v_dot4_i32_iu8 => dot(a, b, 8) + c;
+            v_dot8_i32_iu4 => dot(a, b, 4) + c;
+        },
+        table! { with_signed_factors, |a: u64, b: u64, c: u64|
+            v_dot4_i32_iu8 => signed_dot(a, b, 8) + signed(c, 32);
+            v_dot8_i32_iu4 => signed_dot(a, b, 4) + signed(c, 32);
         },
         table! { clamped, |a: u64, b: u64, c: u64|
             v_dot2_u32_u16 => saturated_u32(dot(a, b, 16) + c);

@@ -2,7 +2,7 @@
 
 use crate::alu::{Expected, Source, scalar};
 use crate::case::{Case, newest_with};
-use wavesmith_isa::{Op, Op::*, Type};
+use wavesmith_isa::{Op, Op::*, Target, Type};
 
 /// A source at its own width.
 #[derive(Clone, Copy)]
@@ -70,11 +70,25 @@ fn with_carry(sum: u64) -> (u64, bool) {
     (sum, sum >> 32 != 0)
 }
 
-fn with_exec(op: Op, saves_old: bool, model: fn(u64, u64) -> u64) -> Case {
-    let code = format!("{} s[0:1], s[2:3]", op.name());
-    let case = Case::new(newest_with(op), code, move |state, _| {
-        let new = model(state.scalar(2, 2) as u64, state.exec);
-        state.set_scalar(0, 2, if saves_old { state.exec } else { new }.into());
+/// The form for 64 lanes and the one for 32.
+fn with_exec(ops: [Op; 2], saves_old: bool, model: fn(u64, u64) -> u64) -> [Case; 2] {
+    let narrow = Target {
+        wave_lanes: 32,
+        ..newest_with(ops[1])
+    };
+    [(ops[0], newest_with(ops[0])), (ops[1], narrow)]
+        .map(|(op, target)| on_exec(op, target, saves_old, model))
+}
+
+fn on_exec(op: Op, target: Target, saves_old: bool, model: fn(u64, u64) -> u64) -> Case {
+    let (dwords, name) = (
+        target.wave_lanes as usize / 32,
+        op.spelling(target).unwrap(),
+    );
+    let code = format!("{name} s[0:{}], s[2:{}]", dwords - 1, dwords + 1);
+    let case = Case::new(target, code, move |state, _| {
+        let new = model(state.scalar(2, 2) as u64, state.exec) & u64::MAX >> (64 - 32 * dwords);
+        state.set_scalar(0, dwords, if saves_old { state.exec } else { new }.into());
         (state.exec, state.scc) = (new, (new != 0).into());
     });
     case.waves(32).given(|state, rng| {
@@ -113,6 +127,10 @@ pub fn cases() -> Vec<Case> {
             s_bitset1_b64 => b | 1 << (a & 63);
             s_pack_ll_b32_b16 => a & 0xffff | b << 16;
             s_pack_lh_b32_b16 => a & 0xffff | b >> 16 << 16;
+            s_add_nc_u64 => a.wrapping_add(b);
+            s_sub_nc_u64 => a.wrapping_sub(b);
+            s_mul_u64 => a.wrapping_mul(b);
+            s_pack_hl_b32_b16 => a >> 16 | b << 16;
             s_pack_hh_b32_b16 => a >> 16 | b >> 16 << 16;
             s_bitreplicate_b64_b32 => from_bits(64, |index| a >> (index / 2) & 1 == 1);
             s_cmp_eq_u32 s_cmpk_eq_u32 s_cmp_eq_u64 => a == b;
@@ -171,20 +189,63 @@ pub fn cases() -> Vec<Case> {
             s_bfe_u32 s_bfe_u64 => a.field(a.value.into(), b, false);
             s_bfe_i32 s_bfe_i64 => a.field(a.signed(), b, true);
         },
-        vec![
-            with_exec(s_and_saveexec_b64, true, |a, exec| a & exec),
-            with_exec(s_or_saveexec_b64, true, |a, exec| a | exec),
-            with_exec(s_xor_saveexec_b64, true, |a, exec| a ^ exec),
-            with_exec(s_andn1_saveexec_b64, true, |a, exec| !a & exec),
-            with_exec(s_andn2_saveexec_b64, true, |a, exec| a & !exec),
-            with_exec(s_orn1_saveexec_b64, true, |a, exec| !a | exec),
-            with_exec(s_orn2_saveexec_b64, true, |a, exec| a | !exec),
-            with_exec(s_nand_saveexec_b64, true, |a, exec| !(a & exec)),
-            with_exec(s_nor_saveexec_b64, true, |a, exec| !(a | exec)),
-            with_exec(s_xnor_saveexec_b64, true, |a, exec| !(a ^ exec)),
-            with_exec(s_andn1_wrexec_b64, false, |a, exec| !a & exec),
-            with_exec(s_andn2_wrexec_b64, false, |a, exec| a & !exec),
-        ],
+        [
+            with_exec([s_and_saveexec_b64, s_and_saveexec_b32], true, |a, exec| {
+                a & exec
+            }),
+            with_exec([s_or_saveexec_b64, s_or_saveexec_b32], true, |a, exec| {
+                a | exec
+            }),
+            with_exec([s_xor_saveexec_b64, s_xor_saveexec_b32], true, |a, exec| {
+                a ^ exec
+            }),
+            with_exec(
+                [s_andn1_saveexec_b64, s_andn1_saveexec_b32],
+                true,
+                |a, exec| !a & exec,
+            ),
+            with_exec(
+                [s_andn2_saveexec_b64, s_andn2_saveexec_b32],
+                true,
+                |a, exec| a & !exec,
+            ),
+            with_exec(
+                [s_orn1_saveexec_b64, s_orn1_saveexec_b32],
+                true,
+                |a, exec| !a | exec,
+            ),
+            with_exec(
+                [s_orn2_saveexec_b64, s_orn2_saveexec_b32],
+                true,
+                |a, exec| a | !exec,
+            ),
+            with_exec(
+                [s_nand_saveexec_b64, s_nand_saveexec_b32],
+                true,
+                |a, exec| !(a & exec),
+            ),
+            with_exec([s_nor_saveexec_b64, s_nor_saveexec_b32], true, |a, exec| {
+                !(a | exec)
+            }),
+            with_exec(
+                [s_xnor_saveexec_b64, s_xnor_saveexec_b32],
+                true,
+                |a, exec| !(a ^ exec),
+            ),
+            with_exec(
+                [s_andn1_wrexec_b64, s_andn1_wrexec_b32],
+                false,
+                |a, exec| !a & exec,
+            ),
+            with_exec(
+                [s_andn2_wrexec_b64, s_andn2_wrexec_b32],
+                false,
+                |a, exec| a & !exec,
+            ),
+        ]
+        .into_iter()
+        .flatten()
+        .collect(),
     ];
     tables.into_iter().flatten().collect()
 }

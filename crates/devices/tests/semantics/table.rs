@@ -5,7 +5,8 @@ use crate::all_cases;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 use wavesmith_isa::{
-    Encoding, Format, Instruction, Op, Operand, PROCESSORS, Target, Traits, Type, role,
+    Encoding, Format, Instruction, Op, Operand, PROCESSORS, Target, Traits, Type, describe_targets,
+    role,
 };
 use wavesmith_lift::{Apertures, Machine, Refusal};
 
@@ -27,6 +28,22 @@ fn specimen(op: Op, target: Target) -> Instruction {
     if op.is(Traits::LANE_SELECT) {
         instruction.src[..2].fill(Operand::Integer(0));
     }
+    if matches!(op, Op::v_permlane16_b32 | Op::v_permlanex16_b32) {
+        instruction.src[1..3].fill(Operand::Integer(0));
+    }
+    if op.name().starts_with("s_sendmsg_rtn") {
+        instruction.src[0] = Operand::Immediate(131);
+    }
+    if let Some(matrix) = op.matrix() {
+        let [a, b, c] = matrix
+            .dwords(target)
+            .map(|count| Operand::Vector { first: 0, count });
+        instruction.dst[0] = c;
+        instruction.src[..3].copy_from_slice(&[a, b, c]);
+    }
+    if op.format() == Format::Vopd {
+        instruction.partner = Some(Op::v_dual_mov_b32);
+    }
     instruction
 }
 
@@ -46,11 +63,20 @@ fn targets() -> impl Iterator<Item = Target> {
 
 /// The only refusal that an instruction may have.
 fn excuse(op: Op) -> Option<Refusal> {
+    use Format::{Exp, Ldsdir, Mimg, Vinterp, Vsample};
     use Op::*;
     match op {
-        _ if matches!(op.format(), Format::Mimg | Format::Exp) => Some(Refusal::Graphics),
+        _ if matches!(op.format(), Mimg | Vsample | Exp | Vinterp | Ldsdir) => {
+            Some(Refusal::Graphics)
+        }
         _ if op.src_types().contains(&Type::Attribute) => Some(Refusal::Graphics),
-        ds_ordered_count => Some(Refusal::OrderedWaves),
+        _ if op.name().starts_with("ds_bvh") || op.name().contains("gs_reg") => {
+            Some(Refusal::Graphics)
+        }
+        ds_ordered_count | global_atomic_ordered_add_b64 => Some(Refusal::OrderedWaves),
+        s_code_end | v_illegal => Some(Refusal::Forbidden),
+        s_get_barrier_state | s_barrier_init | s_barrier_join | s_barrier_leave | s_alloc_vgpr
+        | v_mfma_ld_scale_b32 => Some(Refusal::Undefined),
         s_rfe_b64 | s_rfe_restore_b64 | s_sethalt | s_setkill | s_sendmsghalt => {
             Some(Refusal::Privileged)
         }
@@ -74,6 +100,8 @@ fn every_instruction_that_runs_has_a_case() {
         .copied()
         // One wave cannot show what GWS does: `global_sync.rs` of the cpu crate's tests has those.
         .filter(|&op| excuse(op).is_none() && !op.is(Traits::GDS_ONLY))
+        // The tests of these walk the table themselves.
+        .filter(|&op| !op.is(Traits::MATRIX) && !crate::small::is_conversion(op))
         .collect();
     for case in all_cases() {
         let words: BTreeSet<_> = case.code.split_whitespace().collect();
@@ -86,23 +114,24 @@ fn every_instruction_that_runs_has_a_case() {
 }
 
 fn page() -> String {
-    let mut places: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    let mut places: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
     for target in targets() {
         for (op, refusal) in refusals(target) {
             if let Some(refusal) = refusal {
-                let key = (refusal.to_string(), op.spelling(target).unwrap());
-                places.entry(key).or_default().push(target.processor.name);
+                let name = match op.format() {
+                    Format::Mimg | Format::Vsample => "image_*",
+                    _ => op.spelling(target).unwrap(),
+                };
+                places
+                    .entry((refusal.to_string(), name))
+                    .or_default()
+                    .insert(target.processor.name);
             }
         }
     }
     let mut sections: BTreeMap<_, BTreeMap<_, Vec<_>>> = BTreeMap::new();
     for ((reason, name), targets) in places {
-        let range = format!("{} to {}", targets[0], targets[targets.len() - 1]);
-        let neighbours = PROCESSORS.windows(targets.len());
-        let is_range = neighbours
-            .into_iter()
-            .any(|run| run.iter().map(|processor| &processor.name).eq(&targets));
-        let targets = if is_range { range } else { targets.join(", ") };
+        let targets = describe_targets(|target| targets.contains(target.processor.name)).unwrap();
         sections
             .entry(reason)
             .or_default()

@@ -33,7 +33,6 @@ pub(crate) fn execute(wave: &mut Wave, instruction: &Instruction) -> Result<(), 
             wave.write(dst[0], moved);
             return Ok(());
         }
-        _ if op.name().starts_with("ds_bvh") => return Err(Refusal::Graphics),
         ds_append | ds_consume => {
             count_lanes(wave, instruction);
             return Ok(());
