@@ -29,6 +29,7 @@ BLOCK = 64 * WAVES
 .endm
 
 .text
+.globl low_pass
 .p2align 8
 low_pass:
     s_lshl_b32 s22, s2, 6

@@ -52,6 +52,9 @@ struct Group {
     length: u32,
 }
 
+/// Groups with more of it are placed first.
+type Priority = fn(&Group) -> (usize, u32);
+
 /// The registers of one file.
 #[derive(Default)]
 pub struct Allocation {
@@ -370,7 +373,7 @@ impl Problem<'_> {
 
     fn pack(&self, pressure: u32, budget: &Budget) -> Result<Allocation, Box<Finding>> {
         let mut order: Vec<_> = self.groups.iter().collect();
-        let keys: [fn(&Group) -> (usize, u32); 3] = [
+        let keys: [Priority; 3] = [
             |group| (group.dwords.len(), !group.start),
             |group| (0, group.length / group.dwords.len() as u32),
             |group| (0, !group.start),

@@ -178,14 +178,18 @@ impl Assembler<'_> {
         };
         let (mut listing, mut kernels) = (head.into_bytes(), kernels.iter());
         for line in statements.split_inclusive(|&byte| byte == b'\n') {
-            // LLVM neither aligns a descriptor, nor takes its argument size from the metadata.
-            let is_descriptor = Cursor::new(line).eat_word(".amdhsa_kernel");
-            listing.extend(if is_descriptor { ".p2align 6\n" } else { "" }.bytes());
-            listing.extend(line);
-            if is_descriptor
-                && let Some(kernel) = kernels.next()
-                && kernel.setting(Key::Field(Field::KernargSize)).is_none()
-            {
+            let mut cursor = Cursor::new(line);
+            let kernel = cursor.eat_word(".amdhsa_kernel").then(|| kernels.next());
+            let Some(kernel) = kernel.flatten() else {
+                listing.extend(line);
+                continue;
+            };
+            // Unasked, LLVM does not export a descriptor, align it, or give it the arguments' size.
+            if self.scope.symbols[kernel.entry].binding.is_none() {
+                listing.extend([b".globl ", cursor.rest(), b"\n"].concat());
+            }
+            listing.extend([b".p2align 6\n", line].concat());
+            if kernel.setting(Key::Field(Field::KernargSize)).is_none() {
                 let size = kernel.descriptor.kernarg_size();
                 listing.extend(format!("    .amdhsa_kernarg_size {size}\n").bytes());
             }

@@ -44,7 +44,7 @@ pub fn pieces(data: Held, place: &Place, widest: u32) -> Result<Vec<Piece>> {
     let element = place.element.unwrap_or(Data::U32);
     let narrow = (element.size() < 4).then_some(element);
     let bytes = narrow.map_or(4 * data.count(), Data::size);
-    if narrow.is_some() && data.count() != 1 || bytes % element.size() != 0 {
+    if narrow.is_some() && data.count() != 1 || !bytes.is_multiple_of(element.size()) {
         return fail(format!(
             "{} does not hold whole elements of {element}",
             data.describe()
