@@ -49,6 +49,7 @@ pub struct InstructionMap {
     /// The registers in use as it reads or as it writes, whichever are more.
     pub live_sgprs: u32,
     pub live_vgprs: u32,
+    pub live_accumulators: u32,
 }
 
 #[derive(Clone, Debug)]

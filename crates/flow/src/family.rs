@@ -1,81 +1,7 @@
 //! What differs between families of processors, as data.
 
-use wavesmith_isa::{Features, Generation, Instruction, Op, Operand, Setting, Target};
-
-/// A count of a wave's unfinished memory instructions.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Counter {
-    Vm,
-    Exp,
-    Lgkm,
-}
-
-impl Counter {
-    pub const ALL: [Self; 3] = [Self::Vm, Self::Exp, Self::Lgkm];
-
-    /// As `s_waitcnt` spells it.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Vm => "vmcnt",
-            Self::Exp => "expcnt",
-            Self::Lgkm => "lgkmcnt",
-        }
-    }
-}
-
-/// What a wait lets each counter be at most.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Counts([Option<u8>; Counter::ALL.len()]);
-
-impl Counts {
-    /// What an instruction waits for.
-    pub fn of(target: Target, instruction: &Instruction) -> Self {
-        let mut counts = Self::default();
-        if let (Op::s_waitcnt, Operand::Immediate(field)) = (instruction.op, instruction.src[0]) {
-            let highest = Self::in_field(target, !0);
-            for (counter, count) in Self::in_field(target, field as u32).iter() {
-                // The highest count waits for nothing.
-                if highest.get(counter) != Some(count) {
-                    counts.require(counter, count);
-                }
-            }
-        }
-        counts
-    }
-
-    /// The count of each counter that stands for no wait.
-    pub(crate) fn highest(target: Target) -> Self {
-        Self::in_field(target, !0)
-    }
-
-    fn in_field(target: Target, field: u32) -> Self {
-        Self(Counter::ALL.map(|counter| {
-            wavesmith_isa::wait_count(target, field, counter.name()).map(|count| count as u8)
-        }))
-    }
-
-    pub fn get(self, counter: Counter) -> Option<u8> {
-        self.0[counter as usize]
-    }
-
-    pub fn require(&mut self, counter: Counter, count: u8) {
-        self.0[counter as usize] = Some(self.get(counter).map_or(count, |old| old.min(count)));
-    }
-
-    pub fn is_empty(self) -> bool {
-        self == Self::default()
-    }
-
-    pub fn iter(self) -> impl Iterator<Item = (Counter, u8)> {
-        (Counter::ALL.into_iter()).filter_map(move |counter| Some((counter, self.get(counter)?)))
-    }
-
-    /// The text of the instructions that wait so.
-    pub fn instructions(self, _: Target) -> Vec<String> {
-        let parts = (self.iter()).map(|(counter, count)| format!(" {}({count})", counter.name()));
-        vec![format!("s_waitcnt{}", parts.collect::<String>())]
-    }
-}
+use crate::Counter;
+use wavesmith_isa::{Features, Generation, Setting, Target};
 
 /// A kind of unfinished work. Work of different kinds finishes in any order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -84,6 +10,9 @@ pub enum Queue {
     VectorStore,
     /// A flat access that may reach LDS.
     Flat,
+    /// An image instruction that filters, and one that traces a ray.
+    Sample,
+    Bvh,
     Lds,
     Gds,
     Scalar,
@@ -106,9 +35,12 @@ pub(crate) struct Tracking {
 }
 
 fn gcn_tracking(queue: Queue) -> Tracking {
-    use {Counter::*, Queue::*};
+    use {
+        Counter::{Exp, Lgkm, Vm},
+        Queue::*,
+    };
     let (counters, order): (&[Counter], _) = match queue {
-        VectorLoad | VectorStore => (&[Vm], Some(VectorLoad)),
+        VectorLoad | VectorStore | Sample | Bvh => (&[Vm], Some(VectorLoad)),
         Flat => (&[Vm, Lgkm], None),
         Lds | Gds => (&[Lgkm], Some(queue)),
         Scalar | Message => (&[Lgkm], None),
@@ -118,6 +50,36 @@ fn gcn_tracking(queue: Queue) -> Tracking {
         counters,
         order,
         stalls_when_full: counters == [Exp],
+    }
+}
+
+fn rdna_tracking(queue: Queue) -> Tracking {
+    match queue {
+        Queue::VectorStore => Tracking {
+            counters: &[Counter::Vs],
+            order: Some(queue),
+            stalls_when_full: false,
+        },
+        _ => gcn_tracking(queue),
+    }
+}
+
+fn split_tracking(queue: Queue) -> Tracking {
+    let counters: &[Counter] = match queue {
+        Queue::VectorLoad => &[Counter::Load],
+        Queue::VectorStore => &[Counter::Store],
+        Queue::Flat => &[Counter::Load, Counter::Ds],
+        Queue::Sample => &[Counter::Sample],
+        Queue::Bvh => &[Counter::Bvh],
+        Queue::Lds | Queue::Gds => &[Counter::Ds],
+        Queue::Scalar | Queue::Message => &[Counter::Km],
+        Queue::StoreData | Queue::GdsData | Queue::ExportData => &[Counter::Exp],
+    };
+    let usual = gcn_tracking(queue);
+    Tracking {
+        counters,
+        order: usual.order.map(|_| queue),
+        ..usual
     }
 }
 
@@ -139,10 +101,31 @@ bitflags::bitflags! {
         const TRAP_RETURN = 1 << 8;
         /// A run of memory instructions is issued again after a page fault.
         const REPLAY = 1 << 9;
+        /// CDNA1's matrix unit, and that of the later ones.
+        const SEPARATE_ACCUMULATORS = 1 << 10;
+        const UNIFIED_MATRICES = 1 << 11;
+        /// An f64 matrix instruction hides a dependency between its neighbours.
+        const DOUBLE_MATRIX_GAP = 1 << 12;
+        /// Some VALU results reach the next instruction late.
+        const VALU_FORWARDING = 1 << 13;
+        /// Those that only RDNA1 leaves.
+        const RDNA1 = 1 << 14;
+        const CMPX_PERMLANE = 1 << 15;
+        const FLOAT_ATOMIC_MODE = 1 << 16;
+        const TRANSCENDENTAL_RESULTS = 1 << 17;
+        /// Those between the two halves of a wave of 64.
+        const WAVE64_FORWARDING = 1 << 18;
+        /// `v_mad_u64_u32` may read a source after it has written its result.
+        const WIDE_MULTIPLY_OVERLAP = 1 << 19;
+        const MATRIX_FACTORS = 1 << 20;
+        const SCALAR_FORWARDING = 1 << 21;
+        /// Two loads to one VGPR may write it in either order.
+        const LOAD_ORDER = 1 << 22;
     }
 }
 
-/// What the waves of one compute unit share.
+/// What the waves of one compute unit share; on RDNA, those of a work-group processor.
+#[derive(Clone, Copy)]
 pub(crate) struct Capacity {
     pub simds: u32,
     pub waves_per_simd: u32,
@@ -150,19 +133,29 @@ pub(crate) struct Capacity {
     /// For each lane of a SIMD.
     pub vgprs: u32,
     pub vgpr_block: u32,
+    /// With the accumulation registers, where they share the file.
     pub vgprs_per_wave: u32,
     /// The most SGPRs that allow the full number of waves, then one wave fewer, and so on.
     pub sgpr_steps: &'static [u32],
+    /// The compute units in it, each with as much LDS as one group can have.
+    pub units: u32,
 }
 
 pub(crate) struct Family {
     pub tracking: fn(Queue) -> Tracking,
+    /// A flat access is two, each in order with its own kind: one to memory and one to LDS.
+    pub has_ordered_flat: bool,
+    /// Each counter has its own instruction, and `s_waitcnt` waits for everything.
+    pub has_split_waits: bool,
     gaps: Gaps,
-    pub capacity: Capacity,
+    /// On RDNA, for waves of 32.
+    capacity: Capacity,
 }
 
 const GFX6: Family = Family {
     tracking: gcn_tracking,
+    has_ordered_flat: false,
+    has_split_waits: false,
     gaps: (Gaps::GCN.union(Gaps::LATE_STORE_DATA)).union(Gaps::SCALAR_LOAD_OPERANDS),
     capacity: Capacity {
         simds: 4,
@@ -172,6 +165,7 @@ const GFX6: Family = Family {
         vgpr_block: 4,
         vgprs_per_wave: 256,
         sgpr_steps: &[48, 56, 64, 72, 80],
+        units: 1,
     },
 };
 
@@ -197,13 +191,117 @@ const GFX9: Family = Family {
     ..GFX8
 };
 
+const CDNA1: Family = Family {
+    gaps: GFX9.gaps.union(Gaps::SEPARATE_ACCUMULATORS),
+    ..GFX9
+};
+
+const CDNA2: Family = Family {
+    gaps: (GFX9.gaps.union(Gaps::UNIFIED_MATRICES)).union(Gaps::DOUBLE_MATRIX_GAP),
+    capacity: Capacity {
+        waves_per_simd: 8,
+        vgprs: 512,
+        vgpr_block: 8,
+        vgprs_per_wave: 512,
+        sgpr_steps: &[100],
+        ..GFX9.capacity
+    },
+    ..GFX9
+};
+
+const CDNA3: Family = Family {
+    gaps: (GFX9.gaps.union(Gaps::UNIFIED_MATRICES)).union(Gaps::VALU_FORWARDING),
+    ..CDNA2
+};
+
+const RDNA1: Family = Family {
+    tracking: rdna_tracking,
+    has_ordered_flat: true,
+    has_split_waits: false,
+    gaps: (Gaps::RDNA1.union(Gaps::CMPX_PERMLANE)).union(Gaps::FLOAT_ATOMIC_MODE),
+    capacity: Capacity {
+        simds: 4,
+        waves_per_simd: 20,
+        barriers: 32,
+        vgprs: 1024,
+        vgpr_block: 8,
+        vgprs_per_wave: 256,
+        sgpr_steps: &[],
+        units: 2,
+    },
+};
+
+const RDNA2: Family = Family {
+    gaps: Gaps::FLOAT_ATOMIC_MODE,
+    capacity: Capacity {
+        waves_per_simd: 16,
+        vgpr_block: 16,
+        ..RDNA1.capacity
+    },
+    ..RDNA1
+};
+
+const RDNA3_5: Family = Family {
+    gaps: (Gaps::CMPX_PERMLANE.union(Gaps::MATRIX_FACTORS)).union(Gaps::WAVE64_FORWARDING),
+    ..RDNA2
+};
+
+const RDNA3: Family = Family {
+    gaps: (RDNA3_5.gaps.union(Gaps::TRANSCENDENTAL_RESULTS)).union(Gaps::WIDE_MULTIPLY_OVERLAP),
+    ..RDNA2
+};
+
+const RDNA4: Family = Family {
+    tracking: split_tracking,
+    has_split_waits: true,
+    gaps: (Gaps::CMPX_PERMLANE.union(Gaps::MATRIX_FACTORS))
+        .union(Gaps::SCALAR_FORWARDING)
+        .union(Gaps::LOAD_ORDER),
+    ..RDNA2
+};
+
 impl Family {
     pub fn of(target: Target) -> &'static Self {
         match target.generation() {
             Generation::Gfx6 => &GFX6,
             Generation::Gfx7 => &GFX7,
             Generation::Gfx8 => &GFX8,
-            _ => &GFX9,
+            Generation::Gfx9 if target.has(Features::CDNA3) => &CDNA3,
+            Generation::Gfx9 if target.has(Features::CDNA2) => &CDNA2,
+            Generation::Gfx9 if target.has(Features::CDNA1) => &CDNA1,
+            Generation::Gfx9 => &GFX9,
+            Generation::Gfx10 if target.has(Features::RDNA2) => &RDNA2,
+            Generation::Gfx10 => &RDNA1,
+            Generation::Gfx11 if target.has(Features::SCALAR_FLOAT) => &RDNA3_5,
+            Generation::Gfx11 => &RDNA3,
+            Generation::Gfx12 => &RDNA4,
+        }
+    }
+}
+
+impl Capacity {
+    pub fn most_groups(&self, waves: u32) -> u32 {
+        let slots = self.simds * self.waves_per_simd;
+        // A group of one wave takes no barrier.
+        (slots / waves).min(if waves == 1 { slots } else { self.barriers })
+    }
+
+    pub fn of(target: Target) -> Self {
+        let usual = Family::of(target).capacity;
+        let halves = if target.has(Features::MORE_VGPRS) {
+            3
+        } else {
+            2
+        };
+        let rows = if target.has(Features::WAVE32) {
+            target.wave_lanes / 32
+        } else {
+            1
+        };
+        Self {
+            vgprs: usual.vgprs * halves / (2 * rows),
+            vgpr_block: usual.vgpr_block * halves / (2 * rows),
+            ..usual
         }
     }
 }
@@ -213,6 +311,9 @@ impl Gaps {
         let mut gaps = Family::of(target).gaps;
         let may_replay = target.has(Features::XNACK) && target.xnack != Setting::Off;
         gaps.set(Self::REPLAY, may_replay);
+        if target.wave_lanes < 64 {
+            gaps.remove(Self::WAVE64_FORWARDING);
+        }
         gaps
     }
 }

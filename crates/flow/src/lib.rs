@@ -17,6 +17,7 @@
 //! assert_eq!((at, need.source, need.counter, need.count), (1, 0, Counter::Lgkm, 0));
 //! ```
 
+mod counters;
 mod family;
 mod function;
 mod graph;
@@ -30,7 +31,8 @@ mod step;
 mod unset;
 mod waits;
 
-pub use family::{Counter, Counts, Queue};
+pub use counters::{Counter, Counts};
+pub use family::Queue;
 pub use function::{Function, Undecodable};
 pub use graph::{Block, Graph};
 pub use hazards::{Hazard, Rule, missing_wait_states};

@@ -68,7 +68,7 @@ impl State {
         }
         for access in step.reads() {
             match (access.mode, access.registers.file()) {
-                (Mode::Read, File::Vector) => self.in_lanes(Register::EXEC),
+                (Mode::Read, File::Vector | File::Accumulator) => self.in_lanes(Register::EXEC),
                 _ => &mut self.everywhere,
             }
             .insert(access.registers);

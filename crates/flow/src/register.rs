@@ -2,19 +2,21 @@
 
 use smallvec::SmallVec;
 use std::fmt;
-use wavesmith_isa::{Operand, Target, Type, sreg};
+use wavesmith_isa::{Operand, Target, Type, sreg, vreg};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum File {
     Scalar,
     Vector,
+    /// CDNA's accumulation registers.
+    Accumulator,
 }
 
 /// One dword. Scalar registers have the numbers of [`sreg`].
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Register(u32);
 
-const VECTOR_BIT: u32 = 1 << 31;
+const FILE_SHIFT: u32 = 30;
 
 impl Register {
     pub const VCC: Self = Self(sreg::VCC as u32);
@@ -25,28 +27,26 @@ impl Register {
     pub const FIRST_VIRTUAL: u32 = 1024;
 
     pub const fn new(file: File, number: u32) -> Self {
-        match file {
-            File::Scalar => Self(number),
-            File::Vector => Self(number | VECTOR_BIT),
-        }
+        Self((file as u32) << FILE_SHIFT | number)
     }
 
     pub fn file(self) -> File {
-        match self.0 & VECTOR_BIT {
+        match self.0 >> FILE_SHIFT {
             0 => File::Scalar,
-            _ => File::Vector,
+            1 => File::Vector,
+            _ => File::Accumulator,
         }
     }
 
     pub fn number(self) -> u32 {
-        self.0 & !VECTOR_BIT
+        self.0 % (1 << FILE_SHIFT)
     }
 
     pub fn is_virtual(self) -> bool {
         self.number() >= Self::FIRST_VIRTUAL
     }
 
-    /// Whether it is a VGPR or an SGPR, and not one with a name such as `vcc`.
+    /// Whether it has only a number, and is not one with a name such as `vcc`.
     pub fn is_general(self) -> bool {
         !(Self::VCC..=Self::SCC).contains(&self)
     }
@@ -83,7 +83,10 @@ impl Registers {
     pub fn of(operand: Operand) -> Option<Self> {
         let (file, first, count) = match operand {
             Operand::Scalar { first, count } => (File::Scalar, first.into(), count),
-            Operand::Vector { first, count } => (File::Vector, first, count),
+            Operand::Vector { first, count } => match first.checked_sub(vreg::ACCUMULATORS) {
+                Some(first) => (File::Accumulator, first, count),
+                None => (File::Vector, first, count),
+            },
             _ => return None,
         };
         Some(Register::new(file, first.into()).span(count.into()))
@@ -98,6 +101,10 @@ impl Registers {
                 count,
             },
             File::Vector => Operand::Vector { first, count },
+            File::Accumulator => Operand::Vector {
+                first: first + vreg::ACCUMULATORS,
+                count,
+            },
         }
     }
 
@@ -174,7 +181,7 @@ impl RegisterSet {
         self.words.is_empty()
     }
 
-    /// How many VGPRs, or SGPRs without a name, it has.
+    /// How many registers of a file it has, without those that have a name.
     pub fn count(&self, file: File) -> u32 {
         let general = |&(index, bits): &(u32, u64)| match Register(index * 64) {
             first if first.file() != file || !first.is_general() => 0,

@@ -1,11 +1,12 @@
 //! What one instruction reads, writes and starts. All of it follows from the instruction table.
 
 use crate::family::Gaps;
+use crate::hazards::Pipeline;
 use crate::{Counts, File, Queue, Register, Registers};
 use smallvec::SmallVec;
 use wavesmith_isa::{
-    Encoding, Format, Instruction, Modifier, Op, Operand, Select, Special, Target, Traits, Type,
-    Unused, role,
+    Encoding, Features, Format, Instruction, Modifier, Op, Operand, Select, Special, Target,
+    Traits, Type, Unused, role,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -84,6 +85,12 @@ pub struct Step {
     /// The author answers for the waits and wait states before it, so none are reported.
     pub is_manual: bool,
     pub(crate) is_dpp: bool,
+    /// It is a flat access, even if it is taken for a global one.
+    pub(crate) is_flat: bool,
+    pub(crate) has_literal: bool,
+    /// Its result goes to the upper part of a register.
+    pub(crate) moves_result: bool,
+    pub(crate) pipeline: Option<Pipeline>,
     /// It moves data between memory and LDS, or has LDS as an operand.
     pub(crate) is_lds_direct: bool,
     /// Its first source, if that is a constant.
@@ -116,15 +123,31 @@ impl Step {
                 _ => (op.format() == Format::Exp).then_some(Queue::ExportData),
             },
             waits: Counts::of(target, instruction),
-            is_early_clobber: op.is(Traits::EARLY_CLOBBER) || is_replayed && op.is(Traits::LOADS),
+            is_early_clobber: op.is(Traits::EARLY_CLOBBER | Traits::MATRIX)
+                || is_replayed && op.is(Traits::LOADS)
+                || gaps.contains(Gaps::WIDE_MULTIPLY_OVERLAP)
+                    && matches!(op, Op::v_mad_u64_u32 | Op::v_mad_i64_i32),
+            is_flat: queue == Some(Queue::Flat),
+            has_literal: (instruction.src.iter())
+                .any(|source| matches!(source, Operand::Literal(_))),
+            moves_result: match instruction.sdwa() {
+                Some(sdwa) => sdwa.dst != Select::Dword,
+                None => op.format() == Format::Vop3 && instruction.source_has(3, Modifier::OpSel),
+            },
+            pipeline: Pipeline::of(target, instruction),
             is_dpp: instruction.encoding == Encoding::Dpp,
             is_lds_direct: instruction.has(Modifier::Lds)
+                || op.is(Traits::ONLY_TO_LDS)
                 || instruction.src[0] == Operand::Special(Special::LdsDirect),
             constant: (instruction.src[0].constant_bits(Type::B32)).map(|bits| bits as i32),
             ..Self::default()
         };
-        step.add_reads(target, instruction);
-        step.add_writes(target, instruction);
+        let halves = instruction.halves();
+        let parts = halves
+            .as_ref()
+            .map_or(std::slice::from_ref(instruction), |halves| halves);
+        parts.iter().for_each(|part| step.add_reads(target, part));
+        parts.iter().for_each(|part| step.add_writes(target, part));
         step
     }
 
@@ -163,9 +186,22 @@ impl Step {
     /// vector memory accesses, as compilers assume for global pointers on GCN2 and GCN3.
     pub fn assume_global(&mut self) {
         if self.queue == Some(Queue::Flat) {
-            let returns = self.writes().next().is_some();
-            self.queue = Some(vector_queue(returns));
+            self.queue = Some(self.global_queue());
         }
+    }
+
+    /// The queue of the part of a flat access that reaches memory.
+    pub(crate) fn global_queue(&self) -> Queue {
+        vector_queue(self.writes().next().is_some())
+    }
+
+    /// Whether it tells the wave's group that the wave has come to a barrier.
+    pub fn is_barrier(&self) -> bool {
+        use Op::{s_barrier, s_barrier_signal, s_barrier_signal_isfirst};
+        matches!(
+            self.op,
+            Some(s_barrier | s_barrier_signal | s_barrier_signal_isfirst)
+        )
     }
 
     pub fn is(&self, traits: Traits) -> bool {
@@ -201,7 +237,10 @@ impl Step {
         let traits = instruction.op.traits_on(target);
         let [vcc, exec] = [Register::VCC, Register::EXEC].map(|first| first.mask(target));
         for (index, &operand) in (0..).zip(&instruction.src) {
-            let crosses_lanes = traits.contains(Traits::IGNORES_EXEC) || self.is_dpp && index == 0;
+            let crosses_lanes = traits.contains(Traits::IGNORES_EXEC)
+                || index == 0 && (self.is_dpp || traits.contains(Traits::PERMUTES))
+                || traits.contains(Traits::MATRIX)
+                || instruction.op == Op::ds_bpermute_fi_b32;
             let (registers, place) = match (operand, Registers::of(operand)) {
                 (_, Some(registers)) => (registers, Place::Src(index)),
                 (Operand::Special(Special::Vccz), _) => (vcc, Place::Flag),
@@ -209,10 +248,22 @@ impl Step {
                 (Operand::Special(Special::Scc), _) => (Register::SCC.span(1), Place::Flag),
                 _ => continue,
             };
-            match crosses_lanes && registers.file() == File::Vector {
+            match crosses_lanes && registers.file() != File::Scalar {
                 true => self.add(registers, Mode::ReadAnyLane, place),
                 false => self.add(registers, Mode::Read, place),
             }
+        }
+        if let Some(registers) = Registers::of(instruction.dst[0])
+            && traits.contains(Traits::READS_DST)
+            && !only_keeps_dst(instruction.op)
+        {
+            let swaps_lanes = traits.contains(Traits::PERMUTES) || traits.contains(Traits::MATRIX);
+            let mode = if swaps_lanes {
+                Mode::ReadAnyLane
+            } else {
+                Mode::Read
+            };
+            self.add(registers, mode, Place::Dst(0));
         }
         let reads_m0 = traits.contains(Traits::READS_M0) && instruction.op != Op::s_set_gpr_idx_on
             || self.is_lds_direct
@@ -235,10 +286,7 @@ impl Step {
             let Some(registers) = Registers::of(operand) else {
                 continue;
             };
-            let keeps = index == 0 && keeps_part(instruction);
-            if index == 0 && op.is(Traits::READS_DST) && !only_keeps_dst(op) {
-                self.add(registers, Mode::Read, Place::Dst(index));
-            }
+            let keeps = index == 0 && keeps_part(target, instruction);
             let mode = if keeps { Mode::Merge } else { Mode::Write };
             self.add(registers, mode, Place::Dst(index));
         }
@@ -267,17 +315,19 @@ impl Step {
 /// Whether it reads its destination only to leave part of it as it is.
 fn only_keeps_dst(op: Op) -> bool {
     let keeps_half = op.src_types()[0] == Type::Mixed || op.is(Traits::LOADS);
-    op.is(Traits::READS_DST) && (keeps_half || op.is(Traits::LANE_SELECT))
+    let keeps_lanes = op.is(Traits::LANE_SELECT | Traits::PERMUTES) && !op.is(Traits::WRITES_SRC);
+    op.is(Traits::READS_DST) && (keeps_half || keeps_lanes)
 }
 
-fn keeps_part(instruction: &Instruction) -> bool {
+fn keeps_part(target: Target, instruction: &Instruction) -> bool {
     let op = instruction.op;
     let sdwa = instruction.sdwa();
     let dpp = instruction.dpp();
     only_keeps_dst(op)
         || op.is(Traits::INDEXED_DST)
         // Some 16-bit instructions leave the other half, and which do differs between generations.
-        || matches!(op.dst_types()[0], Type::B16 | Type::F16) && op.format() == Format::Vop3
+        || op.dst_types()[0].is_narrow()
+            && (op.format() == Format::Vop3 || target.has(Features::KEEPS_OTHER_HALF) && !op.format().is_scalar())
         || instruction.has(Modifier::D16)
         || sdwa.is_some_and(|sdwa| sdwa.unused == Unused::Preserve && sdwa.dst != Select::Dword)
         || dpp.is_some_and(|dpp| !dpp.bound_control || dpp.row_mask & dpp.bank_mask != 0xf)
@@ -295,11 +345,21 @@ fn queue(instruction: &Instruction) -> Option<Queue> {
     let returns = instruction.dst[0] != Operand::None || op.is(Traits::LOADS);
     let accesses = returns || op.is(Traits::STORES | Traits::ATOMIC);
     Some(match op.format() {
+        Format::Smem if op.is(Traits::PREFETCHES) => return None,
         Format::Smem => Queue::Scalar,
-        _ if matches!(op, Op::s_sendmsg | Op::s_sendmsghalt) => Queue::Message,
+        _ if op.name().starts_with("s_sendmsg") => Queue::Message,
+        _ if op == Op::s_get_barrier_state => Queue::Message,
+        _ if op == Op::global_inv => Queue::VectorLoad,
+        _ if matches!(op, Op::global_wb | Op::global_wbinv) => Queue::VectorStore,
         Format::Ds if instruction.has(Modifier::Gds) || op.is(Traits::GDS_ONLY) => Queue::Gds,
         format if format.is_scalar() || format.is_vector_alu() || !accesses => return None,
-        Format::Exp => return None,
+        Format::Exp | Format::Ldsdir => return None,
+        Format::Mimg | Format::Vsample if op.name().starts_with("image_bvh") => Queue::Bvh,
+        Format::Mimg | Format::Vsample
+            if op == Op::image_msaa_load || instruction.src[role::SAMPLER] != Operand::None =>
+        {
+            Queue::Sample
+        }
         Format::Ds => Queue::Lds,
         Format::Flat => Queue::Flat,
         _ => vector_queue(returns),

@@ -4,9 +4,9 @@
 //! counter that is down to that age shows that it has arrived, whatever else the counter counts.
 //! Where paths join the least age holds, so the wait that follows is the weakest that is right on all.
 
-use crate::family::{Family, Tracking};
+use crate::family::{Family, Gaps, Tracking};
 use crate::{Control, Counter, Counts, File, Graph, Queue, Registers, Step};
-use wavesmith_isa::{Op, Target, Traits};
+use wavesmith_isa::{Target, Traits};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reason {
@@ -53,7 +53,7 @@ struct Entry<Source> {
 #[derive(Clone, Debug)]
 pub struct Pending<Source> {
     tracking: fn(Queue) -> Tracking,
-    highest: Counts,
+    target: Target,
     entries: Vec<Entry<Source>>,
 }
 
@@ -61,7 +61,7 @@ impl<Source: Copy> Pending<Source> {
     pub fn new(target: Target) -> Self {
         Self {
             tracking: Family::of(target).tracking,
-            highest: Counts::highest(target),
+            target,
             entries: Vec::new(),
         }
     }
@@ -74,7 +74,7 @@ impl<Source: Copy> Pending<Source> {
                 continue;
             };
             for &counter in (self.tracking)(entry.queue).counters {
-                let most = self.highest.get(counter).map_or(0, |highest| highest - 1);
+                let most = counter.highest(self.target) - 1;
                 let (count, need) = (entry.age.min(most), &mut needs[counter as usize]);
                 if need.is_none_or(|need| count < need.count) {
                     *need = Some(Need {
@@ -100,7 +100,9 @@ impl<Source: Copy> Pending<Source> {
                     .find(|access| access.registers.overlaps(registers))?
                     .mode;
                 let follows = || {
-                    order(entry.queue).is_some_and(|own| step.queue.and_then(order) == Some(own))
+                    let may_pass = step.queue == Some(Queue::VectorLoad)
+                        && Gaps::of(self.target).contains(Gaps::LOAD_ORDER);
+                    step.queue == Some(entry.queue) && order(entry.queue).is_some() && !may_pass
                 };
                 match mode.reads() {
                     true => Some(Reason::Reads(registers)),
@@ -114,8 +116,7 @@ impl<Source: Copy> Pending<Source> {
                 .then_some(Reason::ReadsLds),
             Subject::Work => {
                 let is_shared = matches!(entry.queue, Queue::Lds | Queue::Flat);
-                (step.is_fence || is_shared && step.op == Some(Op::s_barrier))
-                    .then_some(Reason::Orders)
+                (step.is_fence || is_shared && step.is_barrier()).then_some(Reason::Orders)
             }
         }
     }
@@ -156,7 +157,14 @@ impl<Source: Copy> Pending<Source> {
         if let Some(queue) = step.queue {
             let results = step.writes().map(|write| Subject::Result(write.registers));
             let lds = (step.is_lds_direct && step.is(Traits::LOADS)).then_some(Subject::Lds);
-            self.start(queue, source, results.chain(lds).chain([Subject::Work]));
+            let subjects = results.chain(lds).chain([Subject::Work]);
+            if step.is_flat && Family::of(self.target).has_ordered_flat {
+                let shared = subjects.clone().filter(|_| queue == Queue::Flat);
+                self.start(Queue::Lds, source, shared);
+                self.start(step.global_queue(), source, subjects);
+            } else {
+                self.start(queue, source, subjects);
+            }
         }
         if let Some(queue) = step.late_read {
             let read = step.reads().map(|read| read.registers);
@@ -170,7 +178,7 @@ impl<Source: Copy> Pending<Source> {
 
     fn start(&mut self, queue: Queue, source: Source, subjects: impl Iterator<Item = Subject>) {
         let tracking = (self.tracking)(queue);
-        let full = (self.highest.get(tracking.counters[0])).filter(|_| tracking.stalls_when_full);
+        let full = (tracking.stalls_when_full).then(|| tracking.counters[0].highest(self.target));
         if tracking.order.is_some() {
             self.entries.retain_mut(|entry| {
                 let is_followed = (self.tracking)(entry.queue).order == tracking.order;

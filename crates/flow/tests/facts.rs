@@ -1,20 +1,9 @@
 //! Expected waits and wait states are those of sections 4.4 and 4.5 of AMD's Vega manual.
 
-use wavesmith_flow::*;
-use wavesmith_isa::{NumbersOnly, Target};
+mod common;
 
-/// Statements are separated by `;`, and a branch's operand counts dwords.
-fn steps(target: &str, text: &str) -> (Target, Vec<Step>, Graph) {
-    let target: Target = target.parse().unwrap();
-    let assemble = |line: &str| {
-        let parsed = wavesmith_isa::parse(target, line.trim().as_bytes(), &mut NumbersOnly);
-        parsed.expect(line).code.to_vec()
-    };
-    let code: Vec<_> = text.split(';').flat_map(assemble).collect();
-    let steps = Function::decode(target, &code).unwrap().steps;
-    let graph = Graph::of(&steps);
-    (target, steps, graph)
-}
+use common::steps;
+use wavesmith_flow::*;
 
 #[test]
 fn waits_are_the_weakest_that_hold_on_every_path() {

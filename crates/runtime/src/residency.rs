@@ -76,6 +76,10 @@ impl Residency {
 
     /// On the largest chip of a target.
     pub fn with_abi(target: Target, abi: &KernelAbi, grid: &Grid, lds_bytes: u32) -> Self {
+        let target = Target {
+            wave_lanes: abi.wave_lanes,
+            ..target
+        };
         let chip = Chip::of(target);
         let waves_per_group = grid.group_items().div_ceil(abi.wave_lanes.into()).max(1) as u32;
         let items = grid.group_items() as u32;
@@ -84,6 +88,7 @@ impl Residency {
             sgprs: abi.sgprs,
             lds_bytes,
             group_sizes: items..=items,
+            is_cu_mode: false,
         };
         let Occupancy {
             by_vgprs, by_sgprs, ..
@@ -98,7 +103,7 @@ impl Residency {
             (groups(by_vgprs), Scarce::Vgprs(abi.vgprs)),
             (groups(by_sgprs), Scarce::Sgprs(abi.sgprs)),
             (
-                target.processor.lds_bytes / lds_bytes.max(1),
+                Occupancy::lds_bytes(target) / lds_bytes.max(1),
                 Scarce::Lds(lds_bytes),
             ),
         ];

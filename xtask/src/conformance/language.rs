@@ -12,7 +12,10 @@ use std::{
 };
 use wavesmith_hsaco::CodeObject;
 
-const TARGETS: [&str; 6] = ["gfx600", "gfx700", "gfx801", "gfx803", "gfx900", "gfx906"];
+const GCN: [&str; 6] = ["gfx600", "gfx700", "gfx801", "gfx803", "gfx900", "gfx906"];
+const LATER: [&str; 8] = [
+    "gfx908", "gfx90a", "gfx942", "gfx950", "gfx1010", "gfx1030", "gfx1100", "gfx1201",
+];
 const HASHES: usize = 256;
 
 pub fn run(options: &Options) -> Result<()> {
@@ -23,7 +26,7 @@ pub fn run(options: &Options) -> Result<()> {
     let targets = options
         .target
         .as_deref()
-        .map_or(TARGETS.to_vec(), |target| vec![target]);
+        .map_or(GCN.to_vec(), |target| vec![target]);
     let mut cases = Vec::new();
     for source in [
         tools::sources_in("examples")?,
@@ -35,7 +38,11 @@ pub fn run(options: &Options) -> Result<()> {
         let named = text
             .split_once("amdgcn-amd-amdhsa--")
             .and_then(|(_, rest)| rest.split(['"', ':']).next());
-        let own = named.map_or(targets.clone(), |name| vec![name]);
+        let mut own = named.map_or(targets.clone(), |name| vec![name]);
+        // The examples in plain assembly are for GCN.
+        if options.target.is_none() && text.contains("\nkernel ") {
+            own.extend(LATER);
+        }
         // The work queue needs flat addresses.
         let is_possible = |target: &&str| {
             *target != "gfx600"

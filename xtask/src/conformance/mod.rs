@@ -7,6 +7,7 @@ mod instructions;
 mod kernels;
 mod language;
 mod libraries;
+mod matrix_hazards;
 mod objects;
 mod opencl;
 mod piglit;
@@ -22,6 +23,7 @@ const SUITES: &[(&str, Suite)] = &[
     ("kernels", kernels::run),
     ("language", language::run),
     ("waits", waits::run),
+    ("matrix-hazards", matrix_hazards::run),
     ("libraries", libraries::run),
     ("objects", objects::run),
     ("opencl", opencl::run),

@@ -62,7 +62,7 @@ pub fn run(options: &Options) -> Result<()> {
             )?;
             run(&ours)?;
             Ok([text, String::from_utf8(assemble(&ours, "listing")?)?]
-                .map(|text| text.matches("s_waitcnt").count()))
+                .map(|text| text.matches("s_wait").count()))
         });
         for result in results {
             builds += 1;
@@ -85,10 +85,14 @@ pub fn run(options: &Options) -> Result<()> {
 
 /// Clang's text, with the kernel's code stripped and put between two lines.
 fn without_waits(text: &str, kernel: &str, [opening, closing]: [&str; 2]) -> String {
-    let (mut lines, mut is_inside) = (Vec::new(), false);
+    let (mut lines, mut is_inside, mut counts_bytes) = (Vec::new(), false, false);
     for line in text.lines() {
+        // A relative address allows for the waits that come after its `s_getpc_b64`.
+        counts_bytes = line.contains("s_getpc") || counts_bytes && !line.contains("@hi");
         match line.split_whitespace().next().unwrap_or_default() {
-            "s_waitcnt" | "s_nop" if is_inside => {}
+            word if is_inside
+                && !counts_bytes
+                && (word == "s_nop" || word.starts_with("s_wait")) => {}
             ".section" if is_inside => {
                 is_inside = false;
                 lines.extend([closing, line]);
@@ -103,43 +107,42 @@ fn without_waits(text: &str, kernel: &str, [opening, closing]: [&str; 2]) -> Str
     lines.join("\n")
 }
 
-fn check_facts(file: &[u8], text: &str, kernel: &str) -> Result<()> {
-    let object = CodeObject::parse(file)?;
-    let target = object.target;
-    for symbol in object
-        .symbols
-        .iter()
-        .filter(|symbol| symbol.kind == SymbolKind::Function)
-    {
-        let SymbolPlace::Section(section) = symbol.place else {
-            continue;
+/// Each function's name and code.
+pub fn functions<'a>(object: &'a CodeObject) -> impl Iterator<Item = (&'a str, &'a [u8])> {
+    object.symbols.iter().filter_map(|symbol| {
+        let (SymbolKind::Function, SymbolPlace::Section(section)) = (symbol.kind, symbol.place)
+        else {
+            return None;
         };
         let section = &object.sections[section];
-        let code =
-            &section.data[(symbol.value - section.address) as usize..][..symbol.size as usize];
+        let code = &section.data[(symbol.value - section.address) as usize..];
+        Some((symbol.name, &code[..symbol.size as usize]))
+    })
+}
+
+fn check_facts(file: &[u8], text: &str, kernel: &str) -> Result<()> {
+    let object = CodeObject::parse(file)?;
+    let mut target = object.target;
+    let metadata = object.metadata()?;
+    let entry = metadata
+        .kernel(kernel)
+        .context("the kernel has no metadata")?;
+    target.wave_lanes = entry.wave_lanes;
+    for (name, code) in functions(&object) {
         let Function { mut steps, offsets } = Function::decode(target, code)?;
         // Clang knows which of its flat accesses are to global memory.
         steps.iter_mut().for_each(Step::assume_global);
         let graph = Graph::of(&steps);
         if let Some((at, need)) = missing_waits(target, &steps, &graph).first() {
-            bail!(
-                "{}+{:#x} is said to lack {need:?}",
-                symbol.name,
-                offsets[*at]
-            );
+            bail!("{name}+{:#x} is said to lack {need:?}", offsets[*at]);
         }
         if let Some(hazard) = missing_wait_states(target, &steps, &graph).first() {
             bail!(
-                "{}+{:#x} is said to have {hazard:?}",
-                symbol.name,
+                "{name}+{:#x} is said to have {hazard:?}",
                 offsets[hazard.second]
             );
         }
     }
-    let metadata = object.metadata()?;
-    let entry = metadata
-        .kernel(kernel)
-        .context("the kernel has no metadata")?;
     let most = entry
         .max_group_size
         .context("clang states the largest group")?;
@@ -148,6 +151,7 @@ fn check_facts(file: &[u8], text: &str, kernel: &str) -> Result<()> {
         sgprs: entry.sgprs,
         lds_bytes: entry.group_segment_size,
         group_sizes: entry.required_group_size.map_or(1, |_| most)..=most,
+        is_cu_mode: false,
     };
     let stated = text
         .split_once("; Occupancy: ")

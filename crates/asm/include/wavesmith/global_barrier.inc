@@ -9,7 +9,7 @@
 //
 // `counter` is the number of a pair of SGPRs that point at 8 bytes, which are zero before their
 // first use and can be used again at once, also by a later dispatch. `waves` is an SGPR or a
-// number. `s` is the first of 4 scratch SGPRs, and is even; `v` is the first of 4 scratch VGPRs.
+// number. `s` is the first of 4 scratch SGPRs, and is even; `v` is the first of 4 scratch VGPRs, even on CDNA.
 // It changes SCC, and keeps VCC and EXEC.
 .macro global_barrier counter:req, waves:req, s:req, v:req
     memory_release
@@ -20,7 +20,7 @@
     v_mov_b32 v[\v+1], s[\counter+1]
     v_mov_b32 v[\v+2], 1
     v_mov_b32 v[\v+3], 0
-    flat_atomic_add_x2 v[\v+2:\v+3], v[\v:\v+1], v[\v+2:\v+3] glc
+    memory_coherent 1, flat_atomic_add_x2 v[\v+2:\v+3], v[\v:\v+1], v[\v+2:\v+3]
     s_waitcnt vmcnt(0) lgkmcnt(0)
     v_readfirstlane_b32 s[\s], v[\v+2]
     v_readfirstlane_b32 s[\s+1], v[\v+3]
@@ -32,7 +32,11 @@
     s_sub_u32 s[\s], 0, \waves
     v_mov_b32 v[\v+2], s[\s]
     v_mov_b32 v[\v+3], 0
+  .if .amdgcn.gfx_generation_number >= 12
+    flat_atomic_add_x2 v[\v:\v+1], v[\v+2:\v+3] scope:SCOPE_SYS
+  .else
     flat_atomic_add_x2 v[\v:\v+1], v[\v+2:\v+3]
+  .endif
     s_mov_b64 exec, s[\s+2:\s+3]
     s_branch .Lglobal_barrier_done\@
 .Lglobal_barrier_wait\@:

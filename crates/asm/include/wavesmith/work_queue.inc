@@ -58,7 +58,7 @@
     memory_acquire
 .endm
 
-// Hands the reply to the host. `v` is the number of the first of 3 scratch VGPRs.
+// Hands the reply to the host. `v` is the number of the first of 3 scratch VGPRs, even on CDNA.
 .macro work_queue_reply s:req, v:req
     memory_release
     s_mov_b64 s[\s+12:\s+13], exec
@@ -68,7 +68,7 @@
     v_mov_b32 v[\v+1], s[\s+3]
     s_add_u32 s[\s], s[\s+10], 1
     v_mov_b32 v[\v+2], s[\s]
-    flat_store_dword v[\v:\v+1], v[\v+2] glc
+    memory_coherent 0, flat_store_dword v[\v:\v+1], v[\v+2]
     s_mov_b64 exec, s[\s+12:\s+13]
 .endm
 

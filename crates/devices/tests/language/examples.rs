@@ -39,7 +39,13 @@ fn groestl_gives_the_crates_hashes_and_the_genesis_hash() {
             headers.resize_with(80 * count, || random.u8(..));
             let loaded = Loaded::on(kind, target, &source);
             let metadata = loaded.kernel.metadata().unwrap();
-            assert!(metadata.vgprs <= 84 && metadata.private_segment_size == 0);
+            // Three waves of GCN. The later families have room for more.
+            let most = if TARGETS[..6].contains(&target) {
+                84
+            } else {
+                96
+            };
+            assert!(metadata.vgprs <= most && metadata.private_segment_size == 0);
             let hashes = loaded.agent.allocate(32 * count).unwrap();
             let arguments = [
                 loaded.buffer(&headers),
@@ -65,6 +71,9 @@ fn the_search_finds_the_genesis_nonce() {
         (DeviceKind::Strict, "gfx700"),
         (DeviceKind::Cpu, "gfx803"),
         (DeviceKind::Cpu, "gfx900"),
+        (DeviceKind::Cpu, "gfx942"),
+        (DeviceKind::Cpu, "gfx1030"),
+        (DeviceKind::Strict, "gfx1201"),
     ] {
         let loaded = Loaded::on(kind, target, &example("groestl_search.s"));
         let grid = Grid::new([512], [256]);

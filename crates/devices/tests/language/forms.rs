@@ -1,12 +1,13 @@
 //! Each portable form, against the same computation in Rust.
 
-use crate::{Loaded, TARGETS};
+use crate::{Loaded, TARGETS, wave_lanes};
 use wavesmith_runtime::{Argument, Grid};
 
 /// What a lane has: its number, two random values, and two that all lanes share.
 #[derive(Clone, Copy)]
 struct Lane<'a> {
     i: usize,
+    wave_lanes: usize,
     x: u64,
     y: u64,
     p: u64,
@@ -16,6 +17,11 @@ struct Lane<'a> {
 }
 
 impl Lane<'_> {
+    /// The `x` of a lane of its wave.
+    fn x_of(&self, lane: usize) -> u64 {
+        self.memory[self.i - self.i % self.wave_lanes + lane % self.wave_lanes]
+    }
+
     fn bytes(&self, offset: usize, count: usize) -> u64 {
         let bytes = &bytemuck::cast_slice::<_, u8>(self.memory)[offset..][..count];
         bytes
@@ -61,6 +67,7 @@ fn check(cases: &[Case]) {
                 let (x, y, memory) = (memory[i], memory[i + 64], &memory[..]);
                 let expected = model(Lane {
                     i,
+                    wave_lanes: wave_lanes(target),
                     x,
                     y,
                     p,
@@ -114,7 +121,7 @@ fn conditions() {
         ("vector t: i32 = x.lo $ select r, t >= -5, 1, 2", |l| if l.x as i32 >= -5 { 1 } else { 2 }),
         ("vector n: f32 $ v_mov_b32 n, 0x7fc00000 $ select r.lo, n < 1.5, 1, 2 $ select r.hi, !(n >= 1.5), 1, 2", |_| 1 << 32 | 2),
         ("mask m = i < 10 $ if !m { $ mov r, 1 $ } else if i > 4 { $ mov r, 2 $ } else { $ mov r, 3 $ }", |l| [3, 2, 1][(l.i / 5).min(2)]),
-        ("if any(i == 63) && !all(i < 63) && all(i < 64) { $ mov r, 7 $ }", |_| 7),
+        ("if any(lane_id == 31) && !all(lane_id < 31) && all(i < 64) { $ mov r, 7 $ }", |_| 7),
         ("s_add_u32 p.lo, p.lo, q.lo $ if scc { $ mov r, 7 $ }", |_| 7),
         ("while r < 0x100000000 { $ add r, r, 0x30000000 $ break if i == 5 $ }", |l| if l.i == 5 { 0x30000000 } else { 6 * 0x30000000 }),
     ]);
@@ -163,10 +170,10 @@ fn lds_and_lanes() {
         ("lds l[64 * 3] $ store l[3 * i], x $ store l[3 * i + 2], 7 $ load r, l[3 * i + 1]", |l| l.x >> 32 | 7 << 32),
         ("lds l[64]: i16 $ store l[i], x.lo $ load r.lo, l[i] $ load r.hi, l[two]", |l| l.x as i16 as u64 & LOW | (l.memory[2] as i16 as u64) << 32),
         ("lds l[4] $ store l[0], 1 $ store shared[2 * i], x $ add r.lo, i, 1 $ load r, shared[2 * r.lo - 2]", |l| l.x),
-        ("shuffle r, x, y.lo", |l| l.memory[l.y as usize % 64]),
-        ("shuffle x, x, two $ mov r, x", |l| l.memory[2]),
-        ("shuffle_xor x, x, 3 $ shuffle_xor x, x, 20 $ shuffle_xor r, x, 33", |l| l.memory[l.i ^ 3 ^ 20 ^ 33]),
-        ("mov r, lane_id", |l| l.i as u64),
+        ("shuffle r, x, y.lo", |l| l.x_of(l.y as usize)),
+        ("shuffle x, x, two $ mov r, x", |l| l.x_of(2)),
+        ("shuffle_xor x, x, 3 $ shuffle_xor x, x, 20 $ shuffle_xor r, x, wave_size - 31", |l| l.x_of(l.i ^ 3 ^ 20 ^ 33)),
+        ("mov r, lane_id", |l| (l.i % l.wave_lanes) as u64),
     ]);
 }
 
@@ -211,6 +218,33 @@ fn ids_and_sizes_are_those_of_the_launch() {
             assert_eq!(
                 row,
                 [index, width, height, 3, x / 4, y / 5, z / 3, y % 5],
+                "{target}"
+            );
+        }
+    }
+}
+
+#[test]
+fn accumulators_are_allocated_and_counted() {
+    // Four lanes make a block, in which row i of lane j gains lane i's A times lane j's B.
+    let source = "kernel outer(output: *f32) {
+        vector a, row[4]: f32
+        accumulator sum[4], copy[4]: f32 = 100.0
+        v_cvt_f32_u32 a, local_id.x
+        v_accvgpr_write_b32 a0, a
+        v_mfma_f32_4x4x1f32 sum, a, a, sum
+        mov copy, sum
+        mov row, copy
+        mov row[0], a0
+        store output[4 * local_id.x], row
+    }";
+    for target in ["gfx908", "gfx90a", "gfx942", "gfx950"] {
+        let rows: Vec<[f32; 4]> = Loaded::new(target, source).run(Grid::new([64], [64]), 64, &[]);
+        for (lane, row) in rows.into_iter().enumerate() {
+            let element = |i: usize| (100 + (lane / 4 * 4 + i) * lane) as f32;
+            assert_eq!(
+                row,
+                [lane as f32, element(1), element(2), element(3)],
                 "{target}"
             );
         }

@@ -1,6 +1,6 @@
 //! The standard include library.
 
-use crate::{Loaded, TARGETS};
+use crate::{Loaded, TARGETS, wave_lanes};
 use wavesmith_runtime::Grid;
 
 type Combine = fn(u32, u32) -> u32;
@@ -34,7 +34,7 @@ fn reductions_and_scans_cover_the_active_work_items() {
         .map(|_| choices[random.usize(..6)].to_bits())
         .collect();
     for (index, (name, combine)) in OPERATIONS.into_iter().enumerate() {
-        for (scope, width, condition) in [("wave", 64, "bit != 0"), ("group", 256, "1")] {
+        for (scope, condition) in [("wave", "bit != 0"), ("group", "1")] {
             let source = format!(
                 ".include \"wavesmith/group.inc\"
                 kernel test(output: *u32, values: *u32) {{
@@ -56,6 +56,11 @@ fn reductions_and_scans_cover_the_active_work_items() {
             };
             for target in TARGETS.into_iter().skip(index % 2).step_by(2) {
                 let loaded = Loaded::new(target, &source);
+                let width = if scope == "wave" {
+                    wave_lanes(target)
+                } else {
+                    256
+                };
                 let rows: Vec<[u32; 3]> =
                     loaded.run(Grid::new([350], [256]), 350, &[loaded.buffer(&values)]);
                 for i in (0..350).filter(is_active) {
@@ -84,7 +89,7 @@ fn the_grid_barrier_shows_each_group_what_the_others_stored() {
         kernel test(output: *u32, shared: *u32, counter: *u64) group(128) {
             vector other, x
             store shared[global_id.x], global_id.x
-            grid_barrier counter, 8
+            grid_barrier counter, 512 / wave_size
             sub other, 511, global_id.x
             load x, shared[other] glc
             store output[global_id.x], x

@@ -11,7 +11,15 @@ use wavesmith_devices::{DeviceKind, DeviceOptions};
 use wavesmith_isa::Target;
 use wavesmith_runtime::{Agent, Argument, Grid, Kernel};
 
-const TARGETS: [&str; 6] = ["gfx600", "gfx700", "gfx801", "gfx803", "gfx900", "gfx906"];
+#[rustfmt::skip]
+const TARGETS: [&str; 15] = [
+    "gfx600", "gfx700", "gfx801", "gfx803", "gfx900", "gfx906", "gfx908", "gfx90a", "gfx942", "gfx950",
+    "gfx1010", "gfx1030", "gfx1100", "gfx1100:wave64", "gfx1201",
+];
+
+fn wave_lanes(target: &str) -> usize {
+    target.parse::<Target>().unwrap().wave_lanes as usize
+}
 
 fn examples_folder() -> PathBuf {
     [env!("CARGO_MANIFEST_DIR"), "../../examples"]

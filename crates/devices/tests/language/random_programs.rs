@@ -1,10 +1,11 @@
 //! Random programs with divergent control flow give the same results with allocated registers, with
 //! one register for each variable, and in a model of a wave. `WAVESMITH_SEEDS=0..10000` runs more.
 
-use crate::{Loaded, TARGETS};
+use crate::{Loaded, TARGETS, wave_lanes};
 use std::fmt::Write;
 use wavesmith_runtime::Grid;
 
+/// One wave or two.
 const LANES: usize = 64;
 const OUTPUTS: usize = 4;
 /// Leaves room for one register for each.
@@ -165,7 +166,7 @@ fn text(block: &[Statement]) -> String {
             }
             Statement::MixLow(x, a) => format!("v_xor_b32 x{x}.lo, x{x}.hi, x{a}.lo"),
             Statement::Load(x, a) => format!("load x{x}, memory[byte(x{a}, 1)]"),
-            Statement::AddLane(x, a, lane) => format!("add_lane x{x}, x{a}.hi, {lane}"),
+            Statement::AddLane(x, a, lane) => format!("add_lane x{x}, x{a}.hi, {lane} % wave_size"),
             Statement::AddWidened(x, number) => format!("add_widened x{x}, {number}"),
             Statement::If(test, [first, second]) if second.is_empty() => {
                 format!("if {test} {{\n{}}}", text(first))
@@ -176,9 +177,9 @@ fn text(block: &[Statement]) -> String {
                 text(second)
             ),
             Statement::Masked([a, b], [first, second]) => format!(
-                "if 1 {{\nmask saved\nv_cmp_lt_u64 vcc, x{a}, x{b}\ns_and_saveexec_b64 saved, vcc\ns_xor_b64 saved, exec, saved\n\
-                 s_cbranch_execz flip\nif 1 {{\n{}}}\nflip:\ns_or_saveexec_b64 saved, saved\ns_xor_b64 exec, exec, saved\n\
-                 s_cbranch_execz join\nif 1 {{\n{}}}\njoin:\ns_or_b64 exec, exec, saved\n}}",
+                "if 1 {{\nmask saved\nv_cmp_lt_u64 {{vcc}}, x{a}, x{b}\ns_and_saveexec_b{{wave_size}} saved, {{vcc}}\ns_xor_b{{wave_size}} saved, {{exec}}, saved\n\
+                 s_cbranch_execz flip\nif 1 {{\n{}}}\nflip:\ns_or_saveexec_b{{wave_size}} saved, saved\ns_xor_b{{wave_size}} {{exec}}, {{exec}}, saved\n\
+                 s_cbranch_execz join\nif 1 {{\n{}}}\njoin:\ns_or_b{{wave_size}} {{exec}}, {{exec}}, saved\n}}",
                 text(first),
                 text(second)
             ),
@@ -199,6 +200,7 @@ fn text(block: &[Statement]) -> String {
 struct Model<'a> {
     variables: Vec<Lanes>,
     memory: &'a [u64],
+    wave_lanes: usize,
 }
 
 impl Model<'_> {
@@ -206,10 +208,11 @@ impl Model<'_> {
         let (Test::Less(a, b) | Test::AnyLess(a, b)) = test;
         let less = (0..LANES).filter(|&lane| self.variables[a][lane] < self.variables[b][lane]);
         let lanes = less.fold(0, |mask, lane| mask | 1 << lane) & active;
-        if matches!(test, Test::AnyLess(..)) && lanes != 0 {
-            active
-        } else {
-            lanes
+        let waves = (0..LANES).step_by(self.wave_lanes);
+        let waves = waves.map(|first| u64::MAX >> (LANES - self.wave_lanes) << first);
+        match test {
+            Test::AnyLess(..) => waves.filter(|wave| wave & lanes != 0).sum::<u64>() & active,
+            Test::Less(..) => lanes,
         }
     }
 
@@ -227,7 +230,7 @@ impl Model<'_> {
 
     /// Returns the lanes that reach the end.
     fn run(&mut self, block: &[Statement], mut active: u64) -> u64 {
-        let memory = self.memory;
+        let (memory, width) = (self.memory, self.wave_lanes);
         for statement in block {
             match *statement {
                 Statement::Declare(_) => {}
@@ -240,9 +243,9 @@ impl Model<'_> {
                 Statement::Load(x, a) => {
                     self.set(x, active, |v, l| memory[v[a][l] as usize >> 8 & 255])
                 }
-                Statement::AddLane(x, a, lane) => {
-                    self.set(x, active, |v, l| v[x][l].wrapping_add(v[a][lane] >> 32))
-                }
+                Statement::AddLane(x, a, lane) => self.set(x, active, |v, l| {
+                    v[x][l].wrapping_add(v[a][l - l % width + lane % width] >> 32)
+                }),
                 Statement::AddWidened(x, number) => {
                     self.set(x, active, |v, l| v[x][l].wrapping_add(number.into()))
                 }
@@ -273,7 +276,7 @@ fn add_widened(x, number) {
     mov exec, -1
     vector everywhere = number
     mov exec, saved
-    add_lane x, everywhere, 63
+    add_lane x, everywhere, wave_size - 1
 }";
 
 #[test]
@@ -300,7 +303,9 @@ fn allocation_changes_no_result() {
         let program = generator.block(&mut context, 14);
         let outputs = [(); OUTPUTS].map(|()| generator.pick(&context.set));
 
+        let target = TARGETS[seed as usize % TARGETS.len()];
         let mut model = Model {
+            wave_lanes: wave_lanes(target),
             variables: memory.as_chunks().0.into(),
             memory: &memory,
         };
@@ -324,7 +329,7 @@ fn allocation_changes_no_result() {
         for (mode, registers) in ["", "unshared"].into_iter().zip(&mut registers) {
             let source =
                 format!("{HELPERS}\nkernel test(output: *u64, memory: *u64) {mode} {{\n{body}}}");
-            let loaded = Loaded::new(TARGETS[seed as usize % TARGETS.len()], &source);
+            let loaded = Loaded::new(target, &source);
             let results: Vec<Lanes> =
                 loaded.run(Grid::new([64], [64]), OUTPUTS, &[loaded.buffer(&memory)]);
             assert!(results == expected, "seed {seed}:\n{source}");

@@ -24,9 +24,9 @@ fn counters(set: &InstructionSet, ty: Type) -> &'static [(&'static str, Field)] 
     }
 }
 
-/// What `s_waitcnt`'s operand holds for the counter of this name, if the target has it.
+/// What the operand of `s_waitcnt` or `s_waitcnt_depctr` holds for the counter of this name.
 pub fn wait_count(target: Target, operand: u32, name: &str) -> Option<u32> {
-    let mut counters = InstructionSet::of(target).layout.counters.iter();
+    let mut counters = (InstructionSet::of(target).layout.counters.iter()).chain(&DEPENDENCIES);
     let (_, field) = counters.find(|(own, _)| *own == name)?;
     Some(field.get(operand.into()))
 }

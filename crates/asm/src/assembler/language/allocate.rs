@@ -10,7 +10,8 @@ use super::check::Finding;
 use super::program::{Origin, Program};
 use std::cmp::Reverse;
 use std::ops::Range;
-use wavesmith_flow::{File, LiveRange, Register, Registers};
+use wavesmith_flow::{File, LiveRange, Place, Register, RegisterSet, Registers};
+use wavesmith_isa::Op;
 
 /// Every target lets code name so many.
 pub const MOST_SGPRS: u32 = 102;
@@ -27,6 +28,7 @@ struct Taken([u64; 4]);
 
 impl Taken {
     const COUNT: u32 = 256;
+    const EVERY_EIGHTH: Self = Self([0x8080_8080_8080_8080; 4]);
 
     fn has(&self, register: u32) -> bool {
         self.0[register as usize / 64] >> (register % 64) & 1 != 0
@@ -67,7 +69,7 @@ pub struct Allocation {
 /// The registers of a whole program.
 #[derive(Default)]
 pub struct Placement {
-    pub files: [Allocation; 2],
+    pub files: [Allocation; 3],
     pub ranges: Vec<LiveRange>,
 }
 
@@ -99,14 +101,33 @@ struct Problem<'a> {
     groups: Vec<Group>,
     /// The registers that the source names by number.
     named: Taken,
+    /// The dwords that must not be the last of a block of VGPRs.
+    shift_counts: RegisterSet,
     slots: usize,
 }
 
 fn alignment(program: &Program, operand: Registers) -> u32 {
     match operand.file() {
         File::Scalar => operand.count.next_power_of_two().min(4),
-        File::Vector => program.abilities.vector_alignment.min(operand.count),
+        _ => program.abilities.vector_alignment.min(operand.count),
     }
+}
+
+fn shift_counts(program: &Program) -> RegisterSet {
+    let mut counts = RegisterSet::default();
+    for item in program
+        .items
+        .iter()
+        .filter(|_| program.abilities.has_shift_bug)
+    {
+        if let Some(Op::v_lshlrev_b64 | Op::v_lshrrev_b64 | Op::v_ashrrev_i64) = item.step.op
+            && let Some(count) = item.step.operand(Place::Src(0))
+            && count.file() == File::Vector
+        {
+            counts.insert(count);
+        }
+    }
+    counts
 }
 
 fn index_of(register: Register) -> usize {
@@ -125,6 +146,7 @@ pub fn allocate(
         lives: vec![Vec::new(); program.virtual_count(file)],
         groups: Vec::new(),
         named: Taken::default(),
+        shift_counts: shift_counts(program),
         slots: 2 * program.items.len(),
     };
     let is_unshared = program
@@ -162,7 +184,7 @@ impl Problem<'_> {
     }
 
     fn plural(&self) -> &'static str {
-        ["SGPRs", "VGPRs"][self.file as usize]
+        ["SGPRs", "VGPRs", "accumulation registers"][self.file as usize]
     }
 
     /// Each access to this file, with the index of its item.
@@ -442,6 +464,11 @@ impl Problem<'_> {
                     slots[slots_of(life)].iter().fold(all, Taken::or)
                 })
             }));
+            for (dword, blocked) in group.dwords.clone().zip(&mut blocked) {
+                if group.pin.is_none() && self.shift_counts.contains(self.register(dword)) {
+                    *blocked = blocked.or(&Taken::EVERY_EIGHTH);
+                }
+            }
             let fits = |&first: &u32| {
                 (first..)
                     .zip(&blocked)

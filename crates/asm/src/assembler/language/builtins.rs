@@ -7,6 +7,7 @@ use super::value::{Held, Index, Value};
 use super::{Assembler, fail};
 use crate::text::{Cursor, Result};
 use wavesmith_flow::{File, Register};
+use wavesmith_isa::Features;
 
 type FloatFunction = fn(f64) -> f64;
 
@@ -53,10 +54,11 @@ pub fn names<'a>() -> impl Iterator<Item = &'a str> {
 }
 
 /// The file and the digits of `v1`, `s20`, or the `v` that starts `v[0:1]`.
-pub fn numbered_register(name: &[u8]) -> Option<(File, &[u8])> {
+fn numbered_register(name: &[u8]) -> Option<(File, &[u8])> {
     let (file, digits) = match name {
         [b'v' | b'V', digits @ ..] => (File::Vector, digits),
         [b's' | b'S', digits @ ..] => (File::Scalar, digits),
+        [b'a' | b'A', digits @ ..] => (File::Accumulator, digits),
         _ => return None,
     };
     digits
@@ -65,12 +67,13 @@ pub fn numbered_register(name: &[u8]) -> Option<(File, &[u8])> {
         .then_some((file, digits))
 }
 
-/// Upper case is free, and then means what the source says.
+/// Upper case is free, and so is `a0`: they then mean what the source says.
 pub fn is_reserved(name: &[u8]) -> bool {
     let is_special = |special: &&str| special.as_bytes() == name;
     name == b"off"
         || SPECIAL_REGISTERS.iter().any(is_special)
-        || name[0].is_ascii_lowercase() && numbered_register(name).is_some()
+        || name[0].is_ascii_lowercase()
+            && numbered_register(name).is_some_and(|(file, _)| file != File::Accumulator)
 }
 
 fn arity(name: &str) -> Option<(usize, usize)> {
@@ -100,8 +103,15 @@ impl Assembler<'_> {
         self.language.scopes.find(name).is_some() || self.language.program.is_some() && is_given()
     }
 
+    /// One of a file that the target has.
+    pub(super) fn numbered_register<'n>(&self, name: &'n [u8]) -> Option<(File, &'n [u8])> {
+        let has_accumulators =
+            (self.target.target).is_some_and(|target| target.has(Features::ACCUMULATORS));
+        numbered_register(name).filter(|(file, _)| *file != File::Accumulator || has_accumulators)
+    }
+
     pub(super) fn built_in(&mut self, name: &[u8], cursor: &mut Cursor) -> Result<Option<Value>> {
-        if let Some((file, digits)) = numbered_register(name) {
+        if let Some((file, digits)) = self.numbered_register(name) {
             return self.numbered_registers(file, digits, cursor).map(Some);
         }
         let name = &*String::from_utf8_lossy(name).to_ascii_lowercase();
@@ -172,7 +182,7 @@ impl Assembler<'_> {
                 _ => value.mismatch("a number, or a variable of this kind plus a number"),
             },
             _ => {
-                let count = if file == File::Vector {
+                let count = if file != File::Scalar {
                     256
                 } else {
                     Register::VCC.number()

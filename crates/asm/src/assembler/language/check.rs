@@ -85,7 +85,14 @@ pub fn unset_uses(program: &Program, mut steps: Vec<Step>, graph: &Graph) -> Vec
         LanePath::Jump(label) => Control::Jump(position(label)),
     });
     let mut reads = Vec::new();
-    for (file, graph) in [(File::Scalar, graph), (File::Vector, &lanes)] {
+    for (file, graph) in [
+        (File::Scalar, graph),
+        (File::Vector, &lanes),
+        (File::Accumulator, &lanes),
+    ] {
+        if file == File::Accumulator && program.virtual_count(file) == 0 {
+            continue;
+        }
         let found = unset_reads(&steps, graph, program.skippable.clone());
         reads.extend(
             found

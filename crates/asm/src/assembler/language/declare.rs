@@ -7,6 +7,7 @@ use super::{Assembler, fail, within};
 use crate::text::{Cursor, Result};
 use std::fmt::Write;
 use wavesmith_flow::File;
+use wavesmith_isa::{Features, Target, describe_targets};
 
 /// No register file has more.
 const LONGEST_ARRAY: i64 = 512;
@@ -55,17 +56,23 @@ impl Assembler<'_> {
         Ok(declarators)
     }
 
-    /// `vector|scalar|mask DECLARATORS [: TYPE] [= VALUE]`
+    /// `vector|scalar|accumulator|mask DECLARATORS [: TYPE] [= VALUE]`
     pub(super) fn declare_variables(&mut self, kind: &[u8], cursor: &mut Cursor) -> Result {
-        let file = if kind == b"vector" {
-            File::Vector
-        } else {
-            File::Scalar
+        let file = match kind {
+            b"vector" => File::Vector,
+            b"accumulator" => File::Accumulator,
+            _ => File::Scalar,
         };
         // A variable that hides another may start as a copy of it.
         let hidden = { *cursor }.word();
         let hidden = self.language.scopes.find(hidden).cloned();
         let declarators = self.declarators(LONGEST_ARRAY, cursor)?;
+        let has_file =
+            |target: Target| file != File::Accumulator || target.has(Features::ACCUMULATORS);
+        if !has_file(self.program()?.target) {
+            let owners = describe_targets(has_file).unwrap_or_default();
+            return fail(format!("only {owners} have accumulation registers"));
+        }
         let ty = match kind {
             b"mask" => Type::Mask,
             _ if cursor.eat(b':') => Type::parse(cursor)?,

@@ -5,13 +5,15 @@ use super::kernel::{ARGUMENT_ALIGNMENT, Argument, Header, MOST_GROUP_ITEMS};
 use super::program::Program;
 use super::types::{Space, Type};
 use crate::text::Result;
-use wavesmith_flow::Occupancy;
+use wavesmith_flow::{Occupancy, Resources};
 use wavesmith_hsaco::{Field, KernelAbi, KernelDescriptor, Layout, ReservedSgprs};
+use wavesmith_isa::{Features, Target};
 
 /// The registers that a kernel's code takes.
 pub struct Usage {
     pub sgprs: u32,
     pub vgprs: u32,
+    pub accumulators: u32,
     pub reserved: ReservedSgprs,
 }
 
@@ -43,6 +45,17 @@ fn argument_entry(
     )
 }
 
+/// What follows the last kernel, since the hardware fetches instructions ahead of a wave.
+fn padding(target: Target) -> Option<&'static str> {
+    if target.has(Features::WAVE32) {
+        Some(".fill 128, 4, 0xbf9f0000 // s_code_end")
+    } else {
+        target
+            .has(Features::CDNA2)
+            .then_some(".fill 256, 4, 0xbf800000 // s_nop 0")
+    }
+}
+
 impl Assembler<'_> {
     pub(super) fn begin_code(&mut self, header: &Header) -> Result {
         let name = &header.name;
@@ -72,9 +85,11 @@ impl Assembler<'_> {
             initial.fold(usage.sgprs, u32::max),
             usage.vgprs.max(abi.work_item_id_vgprs),
         );
+        let first_accumulator = vgprs.next_multiple_of(4);
+        let vgprs = Resources::vgpr_count(target, vgprs, usage.accumulators);
         let changed = Field::ALL
             .iter()
-            .filter(|&&field| descriptor.get(field) != usual.get(field));
+            .filter(|&&field| field.exists_on(target) && descriptor.get(field) != usual.get(field));
         let mut settings: Vec<_> = changed
             .filter_map(|&field| Some((field.directive()?, descriptor.get(field))))
             .collect();
@@ -84,7 +99,15 @@ impl Assembler<'_> {
             (".amdhsa_next_free_vgpr", vgprs.into()),
             (".amdhsa_next_free_sgpr", sgprs.into()),
         ]);
-        if usage.reserved != ReservedSgprs::default_for(target) {
+        if target.has(Features::UNIFIED_REGISTERS) {
+            settings.push((".amdhsa_accum_offset", first_accumulator.into()));
+        }
+        if target.has(Features::WAVE32) {
+            settings.push((".amdhsa_wavefront_size32", descriptor.get(Field::Wave32)));
+        }
+        if usage.reserved != ReservedSgprs::default_for(target)
+            && !target.has(Features::ARCHITECTED_SCRATCH)
+        {
             settings.push((".amdhsa_reserve_flat_scratch", 0));
         }
         let settings: String = settings
@@ -120,6 +143,9 @@ impl Assembler<'_> {
                 .group
                 .map(|group| ("reqd_workgroup_size", format!("{group:?}"))),
         );
+        if target.has(Features::ACCUMULATORS) {
+            keys.push(("agpr_count", usage.accumulators.to_string()));
+        }
         if !header.arguments.is_empty() {
             keys.push((
                 "args",
@@ -137,10 +163,18 @@ impl Assembler<'_> {
     /// One block of metadata for all kernels, at the end of the source.
     pub(in crate::assembler) fn finish_language(&mut self) {
         let kernels = std::mem::take(&mut self.language.metadata);
+        if kernels.is_empty() {
+            return;
+        }
+        let padded = self
+            .target
+            .target
+            .and_then(padding)
+            .map_or(Ok(()), |padding| {
+                self.generate(&format!(".pushsection .text\n{padding}\n.popsection"))
+            });
         let text = format!(".amdgpu_metadata\namdhsa.kernels:\n{kernels}.end_amdgpu_metadata");
-        if !kernels.is_empty()
-            && let Err(mistake) = self.generate_unlisted(&text)
-        {
+        if let Err(mistake) = padded.and_then(|()| self.generate_unlisted(&text)) {
             self.report_general(mistake.message);
         }
     }

@@ -14,6 +14,8 @@ use wavesmith_flow::{File, Occupancy};
 use wavesmith_hsaco::{Field, Layout};
 
 pub const MOST_GROUP_ITEMS: u32 = 1024;
+/// On any target. One that holds fewer gives the budget of its own most.
+const MOST_WAVES: u32 = 20;
 /// What runtimes give a kernel.
 const MOST_ARGUMENT_BYTES: u32 = 4096;
 pub const ARGUMENT_ALIGNMENT: u32 = 16;
@@ -223,7 +225,7 @@ impl Assembler<'_> {
         let name = cursor.word().to_ascii_lowercase();
         let (most, count) = match &name[..] {
             b"group" => (MOST_GROUP_ITEMS, 3),
-            b"waves" => (Occupancy::most_waves(target), 1),
+            b"waves" => (MOST_WAVES, 1),
             b"vgprs" => (Occupancy::vgprs_for(target, 1), 1),
             b"sgprs" => (super::allocate::MOST_SGPRS, 1),
             b"unshared" => return self.header().map(|header| header.is_unshared = true),
@@ -253,7 +255,7 @@ impl Assembler<'_> {
                 ));
             }
             b"group" => header.group = Some(numbers),
-            b"waves" => header.waves = Some(numbers[0]),
+            b"waves" => header.waves = Some(numbers[0].min(Occupancy::most_waves(target))),
             _ => header.budget[usize::from(name == b"vgprs")] = Some(numbers[0]),
         }
         Ok(())
@@ -265,9 +267,12 @@ impl Assembler<'_> {
         let found = Field::ALL
             .iter()
             .find(|field| field.directive() == Some(name));
-        let Some(&field) =
-            found.filter(|field| !matches!(field, GroupSegmentSize | KernargSize | UserSgprCount))
-        else {
+        let Some(&field) = found.filter(|field| {
+            !matches!(
+                field,
+                GroupSegmentSize | KernargSize | UserSgprCount | Wave32
+            )
+        }) else {
             return fail("this is no setting that a `kernel` leaves to its source");
         };
         cursor.word();

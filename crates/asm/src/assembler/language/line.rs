@@ -52,12 +52,14 @@ impl Line {
         (self.stand_ins.iter()).map(|(stand_in, actual)| actual.span(stand_in.count))
     }
 
-    /// Its text, with registers placed as `place` says, and `label` as its destination.
+    /// Its text, with registers placed as `place` says, and `label` as its destination. `delay` is
+    /// the bytes that were inserted since an `s_getpc_b64`, which a relative address must allow for.
     pub fn text(
         &self,
         target: Target,
         place: impl Fn(Register) -> Register,
         label: Option<&str>,
+        delay: u32,
     ) -> Result<String> {
         let mut instruction = self.instruction;
         for operand in instruction.dst.iter_mut().chain(&mut instruction.src) {
@@ -74,7 +76,10 @@ impl Line {
             .print(&mut buffer);
         let mut text = String::from_utf8_lossy(&buffer[..printed.length]).into_owned();
         if let Some(name) = label.or(self.symbolic.as_deref()) {
-            text.replace_range(printed.number, name);
+            match delay > 0 && name.contains("rel32@") {
+                true => text.replace_range(printed.number, &format!("{name}+{delay}")),
+                false => text.replace_range(printed.number, name),
+            }
         }
         Ok(text)
     }
@@ -257,8 +262,12 @@ impl Assembler<'_> {
             self.report_statement(Severity::Warning, statement, warning);
         }
         let decoded = wavesmith_isa::decode(target, &parsed.code);
+        let instruction = decoded.or_else(|error| fail(error.to_string()))?.0;
+        if instruction.more_addresses != [0; _] && !stand_ins.is_empty() {
+            return fail("an instruction with a list of addresses takes only numbered registers");
+        }
         Ok(Line {
-            instruction: decoded.or_else(|error| fail(error.to_string()))?.0,
+            instruction,
             stand_ins,
             symbolic: deferred
                 .filter(|_| parsed.fixup.is_some())

@@ -14,19 +14,19 @@ fn source_line(line: Line) -> SourceLine {
     }
 }
 
-/// For each slot, the SGPRs and the VGPRs that are taken.
-fn live_counts(ranges: &[LiveRange], slots: usize) -> Vec<[u32; 2]> {
-    let mut changes = vec![[0i32; 2]; slots + 1];
+/// For each slot, the registers of each file that are taken.
+fn live_counts(ranges: &[LiveRange], slots: usize) -> Vec<[u32; 3]> {
+    let mut changes = vec![[0i32; 3]; slots + 1];
     for range in ranges.iter().filter(|range| range.register.is_general()) {
         let file = range.register.file() as usize;
         changes[range.slots.start as usize][file] += 1;
         changes[range.slots.end as usize][file] -= 1;
     }
-    let add = |live: &mut [u32; 2], change: [i32; 2]| {
-        *live = [0, 1].map(|file| live[file].wrapping_add_signed(change[file]));
+    let add = |live: &mut [u32; 3], change: [i32; 3]| {
+        *live = [0, 1, 2].map(|file| live[file].wrapping_add_signed(change[file]));
         Some(*live)
     };
-    changes.into_iter().scan([0; 2], add).collect()
+    changes.into_iter().scan([0; 3], add).collect()
 }
 
 fn variable_map(variable: &Variable, placement: &Placement, offsets: &[u32]) -> VariableMap {
@@ -72,6 +72,7 @@ impl Assembler<'_> {
                 .collect(),
             live_sgprs: live[0][0].max(live[1][0]),
             live_vgprs: live[0][1].max(live[1][1]),
+            live_accumulators: live[0][2].max(live[1][2]),
         });
         let variables = (program.variables.iter())
             .filter(|variable| variable.origin != Origin::Generated)

@@ -92,6 +92,7 @@ pub fn is_opening_word(word: &[u8]) -> bool {
                 | b"print"
                 | b"vector"
                 | b"scalar"
+                | b"accumulator"
                 | b"mask"
                 | b"lds"
         )
@@ -211,7 +212,9 @@ impl Assembler<'_> {
             b"kernel" => self.kernel(cursor, reader),
             b"automatic" => self.region(false, cursor, reader),
             b"manual" => self.region(true, cursor, reader),
-            kind @ (b"vector" | b"scalar" | b"mask") => self.declare_variables(kind, cursor),
+            kind @ (b"vector" | b"scalar" | b"accumulator" | b"mask") => {
+                self.declare_variables(kind, cursor)
+            }
             b"lds" => self.declare_lds(cursor),
             b"table" => self.declare_table(cursor),
             b"else" => fail("`else` belongs on the line of the `}` before it"),

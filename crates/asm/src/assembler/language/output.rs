@@ -18,21 +18,19 @@ use wavesmith_flow::{
     missing_waits,
 };
 use wavesmith_hsaco::{Field, KernelDescriptor, ReservedSgprs};
-use wavesmith_isa::{Op, Target, sreg};
+use wavesmith_isa::{Features, Op, Target, sreg, vreg};
 
-/// `s_nop` counts this far on every target.
-const LONGEST_NOP: u8 = 8;
 /// Where a listing's comments start.
 const COMMENT_COLUMN: usize = 56;
 
 /// What goes before an item.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Default)]
 struct Inserted {
     counts: Counts,
     /// The item that the wait is for.
     awaited: usize,
-    wait_states: u8,
-    hazard: &'static str,
+    /// Each instruction that cures a hazard, with the hazard's name.
+    cures: Vec<(String, &'static str)>,
 }
 
 /// Drops the items that turn out not to be needed.
@@ -65,14 +63,14 @@ fn settle_items(program: &mut Program) {
 
 fn budget(target: Target, header: &Header, file: File, reserved: ReservedSgprs) -> Budget {
     let for_waves = |waves| match file {
-        File::Vector => Some(Occupancy::vgprs_for(target, waves)),
+        File::Vector | File::Accumulator => Some(Occupancy::vgprs_for(target, waves)),
         File::Scalar => {
             Occupancy::sgprs_for(target, waves).map(|count| count - reserved.count(target))
         }
     };
     let all = for_waves(1).unwrap_or(MOST_SGPRS.min(max_sgprs(target) - reserved.count(target)));
     let items = header.group.map_or(1, |group| group.iter().product());
-    let stated = header.budget[file as usize];
+    let stated = header.budget[usize::from(file != File::Scalar)];
     let limits = [
         (Some(all), format!("that {} has", target.processor.name)),
         (
@@ -103,6 +101,32 @@ fn budget(target: Target, header: &Header, file: File, reserved: ReservedSgprs) 
             registers: all,
             reason: String::new(),
         })
+}
+
+/// What a file may have of a budget that VGPRs and accumulation registers share.
+fn share(target: Target, whole: Budget, accumulators: u32) -> Budget {
+    if target.has(Features::UNIFIED_REGISTERS) && accumulators > 0 {
+        let left = (whole.registers - accumulators) & !3;
+        let reason = format!(
+            "that {accumulators} accumulation registers leave of the {} {}",
+            whole.registers, whole.reason
+        );
+        return share(
+            target,
+            Budget {
+                registers: left,
+                reason,
+            },
+            0,
+        );
+    }
+    match whole.registers > vreg::ACCUMULATORS.into() {
+        true => Budget {
+            registers: vreg::ACCUMULATORS.into(),
+            reason: "that instructions can name".into(),
+        },
+        false => whole,
+    }
 }
 
 fn reserved_sgprs(program: &Program, descriptor: &KernelDescriptor) -> ReservedSgprs {
@@ -161,7 +185,10 @@ fn insertions(
     for hazard in missing_wait_states(target, &padded, &Graph::of(&padded)) {
         let inserted =
             &mut inserted[positions.partition_point(|&position| position < hazard.second)];
-        (inserted.wait_states, inserted.hazard) = (hazard.missing, hazard.rule.name);
+        let cure = hazard.cure(target, &padded[hazard.second]).into_iter();
+        inserted
+            .cures
+            .extend(cure.map(|text| (text, hazard.rule.name)));
     }
     inserted
 }
@@ -196,13 +223,14 @@ impl Assembler<'_> {
             ..Default::default()
         };
         let (reserved, mut findings) = (reserved_sgprs(&program, &descriptor), Vec::new());
-        for file in [File::Scalar, File::Vector] {
-            match allocate(
-                &program,
-                &placement.ranges,
-                file,
-                &budget(program.target, header, file, reserved),
-            ) {
+        for file in [File::Scalar, File::Accumulator, File::Vector] {
+            let whole = budget(program.target, header, file, reserved);
+            let budget = share(
+                program.target,
+                whole,
+                placement.files[File::Accumulator as usize].count,
+            );
+            match allocate(&program, &placement.ranges, file, &budget) {
                 Ok(allocation) => placement.files[file as usize] = allocation,
                 Err(finding) => findings.push(*finding),
             }
@@ -211,7 +239,7 @@ impl Assembler<'_> {
         let inserted = insertions(&program, steps, &graph, &placement);
         self.begin_code(header)?;
         let offsets = self.write_code(&program, &placement, &inserted)?;
-        let [sgprs, vgprs] = [0, 1].map(|file| placement.files[file].count);
+        let [sgprs, vgprs, accumulators] = placement.files.each_ref().map(|file| file.count);
         self.describe_kernel(
             &program,
             header,
@@ -219,6 +247,7 @@ impl Assembler<'_> {
             Usage {
                 sgprs,
                 vgprs,
+                accumulators,
                 reserved,
             },
         )?;
@@ -255,9 +284,10 @@ impl Assembler<'_> {
         inserted: &[Inserted],
     ) -> Result<Vec<u32>> {
         let (outer, start) = (self.sources.line, self.sections.address().offset);
-        let (mut offsets, mut shown) = (Vec::new(), None);
+        let (mut offsets, mut shown, mut delay) = (Vec::new(), None, None);
         for (item, inserted) in program.items.iter().zip(inserted) {
-            offsets.push(self.sections.address().offset - start);
+            let before = self.sections.address().offset;
+            offsets.push(before - start);
             self.sources.line = item.location.line;
             let is_code = item.line().is_some() || !inserted.counts.is_empty();
             if is_code
@@ -266,7 +296,15 @@ impl Assembler<'_> {
             {
                 self.echo_source(item.location);
             }
-            let result = self.write_item(program, placement, item, inserted);
+            let result = self.write_inserted(program, inserted).and_then(|()| {
+                delay = delay.map(|bytes| bytes + self.sections.address().offset - before);
+                self.write_item(program, placement, item, delay.unwrap_or(0))
+            });
+            match item.kind {
+                Kind::Label(_) => delay = None,
+                _ if item.step.op == Some(Op::s_getpc_b64) => delay = Some(0),
+                _ => {}
+            }
             self.sources.line = outer;
             if let Err(mistake) = result {
                 self.report_findings(vec![Finding::new(item.location, mistake.message)])?;
@@ -287,33 +325,38 @@ impl Assembler<'_> {
         self.echo(comment.replace(char::is_control, " ").as_bytes());
     }
 
-    fn write_item(
-        &mut self,
-        program: &Program,
-        placement: &Placement,
-        item: &Item,
-        inserted: &Inserted,
-    ) -> Result {
+    fn write_inserted(&mut self, program: &Program, inserted: &Inserted) -> Result {
         if !inserted.counts.is_empty() {
             let line = program.items[inserted.awaited].location.line.number;
             for wait in inserted.counts.instructions(program.target) {
                 self.write_instruction(wait, || format!("inserted, for line {line}"))?;
             }
         }
-        for done in (0..inserted.wait_states).step_by(LONGEST_NOP.into()) {
-            let count = (inserted.wait_states - done).min(LONGEST_NOP);
-            self.write_instruction(format!("s_nop {}", count - 1), || {
-                format!("inserted: {}", inserted.hazard)
-            })?;
+        for (text, hazard) in &inserted.cures {
+            self.write_instruction(text.clone(), || format!("inserted: {hazard}"))?;
         }
+        Ok(())
+    }
+
+    fn write_item(
+        &mut self,
+        program: &Program,
+        placement: &Placement,
+        item: &Item,
+        delay: u32,
+    ) -> Result {
         match &item.kind {
             Kind::Marker => Ok(()),
             Kind::Label(label) => self.generate(&format!("{}:", program.labels[label.0])),
             Kind::Alignment(directive) => self.generate(directive),
             Kind::Instruction(line) => {
                 let label = item.destination.map(|label| &*program.labels[label.0]);
-                let text =
-                    line.text(program.target, |register| placement.place(register), label)?;
+                let text = line.text(
+                    program.target,
+                    |register| placement.place(register),
+                    label,
+                    delay,
+                )?;
                 self.write_instruction(text, || {
                     let name = |registers: wavesmith_flow::Registers| {
                         let place = placement.place(registers.first).span(registers.count);

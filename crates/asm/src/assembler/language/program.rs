@@ -87,7 +87,7 @@ pub struct Program {
     pub items: Vec<Item>,
     pub variables: Vec<Variable>,
     /// For each file, the variable that each virtual register belongs to.
-    owners: [Vec<u32>; 2],
+    owners: [Vec<u32>; 3],
     /// Variables whose declaration a branch may pass by.
     pub skippable: RegisterSet,
     pub has_written_branch: bool,

@@ -5,12 +5,15 @@ use super::types::{Class, Data, Space, Type};
 use super::value::{Held, Value};
 use super::{Assembler, forms};
 use crate::text::Result;
-use wavesmith_flow::{File, RegisterSet};
+use wavesmith_flow::{File, Register, RegisterSet};
 use wavesmith_hsaco::{Field, KernelAbi, KernelDescriptor, Layout, SgprValue};
+use wavesmith_isa::{Features, sreg};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Input {
     LocalId(usize),
+    /// All three, where one VGPR starts with them.
+    PackedLocalIds,
     GroupId(usize),
     GlobalId(usize),
     GroupSize(usize),
@@ -44,6 +47,13 @@ const NAMES: [(&str, Input); 23] = {
 /// Where an AQL packet has its three 16-bit group sizes, and its three 32-bit grid sizes.
 const PACKET_GROUP_SIZES: usize = 4;
 const PACKET_GRID_SIZES: usize = 12;
+/// The trap registers that start with a group's ids, where they do.
+const GROUP_ID_X: u8 = 9;
+const GROUP_IDS_Y_Z: u8 = 7;
+const U16: Data = Data {
+    bytes: 2,
+    ..Data::U32
+};
 
 impl Input {
     pub fn named(name: &str) -> Option<Self> {
@@ -103,7 +113,7 @@ impl Assembler<'_> {
             return Ok(held.into());
         }
         let (file, ty) = match input {
-            LocalId(_) | GlobalId(_) | LocalIndex | LaneId | Constant(_) => {
+            LocalId(_) | PackedLocalIds | GlobalId(_) | LocalIndex | LaneId | Constant(_) => {
                 (File::Vector, Type::U32)
             }
             KernargPointer | DispatchPointer | QueuePointer => {
@@ -114,7 +124,7 @@ impl Assembler<'_> {
         let name = NAMES
             .iter()
             .find(|row| row.1 == input)
-            .map_or("constant", |row| row.0);
+            .map_or("(given)", |row| row.0);
         let held = self.add_variable(name, (file, ty, None), Origin::Given)?;
         self.header()?.inputs.push((input, held));
         self.in_prologue(|this| this.compute(input, held))?;
@@ -123,8 +133,28 @@ impl Assembler<'_> {
 
     fn compute(&mut self, input: Input, held: Held) -> Result {
         use Input::*;
-        let result = Value::from(held);
+        let (result, target) = (Value::from(held), self.program()?.target);
         match input {
+            LocalId(axis) if target.has(Features::PACKED_WORK_ITEM_IDS) => {
+                let (ids, bits) = (
+                    self.input(PackedLocalIds)?,
+                    i64::from(KernelAbi::PACKED_ID_BITS),
+                );
+                self.emit(
+                    "v_bfe_u32",
+                    &[result, ids, (bits * axis as i64).into(), bits.into()],
+                )
+                .map(drop)
+            }
+            GroupId(axis) if target.has(Features::ARCHITECTED_GROUP_IDS) => {
+                let trap = |number: u8| {
+                    Held::plain(Register::new(File::Scalar, (sreg::TTMP + number).into()).span(1))
+                };
+                match axis {
+                    0 => self.mov(held, &trap(GROUP_ID_X).into()),
+                    _ => self.extract(held, trap(GROUP_IDS_Y_Z), 2 * (axis as u32 - 1), U16),
+                }
+            }
             GlobalId(axis) => {
                 let (first, local) = (self.first_in_group(axis)?, self.input(LocalId(axis))?);
                 self.add_or_subtract(false, held, &first, &local)
@@ -132,15 +162,7 @@ impl Assembler<'_> {
             GroupSize(axis) => {
                 let offset = PACKET_GROUP_SIZES + 2 * axis;
                 self.load_word(held, DispatchPointer, offset / 4)?;
-                self.extract(
-                    held,
-                    held,
-                    offset as u32 % 4,
-                    Data {
-                        bytes: 2,
-                        ..Data::U32
-                    },
-                )
+                self.extract(held, held, offset as u32 % 4, U16)
             }
             GridSize(axis) => self.load_word(held, DispatchPointer, PACKET_GRID_SIZES / 4 + axis),
             LocalSize(axis) => {
@@ -184,7 +206,7 @@ impl Assembler<'_> {
         let place = self
             .input(pointer)?
             .place(&(4 * dword as i64).into(), None)?;
-        self.load(held, &place, "")
+        self.load(held, &place, forms::Policy::default())
     }
 
     fn extract(&mut self, held: Held, dword: Held, byte: u32, data: Data) -> Result {
@@ -289,14 +311,24 @@ impl Assembler<'_> {
                 );
             }
         }
-        descriptor.set(
-            Field::UserSgprCount,
-            KernelAbi::enabled_user_sgprs(&descriptor, target).into(),
-        );
+        let user = KernelAbi::enabled_user_sgprs(&descriptor, target);
+        let fewest = self.program()?.abilities.fewest_initial_sgprs;
+        let system = [
+            Field::GroupIdX,
+            Field::GroupIdY,
+            Field::GroupIdZ,
+            Field::GroupInfo,
+        ];
+        let system = system.into_iter().filter(|&field| descriptor.is_set(field));
+        let padded = user.max(fewest.saturating_sub(system.count() as u32));
+        descriptor.set(Field::UserSgprCount, padded.into());
         let abi = KernelAbi::new(&descriptor, target);
         for variable in &mut self.program()?.variables {
             match inputs.iter().find(|(_, held)| *held == variable.held) {
-                Some((Input::LocalId(axis), _)) => variable.pin = Some(*axis as u32),
+                Some((Input::LocalId(axis), _)) if abi.packed_work_item_ids == 0 => {
+                    variable.pin = Some(*axis as u32)
+                }
+                Some((Input::PackedLocalIds, _)) => variable.pin = Some(0),
                 Some((input, _)) => {
                     let value = input.initial_sgprs().map(|(_, value)| value);
                     let initial = abi

@@ -164,6 +164,6 @@ impl Assembler<'_> {
             (!digits.is_empty() || next == b'[') && !self.is_defined(name)
         };
         self.is_language_name(stem)
-            || wants_registers && builtins::numbered_register(name).is_some_and(is_register)
+            || wants_registers && self.numbered_register(name).is_some_and(is_register)
     }
 }

@@ -163,7 +163,12 @@ impl Held {
         self.registers.count
     }
 
+    /// Whether each lane has its own.
     pub fn is_vector(self) -> bool {
+        self.registers.file() != File::Scalar
+    }
+
+    pub fn is_in_vgprs(self) -> bool {
         self.registers.file() == File::Vector
     }
 
@@ -206,11 +211,11 @@ impl Held {
     }
 
     pub fn describe(self) -> String {
-        let kind = if self.is_vector() { "vector" } else { "scalar" };
+        let kind = ["a scalar", "a vector", "an accumulator"][self.registers.file() as usize];
         match (self.ty, self.stride) {
-            (_, Some(_)) => format!("a {kind} array of {} registers", self.count()),
+            (_, Some(_)) => format!("{kind} array of {} registers", self.count()),
             (Type::Mask, _) => "a lane mask".into(),
-            (ty, _) => format!("a {kind} {ty}"),
+            (ty, _) => format!("{kind} {ty}"),
         }
     }
 }

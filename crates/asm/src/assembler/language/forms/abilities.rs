@@ -1,7 +1,8 @@
 //! What a target offers to the forms. Most of it is asked of the instruction parser, so a new target
 //! answers for itself.
 
-use wavesmith_isa::{Features, Instruction, NumbersOnly, Op, Target};
+use super::caches::Caches;
+use wavesmith_isa::{Features, Generation, Instruction, NumbersOnly, Op, Target};
 
 /// The instructions that reach global memory.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -33,6 +34,15 @@ pub struct Abilities {
     pub vector_alignment: u32,
     pub has_dpp: bool,
     pub has_lds_limit: bool,
+    pub caches: Caches,
+    /// `ds_bpermute_b32` reaches all of a wave's lanes.
+    pub has_permute: bool,
+    /// `s_getpc_b64` leaves an address's highest 16 bits zero.
+    pub has_unsigned_pc: bool,
+    /// A 64-bit shift misreads its count from the last VGPR that the wave has.
+    pub has_shift_bug: bool,
+    /// A wave's first SGPRs are set wrongly unless it asks for so many.
+    pub fewest_initial_sgprs: u32,
 }
 
 fn parse(target: Target, text: &str) -> Option<Instruction> {
@@ -72,6 +82,7 @@ impl Abilities {
             )
             .is_some()
         };
+        let (generation, caches) = (target.generation(), Caches::of(target));
         Self {
             global_access,
             global_offset: [4095, 2047].into_iter().find(takes).unwrap_or(0),
@@ -88,6 +99,15 @@ impl Abilities {
             vector_alignment: attempt(Op::ds_read_b64, "v[1:2], v0").map_or(2, |_| 1),
             has_dpp: attempt(Op::v_mov_b32, "v0, v0 quad_perm:[0,1,2,3]").is_some(),
             has_lds_limit: target.has(Features::LDS_LIMIT_IN_M0),
+            caches,
+            has_permute: match caches {
+                Caches::Rdna1 | Caches::Rdna3 => target.wave_lanes == 32,
+                _ => Op::ds_bpermute_b32.exists_on(target),
+            },
+            has_unsigned_pc: generation == Generation::Gfx12,
+            has_shift_bug: caches == Caches::Cdna2,
+            fewest_initial_sgprs: 16
+                * u32::from(generation == Generation::Gfx11 && target.wave_lanes == 32),
         }
     }
 }

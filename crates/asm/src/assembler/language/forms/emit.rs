@@ -204,7 +204,7 @@ impl Assembler<'_> {
     pub(super) fn in_vgprs(&mut self, value: &Value, data: Data) -> Result<Held> {
         let dwords = data.size().div_ceil(4);
         match *value {
-            Value::Held(held) if held.is_vector() && held.count() == dwords => Ok(held),
+            Value::Held(held) if held.is_in_vgprs() && held.count() == dwords => Ok(held),
             _ => {
                 let copy = Held {
                     ty: Type::Data(data),

@@ -1,6 +1,7 @@
 //! Global memory. Addresses are computed in 64 bits, so an index is right for a buffer of any size.
 
 use super::abilities::GlobalAccess;
+use super::caches::{Policy, Transfer};
 use super::memory::{offset_modifier, pieces, spoils};
 use crate::assembler::Assembler;
 use crate::assembler::language::fail;
@@ -84,11 +85,16 @@ impl Assembler<'_> {
             Base::Table(label) => {
                 let base = self.temporary(File::Scalar, 2)?;
                 self.emit("s_getpc_b64", &[base.into()])?;
+                let (high, mut distance) = (Value::from(base.part(1, 1)), 4);
+                if self.program()?.abilities.has_unsigned_pc {
+                    self.emit("s_sext_i32_i16", &[high.clone(), high])?;
+                    distance += 4;
+                }
                 // Each literal lies so far from the address that `s_getpc_b64` gives.
-                for (dword, (name, suffix)) in
-                    (0..).zip([("s_add_u32", "lo+4"), ("s_addc_u32", "hi+12")])
+                for (dword, (name, half)) in (0..).zip([("s_add_u32", "lo"), ("s_addc_u32", "hi")])
                 {
-                    let (part, literal) = (base.part(dword, 1), format!("{label}@rel32@{suffix}"));
+                    let part = base.part(dword, 1);
+                    let literal = format!("{label}@rel32@{half}+{}", distance + 8 * dword);
                     self.emit(name, &[part.into(), part.into(), literal.as_str().into()])?;
                 }
                 base
@@ -211,10 +217,19 @@ impl Assembler<'_> {
         loads: bool,
         data: Held,
         place: &Place,
-        flags: &str,
+        policy: Policy,
     ) -> Result {
         let pieces = pieces(data, place, WIDEST_VECTOR)?;
-        let highest = self.program()?.abilities.global_offset;
+        let abilities = self.program()?.abilities;
+        let transfer = if loads {
+            Transfer::Load
+        } else {
+            Transfer::Store
+        };
+        let (highest, flags) = (
+            abilities.global_offset,
+            abilities.caches.modifiers(policy, transfer),
+        );
         let mut address =
             self.vector_address(place, pieces[pieces.len() - 1].offset.min(highest))?;
         if let Some(vector) = address
@@ -251,7 +266,7 @@ impl Assembler<'_> {
                 true => address.instruction(&format!("load_{size}"), Some(piece.data), None),
                 false => address.instruction(&format!("store_{size}"), None, Some(piece.data)),
             };
-            self.emit_with(&name, &operands, &(modifiers + flags))?;
+            self.emit_with(&name, &operands, &(modifiers + &flags))?;
         }
         Ok(())
     }
@@ -294,11 +309,16 @@ impl Assembler<'_> {
             if dwords == 2 { "_x2" } else { "" }
         );
         let (name, operands, modifiers) = address.instruction(&operation, old, Some(data));
-        self.emit_with(&name, &operands, &(modifiers + old.map_or("", |_| " glc")))?;
+        let flags = self
+            .program()?
+            .abilities
+            .caches
+            .atomic_modifiers(old.is_some());
+        self.emit_with(&name, &operands, &(modifiers + flags))?;
         returns_in_data.map_or(Ok(()), |old| self.mov(old, &data.part(0, dwords).into()))
     }
 
-    pub(super) fn scalar_load(&mut self, result: Held, place: &Place, flags: &str) -> Result {
+    pub(super) fn scalar_load(&mut self, result: Held, place: &Place, policy: Policy) -> Result {
         let (pieces, abilities) = (
             pieces(result, place, WIDEST_SCALAR)?,
             self.program()?.abilities,
@@ -325,7 +345,7 @@ impl Assembler<'_> {
             self.emit_with(
                 &name,
                 &[piece.data.into(), base.into(), units.into()],
-                flags,
+                &abilities.caches.modifiers(policy, Transfer::ScalarLoad),
             )?;
         }
         Ok(())

@@ -7,7 +7,6 @@ use crate::assembler::language::types::Data;
 use crate::assembler::language::value::{Held, Value};
 use crate::text::Result;
 use wavesmith_flow::File;
-use wavesmith_isa::Op;
 
 /// `ds_swizzle_b32` works within groups of so many lanes.
 const SWIZZLE_LANES: i64 = 32;
@@ -43,7 +42,7 @@ impl Assembler<'_> {
     pub(super) fn shuffle(&mut self, result: Held, value: Held, lane: &Value) -> Result {
         let (mut pairs, lane) = (pairs(result, value)?, self.in_vgprs(lane, Data::U32)?);
         let selector = Value::from(self.temporary(File::Vector, 1)?);
-        if self.has(Op::ds_bpermute_b32)? {
+        if self.program()?.abilities.has_permute {
             self.emit("v_lshlrev_b32", &[selector.clone(), 2.into(), lane.into()])?;
             return pairs.try_for_each(|[result, value]| {
                 self.emit("ds_bpermute_b32", &[result, selector.clone(), value])

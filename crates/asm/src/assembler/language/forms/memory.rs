@@ -1,5 +1,6 @@
 //! Loads, stores and atomics: what all memory has in common, and LDS.
 
+use super::Policy;
 use super::abilities::ByteSelect;
 use crate::assembler::Assembler;
 use crate::assembler::language::fail;
@@ -9,6 +10,7 @@ use crate::assembler::language::types::{Class, Data, Space};
 use crate::assembler::language::value::{Base, Held, Index, Place, Value};
 use crate::text::Result;
 use wavesmith_flow::File;
+use wavesmith_isa::{Features, Op};
 
 /// The highest constant offset of an LDS instruction.
 const LDS_OFFSET: i64 = 0xffff;
@@ -96,22 +98,23 @@ impl Assembler<'_> {
         &mut self,
         result: Held,
         place: &Place,
-        flags: &str,
+        policy: Policy,
     ) -> Result {
         match (place.space(), result.is_vector()) {
-            (Space::Global, true) => self.global_transfer(true, result, place, flags),
-            (Space::Global, false) => self.scalar_load(result, place, flags),
-            (Space::Local, true) => self.lds_transfer(true, result, place, flags),
+            (Space::Global, true) => self.global_transfer(true, result, place, policy),
+            (Space::Global, false) => self.scalar_load(result, place, policy),
+            (Space::Local, true) => self.lds_transfer(true, result, place, policy),
             (Space::Local, false) => fail("only a vector can be loaded from LDS"),
         }
     }
 
-    pub(super) fn store(&mut self, place: &Place, value: &Value, flags: &str) -> Result {
+    pub(super) fn store(&mut self, place: &Place, value: &Value, policy: Policy) -> Result {
         if matches!(place.base, Base::Table(_)) {
             return fail("a table can only be read");
         }
+        let is_unified = self.program()?.target.has(Features::UNIFIED_REGISTERS);
         let data = match *value {
-            Value::Held(held) if held.is_vector() => held,
+            Value::Held(held) if held.is_in_vgprs() || held.is_vector() && is_unified => held,
             Value::Held(held) => {
                 let copy = self.temporary(File::Vector, held.count())?;
                 self.mov(copy, value).map(|()| copy)?
@@ -119,8 +122,8 @@ impl Assembler<'_> {
             _ => self.in_vgprs(value, place.element.unwrap_or(Data::U32))?,
         };
         match place.space() {
-            Space::Global => self.global_transfer(false, data, place, flags),
-            Space::Local => self.lds_transfer(false, data, place, flags),
+            Space::Global => self.global_transfer(false, data, place, policy),
+            Space::Local => self.lds_transfer(false, data, place, policy),
         }
     }
 
@@ -148,14 +151,18 @@ impl Assembler<'_> {
         if place.space() == Space::Global {
             return self.global_atomic(operation, element, old, place, values);
         }
-        let values: Vec<_> = values
+        let mut values: Vec<_> = values
             .iter()
             .map(|value| self.in_vgprs(value, element))
             .collect::<Result<_>>()?;
         pieces(values[0], place, 2)?;
         let (stem, letter) = match operation {
             "swap" => ("wrxchg", 'b'),
-            "cmpswap" => ("cmpst", 'b'),
+            "cmpswap" if self.has(Op::ds_cmpst_b32)? => ("cmpst", 'b'),
+            "cmpswap" => {
+                values.reverse();
+                ("cmpstore", 'b')
+            }
             "min" | "max" => (operation, element.class.letter()),
             "add" | "sub" => (operation, 'u'),
             _ => (operation, 'b'),
@@ -188,8 +195,8 @@ impl Assembler<'_> {
         }
     }
 
-    fn lds_transfer(&mut self, loads: bool, data: Held, place: &Place, flags: &str) -> Result {
-        if !flags.is_empty() {
+    fn lds_transfer(&mut self, loads: bool, data: Held, place: &Place, policy: Policy) -> Result {
+        if policy != Policy::default() {
             return fail("LDS has no cache to control");
         }
         let base_alignment: i64 = match place.base {

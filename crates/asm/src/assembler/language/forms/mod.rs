@@ -4,6 +4,7 @@
 
 mod abilities;
 mod arithmetic;
+mod caches;
 mod emit;
 mod global;
 mod lanes;
@@ -11,17 +12,17 @@ mod memory;
 mod moves;
 
 pub use abilities::Abilities;
+pub use caches::Policy;
 pub use memory::open_lds;
 
-use super::program::Kind;
 use super::value::Value;
 use super::{Assembler, fail, within};
 use crate::text::{Cursor, Result};
+use caches::Caches;
 use std::ops::RangeInclusive;
-use wavesmith_flow::Step;
 
 /// Gets its operands, and the cache flags that follow them.
-type Expand = fn(&mut Assembler, &[Value], &str) -> Result;
+type Expand = fn(&mut Assembler, &[Value], Policy) -> Result;
 
 pub struct Form {
     name: &'static str,
@@ -63,8 +64,8 @@ static FORMS: &[Form] = &[
     form("rotl", SHIFT, 3..=3, |this, o, _| this.rotate(true, o[0].held()?, &o[1], &o[2])),
     form("rotr", SHIFT, 3..=3, |this, o, _| this.rotate(false, o[0].held()?, &o[1], &o[2])),
     form("address", "POINTER, PLACE", 2..=2, |this, o, _| this.address_of(o[0].held()?, memory::place(&o[1])?)),
-    form("load", "RESULT, PLACE", 2..=2, |this, o, flags| this.load(o[0].held()?, memory::place(&o[1])?, flags)),
-    form("store", "PLACE, VALUE", 2..=2, |this, o, flags| this.store(memory::place(&o[0])?, &o[1], flags)),
+    form("load", "RESULT, PLACE", 2..=2, |this, o, policy| this.load(o[0].held()?, memory::place(&o[1])?, policy)),
+    form("store", "PLACE, VALUE", 2..=2, |this, o, policy| this.store(memory::place(&o[0])?, &o[1], policy)),
     form("atomic_add", ATOMIC, 2..=3, |this, o, _| this.atomic("add", o, 1)),
     form("atomic_sub", ATOMIC, 2..=3, |this, o, _| this.atomic("sub", o, 1)),
     form("atomic_and", ATOMIC, 2..=3, |this, o, _| this.atomic("and", o, 1)),
@@ -77,8 +78,8 @@ static FORMS: &[Form] = &[
     form("shuffle", "RESULT, VALUE, LANE", 3..=3, |this, o, _| this.shuffle(o[0].held()?, o[1].held()?, &o[2])),
     form("shuffle_xor", "RESULT, VALUE, BITS", 3..=3, |this, o, _| this.shuffle_xor(o[0].held()?, o[1].held()?, &o[2])),
     form("lane_number", "RESULT", 1..=1, |this, o, _| this.count_lanes(o[0].held()?)),
-    form("barrier", "", 0..=0, |this, _, _| this.synchronise(&["s_barrier"])),
-    form("fence", "", 0..=0, |this, _, _| this.synchronise(&["buffer_wbinvl1"])),
+    form("barrier", "", 0..=0, |this, _, _| this.synchronise(Caches::barrier)),
+    form("fence", "", 0..=0, |this, _, _| this.synchronise(Caches::fence)),
 ];
 
 impl Form {
@@ -95,15 +96,14 @@ impl Assembler<'_> {
     pub(super) fn form(&mut self, form: &Form, cursor: &mut Cursor) -> Result {
         let start = cursor.start();
         let operands = self.evaluate_all(cursor, 0)?;
-        let (span, mut flags) = (cursor.span_from(start), String::new());
-        for flag in ["glc", "slc"]
-            .into_iter()
-            .filter(|_| matches!(form.name, "load" | "store"))
-        {
-            if cursor.eat_word(flag) {
-                flags = format!("{flags} {flag}");
-            }
-        }
+        let (span, has_flags) = (
+            cursor.span_from(start),
+            matches!(form.name, "load" | "store"),
+        );
+        let policy = Policy {
+            is_coherent: has_flags && cursor.eat_word("glc"),
+            is_streaming: has_flags && cursor.eat_word("slc"),
+        };
         cursor.expect_end()?;
         if !form.count.contains(&operands.len()) {
             return fail(format!(
@@ -111,14 +111,6 @@ impl Assembler<'_> {
                 [form.name, form.operands].join(" ").trim_end()
             ));
         }
-        (form.expand)(self, &operands, &flags).map_err(within(span))
-    }
-
-    /// Waits for all of the wave's memory accesses, and then runs these instructions.
-    fn synchronise(&mut self, names: &[&str]) -> Result {
-        self.push_item(Kind::Marker, Step::fence())?;
-        names
-            .iter()
-            .try_for_each(|name| self.emit(name, &[]).map(drop))
+        (form.expand)(self, &operands, policy).map_err(within(span))
     }
 }

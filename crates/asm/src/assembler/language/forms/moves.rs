@@ -84,17 +84,27 @@ impl Assembler<'_> {
                 {
                     dwords.reverse();
                 }
-                let name = if result.is_vector() {
-                    "v_mov_b32"
-                } else {
-                    "s_mov_b32"
-                };
-                dwords.into_iter().try_for_each(|(index, dword)| {
-                    self.emit(name, &[result.part(index, 1).into(), dword])
-                        .map(drop)
-                })
+                (dwords.into_iter())
+                    .try_for_each(|(index, dword)| self.move_dword(result.part(index, 1), dword))
             }
         }
+    }
+
+    fn move_dword(&mut self, result: Held, mut value: Value) -> Result {
+        let source = value.held().ok().map(|held| held.registers.file());
+        let name = match (result.registers.file(), source == Some(File::Accumulator)) {
+            (File::Scalar, _) => "s_mov_b32",
+            (File::Vector, false) => "v_mov_b32",
+            (File::Vector, true) => "v_accvgpr_read_b32",
+            (File::Accumulator, true) if self.has(Op::v_accvgpr_mov_b32)? => "v_accvgpr_mov_b32",
+            (File::Accumulator, _) => {
+                if !matches!(value, Value::Integer(number) if INLINE.contains(&number)) {
+                    value = self.in_vgprs(&value, Data::U32)?.into();
+                }
+                "v_accvgpr_write_b32"
+            }
+        };
+        self.emit(name, &[result.into(), value]).map(drop)
     }
 
     /// Reads or writes the dwords of an element that an SGPR chooses.
