@@ -34,7 +34,9 @@ impl Encoded<'_> {
                 || dwords == 0
                 || slot.can_span(meaning, slot.code(self.word), dwords) && !lacks_literal
         };
-        self.form.slots.iter().all(exists) && self.check_modifiers().is_ok()
+        // The hardware runs a dual instruction whose sources share a bank.
+        let is_dual = self.form.format == Format::Vopd;
+        self.form.slots.iter().all(exists) && (is_dual || self.check_modifiers().is_ok())
     }
 
     #[inline]

@@ -140,15 +140,19 @@ impl Minifloat {
         let exponent = own_power - power + (self.bias() - 1);
         let digits = fraction.field(0, 23) | (1 << 23);
         let dropped = 23 - self.fraction_bits;
-        let below_normal = (exponent.like(1) - exponent).max_s(0).min_s(31 - dropped);
-        let increment = match seed {
-            Some(seed) => seed >> (32 - dropped) << below_normal,
+        let below_normal = (exponent.like(1) - exponent).max_s(0);
+        let kept = match seed {
+            Some(seed) => {
+                let aligned = digits >> below_normal.min_s(31);
+                (aligned + (seed >> (32 - dropped))) >> dropped
+            }
             None => {
+                let below_normal = below_normal.min_s(31 - dropped);
                 let is_odd = (digits >> dropped >> below_normal) & 1;
-                (value.like(1 << (dropped - 1)) << below_normal) - 1 + is_odd
+                let half = value.like(1 << (dropped - 1)) << below_normal;
+                (digits + half - 1 + is_odd) >> dropped >> below_normal
             }
         };
-        let kept = (digits + increment) >> dropped >> below_normal;
         let code = ((exponent.max_s(1) - 1) << self.fraction_bits) + kept;
         value.fabs().equals(0).select(0, code)
     }

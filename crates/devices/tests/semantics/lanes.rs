@@ -86,7 +86,7 @@ const PERMUTATIONS: [Permutation; 15] = [
     ("gfx1030", "v_mov_b32 v0, v2 row_share:9 bound_ctrl:1", |_, n| n & !15 | 9, Inactive::Zero),
     ("gfx1030:wave32", "v_mov_b32 v0, v2 row_xmask:6 fi:1", |_, n| n ^ 6, Inactive::Read),
     ("gfx1030", "v_mov_b32 v0, v2 dpp8:[7,0,0,3,1,2,6,5]", |_, n| n & !7 | [7, 0, 0, 3, 1, 2, 6, 5][n % 8], Inactive::Zero),
-    ("gfx1100:wave32", "v_add3_u32_e64_dpp v0, v2, 0, 0 dpp8:[1,2,3,4,5,6,7,0] fi:1", |_, n| n & !7 | ((n + 1) % 8), Inactive::Read),
+    ("gfx1100:wave32", "v_mov_b32 v13, -1\nv_and_or_b32_e64_dpp v0, v2, v13, 0 dpp8:[1,2,3,4,5,6,7,0] fi:1", |_, n| n & !7 | ((n + 1) % 8), Inactive::Read),
     ("gfx1030", "v_permlane16_b32 v0, v2, s4, s5", by_nibbles, Inactive::Skipped),
     ("gfx1030:wave32", "v_permlane16_b32 v0, v2, s4, s5 op_sel:[0,1]", by_nibbles, Inactive::Zero),
     ("gfx1100", "v_permlanex16_b32 v0, v2, s4, s5 op_sel:[1,0]", |state, n| by_nibbles(state, n) ^ 16, Inactive::Read),

@@ -1,7 +1,7 @@
 //! The steps around a Newton-Raphson division.
 //!
 //! The manual's pseudo-code has the scaling's direction wrong in two places. What is here is what
-//! makes compiled division round correctly.
+//! makes compiled division round correctly. A zero operand sets the flag, as RDNA hardware shows.
 
 use super::float::{frexp, rounded_to_odd};
 use super::{Alu, Float, Outcome};
@@ -54,7 +54,7 @@ fn scale<'b>(float: Float, sources: [Val<'b>; 3]) -> (Val<'b>, Val<'b>) {
     let scaled = float.result(a.fmul(float.power_of_two(power), env));
     (
         has_zero.select(float.default_nan(), scaled),
-        quotient_is_huge | (quotient_is_tiny & !has_zero),
+        quotient_is_huge | quotient_is_tiny | has_zero,
     )
 }
 

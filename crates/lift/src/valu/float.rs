@@ -30,7 +30,7 @@ pub(super) fn compute<'b>(alu: Alu<'b>) -> Option<Val<'b>> {
         }
         v_fma_legacy_f32 | v_fmac_legacy_f32 => {
             let fused = source(0).fma(source(1), source(2), env);
-            either_is_zero(source(0), source(1), env).select(source(2), fused)
+            either_is_zero(source(0), source(1), env).select(source(2).fmul(1.0, env), fused)
         }
         v_fma_f16 | v_fma_legacy_f16 | v_fmac_f16 | v_fmamk_f16 | v_fmaak_f16 => {
             sum_for_half(source(0).fmul(source(1), env), source(2), env)

@@ -26,6 +26,12 @@ pub(super) fn compute<'b>(
             }
         }
     }
+    let mut instruction = *instruction;
+    if dot::is_product(instruction.op) && wave.machine.target.has(Features::CDNA3) {
+        // There the text has no `op_sel_hi`, and the bits are all set.
+        instruction.modifiers.set(Modifier::OpSelHi, 0b111);
+    }
+    let instruction = &instruction;
     let alu = Alu::new(wave, instruction, sources);
     if let Some(op) = on_each_half(alu.op) {
         let half = |high| {
