@@ -273,6 +273,11 @@ impl<'a> Job<'a> {
                 .args(["-Xclang", "-mlink-bitcode-file", "-Xclang"])
                 .arg(path);
         }
+        // The output of `-E` keys the cache, so it must not have this folder's name.
+        if self.language == Language::Hip && mode != ["-E"] {
+            let header = save(Path::new("fence.h"), include_bytes!("hip_fence.h"))?;
+            clang.arg("-include").arg(header);
+        }
         let output = folder.path().join("output");
         clang
             .args(self.arguments(toolchain))
