@@ -74,7 +74,7 @@ def run(function, constants, groups, inputs, shape, sizes, options=()):
         arguments.append(f"in:{folder}/{index}.in")
     arguments.append(f"out:f32x{numpy.prod(shape)}:{folder}/result")
     # Triton adds a pointer to scratch space, which these kernels do not use.
-    arguments += [*map(str, sizes), "out:u8x1:/dev/null"]
+    arguments += [*map(str, sizes), "null"]
     command = [wavesmith, "run", code, "--json", "--group", str(WAVES * lanes), *options]
     command += ["--grid", f"{groups[0] * WAVES * lanes},{groups[1]}"]
     command += ["--dynamic-lds", str(kernel.metadata.shared)]

@@ -44,6 +44,19 @@ pub fn build_wavesmith(release: bool) -> Result<PathBuf> {
         .join("wavesmith"))
 }
 
+/// A package that `.ci/run` installs outside the system's folders.
+pub fn installed(name: &str) -> Result<PathBuf> {
+    let home = env::home_dir().context("there is no home folder")?;
+    let data = env::var_os("XDG_DATA_HOME").map_or(home.join(".local/share"), PathBuf::from);
+    let path = data.join("wavesmith").join(name);
+    ensure!(
+        path.exists(),
+        "{} is missing; .ci/run installs it",
+        path.display()
+    );
+    Ok(path)
+}
+
 /// The start of a command line that runs a program on our HSA runtime and OpenCL driver.
 pub fn exec(wavesmith: &Path, options: &[&str]) -> Command {
     let mut command = Command::new(wavesmith);

@@ -5,6 +5,7 @@ mod disassembler;
 mod kernels;
 mod language;
 mod launch;
+mod matrix;
 mod resident;
 mod startup;
 
@@ -20,6 +21,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("kernels", kernels::run),
     ("language", language::run),
     ("launch", launch::run),
+    ("matrix", matrix::run),
     ("resident", resident::run),
     ("startup", startup::run),
 ];

@@ -6,9 +6,7 @@ use crate::tools;
 use anyhow::{Context, Result, ensure};
 use std::{
     collections::BTreeSet,
-    env,
     ffi::OsStr,
-    fs,
     path::{Path, PathBuf},
     process::Command,
 };
@@ -185,16 +183,26 @@ impl Suite<'_> {
 
     /// conda-forge's, where `.ci/run` puts it. It comes without headers, so Debian's serve.
     fn hip6(&self) -> Result<()> {
-        let data = env::var_os("XDG_DATA_HOME").map(PathBuf::from);
-        let data = data.or_else(|| Some(env::home_dir()?.join(".local/share")));
-        let hip = data.context("no home folder")?.join("wavesmith/hip6/lib");
-        ensure!(
-            fs::exists(&hip)?,
-            "{} is missing; .ci/run installs it",
-            hip.display()
-        );
-        let targets = self.targets(&["gfx900"]);
-        let object = hipcc("tests/hip/features.hip", &targets, &["-c"], &self.folder)?;
+        let hip = tools::installed("hip6/lib")?;
+        let targets = self.targets(&["gfx1100", "gfx900", "gfx90a", "gfx942"]);
+        // Debian's `hipcc` is too old for the later of these.
+        let (object, mut clang) = (self.folder.join("features6.o"), Command::new("clang-19"));
+        let libraries = tools::installed("device-libs/lib/amdgcn/bitcode")?;
+        clang.args([
+            "-x",
+            "hip",
+            "-O2",
+            "--rocm-path=/usr",
+            "-include",
+            "crates/compile/src/hip_fence.h",
+        ]);
+        clang.arg(format!("--rocm-device-lib-path={}", libraries.display()));
+        clang.arg(format!("--offload-arch={}", targets.join(",")));
+        tools::output(
+            clang
+                .args(["-c", "tests/hip/features.hip", "-o"])
+                .arg(&object),
+        )?;
         let program = self.folder.join("features6");
         let mut link = Command::new("c++");
         link.arg("-L").arg(&hip);

@@ -1,4 +1,4 @@
-//! Every GCN code object in rocRAND and rocSPARSE goes through `disasm` and `asm` unchanged.
+//! Every code object in rocRAND and rocSPARSE goes through `disasm` and `asm` unchanged.
 
 use super::Options;
 use crate::tools;

@@ -11,6 +11,7 @@ mod matrix_hazards;
 mod objects;
 mod opencl;
 mod piglit;
+pub mod triton;
 mod waits;
 
 use anyhow::{Result, ensure};
@@ -30,6 +31,7 @@ const SUITES: &[(&str, Suite)] = &[
     ("piglit", piglit::run),
     ("clients", clients::run),
     ("hsa", hsa::run),
+    ("triton", triton::run),
     ("install", install::run),
 ];
 

@@ -80,7 +80,7 @@ fn check_cc(wavesmith: &Path, folder: &Path) -> Result<()> {
     );
 
     let source = "#include <hip/hip_runtime.h>\n\
-        extern \"C\" __global__ void k(int *out) { out[threadIdx.x] = __shfl_xor((int)threadIdx.x, 1); }";
+        extern \"C\" __global__ void k(int *out) { __syncthreads(); out[threadIdx.x] = __shfl_xor((int)threadIdx.x, 1); }";
     fs::write(folder.join("k.hip"), source)?;
     expect("cc k.hip --target gfx900 -o k.hsaco", "")?;
     expect("run k.hsaco --grid 4 --arg out:i32x4", "1 0 3 2\n")?;

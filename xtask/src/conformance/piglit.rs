@@ -9,7 +9,9 @@ use std::{collections::BTreeMap, fs, path::Path, process::Command};
 const EXCEPTIONS: &str = "tests/opencl/piglit-exceptions.txt";
 
 /// The whole profile runs on the first, and its program tests on the others.
-const TARGETS: [&str; 4] = ["gfx803", "gfx600", "gfx700", "gfx900"];
+const TARGETS: [&str; 8] = [
+    "gfx803", "gfx600", "gfx700", "gfx900", "gfx90a", "gfx1030", "gfx1100", "gfx1201",
+];
 const SAMPLE: &str =
     "^api@|^custom@|^program@execute@(scalar-|calls|atomic_(add|cmpxchg)-|get-|local-|loops|gegl)";
 

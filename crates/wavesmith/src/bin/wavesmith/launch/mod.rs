@@ -30,6 +30,9 @@ pub struct LaunchArgs {
     /// An argument of the kernel; one for each, in order (see --help)
     #[arg(long = "arg", value_name = "ARG", long_help = spec::HELP, allow_hyphen_values = true, value_parser = Spec::parse)]
     arguments: Vec<Spec>,
+    /// LDS after the kernel's own, as HIP's `extern __shared__` and Triton's kernels need
+    #[arg(long, value_name = "BYTES", default_value_t = 0)]
+    dynamic_lds: u32,
     /// Refuse a grid whose work-groups the chip cannot hold all at once
     #[arg(long)]
     cooperative: bool,
@@ -121,6 +124,7 @@ impl LaunchArgs {
         let (arguments, results) = arguments::prepare(&agent, &kernel, &self.arguments)?;
         let options = DispatchOptions {
             printf: PrintfBuffer::for_kernel(&kernel)?,
+            dynamic_lds_bytes: self.dynamic_lds,
             cooperative: self.cooperative,
             ..Default::default()
         };

@@ -1,0 +1,34 @@
+//! Triton's matrix product and attention kernel, compiled ahead of time, give NumPy's results.
+
+use super::Options;
+use crate::tools;
+use anyhow::Result;
+use std::{path::Path, process::Command};
+
+const TARGETS: [&str; 5] = ["gfx942", "gfx1100", "gfx90a", "gfx950", "gfx1201"];
+
+/// The start of a command line of the script, with the packages that `.ci/run` installs.
+pub fn script(wavesmith: &Path) -> Result<Command> {
+    let (mut python, folder) = (Command::new("python3"), tools::work_folder("triton")?);
+    python.env("PYTHONPATH", tools::installed("triton")?);
+    python.env("TRITON_CACHE_DIR", folder.join("cache"));
+    python
+        .arg("tests/triton/kernels.py")
+        .arg(wavesmith)
+        .arg(folder);
+    Ok(python)
+}
+
+pub fn run(options: &Options) -> Result<()> {
+    let wavesmith = tools::build_wavesmith(options.release)?;
+    let usual = TARGETS[..if options.sample { 2 } else { TARGETS.len() }].to_vec();
+    for target in options
+        .target
+        .as_deref()
+        .map_or(usual, |target| vec![target])
+    {
+        eprintln!("{target}");
+        tools::run(script(&wavesmith)?.args(["check", target]))?;
+    }
+    Ok(())
+}
