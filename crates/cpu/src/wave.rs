@@ -26,6 +26,8 @@ pub(crate) struct Wave {
     pub pc: u64,
     /// The address of the back end's record of the next block, or zero.
     pub link: u64,
+    /// The address of the wave that runs after its next pass of a short loop. It may be its own.
+    pub partner: usize,
     pub fuel: i32,
     /// Its place in its group.
     pub index: u32,

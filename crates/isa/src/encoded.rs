@@ -3,8 +3,8 @@
 use crate::field::{Bits, Field};
 use crate::form::{Form, Kind, Role, Slot};
 use crate::{
-    Code, Element, Features, Instruction, InstructionSet, Modifier, Op, Operand, Target, Traits,
-    Type, codes, role,
+    Code, Element, Features, Format, Instruction, InstructionSet, Modifier, Op, Operand, Target,
+    Traits, Type, codes, role,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -22,7 +22,7 @@ pub enum DecodeError {
 pub fn decode(target: Target, bytes: &[u8]) -> Result<(Instruction, usize), DecodeError> {
     let encoded = InstructionSet::of(target.with_all_operands()).fetch(bytes)?;
     match encoded.is_meaningful() {
-        true => Ok((encoded.instruction(), encoded.length())),
+        true => Ok((encoded.as_it_runs(), encoded.length())),
         false => Err(DecodeError::Unknown(encoded.word as u32)),
     }
 }
@@ -193,6 +193,24 @@ impl<'a> Encoded<'a> {
         }
         if instruction.dst[0] == Operand::None {
             instruction.dst[0] = returned_in_data(&instruction);
+        }
+        instruction
+    }
+
+    /// The hardware applies VOP3's `neg` and `abs` to integers too, for which the text has neither.
+    fn as_it_runs(&self) -> Instruction {
+        let mut instruction = self.instruction();
+        if self.form.format == Format::Vop3 {
+            let (fields, stray) = (&self.set.layout.vop3, self.word & !self.form.variable);
+            for (modifier, field) in [(Modifier::Neg, fields.neg), (Modifier::Abs, fields.abs)] {
+                let types = instruction.op.src_types();
+                let takes = |source: &usize| !matches!(types[*source], Type::Absent | Type::Mask);
+                let sources: u32 = (0..3).filter(takes).map(|source| 1 << source).sum();
+                let bits = (field.get(stray) & sources) as i32;
+                instruction
+                    .modifiers
+                    .set(modifier, instruction.modifiers.get(modifier) | bits);
+            }
         }
         instruction
     }

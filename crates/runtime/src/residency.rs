@@ -26,6 +26,22 @@ impl Chip {
             "gfx601" | "gfx904" => 20,
             "gfx600" | "gfx802" | "gfx805" => 32,
             "gfx701" | "gfx702" => 44,
+            "gfx908" => 120,
+            "gfx90a" => 110,
+            "gfx942" => 304,
+            "gfx950" | "gfx9-4-generic" => 256,
+            // RDNA counts in work-group processors, of two compute units each.
+            "gfx1036" => 1,
+            "gfx1033" | "gfx1152" | "gfx1153" => 4,
+            "gfx1035" | "gfx1103" => 6,
+            "gfx1034" | "gfx1150" => 8,
+            "gfx1012" => 12,
+            "gfx1032" | "gfx1102" | "gfx1200" => 16,
+            "gfx1010" | "gfx1011" | "gfx1013" | "gfx10-1-generic" | "gfx1031" | "gfx1151" => 20,
+            "gfx1101" => 30,
+            "gfx1201" | "gfx12-generic" => 32,
+            "gfx1030" | "gfx10-3-generic" => 40,
+            "gfx1100" | "gfx11-generic" => 48,
             _ => 64,
         };
         Self {

@@ -11,6 +11,7 @@ const TARGETS: [&str; 5] = ["gfx942", "gfx1100", "gfx90a", "gfx950", "gfx1201"];
 pub fn script(wavesmith: &Path) -> Result<Command> {
     let (mut python, folder) = (Command::new("python3"), tools::work_folder("triton")?);
     python.env("PYTHONPATH", tools::installed("triton")?);
+    python.env("TRITON_HIP_LLD_PATH", "/usr/lib/llvm-22/bin/ld.lld");
     python.env("TRITON_CACHE_DIR", folder.join("cache"));
     python
         .arg("tests/triton/kernels.py")

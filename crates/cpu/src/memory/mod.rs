@@ -208,7 +208,10 @@ impl Surroundings<'_> {
             if matches!(access.kind, AccessKind::Atomic(_)) {
                 allowed &= address.is_multiple_of(bytes);
             }
-            if !allowed {
+            if !allowed && asks_for_zeros(access, address) {
+                static ZEROS: [u8; 16] = [0; 16];
+                hosts[lane] = ZEROS.as_ptr().expose_provenance() as u64;
+            } else if !allowed {
                 return Err(stray(wave, address, lane));
             }
         }
@@ -312,6 +315,12 @@ impl Surroundings<'_> {
             lane,
         }
     }
+}
+
+/// A chip reads zeros outside a group's LDS. Hand-written kernels ask for that with an address far
+/// past any chip's, where a mistake is most often near the end, or negative.
+fn asks_for_zeros(access: Access, address: u64) -> bool {
+    access.space == Space::Lds && !access.writes() && (8 << 20..16 << 20).contains(&address)
 }
 
 #[inline(always)]

@@ -8,6 +8,11 @@ use wavesmith_ir::{scalar_slot::SYNC_TICKET, sync};
 /// Waves are large and move between lists, so they stay boxed.
 pub(super) type Waves = Vec<Box<Wave>>;
 
+/// How many backward jumps in one turn show that a wave is in a loop.
+const PATIENCE: i32 = 2;
+/// How many waves run side by side. More would gain nothing, and leave the cache.
+const TOGETHER: usize = 4;
+
 #[derive(Default)]
 pub(super) struct Group {
     pub id: [u32; 3],
@@ -17,6 +22,8 @@ pub(super) struct Group {
     pub era: u64,
     /// Those that can run.
     ready: Waves,
+    /// Those that have proved to be in a loop, and wait to run side by side.
+    looping: Waves,
     /// Those that wait at a barrier.
     waiting: Waves,
     /// Those that gave up their turn in this round.
@@ -54,7 +61,41 @@ impl Group {
             wave.era = self.era;
             wave.ranges.fill(Range::default());
         }
+        let reserve = (wave.fuel - PATIENCE).max(0);
+        wave.fuel -= reserve;
         let pause = runner.run(&mut wave);
+        wave.fuel += reserve;
+        if !matches!(pause, Pause::OutOfFuel) || wave.fuel < 0 {
+            return self.set_aside(wave, pause, spare);
+        }
+        self.looping.push(wave);
+        match self.looping.len() {
+            TOGETHER => self.finish_loops(runner, spare),
+            _ => Ok(()),
+        }
+    }
+
+    #[inline(never)]
+    fn finish_loops(
+        &mut self,
+        runner: &mut impl Runner,
+        spare: &mut Waves,
+    ) -> Result<(), GroupFault> {
+        while !self.looping.is_empty() {
+            let (index, pause) = runner.run_together(&mut self.looping);
+            let wave = self.looping.remove(index);
+            self.set_aside(wave, pause, spare)?;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn set_aside(
+        &mut self,
+        mut wave: Box<Wave>,
+        pause: Pause,
+        spare: &mut Waves,
+    ) -> Result<(), GroupFault> {
         self.has_written |= std::mem::take(&mut wave.has_written);
         match pause {
             Pause::End => spare.push(wave),
@@ -89,6 +130,9 @@ impl Group {
         loop {
             while let Some(wave) = self.ready.pop() {
                 self.give_turn(wave, runner, spare)?;
+            }
+            if !self.looping.is_empty() {
+                self.finish_loops(runner, spare)?;
             }
             if !self.paused.is_empty() {
                 Self::make_ready(&mut self.ready, &mut self.paused);

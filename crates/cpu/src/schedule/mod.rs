@@ -40,6 +40,11 @@ const TIME_SLICE: Duration = Duration::from_millis(1);
 pub(crate) trait Runner {
     fn run(&mut self, wave: &mut Wave) -> Pause;
 
+    /// Runs some of the waves, in any order, until one pauses. Says which.
+    fn run_together(&mut self, waves: &mut [Box<Wave>]) -> (usize, Pause) {
+        (0, self.run(&mut waves[0]))
+    }
+
     /// Where a wave that has paused will go on.
     fn next_pc(&self, wave: &Wave) -> u64 {
         wave.pc

@@ -39,6 +39,8 @@ pub(super) struct Frame {
     pub mxcsr: u32,
     /// A `Surroundings`, for the length of one dispatch.
     pub surroundings: usize,
+    /// The address of the wave that left translated code.
+    pub wave: usize,
     pub fault: Option<Box<WaveFault>>,
     /// Where routines save registers.
     pub saved_masks: [u16; 8],
@@ -81,10 +83,10 @@ impl Frame {
     ///
     /// # Safety
     /// `stub` is a live entry stub, the wave's link is live, and the surroundings given to
-    /// [`begin`](Self::begin) are too.
+    /// [`begin`](Self::begin) are too. So are the wave's partners and their links, and nothing else uses them.
     #[inline]
-    pub unsafe fn enter(&mut self, stub: u64, wave: &mut Wave) -> Leave {
-        type Enter = unsafe extern "sysv64" fn(&mut Wave, &mut Frame) -> Leave;
+    pub unsafe fn enter(&mut self, stub: u64, wave: *mut Wave) -> Leave {
+        type Enter = unsafe extern "sysv64" fn(*mut Wave, &mut Frame) -> Leave;
         // SAFETY: the stub has this signature, and the caller vouches for the rest.
         unsafe { std::mem::transmute::<usize, Enter>(stub as usize)(wave, self) }
     }

@@ -176,22 +176,34 @@ impl<'a> Jit<'a> {
     }
 }
 
-impl Runner for Jit<'_> {
+impl Jit<'_> {
+    /// Gives a wave a link that can be followed.
     #[inline]
-    fn run(&mut self, wave: &mut Wave) -> Pause {
-        let mut is_untranslated = false;
+    fn prepare(&mut self, wave: &mut Wave, is_untranslated: bool) -> Result<(), Pause> {
+        // A wave that another thread started brings a link, but no entry stub.
+        if wave.link == 0 || self.enter == 0 || is_untranslated {
+            let entry = self.next_entry(wave);
+            wave.link = self
+                .resolve(entry)
+                .map_err(|cause| Pause::fault(entry.pc, cause))?;
+        }
+        Ok(())
+    }
+
+    /// Runs waves until one pauses. That is then the frame's.
+    ///
+    /// # Safety
+    /// The wave and its partners are prepared, and nothing else uses them.
+    #[inline]
+    unsafe fn run_from(&mut self, mut wave: *mut Wave) -> Pause {
         loop {
-            // A wave that another thread started brings a link, but no entry stub.
-            if wave.link == 0 || self.enter == 0 || is_untranslated {
-                let entry = self.next_entry(wave);
-                match self.resolve(entry) {
-                    Ok(link) => wave.link = link,
-                    Err(cause) => return Pause::fault(entry.pc, cause),
-                }
-            }
-            // SAFETY: the stub and the link were made for this processor, in arenas that the launch
-            // keeps alive.
-            match unsafe { self.frame.enter(self.enter, wave) } {
+            // SAFETY: the stub and the links were made for this processor, in arenas that the launch
+            // keeps alive. The caller vouches for the waves.
+            let leave = unsafe { self.frame.enter(self.enter, wave) };
+            wave = std::ptr::with_exposed_provenance_mut(self.frame.wave);
+            // SAFETY: it is one of those waves.
+            let wave = unsafe { &mut *wave };
+            match leave {
                 Leave::End => return Pause::End,
                 Leave::Barrier => return Pause::Barrier,
                 Leave::Sleep => return Pause::Sleep,
@@ -200,7 +212,7 @@ impl Runner for Jit<'_> {
                 Leave::Fault => return self.frame.take_fault(),
                 Leave::Trap => return Pause::fault(wave.pc, Cause::Trap),
                 Leave::Illegal => return Pause::fault(wave.pc, Cause::Illegal),
-                Leave::Untranslated => is_untranslated = true,
+                Leave::Untranslated => {}
                 Leave::Indirect => {
                     wave.link = 0;
                     if wave.burn_fuel() {
@@ -208,7 +220,40 @@ impl Runner for Jit<'_> {
                     }
                 }
             }
+            if let Err(fault) = self.prepare(wave, leave == Leave::Untranslated) {
+                return fault;
+            }
         }
+    }
+}
+
+impl Runner for Jit<'_> {
+    #[inline]
+    fn run(&mut self, wave: &mut Wave) -> Pause {
+        if let Err(fault) = self.prepare(wave, false) {
+            return fault;
+        }
+        wave.partner = std::ptr::from_mut(wave).expose_provenance();
+        // SAFETY: it is its own partner.
+        unsafe { self.run_from(wave) }
+    }
+
+    fn run_together(&mut self, waves: &mut [Box<Wave>]) -> (usize, Pause) {
+        let address = |wave: &mut Wave| std::ptr::from_mut(wave).expose_provenance();
+        let mut partner = address(&mut waves[0]);
+        for (index, wave) in waves.iter_mut().enumerate().rev() {
+            if let Err(fault) = self.prepare(wave, false) {
+                return (index, fault);
+            }
+            wave.partner = partner;
+            partner = address(wave);
+        }
+        // SAFETY: the partners are the borrowed waves.
+        let pause = unsafe { self.run_from(std::ptr::with_exposed_provenance_mut(partner)) };
+        let paused = waves
+            .iter_mut()
+            .position(|wave| address(wave) == self.frame.wave);
+        (paused.expect("only partners run"), pause)
     }
 
     fn next_pc(&self, wave: &Wave) -> u64 {

@@ -82,7 +82,9 @@ fn choose_strips(block: &Block, vectors: Vectors) -> usize {
         if is_live[value.index()] {
             live -= weight(inst);
         }
-        for &arg in &inst.args {
+        let in_registers =
+            (inst.args.iter().enumerate()).filter(|&(at, _)| !crosses_lanes(inst, at));
+        for (_, &arg) in in_registers {
             if !std::mem::replace(&mut is_live[arg.index()], true) {
                 live += weight(&block[arg]);
             }

@@ -62,95 +62,73 @@ impl Job {
         ];
         // SAFETY: the caller vouches for it.
         unsafe {
-            match self.vectors {
-                Vectors::Avx512 => self.on_avx512(bases),
-                Vectors::Avx2 => self.on_avx2(bases),
-            }
-        }
-    }
-
-    #[target_feature(enable = "avx512f")]
-    unsafe fn on_avx512(&self, bases: [*mut u8; 2]) {
-        let fma = |a, b: __m512, mut sum: __m512| {
-            // SAFETY: it only computes. An intrinsic could swap the factors, and so pick another NaN.
-            unsafe {
-                asm!("vfmadd231ps {}, {}, {}", inout(zmm_reg) sum, in(zmm_reg) _mm512_set1_ps(a), in(zmm_reg) b, options(pure, nomem, nostack))
-            };
-            sum
-        };
-        // SAFETY: as for `run`.
-        unsafe { self.by_tile::<__m512, 16, 1>(bases, fma) }
-    }
-
-    #[target_feature(enable = "avx2,fma")]
-    unsafe fn on_avx2(&self, bases: [*mut u8; 2]) {
-        let fma = |a, b: __m256, mut sum: __m256| {
-            // SAFETY: as for AVX-512.
-            unsafe {
-                asm!("vfmadd231ps {}, {}, {}", inout(ymm_reg) sum, in(ymm_reg) _mm256_set1_ps(a), in(ymm_reg) b, options(pure, nomem, nostack))
-            };
-            sum
-        };
-        // SAFETY: as for `run`.
-        unsafe { self.by_tile::<__m256, 4, 2>(bases, fma) }
-    }
-
-    /// A tile has `ROWS` rows of `WIDE` vectors, which make 16 columns.
-    #[inline(always)]
-    unsafe fn by_tile<V: Copy, const ROWS: usize, const WIDE: usize>(
-        &self,
-        bases: [*mut u8; 2],
-        fma: impl Fn(f32, V, V) -> V,
-    ) {
-        let Product {
-            size,
-            items,
-            groups,
-            stride,
-            first_lane,
-            is_sparse,
-            ..
-        } = self.product;
-        let [size, items, groups, stride, first_lane] =
-            [size, items, groups, stride, first_lane].map(usize::from);
-        let at = |place: Place, lane: usize| {
-            bases[usize::from(place.is_in_wave)].wrapping_add(place.offset as usize + 4 * lane)
-        };
-        let (a, rest) = self.factors.split_at(items);
-        let (b, choices) = rest.split_at(items << u8::from(is_sparse));
-        for (top, left) in (0..size)
-            .step_by(ROWS)
-            .flat_map(|top| (0..size).step_by(16).map(move |left| (top, left)))
-        {
-            // SAFETY: each access is within a row, since a product names no lane past the last.
-            unsafe {
-                let load = |place, lane| at(place, lane).cast::<[V; WIDE]>().read_unaligned();
-                let mut tile: [[V; WIDE]; ROWS] =
-                    std::array::from_fn(|row| load(self.addends[top + row], left));
-                for first in (0..groups).map(|group| first_lane + group * stride) {
-                    for item in 0..items {
-                        let column = at(a[item], first + top).cast::<f32>();
-                        let mut add = |row: usize, factors: [V; WIDE]| {
-                            for (sum, factor) in tile[row].iter_mut().zip(factors) {
-                                *sum = fma(*column.add(row), factor, *sum);
-                            }
-                        };
-                        if is_sparse {
-                            let chosen = at(choices[item], first + top).cast::<u32>();
-                            let choice = |row| item / 2 * 4 + *chosen.add(row) as usize % 4;
-                            (0..ROWS).for_each(|row| add(row, load(b[choice(row)], first + left)));
-                        } else {
-                            let factors = load(b[item], first + left);
-                            (0..ROWS).for_each(|row| add(row, factors));
-                        }
-                    }
-                }
-                for (row, sums) in tile.into_iter().enumerate() {
-                    at(self.sums[top + row], left)
-                        .cast::<[V; WIDE]>()
-                        .write_unaligned(sums);
-                }
+            match (self.vectors, self.product.size, self.product.is_sparse) {
+                (Vectors::Avx512, 16, false) => on_avx512::<16, 1, false>(self, bases),
+                (Vectors::Avx512, 16, true) => on_avx512::<16, 1, true>(self, bases),
+                (Vectors::Avx512, _, false) => on_avx512::<8, 2, false>(self, bases),
+                (Vectors::Avx512, _, true) => on_avx512::<8, 2, true>(self, bases),
+                (Vectors::Avx2, _, false) => on_avx2::<4, 2, false>(self, bases),
+                (Vectors::Avx2, _, true) => on_avx2::<4, 2, true>(self, bases),
             }
         }
     }
 }
+
+/// A function whose tiles have `ROWS` rows of `WIDE` vectors. Inline assembly needs the processor's
+/// features on the function that holds it, so this cannot be generic.
+macro_rules! by_tile {
+    ($name:ident, $features:literal, $vector:ty, $class:ident, $splat:ident) => {
+        /// # Safety
+        /// As for [`Job::run`].
+        #[target_feature(enable = $features)]
+        unsafe fn $name<const ROWS: usize, const WIDE: usize, const SPARSE: bool>(job: &Job, bases: [*mut u8; 2]) {
+            let Product { size, items, groups, stride, first_lane, .. } = job.product;
+            let [size, items, groups, stride, first_lane] = [size, items, groups, stride, first_lane].map(usize::from);
+            let at = |place: Place, lane: usize| {
+                bases[usize::from(place.is_in_wave)].wrapping_add(place.offset as usize + 4 * lane)
+            };
+            let (a, rest) = job.factors.split_at(items);
+            let (b, choices) = rest.split_at(items << u8::from(SPARSE));
+            let width = WIDE * size_of::<$vector>() / 4;
+            for index in 0..size / ROWS * (size / width) {
+                let (top, left) = (index * ROWS % size, index * ROWS / size * width);
+                // SAFETY: each access is within a row, since a product names no lane past the last.
+                // The assembly only computes: an intrinsic could swap the factors, and so pick
+                // another NaN.
+                unsafe {
+                    let load = |place, lane| at(place, lane).cast::<[$vector; WIDE]>().read();
+                    let mut tile = [[$splat(0.0); WIDE]; ROWS];
+                    for (sums, &place) in tile.iter_mut().zip(&job.addends[top..top + ROWS]) {
+                        *sums = load(place, left);
+                    }
+                    for group in 0..groups {
+                        let first = first_lane + group * stride;
+                        for item in 0..items {
+                            let column = at(a[item], first + top).cast::<f32>();
+                            let mut factors = load(b[item], first + left);
+                            for (row, sums) in tile.iter_mut().enumerate() {
+                                if SPARSE {
+                                    let choice = at(choices[item], first + top + row).cast::<u32>().read();
+                                    factors = load(b[item / 2 * 4 + choice as usize % 4], first + left);
+                                }
+                                let own = $splat(column.add(row).read());
+                                for (sum, factor) in sums.iter_mut().zip(factors) {
+                                    asm!(
+                                        "vfmadd231ps {}, {}, {}", inout($class) *sum, in($class) own, in($class) factor,
+                                        options(pure, nomem, nostack),
+                                    );
+                                }
+                            }
+                        }
+                    }
+                    for (sums, &place) in tile.iter().zip(&job.sums[top..top + ROWS]) {
+                        at(place, left).cast::<[$vector; WIDE]>().write(*sums);
+                    }
+                }
+            }
+        }
+    };
+}
+
+by_tile!(on_avx512, "avx512f", __m512, zmm_reg, _mm512_set1_ps);
+by_tile!(on_avx2, "avx2,fma", __m256, ymm_reg, _mm256_set1_ps);

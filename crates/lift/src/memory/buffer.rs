@@ -199,7 +199,7 @@ impl<'b> Element<'b> {
                 Address::wide(wave, Space::Global, base, address).offset(constant)
             }
             Position::Record { index, offset } => {
-                let (low, in_range) = self.locate(wave, index, offset + constant);
+                let (low, in_range) = self.locate(wave, index, offset, constant);
                 Address {
                     in_range,
                     ..Address::lanes(wave, Space::Buffer, base, low)
@@ -214,8 +214,10 @@ impl<'b> Element<'b> {
         self,
         wave: &Wave<'b>,
         given_index: Option<Val<'b>>,
-        offset: Val<'b>,
+        given_offset: Val<'b>,
+        constant: i32,
     ) -> (Val<'b>, Val<'b>) {
+        let offset = given_offset + constant;
         let (b, resource) = (wave.b, self.resource);
         let has = |feature| wave.machine.target.has(feature);
         let (swizzles, adds_lane) = (resource.swizzles(), resource.adds_lane());
@@ -237,6 +239,8 @@ impl<'b> Element<'b> {
         let records = is_bound.select(resource.records(), 0);
         let is_indexed = b.bool(given_index.is_some());
         let is_scratch = adds_lane & !is_indexed;
+        // Kernels switch a lane off with an offset of -1, which the constant must not bring into range.
+        let offset = offset.max_u(given_offset);
         let in_range = if has(Features::RDNA_BUFFERS) {
             // RDNA3 began to count the bytes that an access moves.
             let last = offset
@@ -257,7 +261,9 @@ impl<'b> Element<'b> {
         } else if has(Features::GFX9_BUFFERS) {
             (is_indexed & stride.differs(0)).select(index.lt_u(records), offset.lt_u(records))
         } else {
-            let in_bytes = distance.lt_u(records - self.scalar_offset.min_u(records));
+            let in_bytes = distance
+                .max_u(offset)
+                .lt_u(records - self.scalar_offset.min_u(records));
             let in_record = index.lt_u(records) & (!is_indexed | offset.lt_u(stride));
             let counts_bytes = !swizzles & b.bool(has(Features::LINEAR_BUFFERS_IN_BYTES));
             (counts_bytes | stride.equals(0)).select(in_bytes, in_record)

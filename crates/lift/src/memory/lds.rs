@@ -6,7 +6,7 @@ use crate::valu::lanes;
 use crate::wave::Wave;
 use wavesmith_ir::scalar_slot::M0;
 use wavesmith_ir::{AccessKind, AtomicOp, Space, Val};
-use wavesmith_isa::{Features, Instruction, Modifier, Op::*, Traits, Type, role};
+use wavesmith_isa::{Features, Generation, Instruction, Modifier, Op::*, Traits, Type, role};
 
 pub(crate) fn execute(wave: &mut Wave, instruction: &Instruction) -> Result<(), Refusal> {
     let Instruction { op, dst, src, .. } = *instruction;
@@ -58,10 +58,10 @@ pub(crate) fn execute(wave: &mut Wave, instruction: &Instruction) -> Result<(), 
             address.offset(offset).access(transfer, &data)
         };
         let parts = [(Modifier::Offset0, first), (Modifier::Offset1, second)];
-        // Equal offsets name one address, which gets only the first value.
+        // Before RDNA3, equal offsets name one address, which gets only the first value.
         let [one, other] =
             [Modifier::Offset0, Modifier::Offset1].map(|at| instruction.modifiers.get(at));
-        match one == other {
+        match one == other && wave.machine.target.generation() < Generation::Gfx11 {
             true => parts
                 .into_iter()
                 .take(1)

@@ -4,7 +4,7 @@ use super::packed::element;
 use super::{Alu, Float, integer, modified_source, with_sign_modifiers};
 use crate::minifloat::{self, Minifloat};
 use wavesmith_ir::{FloatEnv, Rounding, Val};
-use wavesmith_isa::{Element, Instruction, Modifier, Op, Op::*};
+use wavesmith_isa::{Element, Features, Instruction, Modifier, Op, Op::*};
 
 pub(super) fn is_product(op: Op) -> bool {
     op.name().starts_with("v_dot")
@@ -15,7 +15,13 @@ pub(super) fn compute<'b>(instruction: &Instruction, alu: Alu<'b>) -> Option<Val
     let has = |position, modifier| instruction.source_has(position, modifier);
     let halves = |high| [0, 1].map(|position| element(instruction, alu.sources, position, high));
     let single = Float::single(alu.mode);
-    let addend = |abs| with_sign_modifiers(c, single.sign(), abs, has(2, Modifier::Neg));
+    let addend = with_sign_modifiers(
+        c,
+        single.sign(),
+        has(2, Modifier::NegHi),
+        has(2, Modifier::Neg),
+    );
+    let clamps_floats = alu.clamp && !alu.target.has(Features::FIXED_IEEE_MODE);
     let two_products = |c, widen: fn(Val<'b>) -> Val<'b>, env| {
         [true, false].into_iter().fold(c, |sum, high| {
             let [a, b] = halves(high).map(widen);
@@ -35,12 +41,12 @@ pub(super) fn compute<'b>(instruction: &Instruction, alu: Alu<'b>) -> Option<Val
     let flushing = single.flushing().env();
     Some(match alu.op {
         v_dot2_f32_f16 | v_dot2c_f32_f16 => {
-            let sum = two_products(addend(false), Val::half_to_float, flushing);
-            single.clamped(sum, alu.clamp)
+            let sum = two_products(addend, Val::half_to_float, flushing);
+            single.clamped(sum, clamps_floats)
         }
         v_dot2_f32_bf16 | v_dot2c_f32_bf16 => {
-            let sum = two_products(addend(false), minifloat::from_bf16, flushing);
-            single.clamped(sum, alu.clamp)
+            let sum = two_products(addend, minifloat::from_bf16, flushing);
+            single.clamped(sum, clamps_floats)
         }
         v_dot2_f16_f16 => {
             let c = modified_source(instruction, 2, c).half_to_float();
@@ -55,7 +61,7 @@ pub(super) fn compute<'b>(instruction: &Instruction, alu: Alu<'b>) -> Option<Val
             let mut words = alu.op.name().split('_').skip(3);
             let mut format = || Minifloat::of(Element::named(words.next()?)?, alu.target);
             let formats = [format()?, format()?];
-            (0..4).fold(addend(has(2, Modifier::NegHi)), |sum, byte| {
+            (0..4).fold(addend, |sum, byte| {
                 let [a, b] =
                     [0, 1].map(|at| formats[at].decode(alu.sources[at].field(8 * byte, 8)));
                 a.fma(b, sum, FloatEnv::IEEE)

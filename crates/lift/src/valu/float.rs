@@ -15,8 +15,9 @@ pub(super) fn compute<'b>(alu: Alu<'b>) -> Option<Val<'b>> {
     let has_fract_bug = alu.target.has(Features::FRACT_BUG);
     let value = match alu.op {
         v_add_f32 | v_add_f64 | v_add_f16 => source(0).fadd(source(1), env),
-        v_sub_f32 | v_sub_f16 => source(0).fsub(source(1), env),
-        v_subrev_f32 | v_subrev_f16 => source(1).fsub(source(0), env),
+        // A NaN that is subtracted changes its sign too.
+        v_sub_f32 | v_sub_f16 => source(0).fadd(source(1).fneg(), env),
+        v_subrev_f32 | v_subrev_f16 => source(1).fadd(source(0).fneg(), env),
         v_mul_f32 | v_mul_f64 | v_mul_f16 => source(0).fmul(source(1), env),
         v_mul_legacy_f32 => legacy_product(source(0), source(1), env),
         v_mullit_f32 => {

@@ -127,7 +127,10 @@ fn sine(turns: Val<'_>, phase: Phase) -> Val<'_> {
     let within_half = turns.fsub(turns.round(Rounding::NearestEven, ENV), ENV);
     let angle = match phase {
         // The NaN that an infinite angle gives is negative, and stays so.
-        Phase::Cosine => (within_half | turns.sign_mask()).fadd(0.25, ENV),
+        Phase::Cosine => turns
+            .is_nan()
+            .select(turns, within_half | turns.sign_mask())
+            .fadd(0.25, ENV),
         Phase::Sine => {
             let half = (within_half & turns.sign_mask()) | turns.like(0.5);
             let is_far = within_half.fabs().compare(Relation::GREATER, 0.25, ENV);

@@ -3,10 +3,14 @@
 use super::{EAX, Lowering, RAX, scalar_home};
 use crate::wave::Wave;
 use crate::x86::frame::Leave;
-use crate::x86::mir::{Arg, Base, Condition, Kind, Memory, Reg, Step, Target};
+use crate::x86::mir::{Arg, Base, Condition, Kind, Memory, Reg, Step, Target, WAVE};
 use iced_x86::{Code::*, Register};
 use std::mem::offset_of;
 use wavesmith_ir::{Entry, ExecState, Exit, Value, scalar_slot};
+
+/// A longer loop has enough to overlap within a pass, and registers that fill the cache.
+const SHORT_LOOP_BYTES: u64 = 512;
+const SHORT_LOOP_OPERATIONS: usize = 200;
 
 impl Lowering<'_> {
     pub(super) fn exit(&mut self) {
@@ -101,6 +105,12 @@ impl Lowering<'_> {
             );
             return self.leave(pause);
         }
+        if burns_fuel
+            && self.block.entry.pc - entry.pc < SHORT_LOOP_BYTES
+            && self.block.insts.len() < SHORT_LOOP_OPERATIONS
+        {
+            return self.switch_to_partner();
+        }
         let known = match self.linker.translation(entry) {
             _ if entry == self.block.entry => Some(Target::Label(self.start)),
             translation => translation.map(Target::Address),
@@ -118,13 +128,29 @@ impl Lowering<'_> {
                 if burns_fuel {
                     self.jump_to_address(Some(Condition::Less), out_of_fuel);
                 }
-                let code = Memory {
-                    base: Base::Fixed(Register::RAX),
-                    index: None,
-                    displacement: 0,
-                };
-                self.effect(Jmp_rm64, &[Arg::Memory(code)]);
+                self.follow_link();
             }
         }
+    }
+
+    /// A pass of a short loop mostly waits for the pass before. If waves take passes in turn, the
+    /// processor overlaps them, as a GPU does.
+    fn switch_to_partner(&mut self) {
+        let [link, partner] = [offset_of!(Wave, link), offset_of!(Wave, partner)]
+            .map(|field| Arg::Memory(Memory::wave(field)));
+        self.jump_to_address(Some(Condition::Less), self.linker.stubs.out_of_fuel);
+        self.effect(Mov_rm64_r64, &[link, RAX]);
+        self.effect(Mov_r64_rm64, &[Arg::Fixed(WAVE), partner]);
+        self.effect(Mov_r64_rm64, &[RAX, link]);
+        self.follow_link();
+    }
+
+    fn follow_link(&mut self) {
+        let code = Memory {
+            base: Base::Fixed(Register::RAX),
+            index: None,
+            displacement: 0,
+        };
+        self.effect(Jmp_rm64, &[Arg::Memory(code)]);
     }
 }

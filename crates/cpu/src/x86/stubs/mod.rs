@@ -146,6 +146,10 @@ impl Writer {
 
     fn leave(&mut self) -> Label {
         let label = self.label();
+        self.add(
+            Mov_rm64_r64,
+            &[Operand::at(FRAME, offset_of!(Frame, wave)), WAVE.into()],
+        );
         self.add(VEX_Vzeroupper, &[]);
         for register in CALLEE_SAVED.into_iter().rev() {
             self.add(Pop_r64, &[register.into()]);
