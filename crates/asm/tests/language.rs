@@ -240,3 +240,35 @@ fn a_listing_assembles_to_what_its_source_does() {
         .map(|text| assemble_with_warnings(text, &options("gfx803", Emit::Hsaco)));
     assert!(direct.output.is_some() && direct.output == listed.output);
 }
+
+#[test]
+fn accumulators_share_the_budget_only_where_they_share_the_file() {
+    let source = "kernel k(p: *u32) vgprs(64) {
+        accumulator sum[48] = 0
+        vector x[20]
+        load x, p[0]
+        store p[0], x
+        for part in sum {
+            store p[0], part
+        }
+    }";
+    assemble(source, &options("gfx908", Emit::Hsaco)).unwrap();
+    let shared = assemble(source, &options("gfx90a", Emit::Hsaco)).unwrap_err();
+    let expected = "more than the 16 that 48 accumulation registers leave of the 64";
+    assert!(shared.to_string().contains(expected), "{shared}");
+    assert!(error(source).contains("only gfx908, gfx90a"));
+}
+
+#[test]
+fn a_relative_address_allows_for_what_is_inserted() {
+    let source = "data:\nautomatic {
+        v_mov_b32 v0, s0
+        s_getpc_b64 s[0:1]
+        s_add_co_u32 s0, s0, data@rel32@lo+4
+    }";
+    let expected = [
+        "s_wait_alu depctr_sa_sdst(0)",
+        "s_add_co_u32 s0, s0, data@rel32@lo+4+4",
+    ];
+    assert_eq!(code("gfx1201", source)[2..], expected);
+}
