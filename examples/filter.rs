@@ -1,6 +1,6 @@
 //! Streams a signal through a resident filter, a block at a time, and times each block.
 //!
-//!     cargo run --release --example filter [TARGET]
+//!     cargo run --release --example filter [TARGET [DEVICE]]
 
 use std::time::Instant;
 use wavesmith::{DeviceOptions, Grid, WorkQueue, asm};
@@ -14,7 +14,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     // The stages are so short that one thread runs all four groups sooner than several could meet.
     let options = DeviceOptions {
         threads: Some(1.try_into()?),
-        ..Default::default()
+        kind: std::env::args().nth(2).unwrap_or("cpu".into()).parse()?,
     };
     let agent = options.open(target)?;
     let kernel = agent.load(&code_object)?.kernel("low_pass")?;

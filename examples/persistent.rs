@@ -1,8 +1,8 @@
 //! Leaves a Kaveri kernel running, and feeds it jobs.
 //!
-//!     cargo run --example persistent
+//!     cargo run --example persistent [DEVICE]
 
-use wavesmith::{Grid, WorkQueue, asm};
+use wavesmith::{DeviceOptions, Grid, WorkQueue, asm};
 
 /// As persistent.s reads it.
 #[repr(C)]
@@ -19,7 +19,11 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         include_str!("persistent.s"),
         &asm::Options::for_target(target),
     )?;
-    let agent = wavesmith::open(target)?;
+    let options = DeviceOptions {
+        kind: std::env::args().nth(1).unwrap_or("cpu".into()).parse()?,
+        ..Default::default()
+    };
+    let agent = options.open(target)?;
     let kernel = agent.load(&code_object)?.kernel("energy")?;
 
     // One wave stays resident from here on, with room for 16 jobs ahead of it.

@@ -106,7 +106,7 @@ fn each_example_runs_by_the_command_in_its_comment() {
         let words = command
             .split_whitespace()
             .filter(|word| !["\\", "//"].contains(word));
-        for device in ["cpu", "interpreter"] {
+        for device in ["cpu", "interpreter", "strict"] {
             let mut run = Command::new(env!("CARGO_BIN_EXE_wavesmith"));
             run.args(words.clone())
                 .args(["--device", device])

@@ -132,8 +132,12 @@ impl Suite<'_> {
 
     fn examples(&self) -> Result<()> {
         // These two assert their own results.
-        for example in ["persistent", "filter"] {
-            tools::output(tools::cargo().args(["run", "--quiet", "--example", example]))?;
+        for example in [&["persistent"][..], &["filter", "kaveri"]] {
+            for device in ["cpu", "strict"] {
+                let mut cargo = tools::cargo();
+                cargo.args(["run", "--quiet", "--example"]);
+                tools::output(cargo.args(example).arg(device))?;
+            }
         }
         let in_both = "in HSA's buffer, the squares add up to 338350\nin OpenCL's buffer, the squares add up to 338350\n";
         for (source, expected) in [
