@@ -162,6 +162,9 @@ fn damaged_sources_never_panic() {
         let emit = [Emit::Hsaco, Emit::Object][random.usize(..2)];
         let mut options = Options {
             line_table: random.bool(),
+            target: ["gfx900", "gfx900", "gfx90a", "gfx1201"][seed as usize % 4]
+                .parse()
+                .ok(),
             ..options(emit)
         };
         options
