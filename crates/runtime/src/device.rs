@@ -134,6 +134,11 @@ pub trait DeviceQueue: Send + Sync {
     fn instructions(&self) -> u64 {
         0
     }
+
+    /// The work-groups of its latest kernel that have been taken up, if the device counts them.
+    fn groups_taken(&self) -> u64 {
+        0
+    }
 }
 
 pub trait DeviceExecutable: Send + Sync {

@@ -206,6 +206,12 @@ impl Queue {
         self.0.device.instructions()
     }
 
+    /// How many work-groups of its latest kernel the CPU device has taken up; other devices give zero.
+    /// They are taken in batches, so the count runs a little ahead, and may pass the grid's.
+    pub fn groups_taken(&self) -> u64 {
+        self.0.device.groups_taken()
+    }
+
     /// The queue's memory, for producers that write packets themselves.
     pub fn ring(&self) -> Ring<'_> {
         self.0.device.ring()

@@ -272,6 +272,44 @@ fn a_stray_access_is_explained_and_leaves_outputs_alone() {
 }
 
 #[test]
+fn a_long_run_shows_progress_on_a_terminal_only() {
+    use std::{io::Read, os::fd::FromRawFd, ptr};
+    let folder = Folder::new();
+    let endless = example("vector_add.s").replace("s_endpgm", "again: s_branch again");
+    folder.write("endless.s", endless);
+    let (mut screen, mut terminal) = (0, 0);
+    // SAFETY: the call only writes two new descriptors, and each gets one owner.
+    let [mut screen, terminal] = unsafe {
+        let status = libc::openpty(
+            &mut screen,
+            &mut terminal,
+            ptr::null_mut(),
+            ptr::null(),
+            ptr::null(),
+        );
+        assert_eq!(status, 0);
+        [screen, terminal].map(|descriptor| fs::File::from_raw_fd(descriptor))
+    };
+    let start = |errors: Stdio| {
+        let mut run = folder.command(&format!("run endless.s {ADD} --timeout 2"));
+        run.stderr(errors).spawn().unwrap()
+    };
+    let (mut shown, piped) = (start(terminal.into()), start(Stdio::piped()));
+    let (mut text, mut byte) = (String::new(), [0]);
+    while !text.ends_with("timed out") {
+        screen.read_exact(&mut byte).unwrap();
+        text.push(byte[0].into());
+    }
+    shown.wait().unwrap();
+    assert!(
+        text.contains(" s: 1 of 1 work-groups started (100%)\r"),
+        "{text:?}"
+    );
+    assert!(text.contains("    \r"), "the line is not wiped: {text:?}");
+    assert!(!piped.wait_with_output().unwrap().stderr.contains(&b'\r'));
+}
+
+#[test]
 fn a_timeout_and_ctrl_c_stop_an_endless_kernel() {
     let folder = Folder::new();
     folder.write(

@@ -85,7 +85,7 @@ pub(crate) struct Dispatch<'a> {
     start: Start,
     group_counts: [u32; 3],
     groups: u64,
-    next_group: AtomicU64,
+    next_group: &'a AtomicU64,
     parked: Mutex<Parked>,
     /// Worked out only if a group is parked.
     residency: OnceLock<Residency>,
@@ -106,7 +106,7 @@ impl<'a> Dispatch<'a> {
             start,
             group_counts: launch.grid.group_counts(),
             groups: launch.grid.groups(),
-            next_group: AtomicU64::new(0),
+            next_group: launch.groups_taken,
             parked: Mutex::default(),
             has_warned: AtomicBool::new(false),
             has_failed: AtomicBool::new(false),

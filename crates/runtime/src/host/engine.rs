@@ -2,7 +2,10 @@
 
 use super::{Image, Memory, signal::Signals};
 use crate::{DispatchPacket, Fault, Grid};
-use std::sync::{Arc, atomic::AtomicBool};
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, AtomicU64},
+};
 use wavesmith_hsaco::KernelDescriptor;
 use wavesmith_isa::Target;
 
@@ -34,6 +37,8 @@ pub struct Launch<'a> {
     pub memory: &'a Memory<'a>,
     /// Once set, the engine soon returns [`FaultKind::Stopped`](crate::FaultKind::Stopped).
     pub stop: &'a AtomicBool,
+    /// Starts at zero. An engine may count the groups that it takes up here, even past the last.
+    pub groups_taken: &'a AtomicU64,
     pub(super) signals: &'a Signals,
 }
 

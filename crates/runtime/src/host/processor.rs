@@ -40,7 +40,13 @@ struct Processor {
     error: OnceLock<QueueError>,
     translation_ns: AtomicU64,
     instructions: AtomicU64,
+    groups_taken: GroupCounter,
 }
+
+/// An engine's threads write it often, so it shares a cache line with nothing.
+#[derive(Default)]
+#[repr(align(128))]
+struct GroupCounter(AtomicU64);
 
 impl HostQueue {
     pub fn start(
@@ -59,6 +65,7 @@ impl HostQueue {
             error: OnceLock::new(),
             translation_ns: AtomicU64::new(0),
             instructions: AtomicU64::new(0),
+            groups_taken: GroupCounter::default(),
         });
         processor.initialise();
         let builder = thread::Builder::new()
@@ -100,6 +107,10 @@ impl DeviceQueue for HostQueue {
 
     fn instructions(&self) -> u64 {
         self.processor.instructions.load(Relaxed)
+    }
+
+    fn groups_taken(&self) -> u64 {
+        self.processor.groups_taken.0.load(Relaxed)
     }
 
     fn translation_time(&self) -> Duration {
@@ -296,6 +307,7 @@ impl Processor {
         }
 
         let ring = self.ring();
+        self.groups_taken.0.store(0, Relaxed);
         let launch = Launch {
             target: descriptor.target(info.target),
             packet,
@@ -309,6 +321,7 @@ impl Processor {
             image: &image,
             memory: &memory,
             stop: &self.stop,
+            groups_taken: &self.groups_taken.0,
             signals,
         };
         let report = engine

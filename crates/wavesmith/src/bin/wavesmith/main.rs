@@ -5,6 +5,7 @@ mod commands;
 mod files;
 mod input;
 mod launch;
+mod status_line;
 
 use clap::Parser;
 use std::{io, process::ExitCode};

@@ -1,6 +1,7 @@
 use crate::{
     files::Output,
     launch::{Launch, LaunchArgs, ResultBuffer},
+    status_line::{REFRESH_TIME, StatusLine},
 };
 use anyhow::{Context, Result};
 use serde_json::json;
@@ -41,18 +42,26 @@ pub fn run(args: Args) -> Result<()> {
     let launch = args.launch.prepare(agent, kernel)?;
 
     let mut times = Vec::new();
-    for _ in 0..args.repeat.get() {
+    let mut status = StatusLine::new();
+    for run in 1..=args.repeat.get() {
         launch.results.iter().try_for_each(ResultBuffer::reset)?;
-        let time = run_once(&launch, &queue, args.timeout);
+        let time = run_once(&launch, &queue, args.timeout, || {
+            status.update(|| progress(run, args.repeat.get(), queue.groups_taken(), launch.groups));
+        });
         // What a kernel printed before it failed helps most of all.
         if let Some(printf) = &launch.printf {
+            let text = printf.take_text()?;
+            if !text.is_empty() {
+                status.clear();
+            }
             match args.json {
-                true => io::stderr().write_all(&printf.take_text()?)?,
-                false => io::stdout().write_all(&printf.take_text()?)?,
+                true => io::stderr().write_all(&text)?,
+                false => io::stdout().write_all(&text)?,
             }
         }
         times.push(time?);
     }
+    drop(status);
 
     let (printed, saved): (Vec<_>, Vec<_>) = launch
         .results
@@ -113,25 +122,50 @@ fn stop_on_interrupt(queue: Queue) -> Result<()> {
     })?)
 }
 
+fn progress(run: u32, runs: u32, groups_taken: u64, groups: u64) -> String {
+    let runs = (runs > 1).then(|| format!("run {run} of {runs}, "));
+    let groups = match groups_taken.min(groups) {
+        0 => "running".to_owned(),
+        taken => {
+            let percent = 100 * u128::from(taken) / u128::from(groups);
+            format!("{taken} of {groups} work-groups started ({percent}%)")
+        }
+    };
+    runs.unwrap_or_default() + &groups
+}
+
 /// Returns the time from doorbell to completion, less what went into translation.
-fn run_once(launch: &Launch, queue: &Queue, timeout: Option<Duration>) -> Result<Duration> {
+fn run_once(
+    launch: &Launch,
+    queue: &Queue,
+    timeout: Option<Duration>,
+    mut show_progress: impl FnMut(),
+) -> Result<Duration> {
     let translated = queue.translation_time();
     let start = Instant::now();
     let completion = queue.submit(&launch.dispatch).context("interrupted")?;
-    match completion.wait_with(timeout, Waiting::Sleep) {
-        Ok(true) => {}
-        Ok(false) => {
-            queue.stop();
-            let timed_out = || format!("timed out after {:?}", timeout.unwrap_or_default());
-            completion.wait().with_context(timed_out)?;
-            anyhow::bail!(timed_out());
+    let time_left = || {
+        timeout
+            .unwrap_or(Duration::MAX)
+            .saturating_sub(start.elapsed())
+    };
+    loop {
+        match completion.wait_with(Some(time_left().min(REFRESH_TIME)), Waiting::Sleep) {
+            Ok(true) => break,
+            Ok(false) if !time_left().is_zero() => show_progress(),
+            Ok(false) => {
+                queue.stop();
+                let timed_out = || format!("timed out after {:?}", timeout.unwrap_or_default());
+                completion.wait().with_context(timed_out)?;
+                anyhow::bail!(timed_out());
+            }
+            Err(error) if error.is_stop() => return Err(error).context("interrupted"),
+            Err(error) => return Err(error.into()),
         }
-        Err(error) if error.is_stop() => return Err(error).context("interrupted"),
-        Err(error) => return Err(error.into()),
     }
-    Ok(start
-        .elapsed()
-        .saturating_sub(queue.translation_time() - translated))
+    let time = start.elapsed();
+    show_progress();
+    Ok(time.saturating_sub(queue.translation_time() - translated))
 }
 
 fn to_json(result: &ResultBuffer) -> Result<serde_json::Value> {

@@ -85,6 +85,7 @@ impl Sizes {
 pub struct Launch {
     pub agent: Agent,
     pub dispatch: Dispatch,
+    pub groups: u64,
     pub results: Vec<ResultBuffer>,
     pub printf: Option<PrintfBuffer>,
 }
@@ -130,6 +131,7 @@ impl LaunchArgs {
         };
         Ok(Launch {
             dispatch: kernel.bind_with(grid, &arguments, &options)?,
+            groups: grid.groups(),
             agent,
             results,
             printf: options.printf,
