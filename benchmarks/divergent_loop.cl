@@ -1,6 +1,7 @@
 // A divergent loop: escape times over the Mandelbrot set.
 // check: grid 64,32 group 64,4 args out:u32x2048 f32:0.046875 u32:40
-// bench: grid 1024,1024 group 64,4 args out:u32x1048576 f32:0.0029296875 u32:256
+// small: grid 128,128 group 64,4 args out:u32x16384 f32:0.0234375 u32:256
+// large: grid 1024,1024 group 64,4 args out:u32x1048576 f32:0.0029296875 u32:256
 #include "portable.h"
 
 kernel void divergent_loop(global uint *out, float step, uint limit) {

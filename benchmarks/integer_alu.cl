@@ -1,6 +1,7 @@
 // Integer ALU: rounds of a multiply, rotate and xor hash, all in registers.
 // check: grid 1024 group 256 args out:u32x1024 in:u32x1024 u32:16
-// bench: grid 1048576 group 256 args out:u32x1048576 in:u32x1048576 u32:128
+// small: grid 16384 group 256 args out:u32x16384 in:u32x16384 u32:128
+// large: grid 1048576 group 256 args out:u32x1048576 in:u32x1048576 u32:128
 #include "portable.h"
 
 kernel void integer_alu(global uint *out, global const uint *in, uint rounds) {

@@ -1,6 +1,7 @@
 // A square matrix product, in 16 by 16 tiles held in LDS.
 // check: grid 48,48 group 16,16 args out:f32x2304 in:f32x2304 in:f32x2304 u32:48
-// bench: grid 512,512 group 16,16 args out:f32x262144 in:f32x262144 in:f32x262144 u32:512
+// small: grid 128,128 group 16,16 args out:f32x16384 in:f32x16384 in:f32x16384 u32:128
+// large: grid 512,512 group 16,16 args out:f32x262144 in:f32x262144 in:f32x262144 u32:512
 #include "portable.h"
 
 #define TILE 16

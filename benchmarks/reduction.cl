@@ -1,6 +1,7 @@
 // A tree reduction in LDS, with a barrier at every level.
 // check: grid 2048 group 256 args out:f32x8 in:f32x2048
-// bench: grid 2097152 group 256 args out:f32x8192 in:f32x2097152
+// small: grid 32768 group 256 args out:f32x128 in:f32x32768
+// large: grid 2097152 group 256 args out:f32x8192 in:f32x2097152
 #include "portable.h"
 
 kernel void reduction(global float *sums, global const float *in) {

@@ -1,34 +1,24 @@
 //! The Rust half of `cargo xtask bench resident`. It prints, separated by spaces:
 //!
 //! - the nanoseconds of a round trip between two bare threads, and of one to a resident kernel;
-//! - those of an empty dispatch with a spinning wait;
 //! - the share of a core that the kernel takes while idle;
 //! - the nanoseconds for each of ten million jobs from four threads, and the resident memory in
 //!   KiB after the first million and at the end. It fails unless each job gets its own reply.
 
+mod median;
+
 use anyhow::{Context, Result, ensure};
+use median::median_time;
 use std::{
     fs,
     sync::atomic::{AtomicU32, Ordering::*},
     thread,
     time::{Duration, Instant},
 };
-use wavesmith::{Grid, Waiting, WorkQueue, asm};
+use wavesmith::{Grid, WorkQueue, asm};
 
 const ROUNDS: u32 = 201;
 const CALLS: u32 = 500;
-
-/// Of one call, in nanoseconds. Reading the clock for each would cost as much as the call.
-fn median_time(mut call: impl FnMut(u32) -> Result<()>) -> Result<f64> {
-    let mut times = Vec::new();
-    for round in 0..ROUNDS {
-        let start = Instant::now();
-        (1..=CALLS).try_for_each(|index| call(round * CALLS + index))?;
-        times.push(start.elapsed());
-    }
-    times.sort();
-    Ok(times[times.len() / 2].as_nanos() as f64 / f64::from(CALLS))
-}
 
 fn bare_round_trip() -> Result<f64> {
     #[repr(align(128))]
@@ -52,7 +42,7 @@ fn bare_round_trip() -> Result<f64> {
                 back.0.store(value, Release);
             }
         });
-        median_time(|value| {
+        median_time(ROUNDS, CALLS, |value| {
             there.0.store(value, Release);
             wait_for(&back, value);
             Ok(())
@@ -107,7 +97,7 @@ fn main() -> Result<()> {
 
     let bare = bare_round_trip()?;
     let queue = WorkQueue::<u32, u32>::start(&executable.kernel("echo")?, one_lane, 64, &[])?;
-    let round_trip = median_time(|job| {
+    let round_trip = median_time(ROUNDS, CALLS, |job| {
         ensure!(queue.call(&job)? == job, "a job got another's reply");
         Ok(())
     })?;
@@ -116,17 +106,6 @@ fn main() -> Result<()> {
     let idle = (cpu_nanoseconds()? - used) / start.elapsed().as_nanos() as f64;
     queue.finish()?;
 
-    let (empty, packets) = (
-        executable.kernel("empty")?.bind(one_lane, &[])?,
-        agent.create_queue(64)?,
-    );
-    let dispatch = median_time(|_| {
-        Ok(packets
-            .submit(&empty)?
-            .wait_with(None, Waiting::Spin)
-            .map(drop)?)
-    })?;
-
     let queue = WorkQueue::start(&executable.kernel("echo")?, one_lane, 4096, &[])?;
     let start = Instant::now();
     flood(&queue, 0)?;
@@ -134,7 +113,7 @@ fn main() -> Result<()> {
     (1..10).try_for_each(|million| flood(&queue, million))?;
     let per_job = start.elapsed().as_nanos() as f64 / 1e7;
     println!(
-        "{bare} {round_trip} {dispatch} {idle} {per_job} {early} {}",
+        "{bare} {round_trip} {idle} {per_job} {early} {}",
         resident_kib()?
     );
     Ok(queue.finish()?)

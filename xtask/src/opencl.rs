@@ -1,4 +1,4 @@
-//! An OpenCL client, for PoCL as the oracle and the peer, and for timing our own driver.
+//! An OpenCL client, for PoCL as the oracle and the peer.
 
 use crate::test_kernel::{Argument, Launch, TestKernel};
 use anyhow::{Context as _, Result, anyhow};
@@ -18,8 +18,6 @@ use std::{
 };
 
 pub const POCL: &str = "Portable Computing Language";
-
-pub const WAVESMITH: &str = "Wavesmith";
 
 pub struct Client {
     context: Context,

@@ -2,7 +2,8 @@
 //!
 //! ```text
 //! // check: grid 48,48 group 16,16 args out:f32x2304 in:f32x2304 inout:u32x16 local:64 u32:48
-//! // bench: ...            the same, at a size for timing (benchmarks only)
+//! // small: ...            the same, at a size for timing that fits the caches (benchmarks only)
+//! // large: ...            and at one that takes milliseconds
 //! // flags: -cl-std=CL2.0  optional, for both compilers
 //! // targets: gfx900 ...   optional, where some targets cannot compile it
 //! ```
@@ -125,7 +126,7 @@ impl TestKernel {
         tools::output(clang.arg(&self.path).arg("-o").arg(output)).map(drop)
     }
 
-    /// The launch on its `check` or `bench` line.
+    /// The launch on its `check`, `small` or `large` line.
     pub fn launch(&self, key: &str) -> Result<Launch> {
         let context = || format!("in the `// {key}:` line of {}", self.path.display());
         let words: Vec<_> = self
@@ -158,11 +159,13 @@ impl Launch {
         self.grid.iter().product()
     }
 
-    /// Writes the files that `run_command` reads.
+    /// Writes the files that `run_command` and the hand-vectorised kernels read.
     pub fn write_inputs(&self, folder: &Path) -> Result<()> {
         for (index, argument) in self.arguments.iter().enumerate() {
-            if let Argument::Buffer { initial, .. } = argument {
-                fs::write(folder.join(format!("{index}.in")), initial)?;
+            if let Argument::Buffer { initial: bytes, .. } | Argument::Value { bytes, .. } =
+                argument
+            {
+                fs::write(folder.join(format!("{index}.in")), bytes)?;
             }
         }
         Ok(())
@@ -224,6 +227,9 @@ impl Launch {
                 "argument {} has the wrong size",
                 index + 1
             );
+            if actual == *expected {
+                continue;
+            }
             let pairs = actual.chunks(size).zip(expected.chunks(size)).enumerate();
             let mut wrong = pairs.filter(|(_, (actual, expected))| actual != expected);
             if let Some((element, (actual, expected))) = wrong.next() {
@@ -245,7 +251,7 @@ impl Launch {
     }
 }
 
-fn output_path(code: &Path, index: usize) -> PathBuf {
+pub fn output_path(code: &Path, index: usize) -> PathBuf {
     code.with_added_extension(format!("{index}.out"))
 }
 

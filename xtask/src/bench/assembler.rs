@@ -139,10 +139,7 @@ pub fn probe(command: &[String]) -> Result<()> {
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    let (wavesmith, folder) = (
-        tools::build_wavesmith(true)?,
-        tools::work_folder("bench/assembler")?,
-    );
+    let (wavesmith, folder) = (options.wavesmith()?, tools::work_folder("bench/assembler")?);
     type Source = fn(usize) -> Result<String>;
     let small: Source = |_| Ok(fs::read_to_string("examples/vector_add.s")?);
     let cases: [(&str, Source, usize); 5] = [
@@ -161,7 +158,7 @@ pub fn run(options: &Options) -> Result<()> {
         "", "ours ms", "MiB", "LLVM ms", "MiB", "ratio"
     );
     for (name, source, instructions) in cases {
-        if !name.contains(options.only.as_deref().unwrap_or_default()) {
+        if !options.wants(name) {
             continue;
         }
         let [path, ours, theirs] =

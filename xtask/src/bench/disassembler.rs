@@ -56,7 +56,7 @@ fn build(name: &str, wavesmith: &Path, object: &Path) -> Result<()> {
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    let wavesmith = tools::build_wavesmith(true)?;
+    let wavesmith = options.wavesmith()?;
     let folder = tools::work_folder("bench/disassembler")?;
     println!(
         "CPU time, best of {}; LLVM prints only the code, with addresses and bytes",
@@ -67,7 +67,7 @@ pub fn run(options: &Options) -> Result<()> {
         "", "ours ms", "MiB", "LLVM ms", "MiB", "ratio"
     );
     for name in ["small", "varied", "varied-x10", "shuffled", "rocrand"] {
-        if !name.contains(options.only.as_deref().unwrap_or_default()) {
+        if !options.wants(name) {
             continue;
         }
         let object = folder.join(format!("{name}.hsaco"));

@@ -1,110 +1,200 @@
-//! clang's code for each benchmark kernel on our CPU device, against the same source on PoCL.
-//! `WAVESMITH_VECTORS=avx2` in the environment holds our device to that instruction set.
+//! clang's code for each benchmark kernel on our CPU device, against the same source on PoCL and
+//! against the hand-vectorised version in `benchmarks/limits`. All must give the same bits.
 
-use super::{Options, probe_command, probe_numbers};
+use super::{Options, geometric_mean, probe_command, probe_numbers};
 use crate::{
     opencl::{Client, POCL},
-    test_kernel::{BENCHMARKS, TestKernel},
+    test_kernel::{BENCHMARKS, TestKernel, output_path},
     tools,
 };
 use anyhow::{Context, Result};
-use std::{fs, path::Path};
+use std::{
+    collections::BTreeMap,
+    fs,
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+/// A small input takes microseconds, so its best time needs this many times the repeats.
+const MORE_REPEATS_IF_SMALL: u32 = 10;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
+pub enum Vectors {
+    Avx512,
+    Avx2,
+}
+
+impl Vectors {
+    /// As `WAVESMITH_VECTORS` has it.
+    fn name(self) -> &'static str {
+        match self {
+            Self::Avx512 => "avx512",
+            Self::Avx2 => "avx2",
+        }
+    }
+
+    fn available() -> Result<Vec<Self>> {
+        let has_avx512 = fs::read_to_string("/proc/cpuinfo")?.contains(" avx512f");
+        let avx512 = has_avx512.then_some(Self::Avx512);
+        Ok(avx512.into_iter().chain([Self::Avx2]).collect())
+    }
+
+    fn build_limits(self) -> Result<PathBuf> {
+        let folder = tools::work_folder(&format!("bench/limits-{}", self.name()))?;
+        let mut cargo = tools::cargo();
+        cargo.args("rustc --quiet --release --package limits --target-dir".split(' '));
+        cargo.arg(&folder).env("CARGO_INCREMENTAL", "0");
+        // With one unit, the vector operations are inlined before loops are optimised.
+        cargo.args(["--", "-Ccodegen-units=1"]);
+        // The forms that are scalar on purpose must stay so.
+        tools::run(cargo.arg("-Cno-vectorize-slp").arg(match self {
+            Self::Avx512 => "-Ctarget-cpu=x86-64-v4",
+            Self::Avx2 => "-Ctarget-cpu=x86-64-v3",
+        }))?;
+        Ok(folder.join("release/limits"))
+    }
+}
 
 /// The best time of each side, in ns per work-item.
 struct Times {
-    ours: f64,
     pocl: f64,
+    limit: f64,
+    /// For each target.
+    ours: Vec<f64>,
+}
+
+/// For each instruction set and thread count, a row for each kernel.
+type Tables = BTreeMap<(Vectors, u32), Vec<Times>>;
+
+struct Bench<'a> {
+    options: &'a Options,
+    wavesmith: PathBuf,
+    targets: Vec<&'a str>,
+    limits: Vec<(Vectors, PathBuf)>,
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    let wavesmith = tools::build_wavesmith(true)?;
+    let vectors = match options.vectors.is_empty() {
+        true => Vectors::available()?,
+        false => options.vectors.clone(),
+    };
+    let with_limits = |vectors: Vectors| Ok((vectors, vectors.build_limits()?));
+    let bench = Bench {
+        options,
+        wavesmith: options.wavesmith()?,
+        targets: options.targets(&["gfx803", "gfx900", "gfx1100"]),
+        limits: vectors
+            .into_iter()
+            .map(with_limits)
+            .collect::<Result<_>>()?,
+    };
+    let kernels = TestKernel::find(&[BENCHMARKS], options.only.as_deref())?;
     println!(
-        "{}, ns per work-item, best of {}; ratio is PoCL's time over ours",
-        options.target, options.repeat
+        "ns per work-item. After each of ours: PoCL's time over it, it over the hand-vectorised \
+         time, and the gain from more threads"
     );
-    print!("{:<16}", "threads");
-    for threads in &options.threads {
-        print!(
-            "{:>10}{:>10}{:>8}",
-            format!("ours {threads}"),
-            format!("PoCL {threads}"),
-            "ratio"
-        );
-    }
-    println!("{:>9}", "scaling");
-
-    let mut rows = Vec::new();
-    for kernel in TestKernel::find(&[BENCHMARKS], options.only.as_deref())? {
-        let row =
-            measure(&wavesmith, &kernel, options).with_context(|| format!("in {}", kernel.name))?;
-        print!("{:<16}", kernel.name);
-        for Times { ours, pocl } in &row {
-            print!("{ours:>10.2}{pocl:>10.2}{:>7.2}x", pocl / ours);
+    for size in &options.size {
+        let mut tables = Tables::new();
+        for kernel in &kernels {
+            (bench.measure(kernel, size, &mut tables))
+                .with_context(|| format!("in {}, {size}", kernel.name))?;
         }
-        println!("{:>8.2}x", row[0].ours / row[row.len() - 1].ours);
-        rows.push(row);
+        for (&(vectors, threads), rows) in &tables {
+            println!("\n{size} inputs, {}, threads: {threads}", vectors.name());
+            let alone = tables.get(&(vectors, 1)).filter(|_| threads > 1);
+            bench.print(&kernels, rows, alone.map(Vec::as_slice));
+        }
     }
-    print!("{:<16}", "geometric mean");
-    for column in 0..options.threads.len() {
-        let logarithms = rows
-            .iter()
-            .map(|row| (row[column].pocl / row[column].ours).ln());
-        print!(
-            "{:>27.2}x",
-            (logarithms.sum::<f64>() / rows.len() as f64).exp()
-        );
-    }
-    println!();
     Ok(())
 }
 
-fn measure(wavesmith: &Path, kernel: &TestKernel, options: &Options) -> Result<Vec<Times>> {
-    let folder = tools::work_folder(&format!("bench/{}", kernel.name))?;
-    let code = folder.join(format!("{}.hsaco", options.target));
-    kernel.compile(&options.target, "-O3", &code)?;
-    let launch = kernel.launch("bench")?;
-    launch.write_inputs(&folder)?;
-    let (items, repeat) = (launch.items() as f64, options.repeat.to_string());
+impl Bench<'_> {
+    fn measure(&self, kernel: &TestKernel, size: &str, tables: &mut Tables) -> Result<()> {
+        let folder = tools::work_folder(&format!("bench/{}/{size}", kernel.name))?;
+        let code = |target: &str| folder.join(format!("{target}.hsaco"));
+        for target in &self.targets {
+            kernel.compile(target, "-O3", &code(target))?;
+        }
+        let launch = kernel.launch(size)?;
+        launch.write_inputs(&folder)?;
+        let items = launch.items() as f64;
+        let more = (size == "small").then_some(MORE_REPEATS_IF_SMALL);
+        let repeat = (self.options.repeat * more.unwrap_or(1)).to_string();
 
-    let at = |&threads: &u32| {
-        let mut ours = launch.run_command(wavesmith, &code, &folder);
-        ours.args([
-            "--json",
-            "--repeat",
-            &repeat,
-            "--threads",
-            &threads.to_string(),
-        ]);
-        fs::write(folder.join("command"), tools::show(&ours) + "\n")?;
-        let ours = super::kernel_times(&mut ours)?
-            .into_iter()
-            .reduce(f64::min)
-            .context("no times")?;
+        for &threads in &self.options.threads {
+            let mut pocl = probe_command(threads)?;
+            pocl.arg("kernel").arg(&kernel.path).args([size, &repeat]);
+            let pocl = probe_numbers(pocl.arg(&folder))?;
+            let expected: Vec<_> = (0..pocl[1] as usize)
+                .map(|index| fs::read(folder.join(format!("{index}.pocl"))))
+                .collect::<Result<_, _>>()?;
 
-        let mut pocl = probe_command(threads)?;
-        let pocl = probe_numbers(
-            pocl.arg("kernel")
-                .arg(&kernel.path)
-                .arg(&repeat)
-                .arg(&folder),
-        )?;
-        let expected: Vec<_> = (0..pocl[1] as usize)
-            .map(|index| fs::read(folder.join(format!("{index}.pocl"))))
-            .collect::<Result<_, _>>()?;
-        launch.compare_outputs(&code, &expected)?;
-        Ok(Times {
-            ours: ours / items,
-            pocl: pocl[0] / items,
-        })
-    };
-    options.threads.iter().map(at).collect()
+            for (vectors, limits) in &self.limits {
+                let (mut limit, by_hand) = (Command::new(limits), folder.join("limit"));
+                limit.arg(&kernel.name).arg(&folder);
+                limit.args([launch.grid[0].to_string(), threads.to_string()]);
+                let limit = probe_numbers(limit.arg(&repeat).arg(output_path(&by_hand, 0)))?[0];
+                (launch.compare_outputs(&by_hand, &expected)).context("vectorised by hand")?;
+
+                let ours = |target: &&str| {
+                    let mut run = launch.run_command(&self.wavesmith, &code(target), &folder);
+                    run.args(["--json", "--repeat", &repeat]);
+                    run.args(["--threads", &threads.to_string()]);
+                    let command = folder.join(format!("{target}-{threads}.command"));
+                    fs::write(command, tools::show(&run) + "\n")?;
+                    let times = super::kernel_times(run.env("WAVESMITH_VECTORS", vectors.name()))?;
+                    (launch.compare_outputs(&code(target), &expected))
+                        .with_context(|| format!("on {target}, with {}", vectors.name()))?;
+                    Ok(times.into_iter().fold(f64::MAX, f64::min) / items)
+                };
+                tables.entry((*vectors, threads)).or_default().push(Times {
+                    pocl: pocl[0] / items,
+                    limit: limit / items,
+                    ours: self.targets.iter().map(ours).collect::<Result<_>>()?,
+                });
+            }
+        }
+        Ok(())
+    }
+
+    /// `alone` has the same rows for one thread.
+    fn print(&self, kernels: &[TestKernel], rows: &[Times], alone: Option<&[Times]>) {
+        let ratios = |row: usize, target: usize| {
+            let Times { pocl, limit, ours } = &rows[row];
+            let mut ratios = vec![pocl / ours[target], ours[target] / limit];
+            ratios.extend(alone.map(|alone| alone[row].ours[target] / ours[target]));
+            ratios
+        };
+        print!("{:<16}{:>8}{:>8}", "", "PoCL", "by hand");
+        let headings = &["PoCL/", "/hand", "gain"][..ratios(0, 0).len()];
+        for target in &self.targets {
+            print!(" |{target:>8}");
+            headings.iter().for_each(|heading| print!("{heading:>7}"));
+        }
+        for (row, (kernel, Times { pocl, limit, ours })) in kernels.iter().zip(rows).enumerate() {
+            print!("\n{:<16}{pocl:>8.2}{limit:>8.2}", kernel.name);
+            for (target, time) in ours.iter().enumerate() {
+                print!(" |{time:>8.2}");
+                (ratios(row, target).iter()).for_each(|ratio| print!("{ratio:>6.2}x"));
+            }
+        }
+        print!("\n{:<32}", "geometric mean");
+        for target in 0..self.targets.len() {
+            print!(" |{:>8}", "");
+            for column in 0..headings.len() {
+                let mean = geometric_mean((0..rows.len()).map(|row| ratios(row, target)[column]));
+                print!("{mean:>6.2}x");
+            }
+        }
+        println!();
+    }
 }
 
 /// Runs a kernel on PoCL, and prints its best time and how many outputs it has put in `folder`.
-pub fn probe(file: &Path, repeat: u32, folder: &Path) -> Result<()> {
+pub fn probe(file: &Path, size: &str, repeat: u32, folder: &Path) -> Result<()> {
     let kernel = TestKernel::read(file)?;
     // PoCL compiles during the first launch.
-    let (outputs, best) = Client::open(POCL)?.run(&kernel, &kernel.launch("bench")?, repeat + 1)?;
+    let (outputs, best) = Client::open(POCL)?.run(&kernel, &kernel.launch(size)?, repeat + 1)?;
     for (index, output) in outputs.iter().enumerate() {
         fs::write(folder.join(format!("{index}.pocl")), output)?;
     }

@@ -34,10 +34,7 @@ fn branching_source(passes: usize) -> String {
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    let (wavesmith, folder) = (
-        tools::build_wavesmith(true)?,
-        tools::work_folder("bench/language")?,
-    );
+    let (wavesmith, folder) = (options.wavesmith()?, tools::work_folder("bench/language")?);
     let assemble = |source: &Path, target: &str, emit: &str| {
         let (mut command, output) = (Command::new(&wavesmith), source.with_extension(emit));
         command
@@ -66,11 +63,14 @@ pub fn run(options: &Options) -> Result<()> {
     ] {
         let source = folder.join(name).with_extension("s");
         fs::write(&source, text)?;
-        let (time, memory) = measure(&assemble(&source, &options.target, "hsaco"), options.repeat)?;
-        tools::run(&mut assemble(&source, &options.target, "listing"))?;
+        let (time, memory) = measure(
+            &assemble(&source, options.target(), "hsaco"),
+            options.repeat,
+        )?;
+        tools::run(&mut assemble(&source, options.target(), "listing"))?;
         let llvm = tools::llvm_mc(
             22,
-            &options.target,
+            options.target(),
             &source.with_extension("listing"),
             &source.with_extension("o"),
         );

@@ -1,113 +1,83 @@
-//! The cost of an empty launch and wait, and of moving buffers, through each interface.
+//! Start-up, launches and copies through each interface, against PoCL's. The programs are in
+//! `benchmarks/calls`.
 
-use super::{Options, probe_command, probe_numbers};
-use crate::{
-    opencl::{Client, POCL, WAVESMITH},
-    tools,
-};
-use anyhow::{Context, Result};
-use std::{fs, hint::black_box, process::Command, time::Instant};
+use super::{Options, probe_numbers};
+use crate::{conformance::hsa::hipcc, tools};
+use anyhow::{Result, ensure};
+use std::{path::Path, process::Command};
 
-const EMPTY: &str = "kernel void empty() {}";
-const LAUNCHES: usize = 20_000;
+/// In ns, as `calls.h` lists them: a repeated launch, start-up, the first launch and two copies.
+pub type Times = [f64; 5];
+
+/// The best of each over several processes. The first of those fills any cache of compiled code.
+fn times(command: &mut Command, repeat: u32) -> Result<Times> {
+    let mut best = [f64::MAX; 5];
+    for _ in 0..repeat.clamp(2, 3) {
+        let times = probe_numbers(command)?;
+        ensure!(
+            times.len() == best.len(),
+            "`{}` printed {times:?}",
+            tools::show(command)
+        );
+        best = std::array::from_fn(|column| best[column].min(times[column]));
+    }
+    Ok(best)
+}
+
+fn opencl(start: &mut Command, repeat: u32, folder: &Path) -> Result<Times> {
+    let program = tools::compile("cc", "benchmarks/calls/opencl.c", &["-lOpenCL"], folder)?;
+    times(start.arg(program), repeat)
+}
+
+/// On one thread, where its launches are quickest.
+pub fn pocl(options: &Options) -> Result<Times> {
+    opencl(
+        &mut super::on_pocl("1"),
+        options.repeat,
+        &tools::work_folder("bench")?,
+    )
+}
 
 pub fn run(options: &Options) -> Result<()> {
-    let wavesmith = tools::build_wavesmith(true)?;
-    let source = tools::work_folder("bench")?.join("empty.cl");
-    fs::write(&source, EMPTY)?;
-    let our_probe = |threads: &str| -> Result<Command> {
-        let mut command = tools::exec(
-            &wavesmith,
-            &["--target", &options.target, "--threads", threads],
-        );
-        command.arg(std::env::current_exe()?).arg("probe");
-        Ok(command)
+    let (wavesmith, target) = (options.wavesmith()?, options.target());
+    let (folder, repeat) = (tools::work_folder("bench")?, options.repeat);
+    let exec = || tools::exec(&wavesmith, &["--target", target]);
+    let rust = || times(&mut super::rust_benchmark("calls", target), repeat);
+    let hsa = || {
+        let code = tools::assemble(&wavesmith, "benchmarks/echo.s", target, &folder)?;
+        let program = tools::compile(
+            "cc",
+            "benchmarks/calls/hsa.c",
+            &["-lhsa-runtime64"],
+            &folder,
+        )?;
+        times(exec().arg(program).arg(code), repeat)
+    };
+    let hip = || {
+        let program = hipcc("benchmarks/calls/hip.hip", &[target], &[], &folder)?;
+        times(exec().arg(program), repeat)
     };
 
-    println!("empty launch and wait, median of {LAUNCHES} in µs; ratio is PoCL's time over ours");
     println!(
-        "{:<10}{:>10}{:>10}{:>8}{:>10}{:>8}",
-        "threads", "PoCL", "OpenCL", "ratio", "AQL", "ratio"
+        "{:<8}{:>18}{:>18}{:>18}{:>18}{:>18}",
+        "µs", "repeated launch", "start-up", "first launch", "4 KiB copy", "16 MiB copy"
     );
-    for &threads in &options.threads {
-        let pocl = probe_numbers(probe_command(threads)?.args(["launch", POCL]))?[0] / 1e3;
-        let threads = threads.to_string();
-        let opencl = probe_numbers(our_probe(&threads)?.args(["launch", WAVESMITH]))?[0] / 1e3;
-        let mut run = Command::new(&wavesmith);
-        run.arg("run")
-            .arg(&source)
-            .args(["--target", &options.target, "--grid", "1", "--json"]);
-        run.args(["--threads", &threads, "--repeat", &LAUNCHES.to_string()]);
-        let aql = median(super::kernel_times(&mut run)?).context("no times")? / 1e3;
-        println!(
-            "{threads:<10}{pocl:>10.2}{opencl:>10.2}{:>7.1}x{aql:>10.2}{:>7.1}x",
-            pocl / opencl,
-            pocl / aql
-        );
+    let peer = pocl(options)?;
+    let interfaces: [(&str, &dyn Fn() -> Result<Times>); _] = [
+        ("PoCL", &|| Ok(peer)),
+        ("Rust", &rust),
+        ("HSA", &hsa),
+        ("OpenCL", &|| opencl(&mut exec(), repeat, &folder)),
+        ("HIP", &hip),
+    ];
+    for (name, measure) in interfaces {
+        if name == "PoCL" || options.wants(name) {
+            print!("{name:<8}");
+            for (time, peer) in measure()?.into_iter().zip(peer) {
+                print!("{:>10.2}{:>7.1}x", time / 1e3, peer / time);
+            }
+            println!();
+        }
     }
-
-    println!("\nOpenCL's blocking transfers, as a share of memcpy's speed");
-    println!(
-        "{:<10}{:>12}{:>8}{:>8}{:>8}",
-        "KiB", "memcpy GB/s", "write", "read", "copy"
-    );
-    for bytes in [256usize << 10, 4 << 20, 128 << 20] {
-        let times =
-            probe_numbers(our_probe("1")?.args(["transfers", WAVESMITH, &bytes.to_string()]))?;
-        print!("{:<10}{:>12.1}", bytes >> 10, bytes as f64 / times[0]);
-        times[1..]
-            .iter()
-            .for_each(|time| print!("{:>7.0}%", 100.0 * times[0] / time));
-        println!();
-    }
-    Ok(())
-}
-
-fn median(mut times: Vec<f64>) -> Option<f64> {
-    times.sort_by(f64::total_cmp);
-    times.get(times.len() / 2).copied()
-}
-
-/// In nanoseconds.
-fn median_time(runs: usize, mut run: impl FnMut() -> Result<()>) -> Result<f64> {
-    let time = |_| {
-        let start = Instant::now();
-        run().map(|()| start.elapsed().as_nanos() as f64)
-    };
-    median((0..runs).map(time).collect::<Result<_>>()?).context("no runs")
-}
-
-pub fn probe_launch(platform: &str) -> Result<()> {
-    let client = Client::open(platform)?;
-    let kernel = client.kernel(EMPTY, "", "empty")?;
-    println!(
-        "{}",
-        median_time(LAUNCHES, || client.launch(&kernel, &[1], &[1]))?
-    );
-    Ok(())
-}
-
-/// Prints the times of memcpy, a write, a read and a copy.
-pub fn probe_transfers(platform: &str, bytes: usize) -> Result<()> {
-    let client = Client::open(platform)?;
-    let runs = ((1 << 30) / bytes).max(9);
-    let (from, mut to) = (vec![1u8; bytes], vec![2u8; bytes]);
-    let (mut first, mut second) = (client.buffer(&from)?, client.buffer(&from)?);
-    let memcpy = median_time(runs, || {
-        black_box(&mut to).copy_from_slice(black_box(&from));
-        Ok(())
-    })?;
-    let write = median_time(runs, || client.write(&mut first, &from))?;
-    let read = median_time(runs, || client.read(&first, &mut to))?;
-    let copy = median_time(runs, || {
-        // SAFETY: both buffers have this size.
-        unsafe {
-            client
-                .queue
-                .enqueue_copy_buffer(&first, &mut second, 0, 0, bytes, &[])
-        }?;
-        Ok(client.queue.finish()?)
-    })?;
-    println!("{memcpy} {write} {read} {copy}");
     Ok(())
 }

@@ -2,26 +2,36 @@
 
 pub mod assembler;
 mod disassembler;
+mod footprint;
 mod kernels;
 mod language;
 mod launch;
+mod libraries;
 mod matrix;
+mod programs;
+mod rates;
 mod resident;
 mod startup;
 
 use crate::tools;
 use anyhow::Result;
-use std::{path::PathBuf, process::Command};
+use std::{
+    path::{Path, PathBuf},
+    process::Command,
+};
 
 type Benchmark = fn(&Options) -> Result<()>;
 
 const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("assembler", assembler::run),
     ("disassembler", disassembler::run),
+    ("footprint", footprint::run),
     ("kernels", kernels::run),
     ("language", language::run),
     ("launch", launch::run),
+    ("libraries", libraries::run),
     ("matrix", matrix::run),
+    ("programs", programs::run),
     ("resident", resident::run),
     ("startup", startup::run),
 ];
@@ -33,15 +43,59 @@ pub struct Options {
     pub benchmark: Option<String>,
     /// Run only the cases whose names contain this
     pub only: Option<String>,
-    /// The target of the kernels
-    #[arg(long, default_value = "gfx900")]
-    pub target: String,
+    /// The targets of the kernels [default: gfx900, and for `kernels` gfx803 and gfx1100 too]
+    #[arg(long, value_delimiter = ',')]
+    target: Vec<String>,
+    /// The instruction sets of `kernels` [default: those that the processor has]
+    #[arg(long, value_delimiter = ',')]
+    vectors: Vec<kernels::Vectors>,
+    /// The input sizes of `kernels`
+    #[arg(long, value_delimiter = ',', default_value = "small,large", value_parser = ["small", "large"])]
+    size: Vec<String>,
+    /// A `wavesmith` command to time, in place of this checkout's release build
+    #[arg(long, value_name = "PATH")]
+    wavesmith: Option<PathBuf>,
     /// The thread counts at which to run kernels
     #[arg(long, value_delimiter = ',', default_value = "1,2")]
     pub threads: Vec<u32>,
     /// How many runs to take the best of
     #[arg(long, default_value_t = 5)]
     pub repeat: u32,
+}
+
+impl Options {
+    fn wavesmith(&self) -> Result<PathBuf> {
+        (self.wavesmith.clone()).map_or_else(|| tools::build_wavesmith(true), Ok)
+    }
+
+    fn targets<'a>(&'a self, usual: &[&'a str]) -> Vec<&'a str> {
+        match self.target.is_empty() {
+            true => usual.to_vec(),
+            false => self.target.iter().map(String::as_str).collect(),
+        }
+    }
+
+    /// The start of a command line that runs a program on our device.
+    fn exec(&self, wavesmith: &Path, threads: &str) -> Command {
+        tools::exec(
+            wavesmith,
+            &["--target", self.target(), "--threads", threads],
+        )
+    }
+
+    fn wants(&self, case: &str) -> bool {
+        case.contains(self.only.as_deref().unwrap_or_default())
+    }
+
+    /// For a benchmark that takes only one.
+    fn target(&self) -> &str {
+        self.targets(&["gfx900"])[0]
+    }
+}
+
+fn geometric_mean(ratios: impl IntoIterator<Item = f64>) -> f64 {
+    let logarithms: Vec<_> = ratios.into_iter().map(f64::ln).collect();
+    (logarithms.iter().sum::<f64>() / logarithms.len() as f64).exp()
 }
 
 pub fn run(options: &Options) -> Result<()> {
@@ -61,18 +115,12 @@ pub fn run(options: &Options) -> Result<()> {
 /// Each prints numbers, separated by spaces.
 #[derive(clap::Subcommand)]
 pub enum Probe {
-    Launch {
-        platform: String,
-    },
-    Transfers {
-        platform: String,
-        bytes: usize,
-    },
     Process {
         command: Vec<String>,
     },
     Kernel {
         file: PathBuf,
+        size: String,
         repeat: u32,
         folder: PathBuf,
     },
@@ -81,25 +129,37 @@ pub enum Probe {
 impl Probe {
     pub fn run(self) -> Result<()> {
         match self {
-            Self::Launch { platform } => launch::probe_launch(&platform),
-            Self::Transfers { platform, bytes } => launch::probe_transfers(&platform, bytes),
             Self::Process { command } => assembler::probe(&command),
             Self::Kernel {
                 file,
+                size,
                 repeat,
                 folder,
-            } => kernels::probe(&file, repeat, &folder),
+            } => kernels::probe(&file, &size, repeat, &folder),
         }
     }
 }
 
-/// The start of a probe's command line, with PoCL set to use `threads`.
-fn probe_command(threads: u32) -> Result<Command> {
-    let mut command = Command::new(std::env::current_exe()?);
+/// The start of a command line that runs a program with PoCL set to use `threads`.
+fn on_pocl(threads: &str) -> Command {
+    let mut command = Command::new("env");
+    command.arg(format!("POCL_MAX_PTHREAD_COUNT={threads}"));
     command
-        .env("POCL_MAX_PTHREAD_COUNT", threads.to_string())
-        .arg("probe");
+}
+
+/// The start of a probe's command line.
+fn probe_command(threads: u32) -> Result<Command> {
+    let mut command = on_pocl(&threads.to_string());
+    command.arg(std::env::current_exe()?).arg("probe");
     Ok(command)
+}
+
+/// One of the `wavesmith` package's benchmarks.
+fn rust_benchmark(name: &str, target: &str) -> Command {
+    let mut cargo = tools::cargo();
+    cargo.args("bench --quiet --package wavesmith --bench".split(' '));
+    cargo.args([name, "--", target]);
+    cargo
 }
 
 fn probe_numbers(command: &mut Command) -> Result<Vec<f64>> {

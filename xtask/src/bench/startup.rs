@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use std::{path::Path, process::Command, time::Instant};
 
 pub fn run(options: &Options) -> Result<()> {
-    let wavesmith = tools::build_wavesmith(true)?;
+    let wavesmith = options.wavesmith()?;
     let object = tools::work_folder("bench/startup")?.join("peer.o");
     println!("ms of wall time, best of {}", options.repeat);
     println!(

@@ -1,7 +1,7 @@
 //! Suites that compare Wavesmith with outside programs. One file for each.
 
 mod clients;
-mod hsa;
+pub mod hsa;
 mod install;
 mod instructions;
 mod kernels;
