@@ -4,6 +4,7 @@ mod bench;
 mod ci;
 mod conformance;
 mod dist;
+mod gpu;
 mod opencl;
 mod test_kernel;
 mod tools;

@@ -21,6 +21,7 @@ use std::{
 /// The folder of `portable.h` and of the benchmark kernels.
 pub const BENCHMARKS: &str = "benchmarks";
 
+#[derive(Clone)]
 pub struct TestKernel {
     pub name: String,
     pub path: PathBuf,
@@ -139,7 +140,7 @@ impl TestKernel {
 }
 
 impl Launch {
-    fn parse(words: &[&str]) -> Result<Self> {
+    pub fn parse(words: &[&str]) -> Result<Self> {
         let ["grid", grid, "group", group, "args", arguments @ ..] = words else {
             bail!("expected `grid X,Y group X,Y args ARG...`");
         };

@@ -183,3 +183,18 @@ pub fn sources_in(folder: &str) -> Result<Vec<PathBuf>> {
         .filter(|path| path.extension().is_some_and(|e| e == "s"))
         .collect())
 }
+
+/// The files with this extension in a folder and in those below it, in order.
+pub fn files_under(folder: impl AsRef<Path>, extension: &str) -> Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    for entry in fs::read_dir(folder)? {
+        let path = entry?.path();
+        if path.is_dir() {
+            files.extend(files_under(&path, extension)?);
+        } else if path.extension().is_some_and(|own| own == extension) {
+            files.push(path);
+        }
+    }
+    files.sort();
+    Ok(files)
+}

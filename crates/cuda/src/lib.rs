@@ -12,11 +12,13 @@ mod engine;
 mod graph;
 mod input;
 mod lower;
+mod offline;
 mod report;
 mod station;
 mod translate;
 
 pub use emit::Dialect;
+pub use offline::offline;
 pub use translate::Translation;
 
 use driver::{Gpu, GpuHeap};

@@ -23,8 +23,7 @@ pub struct Translation {
 }
 
 impl Translation {
-    /// Needs no GPU.
-    pub fn new(launch: &Launch, options: Options, dialect: Dialect) -> Result<Self, FaultKind> {
+    pub(crate) fn new(launch: &Launch, options: Options, dialect: Dialect) -> Result<Self, FaultKind> {
         Self::with_metadata(launch, options, dialect, &OnceLock::new())
     }
 

@@ -13,6 +13,7 @@ mod opencl;
 mod piglit;
 pub mod triton;
 mod waits;
+pub mod ptx;
 
 use anyhow::{Result, ensure};
 use std::time::Instant;
@@ -28,6 +29,7 @@ const SUITES: &[(&str, Suite)] = &[
     ("libraries", libraries::run),
     ("objects", objects::run),
     ("opencl", opencl::run),
+    ("ptx", ptx::run),
     ("piglit", piglit::run),
     ("clients", clients::run),
     ("hsa", hsa::run),

@@ -1,4 +1,4 @@
-//! NVIDIA's driver, loaded at run time. All of the crate's `unsafe` is in this folder.
+//! NVIDIA's driver, loaded at run time.
 
 mod heap;
 mod module;

@@ -1,0 +1,92 @@
+//! NVIDIA's assembler accepts the PTX of every test kernel, under each mapping that it can have.
+//! This needs no GPU. `cargo xtask gpu test` runs the same kernels on one.
+
+use super::Options;
+use crate::gpu::case::{self, Build, Case, Random};
+use crate::tools;
+use anyhow::{Context, Result, ensure};
+use std::{env, fs, path::Path, path::PathBuf, process::Command, sync::mpsc};
+use wavesmith_cuda::{Dialect, Mapping, Translation};
+use wavesmith_runtime::Agent;
+
+const RANDOM_PROGRAMS: u64 = 200;
+
+enum Source {
+    Compiled(Build),
+    Groestl(&'static str),
+    Random(u64),
+}
+
+impl Source {
+    fn name(&self) -> String {
+        match self {
+            Self::Compiled(build) => build.name(),
+            Self::Groestl(target) => format!("groestl.s-{target}"),
+            Self::Random(seed) => format!("random-{seed}-"),
+        }
+    }
+
+    fn case(&self, folder: &Path) -> Result<Case> {
+        match self {
+            Self::Compiled(build) => build.compile(folder).and_then(|()| build.case(folder, "check")),
+            Self::Groestl(target) => case::groestl(target, 256),
+            Self::Random(seed) => Random::new(*seed).map(|random| random.with_body(&random.parts[1])),
+        }
+    }
+}
+
+/// Where `.ci/run` puts the one from PyPI.
+fn ptxas() -> Result<PathBuf> {
+    let home = env::home_dir().context("there is no home folder")?;
+    let data = env::var_os("XDG_DATA_HOME").map_or(home.join(".local/share"), PathBuf::from);
+    Ok(data.join("wavesmith/ptxas/nvidia/cuda_nvcc/bin/ptxas"))
+}
+
+pub fn run(options: &Options) -> Result<()> {
+    let folder = tools::work_folder("ptx")?;
+    let mut sources: Vec<_> = Build::all()?.into_iter().map(Source::Compiled).collect();
+    sources.extend(case::TARGETS.map(Source::Groestl));
+    sources.extend((0..RANDOM_PROGRAMS).map(Source::Random));
+    let wanted = [&options.only, &options.target].map(|part| part.as_deref().unwrap_or_default());
+    sources.retain(|source| wanted.iter().all(|part| source.name().contains(part)));
+    let step = if options.sample { 17 } else { 1 };
+    let sources: Vec<_> = sources.iter().enumerate().step_by(step).collect();
+    let results = tools::parallel_map(&sources, |&(index, source)| {
+        let mappings = source.case(&folder).and_then(|case| check(&case, index, &folder));
+        mappings.inspect_err(|error| eprintln!("{}: {error:#}", source.name())).ok()
+    });
+    let failures = results.iter().filter(|result| result.is_none()).count();
+    ensure!(failures == 0, "{failures} of {} kernels failed", results.len());
+    let by_lane = results.iter().filter(|&&mapping| mapping == Some(Mapping::Lane)).count();
+    eprintln!("ptxas accepts {} kernels, {by_lane} of them under both mappings", results.len());
+    Ok(())
+}
+
+/// Returns the mapping that it gets by default.
+fn check(case: &Case, index: usize, folder: &Path) -> Result<Mapping> {
+    // Cards of both kinds take turns, as do kernels that check their addresses and those that do not.
+    let (has_acquire_fence, checks_addresses) = (index % 3 != 1, index % 7 == 5);
+    let accept = |mapping| {
+        let options = wavesmith_cuda::Options { mapping, checks_addresses };
+        let translation = translate(case, options, Dialect { has_acquire_fence })?;
+        let path = folder.join(format!("{}-{:?}.ptx", case.name, translation.mapping()));
+        let why = translation.needs_whole_wave().unwrap_or_default();
+        fs::write(&path, format!("// {why}\n{}", translation.ptx()))?;
+        let mut command = Command::new(ptxas()?);
+        command.args(["--warning-as-error", "--gpu-name", if has_acquire_fence { "sm_90" } else { "sm_70" }]);
+        tools::output(command.arg(&path).arg("-o").arg(path.with_extension("cubin")))?;
+        anyhow::Ok(translation.mapping())
+    };
+    let mapping = accept(None)?;
+    if mapping == Mapping::Lane {
+        accept(Some(Mapping::Wave))?;
+    }
+    Ok(mapping)
+}
+
+pub fn translate(case: &Case, options: wavesmith_cuda::Options, dialect: Dialect) -> Result<Translation> {
+    let (sender, receiver) = mpsc::channel();
+    let receive = move |translation| _ = sender.send(translation);
+    case.run(&Agent::new(wavesmith_cuda::offline(case.target, options, dialect, receive)))?;
+    Ok(receiver.try_recv()?)
+}
