@@ -2,6 +2,7 @@
 // check: grid 64,32 group 64,4 args out:u32x2048 f32:0.046875 u32:40
 // small: grid 128,128 group 64,4 args out:u32x16384 f32:0.0234375 u32:256
 // large: grid 1024,1024 group 64,4 args out:u32x1048576 f32:0.0029296875 u32:256
+// gpu: grid 4096,4096 group 64,4 args out:u32x16777216 f32:0.000732421875 u32:256
 #include "portable.h"
 
 kernel void divergent_loop(global uint *out, float step, uint limit) {

@@ -2,6 +2,7 @@
 // check: grid 512 group 256 args out:u32x2048 in:u32x2048 in:u32x1024 u32:4
 // small: grid 4096 group 256 args out:u32x16384 in:u32x16384 in:u32x1024 u32:14
 // large: grid 131072 group 256 args out:u32x524288 in:u32x524288 in:u32x1024 u32:14
+// gpu: grid 8388608 group 256 args out:u32x33554432 in:u32x33554432 in:u32x1024 u32:14
 #include "portable.h"
 
 static uint mix_column(local const uint *tables, uint a, uint b, uint c, uint d) {

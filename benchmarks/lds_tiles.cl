@@ -2,6 +2,7 @@
 // check: grid 48,48 group 16,16 args out:f32x2304 in:f32x2304 in:f32x2304 u32:48
 // small: grid 128,128 group 16,16 args out:f32x16384 in:f32x16384 in:f32x16384 u32:128
 // large: grid 512,512 group 16,16 args out:f32x262144 in:f32x262144 in:f32x262144 u32:512
+// gpu: grid 2048,2048 group 16,16 args out:f32x4194304 in:f32x4194304 in:f32x4194304 u32:2048
 #include "portable.h"
 
 #define TILE 16

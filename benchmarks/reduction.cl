@@ -2,6 +2,7 @@
 // check: grid 2048 group 256 args out:f32x8 in:f32x2048
 // small: grid 32768 group 256 args out:f32x128 in:f32x32768
 // large: grid 2097152 group 256 args out:f32x8192 in:f32x2097152
+// gpu: grid 67108864 group 256 args out:f32x262144 in:f32x67108864
 #include "portable.h"
 
 kernel void reduction(global float *sums, global const float *in) {

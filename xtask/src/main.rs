@@ -22,14 +22,24 @@ enum Task {
     Bench(bench::Options),
     /// Make an archive with the command, its library, completions and man pages
     Dist(dist::Options),
+    /// Test and time the cuda device, on an NVIDIA GPU
+    Gpu(gpu::Options),
     /// The part of a benchmark that needs a process of its own, with its own OpenCL driver
     #[command(hide = true, subcommand)]
     Probe(bench::Probe),
 }
 
 fn main() -> anyhow::Result<()> {
-    std::env::set_current_dir(tools::root())?;
-    match Task::parse() {
+    let task = Task::parse();
+    std::env::set_current_dir(match &task {
+        Task::Gpu(gpu::Options {
+            packed: Some(folder),
+            ..
+        }) => folder,
+        _ => tools::root(),
+    })?;
+    match task {
+        Task::Gpu(options) => gpu::run(&options),
         Task::Ci => ci::run(),
         Task::Conformance(options) => conformance::run(&options),
         Task::Bench(options) => bench::run(&options),

@@ -4,6 +4,7 @@
 //! // check: grid 48,48 group 16,16 args out:f32x2304 in:f32x2304 inout:u32x16 local:64 u32:48
 //! // small: ...            the same, at a size for timing that fits the caches (benchmarks only)
 //! // large: ...            and at one that takes milliseconds
+//! // gpu: ...              and at one that fills a GPU
 //! // flags: -cl-std=CL2.0  optional, for both compilers
 //! // targets: gfx900 ...   optional, where some targets cannot compile it
 //! ```
@@ -28,12 +29,14 @@ pub struct TestKernel {
     pub source: String,
 }
 
+#[derive(Clone)]
 pub struct Launch {
     pub grid: Vec<usize>,
     pub group: Vec<usize>,
     pub arguments: Vec<Argument>,
 }
 
+#[derive(Clone)]
 pub enum Argument {
     /// `text` is what `wavesmith run` takes.
     Value {
@@ -83,7 +86,7 @@ impl TestKernel {
         Ok(kernels)
     }
 
-    fn setting(&self, key: &str) -> Option<&str> {
+    pub fn setting(&self, key: &str) -> Option<&str> {
         (self.source.lines()).find_map(|line| {
             line.strip_prefix("// ")?
                 .strip_prefix(key)?

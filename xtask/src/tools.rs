@@ -39,9 +39,12 @@ pub fn build_wavesmith(release: bool) -> Result<PathBuf> {
     run(cargo()
         .args(["build", "--quiet", "--package", "wavesmith"])
         .args(release.then_some("--release")))?;
-    Ok(target_folder()
-        .join(if release { "release" } else { "debug" })
-        .join("wavesmith"))
+    Ok(built(release).join("wavesmith"))
+}
+
+/// The folder that cargo puts programs into.
+pub fn built(release: bool) -> PathBuf {
+    target_folder().join(if release { "release" } else { "debug" })
 }
 
 /// A package that `.ci/run` installs outside the system's folders.

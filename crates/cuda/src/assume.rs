@@ -5,6 +5,7 @@
 //! is translated again when those change.
 
 use crate::input::MAX_ARGUMENT_BYTES;
+use crate::parts::parts;
 use smallvec::SmallVec;
 use wavesmith_hsaco::{KernelMetadata, ValueKind};
 use wavesmith_runtime::host::{Launch, Region};
@@ -17,6 +18,8 @@ pub(crate) struct Shape {
     pub group: [u32; 3],
     /// Whether some groups at the grid's edge are smaller.
     pub is_ragged: bool,
+    /// Whether the grid runs as one part. Each group's id is then a small number.
+    pub is_one_part: bool,
     pub private_bytes: u32,
     pub has_lds: bool,
 }
@@ -26,6 +29,7 @@ impl Shape {
         Self {
             group: launch.grid.group,
             is_ragged: launch.grid.has_partial_groups(),
+            is_one_part: parts(launch.grid.group_counts()).nth(1).is_none(),
             private_bytes: launch.packet.private_segment_size,
             has_lds: launch.packet.group_segment_size > 0,
         }

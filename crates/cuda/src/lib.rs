@@ -13,6 +13,7 @@ mod graph;
 mod input;
 mod lower;
 mod offline;
+mod parts;
 mod report;
 mod station;
 mod translate;

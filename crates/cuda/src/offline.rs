@@ -20,7 +20,9 @@ pub fn offline(
 
 struct Translator<F>(F);
 
-impl<F: Fn(&Launch) -> Result<(), wavesmith_runtime::FaultKind> + Send + Sync> Engine for Translator<F> {
+impl<F: Fn(&Launch) -> Result<(), wavesmith_runtime::FaultKind> + Send + Sync> Engine
+    for Translator<F>
+{
     fn run(&self, launch: &Launch) -> Result<LaunchReport, Fault> {
         self.0(launch)?;
         Ok(LaunchReport::default())
@@ -45,7 +47,10 @@ unsafe impl DeviceMemory for Placed {
 
 impl Heap for PlacingHeap {
     fn allocate(&self, bytes: usize, placement: Placement) -> Result<Box<dyn DeviceMemory>, Error> {
-        Ok(Box::new(Placed(ProcessHeap.allocate(bytes, placement)?, placement)))
+        Ok(Box::new(Placed(
+            ProcessHeap.allocate(bytes, placement)?,
+            placement,
+        )))
     }
 
     unsafe fn register(&self, memory: NonNull<[u8]>) -> Result<Box<dyn DeviceMemory>, Error> {

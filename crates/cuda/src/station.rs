@@ -5,6 +5,7 @@ use crate::driver::{Allocation, Gpu, Stream};
 use crate::engine::Variant;
 use crate::graph::{Cause, Space};
 use crate::input::Input;
+use crate::parts::parts;
 use crate::report::{Control, Report};
 use smallvec::SmallVec;
 use std::sync::Arc;
@@ -13,11 +14,6 @@ use std::time::{Duration, Instant};
 use wavesmith_engine::{Site, item_id};
 use wavesmith_runtime::host::{ACCELERATOR_SPIN, Launch};
 use wavesmith_runtime::{self as runtime, Access, Error, Fault, FaultKind, Placement};
-
-/// A grid runs in parts of at most this many groups, so that it can be stopped between them.
-const MAX_PART_GROUPS: u32 = 1 << 21;
-/// CUDA's limit on the second and third axis.
-const MAX_PART_DEPTH: u32 = 65_535;
 
 /// The shortest pause between looks at a kernel that has run for long.
 const NAP: Duration = Duration::from_micros(100);
@@ -34,23 +30,6 @@ pub(crate) struct Station {
 
 fn device_fault(error: Error) -> FaultKind {
     FaultKind::Device(error.to_string())
-}
-
-/// The first group and the size of each part of a grid.
-fn parts(groups: [u32; 3]) -> impl Iterator<Item = ([u32; 3], [u32; 3])> {
-    let width = groups[0].min(MAX_PART_GROUPS);
-    let height = groups[1].min(MAX_PART_GROUPS / width).min(MAX_PART_DEPTH);
-    let depth = (MAX_PART_GROUPS / width / height).min(MAX_PART_DEPTH);
-    let most = [width, height, depth];
-    let along = move |axis: usize| (0..groups[axis]).step_by(most[axis] as usize);
-    let firsts =
-        along(2).flat_map(move |z| along(1).flat_map(move |y| along(0).map(move |x| [x, y, z])));
-    firsts.map(move |first| {
-        (
-            first,
-            [0, 1, 2].map(|axis| most[axis].min(groups[axis] - first[axis])),
-        )
-    })
 }
 
 impl Station {
@@ -217,31 +196,5 @@ impl Station {
             }
         };
         Some(site.fault(kind, group, item))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn parts_cover_a_grid_within_cudas_limits() {
-        for groups in [
-            [1, 1, 1],
-            [u32::MAX, 1, 1],
-            [3, 70_000, 2],
-            [1, 1, 200_000],
-            [5000, 5000, 3],
-        ] {
-            let count = |size: [u32; 3]| size.map(u64::from).iter().product::<u64>();
-            assert_eq!(
-                parts(groups).map(|(_, size)| count(size)).sum::<u64>(),
-                count(groups)
-            );
-            assert!(parts(groups).all(|(first, size)| {
-                size[1].max(size[2]) < 1 << 16
-                    && (0..3).all(|axis| size[axis] <= groups[axis] - first[axis])
-            }));
-        }
     }
 }

@@ -23,7 +23,11 @@ pub struct Translation {
 }
 
 impl Translation {
-    pub(crate) fn new(launch: &Launch, options: Options, dialect: Dialect) -> Result<Self, FaultKind> {
+    pub(crate) fn new(
+        launch: &Launch,
+        options: Options,
+        dialect: Dialect,
+    ) -> Result<Self, FaultKind> {
         Self::with_metadata(launch, options, dialect, &OnceLock::new())
     }
 

@@ -13,7 +13,7 @@ const RANDOM_PROGRAMS: u64 = 200;
 
 enum Source {
     Compiled(Build),
-    Groestl(&'static str),
+    Assembled(Case),
     Random(u64),
 }
 
@@ -21,16 +21,20 @@ impl Source {
     fn name(&self) -> String {
         match self {
             Self::Compiled(build) => build.name(),
-            Self::Groestl(target) => format!("groestl.s-{target}"),
+            Self::Assembled(case) => case.name.clone(),
             Self::Random(seed) => format!("random-{seed}-"),
         }
     }
 
     fn case(&self, folder: &Path) -> Result<Case> {
         match self {
-            Self::Compiled(build) => build.compile(folder).and_then(|()| build.case(folder, "check")),
-            Self::Groestl(target) => case::groestl(target, 256),
-            Self::Random(seed) => Random::new(*seed).map(|random| random.with_body(&random.parts[1])),
+            Self::Compiled(build) => build
+                .compile(folder)
+                .and_then(|()| build.case(folder, "check")),
+            Self::Assembled(case) => Ok(case.clone()),
+            Self::Random(seed) => {
+                Random::new(*seed).map(|random| random.with_body(&random.parts[1]))
+            }
         }
     }
 }
@@ -45,20 +49,37 @@ fn ptxas() -> Result<PathBuf> {
 pub fn run(options: &Options) -> Result<()> {
     let folder = tools::work_folder("ptx")?;
     let mut sources: Vec<_> = Build::all()?.into_iter().map(Source::Compiled).collect();
-    sources.extend(case::TARGETS.map(Source::Groestl));
+    for target in case::TARGETS {
+        sources.push(Source::Assembled(case::groestl(target, 256)?));
+    }
+    sources.extend(case::written()?.into_iter().map(Source::Assembled));
     sources.extend((0..RANDOM_PROGRAMS).map(Source::Random));
     let wanted = [&options.only, &options.target].map(|part| part.as_deref().unwrap_or_default());
     sources.retain(|source| wanted.iter().all(|part| source.name().contains(part)));
     let step = if options.sample { 17 } else { 1 };
     let sources: Vec<_> = sources.iter().enumerate().step_by(step).collect();
     let results = tools::parallel_map(&sources, |&(index, source)| {
-        let mappings = source.case(&folder).and_then(|case| check(&case, index, &folder));
-        mappings.inspect_err(|error| eprintln!("{}: {error:#}", source.name())).ok()
+        let mappings = source
+            .case(&folder)
+            .and_then(|case| check(&case, index, &folder));
+        mappings
+            .inspect_err(|error| eprintln!("{}: {error:#}", source.name()))
+            .ok()
     });
     let failures = results.iter().filter(|result| result.is_none()).count();
-    ensure!(failures == 0, "{failures} of {} kernels failed", results.len());
-    let by_lane = results.iter().filter(|&&mapping| mapping == Some(Mapping::Lane)).count();
-    eprintln!("ptxas accepts {} kernels, {by_lane} of them under both mappings", results.len());
+    ensure!(
+        failures == 0,
+        "{failures} of {} kernels failed",
+        results.len()
+    );
+    let by_lane = results
+        .iter()
+        .filter(|&&mapping| mapping == Some(Mapping::Lane))
+        .count();
+    eprintln!(
+        "ptxas accepts {} kernels, {by_lane} of them under both mappings",
+        results.len()
+    );
     Ok(())
 }
 
@@ -67,14 +88,26 @@ fn check(case: &Case, index: usize, folder: &Path) -> Result<Mapping> {
     // Cards of both kinds take turns, as do kernels that check their addresses and those that do not.
     let (has_acquire_fence, checks_addresses) = (index % 3 != 1, index % 7 == 5);
     let accept = |mapping| {
-        let options = wavesmith_cuda::Options { mapping, checks_addresses };
+        let options = wavesmith_cuda::Options {
+            mapping,
+            checks_addresses,
+        };
         let translation = translate(case, options, Dialect { has_acquire_fence })?;
         let path = folder.join(format!("{}-{:?}.ptx", case.name, translation.mapping()));
         let why = translation.needs_whole_wave().unwrap_or_default();
         fs::write(&path, format!("// {why}\n{}", translation.ptx()))?;
         let mut command = Command::new(ptxas()?);
-        command.args(["--warning-as-error", "--gpu-name", if has_acquire_fence { "sm_90" } else { "sm_70" }]);
-        tools::output(command.arg(&path).arg("-o").arg(path.with_extension("cubin")))?;
+        command.args([
+            "--warning-as-error",
+            "--gpu-name",
+            if has_acquire_fence { "sm_90" } else { "sm_70" },
+        ]);
+        tools::output(
+            command
+                .arg(&path)
+                .arg("-o")
+                .arg(path.with_extension("cubin")),
+        )?;
         anyhow::Ok(translation.mapping())
     };
     let mapping = accept(None)?;
@@ -84,9 +117,18 @@ fn check(case: &Case, index: usize, folder: &Path) -> Result<Mapping> {
     Ok(mapping)
 }
 
-pub fn translate(case: &Case, options: wavesmith_cuda::Options, dialect: Dialect) -> Result<Translation> {
+pub fn translate(
+    case: &Case,
+    options: wavesmith_cuda::Options,
+    dialect: Dialect,
+) -> Result<Translation> {
     let (sender, receiver) = mpsc::channel();
     let receive = move |translation| _ = sender.send(translation);
-    case.run(&Agent::new(wavesmith_cuda::offline(case.target, options, dialect, receive)))?;
+    case.run(&Agent::new(wavesmith_cuda::offline(
+        case.target,
+        options,
+        dialect,
+        receive,
+    )))?;
     Ok(receiver.try_recv()?)
 }

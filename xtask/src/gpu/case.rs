@@ -14,6 +14,7 @@ pub const TARGETS: [&str; 5] = ["gfx600", "gfx700", "gfx803", "gfx900", "gfx906"
 /// Translation counts too.
 const PATIENCE: Duration = Duration::from_secs(120);
 
+#[derive(Clone)]
 pub struct Case {
     pub name: String,
     pub target: Target,
@@ -32,7 +33,10 @@ impl Build {
     pub fn all() -> Result<Vec<Self>> {
         let mut builds = Vec::new();
         for kernel in TestKernel::find(&[BENCHMARKS, "tests/kernels"], None)? {
-            for target in TARGETS.into_iter().filter(|target| kernel.compiles_for(target)) {
+            for target in TARGETS
+                .into_iter()
+                .filter(|target| kernel.compiles_for(target))
+            {
                 builds.extend(["-O3", "-O0"].map(|optimisation| Self {
                     kernel: kernel.clone(),
                     target,
@@ -49,12 +53,21 @@ impl Build {
 
     pub fn compile(&self, folder: &Path) -> Result<()> {
         let output = folder.join(self.name() + ".hsaco");
+        let changed = |path: &Path| fs::metadata(path).and_then(|file| file.modified()).ok();
+        let header = Path::new(BENCHMARKS).join("portable.h");
+        if changed(&output) > changed(&self.kernel.path).max(changed(&header)) {
+            return Ok(());
+        }
         self.kernel.compile(self.target, self.optimisation, &output)
     }
 
     /// The case of its `check` or `bench` line, once it has been compiled into `folder`.
     pub fn case(&self, folder: &Path, line: &str) -> Result<Case> {
-        Case::new(self.name(), fs::read(folder.join(self.name() + ".hsaco"))?, self.kernel.launch(line)?)
+        Case::new(
+            self.name(),
+            fs::read(folder.join(self.name() + ".hsaco"))?,
+            self.kernel.launch(line)?,
+        )
     }
 }
 
@@ -85,14 +98,20 @@ impl Random {
 
     pub fn with_body(&self, body: &str) -> Case {
         let buffer = |dwords: &Vec<u32>| test_kernel::Argument::Buffer {
-            initial: dwords.iter().flat_map(|dword| dword.to_le_bytes()).collect(),
+            initial: dwords
+                .iter()
+                .flat_map(|dword| dword.to_le_bytes())
+                .collect(),
             element_bytes: 4,
             is_output: true,
         };
         Case {
             name: self.name.clone(),
             target: self.target,
-            code: wavesmith_testing::assemble(self.target, &[&self.parts[0], body, &self.parts[2]].join("\n")),
+            code: wavesmith_testing::assemble(
+                self.target,
+                &[&self.parts[0], body, &self.parts[2]].join("\n"),
+            ),
             launch: Launch {
                 grid: vec![64],
                 group: vec![64],
@@ -105,13 +124,18 @@ impl Random {
 /// Groestl's launch for this many headers.
 pub fn groestl_launch(count: usize) -> Result<Launch> {
     let grid = count.next_multiple_of(256);
-    let line = format!("grid {grid} group 256 args in:u32x{} out:u32x{} u32:{count}", 20 * count, 8 * count);
+    let line = format!(
+        "grid {grid} group 256 args in:u32x{} out:u32x{} u32:{count}",
+        20 * count,
+        8 * count
+    );
     Launch::parse(&line.split(' ').collect::<Vec<_>>())
 }
 
 pub fn assemble(path: &str, target: &str) -> Result<Vec<u8>> {
     let options = wavesmith_asm::Options::for_target(target.parse()?);
-    wavesmith_asm::assemble(fs::read_to_string(path)?, &options).map_err(|errors| anyhow::anyhow!("{errors}"))
+    wavesmith_asm::assemble(fs::read_to_string(path)?, &options)
+        .map_err(|errors| anyhow::anyhow!("{errors}"))
 }
 
 pub fn groestl(target: &str, count: usize) -> Result<Case> {
@@ -124,7 +148,9 @@ pub fn example_commands() -> Result<Vec<Vec<String>>> {
     let mut commands = Vec::new();
     for path in tools::files_under("examples", "s")? {
         let text = fs::read_to_string(&path)?.replace("\\\n//", " ");
-        let lines = text.lines().filter_map(|line| line.strip_prefix("//   wavesmith "));
+        let lines = text
+            .lines()
+            .filter_map(|line| line.strip_prefix("//   wavesmith "));
         let runs = lines.filter(|line| line.starts_with("run "));
         commands.extend(runs.map(|line| line.split_whitespace().map(String::from).collect()));
     }
@@ -132,7 +158,9 @@ pub fn example_commands() -> Result<Vec<Vec<String>>> {
 }
 
 pub fn finish(queue: &Queue, dispatch: &Dispatch) -> Result<()> {
-    let has_ended = queue.submit(dispatch)?.wait_with(Some(PATIENCE), Waiting::Sleep)?;
+    let has_ended = queue
+        .submit(dispatch)?
+        .wait_with(Some(PATIENCE), Waiting::Sleep)?;
     ensure!(has_ended, "it did not end");
     Ok(())
 }
@@ -140,7 +168,12 @@ pub fn finish(queue: &Queue, dispatch: &Dispatch) -> Result<()> {
 impl Case {
     pub fn new(name: String, code: Vec<u8>, launch: Launch) -> Result<Self> {
         let target = wavesmith_hsaco::CodeObject::parse(&code)?.target;
-        Ok(Self { name, target, code, launch })
+        Ok(Self {
+            name,
+            target,
+            code,
+            launch,
+        })
     }
 
     /// Also returns the buffers that it writes.
@@ -150,7 +183,9 @@ impl Case {
             arguments.push(match argument {
                 test_kernel::Argument::Value { bytes, .. } => Argument::Value(bytes[..].into()),
                 test_kernel::Argument::Local(bytes) => Argument::Local(*bytes as u32),
-                test_kernel::Argument::Buffer { initial, is_output, .. } => {
+                test_kernel::Argument::Buffer {
+                    initial, is_output, ..
+                } => {
                     let buffer = agent.buffer_from(initial)?;
                     outputs.extend(is_output.then(|| buffer.clone()));
                     Argument::Buffer(buffer)
@@ -167,17 +202,27 @@ impl Case {
     pub fn run(&self, agent: &Agent) -> Result<Vec<Vec<u8>>> {
         let (dispatch, outputs) = self.bind(agent)?;
         finish(&agent.create_queue(4)?, &dispatch)?;
-        Ok(outputs.iter().map(Buffer::try_to_vec).collect::<Result<_, _>>()?)
+        Ok(outputs
+            .iter()
+            .map(Buffer::try_to_vec)
+            .collect::<Result<_, _>>()?)
     }
 }
 
 pub fn require_same(actual: &[Vec<u8>], expected: &[Vec<u8>]) -> Result<()> {
-    ensure!(!expected.is_empty() && actual.len() == expected.len(), "the outputs are missing");
+    ensure!(
+        !expected.is_empty() && actual.len() == expected.len(),
+        "the outputs are missing"
+    );
     for (output, (actual, expected)) in actual.iter().zip(expected).enumerate() {
         let dwords = actual.chunks(4).zip(expected.chunks(4)).enumerate();
         let mut wrong = dwords.filter(|(_, (actual, expected))| actual != expected);
         if let Some((at, (actual, expected))) = wrong.next() {
-            let bits = |bytes: &[u8]| bytes.iter().rfold(0, |bits, &byte| bits << 8 | u32::from(byte));
+            let bits = |bytes: &[u8]| {
+                bytes
+                    .iter()
+                    .rfold(0, |bits, &byte| bits << 8 | u32::from(byte))
+            };
             bail!(
                 "{} dwords of output {output} differ; number {at} (row {}, lane {}) is {:#x}, not {:#x}",
                 wrong.count() + 1,
@@ -189,4 +234,30 @@ pub fn require_same(actual: &[Vec<u8>], expected: &[Vec<u8>]) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// The files of `tests/gpu`. Each is a body for the test kernel, with its target and launch.
+pub fn written() -> Result<Vec<Case>> {
+    let read = |path: std::path::PathBuf| {
+        let text = TestKernel::read(&path)?;
+        let targets = text
+            .setting("targets")
+            .unwrap_or("gfx900")
+            .split_whitespace();
+        let case = |target: &str| {
+            let code = wavesmith_testing::assemble(target.parse()?, &text.source);
+            Case::new(
+                format!("{}-{target}", text.name),
+                code,
+                text.launch("check")?,
+            )
+        };
+        targets.map(case).collect::<Result<Vec<_>>>()
+    };
+    let cases = tools::files_under("tests/gpu", "s")?.into_iter().map(read);
+    Ok(cases
+        .collect::<Result<Vec<_>>>()?
+        .into_iter()
+        .flatten()
+        .collect())
 }

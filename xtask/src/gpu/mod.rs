@@ -1,1 +1,146 @@
+//! Tests and benchmarks of the cuda device, which need an NVIDIA GPU.
+//!
+//! Whatever needs Rust or clang is first built into one folder, so that the rest can also run on a
+//! machine that has neither.
+
+mod agreement;
+mod behaviour;
+mod bench;
 pub mod case;
+mod native;
+mod pack;
+mod programs;
+
+use crate::tools;
+use anyhow::{Result, ensure};
+use std::{env, path::PathBuf, process::Command, thread, time::Instant};
+use wavesmith_isa::Target;
+use wavesmith_runtime::Agent;
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Job {
+    /// Compare with the CPU device, and try faults, stops and real programs
+    Test,
+    /// Time against native CUDA, which nvcc builds
+    Bench,
+    /// Only build the folder that `--packed` takes, and print its path
+    Pack,
+}
+
+#[derive(clap::Args)]
+pub struct Options {
+    job: Job,
+    /// Run only the cases whose names contain this
+    #[arg(long, default_value = "")]
+    only: String,
+    /// How many random programs to run
+    #[arg(long, default_value_t = 600)]
+    seeds: u64,
+    /// Run from a folder that `pack` has built
+    #[arg(long)]
+    pub packed: Option<PathBuf>,
+    /// Test the release build; benchmarks always take that
+    #[arg(long)]
+    release: bool,
+    /// Run this one of as many shares of the tests as there are cores
+    #[arg(long, hide = true)]
+    share: Option<usize>,
+}
+
+/// A test has a name, and says what it saw.
+type Test = (String, Box<dyn Fn() -> Result<&'static str>>);
+
+fn open(target: Target, options: wavesmith_cuda::Options) -> Result<Agent> {
+    Ok(Agent::new(wavesmith_cuda::open(target, options)?))
+}
+
+pub fn run(options: &Options) -> Result<()> {
+    if options.packed.is_none() {
+        let folder = pack::build(options.release || options.job == Job::Bench)?;
+        if options.job == Job::Pack {
+            println!("{}", folder.display());
+            return Ok(());
+        }
+        let mut packed = Command::new(folder.join("xtask"));
+        return tools::run(
+            packed
+                .args(env::args_os().skip(1))
+                .arg("--packed")
+                .arg(folder),
+        );
+    }
+    let cores = thread::available_parallelism()?.get();
+    match (options.job, options.share) {
+        (Job::Pack, _) => Ok(()),
+        (Job::Bench, _) => bench::run(&options.only),
+        (Job::Test, Some(share)) => {
+            let tests = agreement::tests(options.seeds)?
+                .into_iter()
+                .chain(programs::tests()?);
+            run_tests(tests.skip(share).step_by(cores), &options.only);
+            Ok(())
+        }
+        (Job::Test, None) => test(options, cores),
+    }
+}
+
+/// Prints a line for each test: what it saw, or `FAILED`.
+fn run_tests(tests: impl Iterator<Item = Test>, only: &str) {
+    for (name, test) in tests.filter(|(name, _)| name.contains(only)) {
+        let start = Instant::now();
+        let seen = test().inspect_err(|error| eprintln!("FAILED {name}: {error:#}"));
+        println!(
+            "{}\t{name}\t{:.1?}",
+            seen.unwrap_or("FAILED"),
+            start.elapsed()
+        );
+    }
+}
+
+/// A kernel that strays takes its process's context along, so the tests run in several.
+fn test(options: &Options, cores: usize) -> Result<()> {
+    let card = open(
+        wavesmith_devices::DEFAULT_TARGET.parse()?,
+        Default::default(),
+    )?;
+    eprintln!("on {}", card.info().name);
+    let xtask = env::current_exe()?;
+    let in_process = |arguments: &[String]| {
+        let mut command = Command::new(&xtask);
+        command.args(["gpu", "test", "--packed", ".", "--only", &options.only]);
+        command
+            .args(["--seeds", &options.seeds.to_string()])
+            .args(arguments);
+        tools::output(command.stderr(std::process::Stdio::inherit()))
+    };
+    let shares: Vec<_> = (0..cores)
+        .map(|share| [format!("--share={share}")])
+        .collect();
+    let printed = tools::parallel_map(&shares, |share| in_process(share));
+    let mut lines = printed.into_iter().collect::<Result<String>>()?;
+    // These time things, so they have the card to themselves.
+    for (name, test) in behaviour::TESTS
+        .iter()
+        .filter(|(name, _)| name.contains(&options.only))
+    {
+        let failed = test()
+            .inspect_err(|error| eprintln!("FAILED {name}: {error:#}"))
+            .is_err();
+        lines += &format!("{}\t{name}\n", if failed { "FAILED" } else { "behaved" });
+    }
+    std::fs::write("tests.log", &lines)?;
+    let mut counts = std::collections::BTreeMap::new();
+    for line in lines.lines() {
+        *counts
+            .entry(line.split('\t').next().unwrap_or_default())
+            .or_insert(0) += 1;
+    }
+    counts
+        .iter()
+        .for_each(|(seen, count)| eprintln!("{count:>6} {seen}"));
+    ensure!(
+        !counts.is_empty() && !counts.contains_key("FAILED"),
+        "some tests failed, or none ran"
+    );
+    Ok(())
+}

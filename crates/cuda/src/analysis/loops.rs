@@ -1,7 +1,7 @@
 //! Finds the small inner loops, and those among them whose length is known on entry.
 //!
-//! Every loop counts its turns and now and then asks whether the kernel is to stop. That would keep
-//! the driver from unrolling it. So a loop that is known to end soon runs in a copy that does not.
+//! Every loop counts its turns and now and then asks whether the kernel is to stop. A small loop
+//! would notice that, so one that is known to end soon runs in a copy that does not, and is unrolled.
 
 use super::{Cfg, Live};
 use crate::graph::{BlockId, End, Graph, Id, Op, Value};
@@ -22,12 +22,14 @@ pub(crate) struct Loop {
     pub count: Option<Count>,
 }
 
-/// Both are computed in the loop's entry.
+/// A counter that ends a loop. The values are computed in the loop's entry.
 #[derive(Clone, Copy)]
 pub(crate) struct Count {
     pub is_short: Id,
-    /// At least the number of turns, if it is short.
+    /// If it is short, the counter does not end it before this turn, nor much later.
     pub turns: Id,
+    /// The block that tests the counter, and the one that follows if the loop goes on.
+    pub test: (BlockId, BlockId),
 }
 
 pub(crate) fn find(graph: &Graph, cfg: &Cfg, live: &Live) -> Vec<Loop> {
@@ -62,7 +64,7 @@ pub(crate) fn find(graph: &Graph, cfg: &Cfg, live: &Live) -> Vec<Loop> {
         let tests = (found.blocks.iter()).filter(|&&block| cfg.dominates(block, latch));
         found.count = tests
             .clone()
-            .find_map(|&block| found.count_by(graph, cfg.ends[block]));
+            .find_map(|&block| found.count_by(graph, block, cfg.ends[block]));
         (size <= MAX_NODES).then_some(found)
     };
     (0..cfg.order.len()).filter_map(at).collect()
@@ -70,7 +72,7 @@ pub(crate) fn find(graph: &Graph, cfg: &Cfg, live: &Live) -> Vec<Loop> {
 
 impl Loop {
     /// The count, if this branch leaves the loop when a counter reaches a bound.
-    fn count_by(&self, graph: &Graph, end: End) -> Option<Count> {
+    fn count_by(&self, graph: &Graph, block: BlockId, end: End) -> Option<Count> {
         let End::Branch(condition, arms) = end else {
             return None;
         };
@@ -90,23 +92,33 @@ impl Loop {
             let (previous, step) = is_counter.then(|| counter.arg(1))?.split_offset();
             let step = step as i32;
             let converges = match relation {
-                IntOp::Eq => !stays_if && step.unsigned_abs().is_power_of_two(),
-                _ => step != 0 && (step > 0) == ((side == 0) == stays_if),
+                IntOp::Eq => !stays_if,
+                _ => (step > 0) == ((side == 0) == stays_if),
             };
-            if previous != counter || !converges || !self.is_fixed(bound, 8) {
+            let stride = u64::from(step.unsigned_abs());
+            if previous != counter
+                || !converges
+                || !stride.is_power_of_two()
+                || !self.is_fixed(bound, 8)
+            {
                 return None;
             }
             graph.enter(self.entry);
-            let (first, stride) = (counter.arg(0) + ahead, u64::from(step.unsigned_abs()));
-            let distance = if step > 0 {
-                bound - first
+            let first = counter.arg(0) + ahead;
+            let (low, high) = if step > 0 {
+                (first, bound)
             } else {
-                first - bound
+                (bound, first)
             };
-            let hits = (distance & (stride - 1)).equals(0) | graph.bool(relation != IntOp::Eq);
+            let distance = high - low;
+            let hits = match relation {
+                IntOp::Eq => (distance & (stride - 1)).equals(0),
+                _ => !high.binary(relation, low),
+            };
             Some(Count {
                 is_short: (distance.below(SHORT_DISTANCE) & hits).id,
                 turns: ((distance >> u64::from(stride.ilog2())) + 1).id,
+                test: (block, arms[usize::from(on_false)]),
             })
         })
     }

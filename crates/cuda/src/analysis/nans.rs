@@ -9,7 +9,7 @@
 use super::loops::Loop;
 use super::{Cfg, Live, Schedule};
 use crate::graph::{BlockId, End, Graph, Id, Op, Value};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::ops::Range;
 use wavesmith_ir::{FloatOp, IntOp};
 
@@ -41,6 +41,9 @@ pub(crate) struct Stretch {
     pub code: Range<usize>,
     pub tested: Vec<Id>,
 }
+
+/// The values to test, by the block that a loop leaves to.
+pub(crate) type ExitTests = FxHashMap<BlockId, Vec<Id>>;
 
 pub(crate) struct Nans {
     /// By node: whether the bits that it has as a NaN can be seen.
@@ -143,7 +146,7 @@ impl Nans {
         cfg: &Cfg,
         schedule: &Schedule,
         inner: &Loop,
-    ) -> Option<Vec<(BlockId, Vec<Id>)>> {
+    ) -> Option<ExitTests> {
         let code = (inner.blocks.iter()).flat_map(|&block| &schedule.code[block]);
         let code: Vec<_> = code.map(|&id| graph.value(id)).collect();
         let mut pending: Vec<_> = code
@@ -175,7 +178,7 @@ impl Nans {
                 escaping.extend((!outside.is_empty()).then_some(value));
             }
         }
-        let mut exits = Vec::new();
+        let mut exits = ExitTests::default();
         for &block in &inner.blocks {
             if let End::Branch(_, arms) = cfg.ends[block] {
                 let exists = |value: &&Value| {

@@ -91,9 +91,14 @@ impl Order {
         match effect.op() {
             Op::Access(access) => {
                 let is_load = access.kind == AccessKind::Load;
-                if access.space == Space::Global && !is_load {
-                    let for_host = !effect.arg(1).facts().origin.is_on_device();
-                    past = self.publish(past, effect, for_host);
+                match effect.arg(1).facts().origin {
+                    _ if access.space != Space::Global || is_load => {}
+                    // GDS is for synchronising, and holds nothing that others wait to see.
+                    Origin::Gds if past.contains(Past::STORED) => {
+                        past = self.publish(past | Past::DRAINED, effect, false) - UNRELEASED
+                    }
+                    Origin::Gds => {}
+                    origin => past = self.publish(past, effect, !origin.is_on_device()),
                 }
                 if access.space != Space::Shared && (is_load || live.has_result_of(effect)) {
                     past |= Past::AWAITS_LOAD;

@@ -5,6 +5,7 @@ mod atomic;
 mod control;
 mod effect;
 mod memory;
+mod stop;
 mod text;
 
 use crate::Mapping;
@@ -117,8 +118,7 @@ impl<'g> Emitter<'g> {
 .visible .entry {entry}(.param .align 16 .b8 inputs[{inputs}])
 .reqntid {threads}
 {{
-  .local .align 16 .b8 scratch[{scratch}];
-  .reg .pred %true, %false;
+{scratch}  .reg .pred %true, %false;
   .reg .b32 %fuel, %site;
   .reg .b64 %address;
   .reg .b16 %half;
@@ -127,7 +127,10 @@ impl<'g> Emitter<'g> {
             entry = ENTRY.to_string_lossy(),
             inputs = layout.len().max(1),
             threads = spread.threads(),
-            scratch = (self.plan.private_bytes * spread.share() as u64).max(1),
+            scratch = match self.plan.private_bytes * spread.share() as u64 {
+                0 => String::new(),
+                bytes => format!("  .local .align 16 .b8 scratch[{bytes}];\n"),
+            },
             body = self.text.finish(),
         );
         Emitted {

@@ -60,7 +60,7 @@ pub(super) fn bits_type(width: Width) -> &'static str {
     }
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) struct Label(u32);
 
 impl fmt::Display for Label {

@@ -104,7 +104,7 @@ fn with_constant(op: IntOp, a: Value<'_>, bits: u64) -> Option<Value<'_>> {
 
 /// Of a value put together from two fields, the one that has all of its `wanted` bits.
 fn part_with_bits(whole: Value<'_>, wanted: u64) -> Option<Value<'_>> {
-    let (a, b) = (whole.as_binary(IntOp::Or)).or_else(|| whole.as_binary(IntOp::Add))?;
+    let (a, b) = whole.as_binary(IntOp::Or)?;
     let [of_a, of_b] = [a, b].map(|part| part.facts().max());
     match (of_a & of_b, of_a & wanted, of_b & wanted) {
         (0, _, 0) => Some(a),

@@ -160,6 +160,7 @@ impl<'g> Lowering<'g, '_, '_> {
                 this.jump(from, calls, target.arg(if holds { 1 } else { 2 }), state)
             });
         }
+        self.require_whole_wave("it jumps to an address that is known only at run time")?;
         for pc in self.possible_targets(from, calls, target)? {
             let known = self.code_base() + pc;
             let [there, elsewhere] = self.branch(target.equals(known));

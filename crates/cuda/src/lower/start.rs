@@ -5,6 +5,7 @@ use super::state::{MaskKind, Register, State};
 use super::{Lowering, WARP, memory::SCRATCH};
 use crate::graph::{Facts, Op, Origin, Value};
 use crate::input::Input;
+use crate::parts::MAX_PART_GROUPS;
 use std::mem::offset_of;
 use wavesmith_engine::{Initial, LaunchValue};
 use wavesmith_hsaco::KernelAbi;
@@ -42,9 +43,12 @@ impl<'g> Lowering<'g, '_, '_> {
     }
 
     fn group_id(&self, axis: usize) -> Value<'g> {
-        let facts = Facts::unknown(Width::B32).uniform();
+        let facts = Facts::within((MAX_PART_GROUPS - 1).into()).uniform();
         let block = self.graph.leaf(Op::Block(axis as u8), Width::B32, facts);
-        block + self.number(Input::FirstGroup(axis as u8), Width::B32)
+        match self.kernel.assumptions.shape.is_one_part {
+            true => block,
+            false => block + self.number(Input::FirstGroup(axis as u8), Width::B32),
+        }
     }
 
     fn group_size(&self, axis: usize) -> Value<'g> {

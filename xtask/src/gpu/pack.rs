@@ -1,0 +1,46 @@
+//! Builds the folder that the GPU tests run in.
+
+use super::case::Build;
+use crate::tools;
+use anyhow::Result;
+use std::{fs, path::PathBuf, process::Command};
+
+/// Within that folder: the compiled test kernels.
+pub const KERNELS: &str = "kernels";
+/// The target of the programs that are built for AMD.
+pub const TARGET: &str = "gfx900";
+
+pub fn build(release: bool) -> Result<PathBuf> {
+    let folder = tools::work_folder("gpu")?;
+    let mut cargo = tools::cargo();
+    cargo.args([
+        "build",
+        "--quiet",
+        "--package",
+        "wavesmith",
+        "--package",
+        "xtask",
+    ]);
+    tools::run(cargo.args(release.then_some("--release")))?;
+    let programs = ["wavesmith", "xtask"].map(|name| tools::built(release).join(name));
+    let mut copy = Command::new("cp");
+    copy.args(["-R", "-p", "benchmarks", "examples", "tests"]);
+    tools::run(copy.args(programs).arg(&folder))?;
+
+    let kernels = folder.join(KERNELS);
+    fs::create_dir_all(&kernels)?;
+    let compiled = tools::parallel_map(&Build::all()?, |build| build.compile(&kernels));
+    compiled.into_iter().collect::<Result<()>>()?;
+    for (source, name) in [
+        ("examples/groestl.cl", "groestl"),
+        ("tests/opencl/prebuilt.cl", "prebuilt"),
+    ] {
+        let mut cc = Command::new(folder.join("wavesmith"));
+        cc.args(["cc", source, "--target", TARGET, "-o"]);
+        tools::run(cc.arg(kernels.join(format!("{name}.hsaco"))))?;
+    }
+    let mut cc = Command::new("cc");
+    cc.args(["-O1", "tests/opencl/prebuilt.c", "-lOpenCL", "-o"]);
+    tools::run(cc.arg(folder.join("prebuilt")))?;
+    Ok(folder)
+}
