@@ -187,17 +187,8 @@ pub fn sources_in(folder: &str) -> Result<Vec<PathBuf>> {
         .collect())
 }
 
-/// The files with this extension in a folder and in those below it, in order.
-pub fn files_under(folder: impl AsRef<Path>, extension: &str) -> Result<Vec<PathBuf>> {
-    let mut files = Vec::new();
-    for entry in fs::read_dir(folder)? {
-        let path = entry?.path();
-        if path.is_dir() {
-            files.extend(files_under(&path, extension)?);
-        } else if path.extension().is_some_and(|own| own == extension) {
-            files.push(path);
-        }
-    }
-    files.sort();
-    Ok(files)
+/// Whether `output` exists, and was written after all of `sources`.
+pub fn is_newer(output: &Path, sources: &[impl AsRef<Path>]) -> bool {
+    let changed = |path: &Path| fs::metadata(path).and_then(|file| file.modified()).ok();
+    (sources.iter()).all(|source| changed(output) > changed(source.as_ref()))
 }

@@ -129,7 +129,7 @@ impl CudaEngine {
             let why = format!("a work-group needs {lds} bytes of LDS, and {name} has {limit}");
             return Err(FaultKind::OutOfResources(why));
         }
-        if variant.translation.waits_for_groups {
+        if variant.translation.waits_for_groups || launch.is_cooperative {
             let resident = variant
                 .module
                 .resident_blocks(variant.translation.spread.threads(), lds)?;

@@ -23,6 +23,8 @@ pub(crate) enum Input {
     /// The start and end of every region, in rising order.
     Regions,
     RegionCount,
+    /// One that the driver's compiler cannot know.
+    Zero,
     /// A [`Control`](crate::report::Control).
     Control,
     /// A [`Report`](crate::report::Report).

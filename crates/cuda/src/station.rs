@@ -120,6 +120,7 @@ impl Station {
             Input::RegionEnd(offset) => region(offset).map_or(0, |region| region.end()),
             Input::Regions => (self.regions.as_ref()).map_or(0, |(_, table)| table.address()),
             Input::RegionCount => (self.regions.as_ref()).map_or(0, |(sent, _)| sent.len() as u64),
+            Input::Zero => 0,
             Input::Control => self.control.address(),
             Input::Report => self.report.address(),
         }

@@ -43,4 +43,4 @@ pub use queue::{Completion, Queue, QueueKind};
 pub use residency::{Chip, Residency};
 pub use ring::{AmdQueue, Ring, Slot};
 pub use signal::{Condition, Signal, SignalOp, Waiting};
-pub use work_queue::{Ticket, WorkQueue};
+pub use work_queue::{Ticket, Word, WorkQueue};

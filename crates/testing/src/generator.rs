@@ -491,7 +491,7 @@ impl Generator {
     fn offsets(&mut self, bytes: u32, alignment: u32, limit: u32) {
         let random = self.vector(1);
         if self.avoids(limit > SCRATCH_BYTES) {
-            let skew = self.rng.u32(..8 / alignment) * alignment % 8;
+            let skew = self.rng.u32(..8 / alignment) * alignment;
             return self.add(format!("v_mad_u32_u24 v30, 32, {LANE}, {skew}"));
         }
         let line = match self.rng.u32(..6) {
@@ -516,7 +516,11 @@ impl Generator {
     fn access(&mut self) -> bool {
         let op = self.accesses[self.rng.usize(..self.accesses.len())];
         let is_atomic = op.is(Traits::ATOMIC);
-        if (is_atomic && self.rng.u32(..6) > 0) || self.avoids(op.format().is_scalar()) {
+        let leaves_its_bytes = self.keeps_lanes_apart && op.name().contains("st64");
+        if (is_atomic && self.rng.u32(..6) > 0)
+            || self.avoids(op.format().is_scalar())
+            || leaves_its_bytes
+        {
             return false;
         }
         let (name, is_scalar) = (op.spelling(self.target).unwrap(), op.format().is_scalar());

@@ -7,5 +7,5 @@ pub use wavesmith_hsaco as hsaco;
 pub use wavesmith_isa::{self as isa, Target};
 pub use wavesmith_runtime::{
     self as runtime, Agent, Argument, Buffer, Completion, Condition, Dispatch, Executable, Grid,
-    Kernel, Queue, Signal, Ticket, Waiting, WorkQueue,
+    Kernel, Queue, Signal, Ticket, Waiting, Word, WorkQueue,
 };

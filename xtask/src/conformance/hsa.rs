@@ -11,8 +11,8 @@ use std::{
     process::Command,
 };
 
-const PASSED: &str = "all passed\n";
-const GREETING: &str = "item 70 says hello and 2.50\n";
+pub const PASSED: &str = "all passed\n";
+pub const GREETING: &str = "item 70 says hello and 2.50\n";
 pub const SAXPY: &str = "0 3 6 ... 3069\n";
 
 struct Suite<'a> {

@@ -11,9 +11,9 @@ mod matrix_hazards;
 mod objects;
 mod opencl;
 mod piglit;
+pub mod ptx;
 pub mod triton;
 mod waits;
-pub mod ptx;
 
 use anyhow::{Result, ensure};
 use std::time::Instant;

@@ -7,7 +7,9 @@ use std::ptr::NonNull;
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 use wavesmith_cuda::Options;
-use wavesmith_runtime::{Agent, Argument, Buffer, Dispatch, Error, Grid, Waiting, WorkQueue};
+use wavesmith_runtime::{
+    Agent, Argument, Buffer, Dispatch, Error, Grid, Pod, Waiting, Word, WorkQueue,
+};
 use wavesmith_testing::{assemble, bind};
 
 type Test = fn() -> Result<()>;
@@ -195,26 +197,38 @@ fn memory() -> Result<()> {
 
 /// A resident kernel that answers each job with three times its value.
 pub fn tripler(agent: &Agent, workers: u32) -> Result<WorkQueue<u32, u32>> {
+    let serve = "work_queue_wait 16, stop
+        s_load_dword s0, s[16:17], 0
+        s_waitcnt lgkmcnt(0)
+        v_mul_lo_u32 v1, s0, 3
+        v_mov_b32 v0, 0
+        global_store_dword v0, v1, s[18:19]
+        work_queue_reply 16, 0";
+    resident(agent, workers, serve)
+}
+
+/// The same, with jobs and replies that travel beside their stamps.
+pub fn word_tripler(agent: &Agent, workers: u32) -> Result<WorkQueue<Word, Word>> {
+    let serve =
+        "work_queue_wait_word 16, stop\nv_mul_lo_u32 v0, s19, 3\nwork_queue_reply_word 16, 0";
+    resident(agent, workers, serve)
+}
+
+fn resident<T: Pod>(agent: &Agent, workers: u32, serve: &str) -> Result<WorkQueue<T, T>> {
     let body = format!(
         ".include \"wavesmith/work_queue.inc\"
         work_queue_open 16, s[8:9], s6, {workers}
-        next: work_queue_wait 16, stop
-        s_load_dword s0, s[16:17], 0
-        s_waitcnt lgkmcnt(0)
-        s_mul_i32 s0, s0, 3
-        v_mov_b32 v0, 0
-        v_mov_b32 v1, s0
-        global_store_dword v0, v1, s[18:19]
-        work_queue_reply 16, 0
+        next: {serve}
         s_branch next
         stop:"
     );
     let kernel = agent
         .load(&assemble(agent.info().target, &body))?
         .kernel("test")?;
+    let grid = Grid::new([workers], [1]);
     Ok(WorkQueue::start(
         &kernel,
-        Grid::new([workers], [1]),
+        grid,
         256,
         &[Argument::Address(0)],
     )?)
@@ -229,6 +243,16 @@ fn work_queue() -> Result<()> {
             .into_iter()
             .eq(jobs.iter().map(|job| 3 * job)),
         "a reply is wrong"
+    );
+    queue.finish()?;
+    let queue = word_tripler(&gpu()?, 8)?;
+    let words: Vec<_> = jobs.iter().copied().map(Word).collect();
+    ensure!(
+        queue
+            .call_batch(&words)?
+            .into_iter()
+            .eq(jobs.iter().map(|job| Word(3 * job))),
+        "a word is wrong"
     );
     Ok(queue.finish()?)
 }

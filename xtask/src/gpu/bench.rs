@@ -10,7 +10,7 @@ use crate::test_kernel::{BENCHMARKS, Launch};
 use anyhow::{Result, ensure};
 use std::{fs, path::Path, time::Instant};
 use wavesmith_cuda::{Mapping, Options};
-use wavesmith_runtime::Buffer;
+use wavesmith_runtime::{Buffer, Word};
 
 const KERNEL_REPEATS: usize = 21;
 const LATENCY_REPEATS: usize = 20_000;
@@ -170,12 +170,24 @@ fn latency() -> Result<()> {
     );
     drop(queue);
 
-    let (resident, mut job) = (behaviour::tripler(&agent, 1)?, 0);
-    let round_trip = median(LATENCY_REPEATS, || {
+    let (resident, mut job) = (behaviour::word_tripler(&agent, 1)?, 0);
+    let of_word = median(LATENCY_REPEATS, || {
+        job += 1;
+        ensure!(
+            resident.call(&Word(job))? == Word(3 * job),
+            "a reply is wrong"
+        );
+        Ok(())
+    })?;
+    resident.finish()?;
+    let resident = behaviour::tripler(&agent, 1)?;
+    let of_any = median(LATENCY_REPEATS, || {
         job += 1;
         ensure!(resident.call(&job)? == 3 * job, "a reply is wrong");
         Ok(())
     })?;
-    println!("round trip to a resident kernel, through a work queue: {round_trip:.2} µs");
+    println!(
+        "round trip through a work queue: {of_word:.2} µs for a Word, {of_any:.2} µs for any other job"
+    );
     Ok(resident.finish()?)
 }

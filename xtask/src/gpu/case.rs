@@ -53,9 +53,8 @@ impl Build {
 
     pub fn compile(&self, folder: &Path) -> Result<()> {
         let output = folder.join(self.name() + ".hsaco");
-        let changed = |path: &Path| fs::metadata(path).and_then(|file| file.modified()).ok();
         let header = Path::new(BENCHMARKS).join("portable.h");
-        if changed(&output) > changed(&self.kernel.path).max(changed(&header)) {
+        if tools::is_newer(&output, &[&self.kernel.path, &header]) {
             return Ok(());
         }
         self.kernel.compile(self.target, self.optimisation, &output)
@@ -146,7 +145,13 @@ pub fn groestl(target: &str, count: usize) -> Result<Case> {
 /// The launch that the comment at the top of each example shows.
 pub fn example_commands() -> Result<Vec<Vec<String>>> {
     let mut commands = Vec::new();
-    for path in tools::files_under("examples", "s")? {
+    let mut paths = [
+        tools::sources_in("examples")?,
+        tools::sources_in("examples/language")?,
+    ]
+    .concat();
+    paths.sort();
+    for path in paths {
         let text = fs::read_to_string(&path)?.replace("\\\n//", " ");
         let lines = text
             .lines()
@@ -254,7 +259,9 @@ pub fn written() -> Result<Vec<Case>> {
         };
         targets.map(case).collect::<Result<Vec<_>>>()
     };
-    let cases = tools::files_under("tests/gpu", "s")?.into_iter().map(read);
+    let mut paths = tools::sources_in("tests/gpu")?;
+    paths.sort();
+    let cases = paths.into_iter().map(read);
     Ok(cases
         .collect::<Result<Vec<_>>>()?
         .into_iter()

@@ -13,7 +13,16 @@ mod programs;
 
 use crate::tools;
 use anyhow::{Result, ensure};
-use std::{env, path::PathBuf, process::Command, thread, time::Instant};
+use std::{
+    collections::BTreeMap,
+    env,
+    fs::{self, File},
+    io::Write,
+    path::PathBuf,
+    process::Command,
+    thread,
+    time::Instant,
+};
 use wavesmith_isa::Target;
 use wavesmith_runtime::Agent;
 
@@ -77,24 +86,27 @@ pub fn run(options: &Options) -> Result<()> {
             let tests = agreement::tests(options.seeds)?
                 .into_iter()
                 .chain(programs::tests()?);
-            run_tests(tests.skip(share).step_by(cores), &options.only);
-            Ok(())
+            run_tests(tests.skip(share).step_by(cores), &options.only)
         }
         (Job::Test, None) => test(options, cores),
     }
 }
 
-/// Prints a line for each test: what it saw, or `FAILED`.
-fn run_tests(tests: impl Iterator<Item = Test>, only: &str) {
+/// Gets a line as each test starts, and one with what it saw and how long it took.
+const LOG: &str = "tests.log";
+const FAILED: &str = "FAILED";
+
+fn run_tests(tests: impl Iterator<Item = Test>, only: &str) -> Result<()> {
+    let mut log = File::options().append(true).open(LOG)?;
     for (name, test) in tests.filter(|(name, _)| name.contains(only)) {
+        log.write_all(format!("{name}\n").as_bytes())?;
         let start = Instant::now();
-        let seen = test().inspect_err(|error| eprintln!("FAILED {name}: {error:#}"));
-        println!(
-            "{}\t{name}\t{:.1?}",
-            seen.unwrap_or("FAILED"),
-            start.elapsed()
-        );
+        let seen =
+            test().inspect_err(|error| eprint!("{}", format!("{FAILED} {name}: {error:#}\n")));
+        let (seen, seconds) = (seen.unwrap_or(FAILED), start.elapsed().as_secs_f32());
+        log.write_all(format!("{name}\t{seen}\t{seconds:.1}\n").as_bytes())?;
     }
+    Ok(())
 }
 
 /// A kernel that strays takes its process's context along, so the tests run in several.
@@ -104,42 +116,35 @@ fn test(options: &Options, cores: usize) -> Result<()> {
         Default::default(),
     )?;
     eprintln!("on {}", card.info().name);
-    let xtask = env::current_exe()?;
-    let in_process = |arguments: &[String]| {
+    File::create(LOG)?;
+    let (xtask, shares) = (env::current_exe()?, Vec::from_iter(0..cores));
+    let ran = tools::parallel_map(&shares, |share| {
         let mut command = Command::new(&xtask);
         command.args(["gpu", "test", "--packed", ".", "--only", &options.only]);
-        command
-            .args(["--seeds", &options.seeds.to_string()])
-            .args(arguments);
-        tools::output(command.stderr(std::process::Stdio::inherit()))
-    };
-    let shares: Vec<_> = (0..cores)
-        .map(|share| [format!("--share={share}")])
-        .collect();
-    let printed = tools::parallel_map(&shares, |share| in_process(share));
-    let mut lines = printed.into_iter().collect::<Result<String>>()?;
+        tools::run(command.args([
+            format!("--seeds={}", options.seeds),
+            format!("--share={share}"),
+        ]))
+    });
     // These time things, so they have the card to themselves.
-    for (name, test) in behaviour::TESTS
-        .iter()
-        .filter(|(name, _)| name.contains(&options.only))
-    {
-        let failed = test()
-            .inspect_err(|error| eprintln!("FAILED {name}: {error:#}"))
-            .is_err();
-        lines += &format!("{}\t{name}\n", if failed { "FAILED" } else { "behaved" });
-    }
-    std::fs::write("tests.log", &lines)?;
-    let mut counts = std::collections::BTreeMap::new();
-    for line in lines.lines() {
-        *counts
-            .entry(line.split('\t').next().unwrap_or_default())
-            .or_insert(0) += 1;
+    let alone = behaviour::TESTS.iter().map(|&(name, test)| -> Test {
+        (
+            name.into(),
+            Box::new(move || test().map(|()| "kinds of behaviour are right")),
+        )
+    });
+    run_tests(alone, &options.only)?;
+
+    let (log, mut counts) = (fs::read_to_string(LOG)?, BTreeMap::new());
+    for seen in log.lines().filter_map(|line| line.split('\t').nth(1)) {
+        *counts.entry(seen).or_insert(0) += 1;
     }
     counts
         .iter()
         .for_each(|(seen, count)| eprintln!("{count:>6} {seen}"));
+    ran.into_iter().collect::<Result<()>>()?;
     ensure!(
-        !counts.is_empty() && !counts.contains_key("FAILED"),
+        !counts.is_empty() && !counts.contains_key(FAILED),
         "some tests failed, or none ran"
     );
     Ok(())

@@ -1,9 +1,13 @@
 //! Builds the folder that the GPU tests run in.
 
 use super::case::Build;
-use crate::tools;
+use crate::{conformance::hsa::hipcc, tools};
 use anyhow::Result;
-use std::{fs, path::PathBuf, process::Command};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    process::Command,
+};
 
 /// Within that folder: the compiled test kernels.
 pub const KERNELS: &str = "kernels";
@@ -39,8 +43,20 @@ pub fn build(release: bool) -> Result<PathBuf> {
         cc.args(["cc", source, "--target", TARGET, "-o"]);
         tools::run(cc.arg(kernels.join(format!("{name}.hsaco"))))?;
     }
-    let mut cc = Command::new("cc");
-    cc.args(["-O1", "tests/opencl/prebuilt.c", "-lOpenCL", "-o"]);
-    tools::run(cc.arg(folder.join("prebuilt")))?;
+    tools::compile("cc", "tests/opencl/prebuilt.c", &["-lOpenCL"], &folder)?;
+    for source in ["examples/saxpy.hip", "tests/hip/features.hip"] {
+        if !tools::is_newer(
+            &folder.join(Path::new(source).file_stem().unwrap_or_default()),
+            &[source],
+        ) {
+            hipcc(source, &[TARGET], &[], &folder)?;
+        }
+    }
+    tools::assemble(
+        &folder.join("wavesmith"),
+        "examples/persistent.s",
+        TARGET,
+        &kernels,
+    )?;
     Ok(folder)
 }

@@ -2,6 +2,7 @@
 
 use super::pack::{KERNELS, TARGET};
 use super::{Test, case};
+use crate::conformance::hsa::{GREETING, PASSED};
 use crate::tools;
 use anyhow::{Result, ensure};
 use std::process::{Command, Stdio};
@@ -23,6 +24,8 @@ pub fn tests() -> Result<Vec<Test>> {
         ));
     }
     tests.push(("program opencl".into(), Box::new(opencl)));
+    tests.push(("program hip saxpy".into(), Box::new(hip_saxpy)));
+    tests.push(("program hip features".into(), Box::new(hip_features)));
     tests.push(("program endless".into(), Box::new(endless)));
     tests.push(("program cache".into(), Box::new(cache)));
     Ok(tests)
@@ -46,7 +49,7 @@ fn exec(program: &str) -> Command {
         Path::new("./wavesmith"),
         &["--device", "cuda", "--target", TARGET],
     );
-    command.arg(program);
+    command.args(["timeout", "60", program]);
     command
 }
 
@@ -58,6 +61,22 @@ fn opencl() -> Result<&'static str> {
         "it printed {printed}"
     );
     Ok("OpenCL program passes")
+}
+
+fn hip_saxpy() -> Result<&'static str> {
+    let printed = tools::output(&mut exec("./saxpy"))?;
+    ensure!(printed == "0 3 6 ... 3069\n", "it printed {printed}");
+    Ok("HIP programs pass")
+}
+
+fn hip_features() -> Result<&'static str> {
+    let module = format!("{KERNELS}/persistent.hsaco");
+    let printed = tools::output(exec("./features").args([&module, "cooperative"]))?;
+    ensure!(
+        printed == [GREETING, PASSED].concat(),
+        "it printed {printed}"
+    );
+    Ok("HIP programs pass")
 }
 
 fn endless() -> Result<&'static str> {

@@ -52,18 +52,18 @@
     s_waitcnt vmcnt(0) lgkmcnt(0)
 .endm
 
-// Loads s[dst:dst+1] from the address in s[address:address+1], past the scalar cache, and waits.
-.macro memory_poll dst:req, address:req
+// Loads 2 or 4 dwords into s[dst] on, from the address in s[address:address+1], past the scalar cache, and waits.
+.macro memory_poll dst:req, address:req, dwords=2
   .if .Lwavesmith_gfx >= 12000
-    s_load_dwordx2 s[\dst:\dst+1], s[\address:\address+1], 0 scope:SCOPE_SYS
+    s_load_dwordx\dwords s[\dst:\dst+\dwords-1], s[\address:\address+1], 0 scope:SCOPE_SYS
   .elseif .amdgcn.gfx_generation_number == 10
-    s_load_dwordx2 s[\dst:\dst+1], s[\address:\address+1], 0 glc dlc
+    s_load_dwordx\dwords s[\dst:\dst+\dwords-1], s[\address:\address+1], 0 glc dlc
   .elseif .amdgcn.gfx_generation_number >= 8
-    s_load_dwordx2 s[\dst:\dst+1], s[\address:\address+1], 0 glc
+    s_load_dwordx\dwords s[\dst:\dst+\dwords-1], s[\address:\address+1], 0 glc
   .else
     s_dcache_inv
     s_waitcnt lgkmcnt(0)
-    s_load_dwordx2 s[\dst:\dst+1], s[\address:\address+1], 0
+    s_load_dwordx\dwords s[\dst:\dst+\dwords-1], s[\address:\address+1], 0
   .endif
     s_waitcnt lgkmcnt(0)
 .endm

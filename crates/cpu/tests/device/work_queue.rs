@@ -3,7 +3,7 @@
 use crate::{assemble, backends, open};
 use std::time::{Duration, Instant};
 use wavesmith_cpu::Backend;
-use wavesmith_runtime::{Argument, Error, Grid, WorkQueue};
+use wavesmith_runtime::{Argument, Error, Grid, Word, WorkQueue};
 
 /// Jobs that make the kernel misbehave.
 const TRAP: u32 = 0xffff_fff0;
@@ -181,5 +181,34 @@ fn a_resident_kernel_lets_go_of_buffers_that_were_dropped() {
             .take_while(|_| Instant::now() < deadline)
             .find_map(Result::err);
         assert!(error.unwrap().to_string().contains("invalid read"));
+    }
+}
+
+#[test]
+fn words_travel_beside_their_stamps() {
+    let body = ".include \"wavesmith/work_queue.inc\"
+        work_queue_open 16, s[8:9], s6, 3
+        next: work_queue_wait_word 16, stop
+        v_mul_lo_u32 v0, s19, 3
+        work_queue_reply_word 16, 0
+        s_branch next
+        stop:";
+    let jobs: Vec<_> = (0..5000).map(Word).collect();
+    for (backend, target) in backends().flat_map(|b| [(b, "gfx700"), (b, "gfx900")]) {
+        let target = target.parse().unwrap();
+        let executable = open(target, backend, 2).load(&assemble(target, body));
+        let (kernel, grid) = (
+            executable.unwrap().kernel("test").unwrap(),
+            Grid::new([3], [1]),
+        );
+        let queue =
+            WorkQueue::<Word, Word>::start(&kernel, grid, 64, &[Argument::Address(0)]).unwrap();
+        let replies = queue.call_batch(&jobs).unwrap();
+        assert!(
+            replies
+                .into_iter()
+                .eq(jobs.iter().map(|job| Word(expected(job.0))))
+        );
+        queue.finish().unwrap();
     }
 }

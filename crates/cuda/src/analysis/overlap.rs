@@ -132,8 +132,12 @@ impl<'g> Overlap<'g> {
                     let origin = (!may_alias).then_some(origin);
                     groups.entry((space, origin)).or_default().push(access);
                 }
-                (groups.iter()).all(|((space, _), group)| {
-                    *space == Space::Local || self.are_apart(group, live)
+                groups.into_iter().all(|((space, _), group)| match space {
+                    Space::Global => self.are_apart(&group, live),
+                    Space::Shared => by_array(group)
+                        .iter()
+                        .all(|array| self.are_apart(array, live)),
+                    Space::Local => true,
                 })
             })
     }
@@ -326,4 +330,40 @@ fn space_and_origin(access: Value) -> (Space, Origin) {
         Some(Space::Global) | None => (Space::Global, Origin::Mixed),
         Some(space) => (space, Origin::Nothing),
     }
+}
+
+/// The least and the greatest offset into LDS that an address can have.
+fn bounds(address: Value, depth: u32) -> (u64, u64) {
+    let facts = address.facts();
+    match address.op() {
+        Op::Base(_) => (0, 0),
+        Op::Int(IntOp::Add) if depth > 0 => {
+            let [a, b] = [0, 1].map(|index| bounds(address.arg(index), depth - 1));
+            match u32::try_from(a.1 + b.1) {
+                Ok(_) => (a.0 + b.0, a.1 + b.1),
+                Err(_) => (0, u32::MAX.into()),
+            }
+        }
+        _ => (facts.ones, facts.max()),
+    }
+}
+
+/// Parts accesses to LDS into groups whose bounds do not meet.
+fn by_array(mut accesses: Vec<Value>) -> Vec<Vec<Value>> {
+    let bounds = |access: &Value| bounds(access.arg(1), 6);
+    accesses.sort_by_cached_key(bounds);
+    let (mut arrays, mut end) = (Vec::<Vec<_>>::new(), 0);
+    for access in accesses {
+        let (first, last) = bounds(&access);
+        match arrays.last_mut().filter(|_| first < end) {
+            Some(array) => array.push(access),
+            None => arrays.push(vec![access]),
+        }
+        end = end.max(
+            last + access
+                .as_access()
+                .map_or(0, |access| u64::from(access.bytes)),
+        );
+    }
+    arrays
 }

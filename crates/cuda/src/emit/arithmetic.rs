@@ -3,6 +3,7 @@
 use super::Emitter;
 use super::text::{Operand, bits_type, ptx};
 use crate::graph::{Facts, Float, Op, Sign, Space, Value};
+use crate::input::Input;
 use crate::lower::{signed, with_exact_nan};
 use std::collections::BTreeMap;
 use wavesmith_ir::{Denormals, FloatOp, IntOp, Rounding, Width};
@@ -65,7 +66,10 @@ impl<'g> Emitter<'g> {
             Low => return ptx!(self, "mov.b64 {{{to}, _}}, {a}"),
             High => return ptx!(self, "mov.b64 {{_, {to}}}, {a}"),
             Select => {
-                let (ty, other) = (bits_type(value.width()), self.name(args[2]));
+                let (ty, [b, other]) = (
+                    bits_type(value.width()),
+                    [1, 2].map(|arm| self.arm(value, arm)),
+                );
                 return ptx!(self, "selp.{ty} {to}, {b}, {other}, {a}");
             }
             Add => "add.u",
@@ -88,6 +92,25 @@ impl<'g> Emitter<'g> {
             LeS => "setp.le.s",
         };
         ptx!(self, "{name}{bits} {to}, {a}, {b}");
+    }
+
+    /// The driver turns a choice between a float and a constant that it is compared with into a
+    /// minimum or maximum, which changes the bits of a NaN. So such a constant is hidden from it.
+    fn arm(&self, select: Value<'g>, index: usize) -> Operand {
+        let (arm, condition) = (select.arg(index), select.arg(0));
+        let compares_with_constant = matches!(condition.op(), Op::Float(_))
+            && condition.args().iter().any(|arg| arg.constant().is_some());
+        if !compares_with_constant
+            || arm.constant().is_none()
+            || select.arg(3 - index).constant().is_some()
+        {
+            return self.name(arm);
+        }
+        let (zero, op) = (
+            self.input(Input::Zero, arm.width()),
+            format!("or.{}", bits_type(arm.width())),
+        );
+        self.compute(arm.width(), &op, format_args!("{zero}, {}", self.name(arm)))
     }
 
     fn float(&self, Float { op, env, signs }: Float, value: Value<'g>) {

@@ -9,8 +9,8 @@ use crate::report::Report;
 use std::mem::offset_of;
 use wavesmith_ir::{AccessKind, Width};
 
-/// About the 64 clocks of the shortest `s_sleep`.
-const SLEEP_NANOSECONDS: u32 = 64;
+/// The GPU sleeps for up to twice this, which is about the 64 clocks of the shortest `s_sleep`.
+const SLEEP_NANOSECONDS: u32 = 20;
 
 impl<'g> Emitter<'g> {
     pub(super) fn effect(&self, value: Value<'g>) {

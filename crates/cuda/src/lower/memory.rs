@@ -316,6 +316,8 @@ impl<'g> Lowering<'g, '_, '_> {
 
     fn launch_dword(&mut self, origin: Origin, offset: Value<'g>) -> Option<Value<'g>> {
         const GROUP_SIZE: usize = offset_of!(DispatchPacket, workgroup_size);
+        const GRID_SIZE: usize = offset_of!(DispatchPacket, grid_size);
+        const GRID_END: usize = GRID_SIZE + size_of::<[u32; 3]>();
         const SHARED: usize = offset_of!(AmdQueue, shared_aperture_high);
         const PRIVATE: usize = offset_of!(AmdQueue, private_aperture_high);
         let (graph, assumptions) = (self.graph, &self.kernel.assumptions);
@@ -323,6 +325,13 @@ impl<'g> Lowering<'g, '_, '_> {
         Some(
             match (origin, offset.constant().map(|offset| offset as usize)) {
                 (Origin::Packet, Some(GROUP_SIZE)) => graph.b32(x | y << 16),
+                (Origin::Packet, Some(offset @ GRID_SIZE..GRID_END))
+                    if !assumptions.shape.is_ragged =>
+                {
+                    let group = assumptions.shape.group[(offset - GRID_SIZE) / 4];
+                    let facts = Facts::within((u32::MAX << group.trailing_zeros()).into());
+                    self.input(Input::Packet(offset as u8), Width::B32, facts)
+                }
                 (Origin::Packet, Some(offset @ ..64)) => {
                     self.number(Input::Packet(offset as u8), Width::B32)
                 }

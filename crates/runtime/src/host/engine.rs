@@ -28,6 +28,8 @@ pub struct Launch<'a> {
     /// Of the `amd_queue_t`.
     pub queue_address: u64,
     pub dispatch_id: u64,
+    /// Whether all groups must be resident at once. The target's chip would hold them.
+    pub is_cooperative: bool,
     pub name: &'a str,
     pub descriptor: &'a KernelDescriptor,
     /// The address of the first instruction. It may not be that of any code.

@@ -315,6 +315,7 @@ impl Processor {
             packet_address: ring.slot(id).as_ptr() as u64,
             queue_address: ring.address(),
             dispatch_id: id,
+            is_cooperative: self.kind == QueueKind::Cooperative,
             name: &kernel.name,
             descriptor,
             entry: kernel.entry + u64::from(KernelAbi::skipped_bytes(descriptor, info.target)),

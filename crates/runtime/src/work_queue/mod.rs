@@ -6,8 +6,11 @@
 
 mod slots;
 
+pub use slots::Word;
+
 use crate::{
-    Argument, Completion, DispatchOptions, Error, Grid, Kernel, Queue, Waiting, poll_patiently,
+    Argument, Completion, DispatchOptions, Error, Grid, Kernel, Queue, QueueKind, Waiting,
+    poll_patiently,
 };
 use bytemuck::Pod;
 use parking_lot::Mutex;
@@ -60,7 +63,7 @@ impl<Job: Pod, Reply: Pod> WorkQueue<Job, Reply> {
             ..Default::default()
         };
         let dispatch = kernel.bind_with(grid, &arguments, &options)?;
-        let queue = agent.create_queue(1)?;
+        let queue = agent.create_queue_of(QueueKind::Cooperative, 1, None)?;
         Ok(Self {
             slots,
             next: AtomicU64::new(0),

@@ -5,15 +5,29 @@
 use crate::{Agent, Buffer, Error};
 use bytemuck::Pod;
 use std::{
+    any::TypeId,
     marker::PhantomData,
-    sync::atomic::{AtomicU32, Ordering::*},
+    sync::atomic::{AtomicU32, AtomicU64, Ordering::*},
 };
 
 const HEADER_BYTES: usize = 128;
 /// A small job shares a cache line with its stamp, so it reaches the kernel in one transfer.
 const LINE: usize = 64;
 const STOP: usize = 4;
+/// Eight bytes that hold a [`Word`] and its stamp. A kernel's dwords may be moved in rising order,
+/// so the stamp comes first in a job, and last in a reply.
+const WORD: usize = 8;
 const PAYLOAD: usize = 16;
+
+/// A job or a reply of 32 bits that travels in one transfer with its stamp. Where the kernel is a
+/// bus away, that spares each job a second read and each reply a fence.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, bytemuck::Zeroable)]
+#[repr(transparent)]
+pub struct Word(pub u32);
+
+fn is_word<T: Pod>() -> bool {
+    TypeId::of::<T>() == TypeId::of::<Word>()
+}
 
 pub(super) struct Slots<Job, Reply> {
     pub buffer: Buffer,
@@ -76,19 +90,27 @@ impl<Job: Pod, Reply: Pod> Slots<Job, Reply> {
 
     pub fn publish(&self, number: u64, job: &Job) {
         let slot = self.job(number);
+        if is_word::<Job>() {
+            let word: u32 = bytemuck::pod_read_unaligned(bytemuck::bytes_of(job));
+            // SAFETY: as in `dword`.
+            let both = unsafe { AtomicU64::from_ptr((slot + WORD) as *mut u64) };
+            return both.store(u64::from(word) << 32 | u64::from(stamp(number)), Release);
+        }
         // SAFETY: the stride leaves room for a job, and the buffer lends no references.
         unsafe { ((slot + PAYLOAD) as *mut Job).write_unaligned(*job) };
         self.dword(slot).store(stamp(number), Release);
     }
 
     pub fn is_answered(&self, number: u64) -> bool {
-        self.dword(self.reply(number)).load(Acquire) == stamp(number)
+        let offset = if is_word::<Reply>() { WORD + 4 } else { 0 };
+        self.dword(self.reply(number) + offset).load(Acquire) == stamp(number)
     }
 
     /// A mix of two replies, if the slot is being used again.
     pub fn read_reply(&self, number: u64) -> Reply {
+        let offset = if is_word::<Reply>() { WORD } else { PAYLOAD };
         // SAFETY: as in `publish`, and any bytes are a valid reply.
-        unsafe { ((self.reply(number) + PAYLOAD) as *const Reply).read_unaligned() }
+        unsafe { ((self.reply(number) + offset) as *const Reply).read_unaligned() }
     }
 
     /// Each worker leaves when it finds no job.
