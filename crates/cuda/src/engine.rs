@@ -1,13 +1,14 @@
 //! Runs dispatches: finds or makes a translation that fits, and hands it to a station.
 
 use crate::assume::Arguments;
-use crate::driver::{Allocation, DriverError, Gpu, Module};
+use crate::driver::{Allocation, DriverError, Gpu, LOST, Module};
 use crate::station::Station;
 use crate::{Options, Translation};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 use wavesmith_hsaco::Metadata;
 use wavesmith_ir::sync::GDS_AND_RESOURCES;
 use wavesmith_runtime::host::{Engine, Launch, LaunchReport};
@@ -15,6 +16,9 @@ use wavesmith_runtime::{Error, Fault, FaultKind, Placement};
 
 /// How many translations of one kernel are kept at hand.
 const MAX_VARIANTS: usize = 32;
+
+/// How long a new kernel waits for a resident one to end.
+const PATIENCE: Duration = Duration::from_secs(5);
 
 pub(crate) struct CudaEngine {
     gpu: Arc<Gpu>,
@@ -41,7 +45,7 @@ impl From<DriverError> for FaultKind {
     fn from(error: DriverError) -> Self {
         match error {
             _ if error.is_stray() => Self::Device(format!(
-                "{error}; the GPU's memory is lost. `--device cpu` finds the instruction"
+                "{error}; this process has lost the GPU. WAVESMITH_CUDA=checked or the CPU device finds the instruction"
             )),
             _ if error.is_out_of_memory() => Self::OutOfResources(
                 "the GPU has too little free memory for its code and scratch memory".into(),
@@ -106,7 +110,7 @@ impl CudaEngine {
                         .gpu
                         .compile(translation.ptx())
                         .map_err(FaultKind::Device)?;
-                    Arc::new(Module::load(&self.gpu, &code)?)
+                    Arc::new(self.load(launch, &code)?)
                 }
             };
             let mut variants = cache.variants.lock();
@@ -117,6 +121,21 @@ impl CudaEngine {
                 module,
                 options,
             }));
+        }
+    }
+
+    /// The driver loads code only while no kernel runs, and waiting inside it could not be stopped.
+    fn load(&self, launch: &Launch, code: &[u8]) -> Result<Module, FaultKind> {
+        let start = Instant::now();
+        loop {
+            if let Some(_idle) = self.gpu.idle() {
+                return Ok(Module::load(&self.gpu, code)?);
+            } else if launch.stop.load(Relaxed) {
+                return Err(FaultKind::Stopped);
+            } else if start.elapsed() > PATIENCE && self.gpu.residents.load(Relaxed) > 0 {
+                let why = "NVIDIA's driver loads no kernel while a resident one runs; launch it once before that starts";
+                return Err(FaultKind::Device(why.into()));
+            }
         }
     }
 
@@ -148,15 +167,17 @@ impl CudaEngine {
 impl Engine for CudaEngine {
     fn run(&self, launch: &Launch) -> Result<LaunchReport, Fault> {
         if self.gpu.is_lost() {
-            let why = "the GPU's memory was lost to an earlier kernel's stray access";
-            return Err(FaultKind::Device(why.into()).into());
+            return Err(FaultKind::Device(LOST.into()).into());
         }
         let (variant, arguments, compile_ns) = self.variant(launch)?;
         self.check_fit(launch, &variant)?;
         let idle = self.idle.lock().pop();
         let mut station = idle.map_or_else(|| Station::new(&self.gpu), Ok)?;
         let running = self.gpu.running();
+        let residents = usize::from(variant.translation.emitted.waits_for_host);
+        self.gpu.residents.fetch_add(residents, Relaxed);
         let outcome = station.run(launch, &variant, &arguments, self.gds.address());
+        self.gpu.residents.fetch_sub(residents, Relaxed);
         drop(running);
         self.gpu.tidy();
         // One that has failed still says so to its kernels.

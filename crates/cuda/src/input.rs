@@ -23,6 +23,8 @@ pub(crate) enum Input {
     /// The start and end of every region, in rising order.
     Regions,
     RegionCount,
+    /// See `driver::ledger`.
+    Ledger,
     /// One that the driver's compiler cannot know.
     Zero,
     /// A [`Control`](crate::report::Control).

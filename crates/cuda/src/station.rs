@@ -121,6 +121,7 @@ impl Station {
             Input::Regions => (self.regions.as_ref()).map_or(0, |(_, table)| table.address()),
             Input::RegionCount => (self.regions.as_ref()).map_or(0, |(sent, _)| sent.len() as u64),
             Input::Zero => 0,
+            Input::Ledger => self.gpu.ledger.address(),
             Input::Control => self.control.address(),
             Input::Report => self.report.address(),
         }

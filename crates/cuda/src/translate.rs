@@ -102,7 +102,7 @@ fn map(kernel: &mut Kernel, mapping: Mapping, dialect: Dialect) -> Result<Emitte
     if mapping == Mapping::Wave {
         contended = overlap.contended_writes(&live);
     } else {
-        independence::needs_no_other_lane(graph, &live).map_err(Refusal::NeedsWholeWave)?;
+        independence::needs_no_other_lane(graph, &live)?;
         if !order.releases.is_empty() {
             return Err(Refusal::NeedsWholeWave(
                 "it waits for stores before it makes others",
@@ -113,7 +113,7 @@ fn map(kernel: &mut Kernel, mapping: Mapping, dialect: Dialect) -> Result<Emitte
             return Err(Refusal::NeedsWholeWave(why));
         }
         let either_way = lower::lower(kernel, spread, OtherLanes::Unknown)?;
-        independence::prove(&either_way).map_err(Refusal::NeedsWholeWave)?;
+        independence::prove(&either_way)?;
     }
     widen_phis(graph, &live);
     Ok(emit::emit(Plan {

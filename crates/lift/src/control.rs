@@ -136,6 +136,8 @@ fn without_jump(wave: &mut Wave, instruction: &Instruction, next: u64) -> Result
             let is_first = wave.scalar(HW_ID).equals(0);
             wave.set_scalar(SCC, is_first);
         }
+        // From RDNA on, stores have a counter of their own.
+        s_waitcnt_vscnt | s_wait_storecnt | s_wait_storecnt_dscnt => b.marker(ir::Op::Wait(0)),
         _ if op != s_waitcnt && op.name().starts_with("s_wait") => {}
         s_waitcnt => b.marker(ir::Op::Wait(immediate(src[0]) as u16)),
         s_sendmsg => match immediate(src[0]) & 15 {

@@ -4,7 +4,6 @@ use super::case::finish;
 use super::open;
 use anyhow::{Context, Result, ensure};
 use std::ptr::NonNull;
-use std::sync::mpsc;
 use std::time::{Duration, Instant};
 use wavesmith_cuda::Options;
 use wavesmith_runtime::{
@@ -257,30 +256,49 @@ fn work_queue() -> Result<()> {
     Ok(queue.finish()?)
 }
 
-/// The driver waits for running kernels when it frees memory, and may when it loads code.
+/// The driver waits for running kernels when it frees memory or loads code.
 fn beside_a_resident_kernel() -> Result<()> {
-    let agent = gpu()?;
-    let queue = tripler(&agent, 1)?;
-    ensure!(queue.call(&5)? == 15, "a reply is wrong");
-    let (sender, receiver) = mpsc::channel();
-    let other = std::thread::spawn(move || {
-        for _ in 0..100 {
-            agent.allocate(1 << 30)?.write(0, &[1u32])?;
-            agent.allocate_shared(1 << 16)?;
-        }
-        sender.send("memory")?;
-        still_works(&agent)?;
-        anyhow::Ok(sender.send("a new kernel")?)
-    });
-    let done: Vec<_> =
-        std::iter::from_fn(|| receiver.recv_timeout(Duration::from_secs(5)).ok()).collect();
-    ensure!(queue.call(&6)? == 18, "a reply is wrong");
+    let agent = open("gfx900".parse()?, CHECKED)?;
+    let count = "v_mov_b32 v1, 1\nglobal_atomic_add v0, v1, s[8:9]";
+    let ((known, [counter, _]), other) = (
+        dispatch(&agent, count, Grid::new([1], [1]))?,
+        agent.create_queue(4)?,
+    );
+    finish(&other, &known)?;
+    let follow = "work_queue_wait 16, stop
+        s_load_dwordx2 s[0:1], s[16:17], 0
+        s_waitcnt lgkmcnt(0)
+        v_mov_b32 v0, 0
+        global_load_dwordx2 v[2:3], v0, s[0:1]
+        s_waitcnt vmcnt(0)
+        global_store_dwordx2 v0, v[2:3], s[18:19]
+        work_queue_reply 16, 0";
+    let queue = resident::<u64>(&agent, 1, follow)?;
+    for value in 0..200u64 {
+        let newer = agent.allocate(1 << 30)?;
+        newer.write(8, &[value])?;
+        ensure!(
+            queue.call(&(newer.address() + 8))? == value,
+            "a reply is wrong"
+        );
+    }
+    finish(&other, &known)?;
+    ensure!(
+        counter.to_vec::<u32>()[0] == 2,
+        "a kernel did not run beside it"
+    );
+    let said = format!(
+        "{:#}",
+        still_works(&agent)
+            .err()
+            .context("a new kernel was loaded")?
+    );
+    ensure!(said.contains("resident"), "it said {said}");
     queue.finish()?;
-    other.join().expect("it does not panic")?;
-    ensure!(done.len() == 2, "only {done:?} did not wait for it");
-    Ok(())
+    still_works(&agent)
 }
 
+/// It comes last, since this process may have no GPU afterwards.
 fn stray() -> Result<()> {
     let (agent, victim) = (gpu()?, Box::new(5u32));
     let address = std::ptr::from_ref(&*victim) as u64;
@@ -301,6 +319,11 @@ fn stray() -> Result<()> {
         said.contains("kernel `test`") && is_untouched,
         "it said {said}"
     );
-    drop(agent);
-    still_works(&gpu()?).context("on a new agent")
+    let mut next = std::process::Command::new("./wavesmith");
+    let line = "run examples/reduce.s --device cuda --grid 256 --arg out:u32x1 --arg range:u32x256";
+    ensure!(
+        crate::tools::output(next.args(line.split(' ')))? == "32640\n",
+        "the next process is wrong"
+    );
+    Ok(())
 }

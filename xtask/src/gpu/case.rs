@@ -8,11 +8,13 @@ use wavesmith_isa::Target;
 use wavesmith_runtime::{Agent, Argument, Buffer, Dispatch, Grid, Queue, Waiting};
 use wavesmith_testing::{DATA_DWORDS, Generator, STATE_DWORDS};
 
-/// One of each generation.
+/// One of each GCN generation.
 pub const TARGETS: [&str; 5] = ["gfx600", "gfx700", "gfx803", "gfx900", "gfx906"];
+/// Compiled kernels also have waves of 32 lanes.
+const NARROW_TARGET: &str = "gfx1030";
 
 /// Translation counts too.
-const PATIENCE: Duration = Duration::from_secs(120);
+const PATIENCE: Duration = Duration::from_secs(60);
 
 #[derive(Clone)]
 pub struct Case {
@@ -35,6 +37,7 @@ impl Build {
         for kernel in TestKernel::find(&[BENCHMARKS, "tests/kernels"], None)? {
             for target in TARGETS
                 .into_iter()
+                .chain([NARROW_TARGET])
                 .filter(|target| kernel.compiles_for(target))
             {
                 builds.extend(["-O3", "-O0"].map(|optimisation| Self {

@@ -7,19 +7,22 @@
 
 use super::{Cfg, Live};
 use crate::graph::{BlockId, End, Graph, Id, Op, Value};
+use crate::lower::Refusal;
 use rustc_hash::{FxHashMap, FxHashSet};
 use wavesmith_ir::Width;
 
-pub(crate) fn needs_no_other_lane(graph: &Graph, live: &Live) -> Result<(), &'static str> {
+pub(crate) fn needs_no_other_lane(graph: &Graph, live: &Live) -> Result<(), Refusal> {
     match (live.values(graph))
         .any(|value| matches!(value.op(), Op::Unknowable(_) | Op::OtherLanes(_)))
     {
-        true => Err("it moves data between lanes, or uses a lane mask as a number"),
+        true => Err(Refusal::NeedsWholeWave(
+            "it moves data between lanes, or uses a lane mask as a number",
+        )),
         false => Ok(()),
     }
 }
 
-pub(crate) fn prove(graph: &Graph) -> Result<(), &'static str> {
+pub(crate) fn prove(graph: &Graph) -> Result<(), Refusal> {
     let wave = Cfg::new(graph.ends());
     let mut alone = FxHashMap::default();
     let own_end = |&end: &End| match end {
@@ -45,14 +48,17 @@ pub(crate) fn prove(graph: &Graph) -> Result<(), &'static str> {
         .order
         .iter()
         .filter(|&&block| thread.ends[block] != wave.ends[block]);
-    let is_harmless = |&fork: &BlockId| {
-        let detour = Detour::new(graph, &wave, fork, meeting_points[fork]?)?;
-        detour.keeps(&phis, &live, &wave).then_some(())
-    };
-    match forks.all(|fork| is_harmless(fork).is_some()) {
-        true => Ok(()),
-        false => Err("what a lane computes may depend on where other lanes make its wave go"),
-    }
+    forks.try_for_each(|&fork| {
+        let pc = graph.blocks()[fork].pc;
+        let detour =
+            meeting_points[fork].and_then(|meeting| Detour::new(graph, &wave, fork, meeting));
+        let what = match detour {
+            Some(detour) if detour.keeps(&phis, &live, &wave) => return Ok(()),
+            Some(_) => "leaves a value that depends on where other lanes make the wave go",
+            None => "does something that depends on where other lanes make the wave go",
+        };
+        Err(Refusal::At { pc, what })
+    })
 }
 
 fn without_others<'g>(condition: Value<'g>, known: &mut FxHashMap<Id, Value<'g>>) -> Value<'g> {

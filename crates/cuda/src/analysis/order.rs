@@ -44,6 +44,9 @@ const UNRELEASED: Past = Past::STORED
 pub(crate) struct Order {
     /// Whether other groups or the host may be watching the kernel's stores.
     pub communicates: bool,
+    /// Whether it reads memory of the host.
+    pub reads_host: bool,
+    pub sleeps: bool,
     /// The effects before which the threads of a warp wait for each other.
     pub syncs: FxHashSet<Id>,
     /// Those before which earlier stores must be visible.
@@ -67,7 +70,19 @@ impl Order {
             Op::Access(access) => access.is_coherent,
             op => matches!(op, Op::Acquire | Op::Sleep | Op::Interrupt),
         };
+        let reads_host = |value: Value| {
+            value.as_access().is_some_and(|access| !access.writes())
+                && matches!(
+                    value.arg(1).facts().origin,
+                    Origin::Buffer {
+                        is_shared: true,
+                        ..
+                    }
+                )
+        };
         let mut order = Self {
+            reads_host: live.values(graph).any(reads_host),
+            sleeps: live.values(graph).any(|value| value.op() == Op::Sleep),
             communicates: live.values(graph).any(talks),
             ..Self::default()
         };

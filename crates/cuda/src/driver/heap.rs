@@ -1,5 +1,6 @@
 //! The GPU's memory, and the host's as the GPU sees it.
 
+use super::ledger::Listing;
 use super::{DriverError, Gpu, Resource, check, get};
 use cudarc::driver::sys;
 use std::ops::Range;
@@ -15,6 +16,7 @@ pub(crate) struct Allocation {
     address: u64,
     len: usize,
     placement: Placement,
+    listing: Option<Listing>,
 }
 
 fn bytes_at(address: u64, len: usize) -> NonNull<[u8]> {
@@ -25,7 +27,7 @@ fn bytes_at(address: u64, len: usize) -> NonNull<[u8]> {
 impl Gpu {
     fn failure(&self, error: DriverError) -> Error {
         Error::Device(match self.is_lost() {
-            true => "the GPU's memory was lost to a kernel's stray access".into(),
+            true => super::LOST.into(),
             false => format!("NVIDIA's driver: {error}"),
         })
     }
@@ -36,7 +38,10 @@ impl Gpu {
     }
 
     /// Makes calls on the stream for transfers, and waits for them.
-    fn transfer(&self, start: impl FnOnce(sys::CUstream) -> sys::CUresult) -> Result<(), Error> {
+    pub(super) fn transfer(
+        &self,
+        start: impl FnOnce(sys::CUstream) -> sys::CUresult,
+    ) -> Result<(), Error> {
         let done = self.call(|| {
             check(start(self.transfers.0))?;
             // SAFETY: the stream lives as long as `self`.
@@ -91,6 +96,7 @@ impl Allocation {
             address,
             len,
             placement,
+            listing: None,
         };
         match placement {
             Placement::Device => {
@@ -129,6 +135,7 @@ impl Allocation {
 
 impl Drop for Allocation {
     fn drop(&mut self) {
+        self.listing = None;
         self.gpu.device_memory.write().remove(&self.address);
         self.gpu.discard(match self.placement {
             Placement::Device => Resource::Device(self.address, self.len),
@@ -162,6 +169,7 @@ impl Drop for Registration {
 
 struct Registered {
     range: Range<u64>,
+    _listing: Option<Listing>,
     _parts: Vec<Arc<Registration>>,
 }
 
@@ -181,7 +189,10 @@ unsafe impl DeviceMemory for Registered {
 
 impl Heap for GpuHeap {
     fn allocate(&self, bytes: usize, placement: Placement) -> Result<Box<dyn DeviceMemory>, Error> {
-        Ok(Box::new(Allocation::new(&self.0, bytes, placement)?))
+        let mut allocation = Allocation::new(&self.0, bytes, placement)?;
+        let start = allocation.address;
+        allocation.listing = Listing::new(&self.0, start..start + bytes as u64)?;
+        Ok(Box::new(allocation))
     }
 
     unsafe fn register(&self, memory: NonNull<[u8]>) -> Result<Box<dyn DeviceMemory>, Error> {
@@ -227,6 +238,7 @@ impl Heap for GpuHeap {
             ));
         }
         Ok(Box::new(Registered {
+            _listing: Listing::new(gpu, range.clone())?,
             range,
             _parts: parts,
         }))

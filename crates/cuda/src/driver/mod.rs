@@ -1,6 +1,7 @@
 //! NVIDIA's driver, loaded at run time.
 
 mod heap;
+mod ledger;
 mod module;
 mod stream;
 
@@ -10,16 +11,19 @@ pub(crate) use stream::Stream;
 
 use crate::Dialect;
 use cudarc::driver::sys::{self, CUdevice_attribute::*, CUresult};
-use parking_lot::{Mutex, RwLock, RwLockReadGuard};
+use parking_lot::{Mutex, RwLock, RwLockReadGuard, RwLockWriteGuard};
 use std::collections::BTreeMap;
 use std::ffi::CStr;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
-use std::{fmt, ptr};
+use std::{fmt, ptr, time::Duration};
 
 /// Volta, the first whose threads branch on their own.
 const OLDEST_CAPABILITY: (i32, i32) = (7, 0);
 const OLDEST_DRIVER: i32 = 11_000;
+
+/// The driver takes no more calls from a process one of whose kernels has strayed.
+pub(crate) const LOST: &str = "this process lost the GPU to a kernel's stray access";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct DriverError(pub CUresult);
@@ -142,13 +146,16 @@ enum Resource {
     Module(Handle<sys::CUmod_st>),
 }
 
-/// A context on the first GPU, which all agents of the process share.
+/// A context on the first GPU, which all agents share. It lasts as long as the process.
 pub(crate) struct Gpu {
     pub card: Card,
+    pub ledger: ledger::Ledger,
     context: Handle<sys::CUctx_st>,
     transfers: Handle<sys::CUstream_st>,
     /// Each running kernel holds it for reading.
     activity: RwLock<()>,
+    /// How many of them wait for the host.
+    pub residents: AtomicUsize,
     unwanted: Mutex<Vec<Resource>>,
     /// The start and end of each allocation in the device's memory.
     device_memory: RwLock<BTreeMap<u64, u64>>,
@@ -161,9 +168,12 @@ impl Gpu {
     pub fn open() -> Result<Arc<Self>, String> {
         static CURRENT: Mutex<Option<Arc<Gpu>>> = Mutex::new(None);
         let mut current = CURRENT.lock();
-        current.take_if(|gpu| gpu.is_lost());
         if let Some(gpu) = &*current {
-            return Ok(gpu.clone());
+            return if gpu.is_lost() {
+                Err(LOST.into())
+            } else {
+                Ok(gpu.clone())
+            };
         }
         // SAFETY: loading NVIDIA's library runs only its own initialisers.
         if !unsafe { sys::is_culib_present() } {
@@ -192,17 +202,19 @@ impl Gpu {
         let flags = sys::CUctx_flags::CU_CTX_MAP_HOST as u32
             | sys::CUctx_flags::CU_CTX_LMEM_RESIZE_TO_MAX as u32;
         // SAFETY: the context is current from its creation until it is popped.
-        let (context, transfers) = unsafe {
+        let (context, transfers, ledger) = unsafe {
             let context = get(ptr::null_mut(), |to| sys::cuCtxCreate_v2(to, flags, device))?;
-            let transfers = stream::create();
+            let (transfers, ledger) = (stream::create(), ledger::Ledger::new());
             get(ptr::null_mut(), |to| sys::cuCtxPopCurrent_v2(to))?;
-            (Handle(context), transfers?)
+            (Handle(context), transfers?, ledger?)
         };
         Ok(Self {
             card,
+            ledger,
             context,
             transfers,
             activity: RwLock::default(),
+            residents: AtomicUsize::new(0),
             unwanted: Mutex::default(),
             device_memory: RwLock::default(),
             registered: Mutex::default(),
@@ -239,6 +251,11 @@ impl Gpu {
         self.activity.read()
     }
 
+    /// Keeps kernels from starting, if none runs by the end of a short wait.
+    pub fn idle(&self) -> Option<RwLockWriteGuard<'_, ()>> {
+        self.activity.try_write_for(Duration::from_millis(10))
+    }
+
     fn discard(&self, resource: Resource) {
         self.unwanted.lock().push(resource);
         self.tidy();
@@ -266,12 +283,5 @@ impl Gpu {
                 })
             });
         }
-    }
-}
-
-impl Drop for Gpu {
-    fn drop(&mut self) {
-        // SAFETY: everything in the context holds the `Gpu`, and so is gone.
-        let _ = unsafe { sys::cuCtxDestroy_v2(self.context.0) };
     }
 }

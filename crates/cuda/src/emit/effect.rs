@@ -1,7 +1,7 @@
 //! The operations that stay in their place.
 
 use super::Emitter;
-use super::text::ptx;
+use super::text::{Operand, ptx};
 use crate::analysis::order::Scope;
 use crate::graph::{Op, Value};
 use crate::input::Input;
@@ -37,6 +37,8 @@ impl<'g> Emitter<'g> {
             // The threads of a warp may come to it by different copies of the code.
             Op::Barrier { .. } => ptx!(self, "barrier.sync 0"),
             Op::Acquire => self.acquire(),
+            // A poll of the host's memory is pause enough.
+            Op::Sleep if order.reads_host => {}
             Op::Sleep => ptx!(self, "nanosleep.u32 {SLEEP_NANOSECONDS}"),
             Op::Clock => {
                 let now = self.compute(Width::B64, "mov.u64", format_args!("%globaltimer"));
@@ -85,11 +87,44 @@ impl<'g> Emitter<'g> {
         ptx!(self, "@{has_more} bra.uni {again}");
         let end = self.text.register(Width::B64);
         ptx!(self, "ld.global.nc.v2.u64 {{{start}, {end}}}, [{at}]");
+        self.lies_within(found, [first, last], [start, end]);
+        let is_idle = self.compute(Width::Bool, "not.pred", format_args!("{mask}"));
+        ptx!(self, "or.pred {found}, {found}, {is_idle}");
+        self.rarely(format_args!("!{found}"), false, || {
+            self.search_ledger(found, first, last)
+        });
+    }
+
+    /// A running kernel may be handed memory that is newer than its table of regions.
+    fn search_ledger(&self, found: Operand, first: Operand, last: Operand) {
+        let ledger = self.input(Input::Ledger, Width::B64);
+        let left = self.compute(
+            Width::B32,
+            "ld.volatile.global.u32",
+            format_args!("[{ledger}]"),
+        );
+        let [start, end] = [(); 2].map(|()| self.text.register(Width::B64));
+        let again = self.text.place(self.text.label());
+        let at = self.compute(
+            Width::B64,
+            "mad.wide.u32",
+            format_args!("{left}, 16, {ledger}"),
+        );
+        ptx!(self, "ld.volatile.global.v2.u64 {{{start}, {end}}}, [{at}]");
+        self.lies_within(found, [first, last], [start, end]);
+        ptx!(self, "sub.u32 {left}, {left}, 1");
+        let goes_on = self.compute(
+            Width::Bool,
+            "setp.gt.and.s32",
+            format_args!("{left}, 0, !{found}"),
+        );
+        ptx!(self, "@{goes_on} bra {again}");
+    }
+
+    fn lies_within(&self, found: Operand, [first, last]: [Operand; 2], [start, end]: [Operand; 2]) {
         ptx!(self, "setp.le.u64 {found}, {start}, {first}");
         for address in [first, last] {
             ptx!(self, "setp.lt.and.u64 {found}, {address}, {end}, {found}");
         }
-        let is_idle = self.compute(Width::Bool, "not.pred", format_args!("{mask}"));
-        ptx!(self, "or.pred {found}, {found}, {is_idle}");
     }
 }

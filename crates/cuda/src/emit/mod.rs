@@ -48,6 +48,8 @@ pub(crate) struct Plan<'g> {
 pub(crate) struct Emitted {
     pub ptx: String,
     pub layout: Layout,
+    /// Whether it sleeps between polls of the host's memory, as a resident kernel does.
+    pub waits_for_host: bool,
     /// The places at which the kernel may end early, with their addresses in the code object.
     pub sites: Vec<(Cause, u32)>,
 }
@@ -135,6 +137,7 @@ impl<'g> Emitter<'g> {
         );
         Emitted {
             ptx,
+            waits_for_host: self.plan.order.sleeps && self.plan.order.reads_host,
             layout,
             sites: self.sites.take(),
         }

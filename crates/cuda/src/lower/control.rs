@@ -31,6 +31,7 @@ impl<'g> Lowering<'g, '_, '_> {
         let graph = self.graph;
         let basic = (self.kernel.program).block(program::entry(place.pc, place.mode));
         let (state, argument) = self.lower_block(&basic.block, &state)?;
+        self.pc = basic.end.wrapping_sub(4);
         let mut calls = place.calls.clone();
         if basic.calls && self.inlines {
             if calls.contains(&basic.end) || calls.len() == MAX_CALL_DEPTH {
@@ -91,8 +92,7 @@ impl<'g> Lowering<'g, '_, '_> {
 
     /// Ends the current block, and returns the blocks for true and for false.
     pub(super) fn branch(&self, condition: Value<'g>) -> [BlockId; 2] {
-        let (graph, from) = (self.graph, self.graph.current());
-        let pc = graph.blocks()[from].pc;
+        let (graph, from, pc) = (self.graph, self.graph.current(), self.pc);
         let arms = [graph.new_block(pc), graph.new_block(pc)];
         graph.end(from, End::Branch(condition.id, arms));
         arms
@@ -201,7 +201,7 @@ impl<'g> Lowering<'g, '_, '_> {
             }
         }
         if pcs.len() > MAX_JUMP_TARGETS {
-            return Err(Refusal::Unsupported {
+            return Err(Refusal::At {
                 pc: from.end - 4,
                 what: "makes a computed jump with over 4096 possible targets",
             });
@@ -228,7 +228,7 @@ impl<'g> Lowering<'g, '_, '_> {
         let (condition, arms) = match mode.is(IntOp::Select) {
             true => (mode.arg(0), [mode.arg(1), mode.arg(2)]),
             false if unknown.count_ones() > MAX_UNKNOWN_MODE_BITS => {
-                return Err(Refusal::Unsupported {
+                return Err(Refusal::At {
                     pc: from.end - 4,
                     what: "sets over 8 bits of MODE to a value that is known only at run time",
                 });

@@ -2,13 +2,14 @@
 
 use super::block::{Body, Lanes};
 use super::{Lowering, Refusal, atomic};
+use crate::Mapping;
 use crate::assume::Fact;
 use crate::graph::{Access, Cause, Facts, Op, Origin, Space, Value};
 use crate::input::Input;
 use smallvec::SmallVec;
 use std::mem::offset_of;
 use wavesmith_engine::LaunchValue;
-use wavesmith_ir::{self as ir, AccessKind, IntOp, Width};
+use wavesmith_ir::{self as ir, AccessKind, AtomicOp, IntOp, Width};
 use wavesmith_runtime::host::{PRIVATE_APERTURE, SHARED_APERTURE};
 use wavesmith_runtime::{AmdQueue, DispatchPacket};
 
@@ -89,7 +90,7 @@ impl<'g> Lowering<'g, '_, '_> {
             ir::Space::Lds => return self.shared(request, mask, low + offset),
             ir::Space::Gds => {
                 let gds = self.input(Input::Gds, Width::B64, Facts::pointer(Origin::Gds, 256));
-                return self.access(request, Space::Global, mask, gds + (low + offset).pack(0));
+                return self.global(request, mask, gds + (low + offset).pack(0));
             }
             ir::Space::Global => {}
             ir::Space::Flat => {
@@ -216,7 +217,8 @@ impl<'g> Lowering<'g, '_, '_> {
         {
             return loaded;
         }
-        if self.kernel.checks_addresses && mask.constant() != Some(0) {
+        let is_ours = address.facts().origin == Origin::Gds;
+        if self.kernel.checks_addresses && !is_ours && mask.constant() != Some(0) {
             // Compilers widen scalar loads, so one may run past the end of its allocation.
             let reach = if is_scalar && !request.access.writes() {
                 1
@@ -279,6 +281,15 @@ impl<'g> Lowering<'g, '_, '_> {
         if mask.constant() == Some(0) {
             return dwords.map(|_| graph.undefined(Width::B32)).collect();
         }
+        let is_count = (access.kind, access.bytes) == (AccessKind::Atomic(AtomicOp::Add), 4)
+            && !access.is_scalar
+            && address.is_uniform()
+            && request.data[0].is_uniform();
+        if is_count && self.spread.mapping == Mapping::Wave {
+            return [self.count(request, space, mask, address)]
+                .into_iter()
+                .collect();
+        }
         let done = graph.effect(
             Op::Access(access),
             &[&[mask, address], request.data].concat(),
@@ -290,6 +301,29 @@ impl<'g> Lowering<'g, '_, '_> {
         let loaded =
             |dword| graph.effect_with_result(Op::Loaded(dword), Width::B32, &[done], facts);
         dwords.map(loaded).collect()
+    }
+
+    /// Lanes that add one number to one counter do so in a single step, and not one after another.
+    fn count(
+        &self,
+        request: Request<'g, '_>,
+        space: Space,
+        mask: Value<'g>,
+        address: Value<'g>,
+    ) -> Value<'g> {
+        let (graph, step, lane) = (self.graph, request.data[0], self.own_lane());
+        let active = graph.pure(Op::Ballot, Width::B32, &[mask]);
+        let sum_of = |lanes| step * graph.int(IntOp::CountOnes, &[lanes]);
+        let all = Request {
+            access: Access {
+                is_scalar: true,
+                ..request.access
+            },
+            data: &[sum_of(active)],
+            ..request
+        };
+        let old = self.access(all, space, lane.equals(0) & !active.equals(0), address)[0];
+        self.lane_value([old; _], graph.b32(0)) + sum_of(active & ((graph.b32(1) << lane) - 1))
     }
 
     /// The arguments, the packet and the queue lie in the host's memory, a bus away. What kernels

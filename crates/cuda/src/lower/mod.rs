@@ -112,7 +112,7 @@ pub(crate) enum Refusal {
     #[error("its translation would have over {0} operations")]
     TooLarge(usize),
     #[error("at {pc:#x} it {what}")]
-    Unsupported { pc: u64, what: &'static str },
+    At { pc: u64, what: &'static str },
 }
 
 /// One version of a basic block.
@@ -161,6 +161,8 @@ struct Lowering<'g, 'k, 'a> {
     inlines: bool,
     lessons: &'k mut Lessons,
     has_learnt: bool,
+    /// The end of the last block that was lowered.
+    pc: u64,
     /// By the ranks of their calls and their own, so that most edges arrive before their place is lowered.
     pending: BTreeMap<(Vec<u32>, Place), Edges>,
     entered: FxHashMap<Place, Entered>,
@@ -177,6 +179,7 @@ pub(crate) fn lower(
             let graph = Graph::default();
             let mut lowering = Lowering {
                 graph: &graph,
+                pc: kernel.entry,
                 kernel,
                 spread,
                 other_lanes,

@@ -79,9 +79,11 @@ impl<'b> Resource<'b> {
 pub(crate) fn execute(wave: &mut Wave, instruction: &Instruction) -> Result<(), Refusal> {
     let Instruction { op, src, .. } = *instruction;
     match op {
+        // It acquires within a work-group, for which a barrier is enough on every device.
+        buffer_gl0_inv => return Ok(()),
         // There are no caches, but these are how a wave releases and acquires.
         buffer_wbinvl1 | buffer_wbinvl1_vol | buffer_wbinvl1_sc | buffer_wbl2 | buffer_invl2
-        | buffer_inv | buffer_gl0_inv | buffer_gl1_inv => {
+        | buffer_inv | buffer_gl1_inv => {
             wave.b.marker(wavesmith_ir::Op::Fence);
             return Ok(());
         }

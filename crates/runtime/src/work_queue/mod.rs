@@ -8,6 +8,7 @@ mod slots;
 
 pub use slots::Word;
 
+use crate::clock::poll_eagerly;
 use crate::{
     Argument, Completion, DispatchOptions, Error, Grid, Kernel, Queue, QueueKind, Waiting,
     poll_patiently,
@@ -178,7 +179,8 @@ impl<Job: Pod, Reply: Pod> WorkQueue<Job, Reply> {
     /// Polls until there is a result, or the kernel has gone.
     #[inline]
     fn patiently<T>(&self, mut poll: impl FnMut() -> Option<T>) -> Result<T, Error> {
-        if let Some(result) = poll() {
+        let is_elsewhere = self.kernel.0.agent.info().memory_bytes.is_some();
+        if let Some(result) = poll().or_else(|| is_elsewhere.then(|| poll_eagerly(&mut poll))?) {
             return Ok(result);
         }
         poll_patiently(|has_slept| {
