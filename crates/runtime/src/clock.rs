@@ -90,12 +90,3 @@ pub fn poll_patiently<T>(mut poll: impl FnMut(bool) -> Option<T>) -> T {
         std::thread::sleep(((now - start) / 8).min(longest));
     }
 }
-
-/// Polls some thousand times without a system call. For what an accelerator does: that needs no
-/// core of the host, and is often done in less time than a yield takes.
-pub(crate) fn poll_eagerly<T>(mut poll: impl FnMut() -> Option<T>) -> Option<T> {
-    (0..2000).find_map(|_| {
-        std::hint::spin_loop();
-        poll()
-    })
-}

@@ -163,6 +163,12 @@ impl<'g> Lowering<'g, '_, '_> {
             }
         };
         match inst.op {
+            // The lifter writes two slots at once, and in a narrow wave each may be a mask.
+            ir::Op::SetScalar(slot) if self.mask_slots() == 1 && inst.ty.width == Width::B64 => {
+                let (value, whole) = (inst.args[0], arg(0)[0]);
+                self.set_scalar(state, slot, whole.low(), body.masks[value.index()]);
+                self.set_scalar(state, slot + 1, whole.high(), self.upper_mask(body, value));
+            }
             ir::Op::SetScalar(slot) => {
                 self.set_scalar(state, slot, arg(0)[0], body.masks[inst.args[0].index()])
             }
@@ -200,6 +206,17 @@ impl<'g> Lowering<'g, '_, '_> {
 
     fn mask(&self, body: &Body<'g, '_>, value: ir::Value) -> Mask<'g> {
         body.masks[value.index()].unwrap_or_else(|| self.mask_of_number(body[value][0]))
+    }
+
+    /// The second of two narrow masks that are held as one value.
+    fn upper_mask(&self, body: &Body<'g, '_>, pair: ir::Value) -> Option<Mask<'g>> {
+        let inst = &body.block[pair];
+        match inst.op {
+            ir::Op::Int(IntOp::Pack) => body.masks[inst.args[1].index()],
+            ir::Op::Copy => self.upper_mask(body, inst.args[0]),
+            ir::Op::GetScalar(slot) if slot < ir::scalar_slot::SCC => Some(self.mask_at(body.before, slot + 1)),
+            _ => None,
+        }
     }
 
     /// A uniform value as a mask, where that follows from the masks that it is made of.

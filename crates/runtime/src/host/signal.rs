@@ -142,9 +142,7 @@ impl Signals {
             Waiting::Sleep => self.spin.min(timeout),
             Waiting::Spin => timeout,
         };
-        let is_eager = self.spin.min(spin) > clock::BRIEF_SPIN;
-        let early = is_eager.then(|| clock::poll_eagerly(&mut poll)).flatten();
-        let mut result = early.or_else(|| clock::spin(spin, &mut poll));
+        let mut result = clock::spin(spin, &mut poll);
         if result.is_some() || spin == timeout {
             return result;
         }

@@ -8,7 +8,6 @@ mod slots;
 
 pub use slots::Word;
 
-use crate::clock::poll_eagerly;
 use crate::{
     Argument, Completion, DispatchOptions, Error, Grid, Kernel, Queue, QueueKind, Waiting,
     poll_patiently,
@@ -179,8 +178,7 @@ impl<Job: Pod, Reply: Pod> WorkQueue<Job, Reply> {
     /// Polls until there is a result, or the kernel has gone.
     #[inline]
     fn patiently<T>(&self, mut poll: impl FnMut() -> Option<T>) -> Result<T, Error> {
-        let is_elsewhere = self.kernel.0.agent.info().memory_bytes.is_some();
-        if let Some(result) = poll().or_else(|| is_elsewhere.then(|| poll_eagerly(&mut poll))?) {
+        if let Some(result) = poll() {
             return Ok(result);
         }
         poll_patiently(|has_slept| {
