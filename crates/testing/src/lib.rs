@@ -12,19 +12,21 @@ pub const TARGETS: [&str; 5] = ["gfx600", "gfx700", "gfx803", "gfx900", "gfx906"
 /// Drops the lines that the difference does not need, except those that make loops end.
 pub fn shrink(body: &str, difference: impl Fn(&str) -> Option<String>) -> String {
     let mut lines: Vec<_> = body.lines().collect();
-    for index in (0..lines.len()).rev() {
-        if [
+    let is_kept = |line: &str| {
+        let words = [
             "top", "end", "s80", "s81", "s82", "v30", "v31", "m0", "gpr_idx",
-        ]
-        .iter()
-        .any(|word| lines[index].contains(word))
-            && !lines[index].contains("offset")
-        {
-            continue;
-        }
-        let line = lines.remove(index);
-        if difference(&lines.join("\n")).is_none() {
-            lines.insert(index, line);
+        ];
+        words.iter().any(|word| line.contains(word)) && !line.contains("offset")
+    };
+    for span in [128, 32, 8, 1] {
+        for start in (0..lines.len()).step_by(span).rev() {
+            let dropped = start..start + span;
+            let rest = (lines.iter().enumerate())
+                .filter(|(index, line)| !dropped.contains(index) || is_kept(line));
+            let rest: Vec<_> = rest.map(|(_, &line)| line).collect();
+            if rest.len() < lines.len() && difference(&rest.join("\n")).is_some() {
+                lines = rest;
+            }
         }
     }
     let body = lines.join("\n");

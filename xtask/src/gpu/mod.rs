@@ -17,7 +17,7 @@ use std::{
     collections::BTreeMap,
     env,
     fs::{self, File},
-    io::Write,
+    io::{self, Write},
     path::PathBuf,
     process::Command,
     thread,
@@ -101,8 +101,11 @@ fn run_tests(tests: impl Iterator<Item = Test>, only: &str) -> Result<()> {
     for (name, test) in tests.filter(|(name, _)| name.contains(only)) {
         log.write_all(format!("{name}\n").as_bytes())?;
         let start = Instant::now();
-        let seen =
-            test().inspect_err(|error| eprint!("{}", format!("{FAILED} {name}: {error:#}\n")));
+        let seen = test();
+        if let Err(error) = &seen {
+            // One write, since other processes report too.
+            io::stderr().write_all(format!("{FAILED} {name}: {error:#}\n").as_bytes())?;
+        }
         let (seen, seconds) = (seen.unwrap_or(FAILED), start.elapsed().as_secs_f32());
         log.write_all(format!("{name}\t{seen}\t{seconds:.1}\n").as_bytes())?;
     }

@@ -5,9 +5,11 @@ use super::{DriverError, Gpu, Resource, check, get};
 use cudarc::driver::sys;
 use std::ops::Range;
 use std::ptr::{self, NonNull};
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, Weak, atomic::Ordering::Relaxed};
 use wavesmith_runtime::host::ProcessHeap;
 use wavesmith_runtime::{DeviceMemory, Error, Heap, Placement};
+
+const STAGING_BYTES: usize = 4 << 20;
 
 pub(crate) struct GpuHeap(pub Arc<Gpu>);
 
@@ -48,6 +50,40 @@ impl Gpu {
             check(unsafe { sys::cuStreamSynchronize(self.transfers.0) })
         });
         done.map_err(|error| self.failure(error))
+    }
+
+    /// Copies to or from the device's memory.
+    ///
+    /// The driver reads a pinned range from the pages that it once had, though the program may
+    /// have freed them and got new ones at that address: HIP keeps its pins for a while. So as long
+    /// as anything is pinned, the host moves its own side.
+    ///
+    /// # Safety
+    /// Both ranges must be alive.
+    unsafe fn copy(&self, to: u64, from: u64, bytes: usize) -> Result<(), Error> {
+        // SAFETY: each range is the caller's, or the staging memory under its lock.
+        unsafe {
+            let directly =
+                |to, from, bytes| self.transfer(|stream| sys::cuMemcpyAsync(to, from, bytes, stream));
+            let (to_device, from_device) = (self.is_device_memory(to), self.is_device_memory(from));
+            let may_be_stale = to_device != from_device && self.pinned.load(Relaxed) > 0;
+            let staging = may_be_stale.then(|| self.staging.lock());
+            let Some(Some(staging)) = staging.as_deref() else {
+                return directly(to, from, bytes);
+            };
+            for done in (0..bytes).step_by(staging.len) {
+                let (count, between) = ((bytes - done).min(staging.len), staging.address);
+                let (to, from) = (to + done as u64, from + done as u64);
+                if to_device {
+                    ProcessHeap.copy(between, from, count)?;
+                    directly(to, between, count)?;
+                } else {
+                    directly(between, from, count)?;
+                    ProcessHeap.copy(to, between, count)?;
+                }
+            }
+        }
+        Ok(())
     }
 
     /// Memory of this kind that waits to be freed. Beside a resident kernel, none ever is.
@@ -204,6 +240,9 @@ impl Heap for GpuHeap {
                 "{name} cannot use the host's memory at its own address"
             )));
         }
+        if let staging @ None = &mut *gpu.staging.lock() {
+            *staging = Some(Allocation::new(gpu, STAGING_BYTES, Placement::Shared)?);
+        }
         let mut registered = gpu.registered.lock();
         registered.retain(|part| part.strong_count() > 0);
         let mut parts: Vec<_> = registered.iter().filter_map(Weak::upgrade).collect();
@@ -232,6 +271,7 @@ impl Heap for GpuHeap {
             let pinned = gpu
                 .call(|| check(unsafe { sys::cuMemHostRegister_v2(start as *mut _, len, flags) }));
             pinned.map_err(|error| gpu.failure(error))?;
+            gpu.pinned.fetch_add(1, Relaxed);
             let (gpu, range) = (gpu.clone(), start..end);
             registered.push(Arc::downgrade(
                 parts.push_mut(Arc::new(Registration { gpu, range })),
@@ -248,7 +288,7 @@ impl Heap for GpuHeap {
         // SAFETY: the caller answers for both ranges.
         unsafe {
             match bytes > 0 && (self.0.is_device_memory(to) || self.0.is_device_memory(from)) {
-                true => (self.0).transfer(|stream| sys::cuMemcpyAsync(to, from, bytes, stream)),
+                true => self.0.copy(to, from, bytes),
                 false => ProcessHeap.copy(to, from, bytes),
             }
         }

@@ -160,6 +160,10 @@ pub(crate) struct Gpu {
     /// The start and end of each allocation in the device's memory.
     device_memory: RwLock<BTreeMap<u64, u64>>,
     registered: Mutex<Vec<Weak<heap::Registration>>>,
+    /// How many ranges the driver has pinned, wanted or not.
+    pinned: AtomicUsize,
+    /// What copies go through while there are any.
+    staging: Mutex<Option<Allocation>>,
     /// Whether a kernel's fault has ended the context.
     is_lost: AtomicBool,
 }
@@ -218,6 +222,8 @@ impl Gpu {
             unwanted: Mutex::default(),
             device_memory: RwLock::default(),
             registered: Mutex::default(),
+            pinned: AtomicUsize::new(0),
+            staging: Mutex::default(),
             is_lost: AtomicBool::new(false),
         })
     }
@@ -242,8 +248,7 @@ impl Gpu {
     /// Whether kernels can reach memory of the host that is not theirs: all of it, or the rest of a
     /// page that a registered buffer lies in.
     pub fn exposes_host_memory(&self) -> bool {
-        self.card.reaches_pageable_memory
-            || (self.registered.lock().iter()).any(|range| range.strong_count() > 0)
+        self.card.reaches_pageable_memory || self.pinned.load(Relaxed) > 0
     }
 
     /// To be held while a kernel runs. Call [`tidy`](Self::tidy) afterwards.
@@ -276,7 +281,9 @@ impl Gpu {
                         Resource::Device(address, _) => sys::cuMemFree_v2(address),
                         Resource::Shared(address, _) => sys::cuMemFreeHost(address as *mut _),
                         Resource::Registered(address) => {
-                            sys::cuMemHostUnregister(address as *mut _)
+                            let result = sys::cuMemHostUnregister(address as *mut _);
+                            self.pinned.fetch_sub(1, Relaxed);
+                            result
                         }
                         Resource::Module(module) => sys::cuModuleUnload(module.0),
                     }

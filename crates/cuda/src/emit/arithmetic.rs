@@ -48,7 +48,7 @@ impl<'g> Emitter<'g> {
     fn integer(&self, op: IntOp, value: Value<'g>) {
         use IntOp::*;
         let (to, args) = (self.name(value), value.args());
-        let (a, mut b) = (self.name(args[0]), self.name(args[args.len().min(2) - 1]));
+        let [a, mut b] = [0, args.len().min(2) - 1].map(|index| self.operand(op, args[index]));
         let (width, bits) = (bits_type(args[0].width()), args[0].width().bits());
         // PTX clamps a shift's count, where GCN wraps it.
         if op.is_shift() && op != RotateRight && args[1].facts().max() >= bits.into() {
@@ -94,6 +94,24 @@ impl<'g> Emitter<'g> {
         ptx!(self, "{name}{bits} {to}, {a}, {b}");
     }
 
+    /// The driver fuses two minima or maxima into one of three operands, and may then lose the sign
+    /// of a negated one. So the inner result is hidden from it.
+    fn operand(&self, user: IntOp, value: Value<'g>) -> Operand {
+        use IntOp::*;
+        match matches!(user, MinU | MinS | MaxU | MaxS) && value.is(user) {
+            true => self.hidden(value),
+            false => self.name(value),
+        }
+    }
+
+    /// A copy whose source the driver cannot see.
+    fn hidden(&self, value: Value<'g>) -> Operand {
+        let (width, name) = (value.width(), self.name(value));
+        let zero = self.input(Input::Zero, width);
+        let op = format!("or.{}", bits_type(width));
+        self.compute(width, &op, format_args!("{zero}, {name}"))
+    }
+
     /// The driver turns a choice between a float and a constant that it is compared with into a
     /// minimum or maximum, which changes the bits of a NaN. So such a constant is hidden from it.
     fn arm(&self, select: Value<'g>, index: usize) -> Operand {
@@ -106,11 +124,7 @@ impl<'g> Emitter<'g> {
         {
             return self.name(arm);
         }
-        let (zero, op) = (
-            self.input(Input::Zero, arm.width()),
-            format!("or.{}", bits_type(arm.width())),
-        );
-        self.compute(arm.width(), &op, format_args!("{zero}, {}", self.name(arm)))
+        self.hidden(arm)
     }
 
     fn float(&self, Float { op, env, signs }: Float, value: Value<'g>) {

@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 use std::mem::offset_of;
 use wavesmith_engine::LaunchValue;
 use wavesmith_ir::{self as ir, AccessKind, AtomicOp, IntOp, Width};
-use wavesmith_runtime::host::{PRIVATE_APERTURE, SHARED_APERTURE};
+use wavesmith_runtime::host::{ALIAS, PRIVATE_APERTURE, SHARED_APERTURE};
 use wavesmith_runtime::{AmdQueue, DispatchPacket};
 
 /// Where every wave is told that its scratch memory is. Nothing is mapped there.
@@ -206,7 +206,7 @@ impl<'g> Lowering<'g, '_, '_> {
         &mut self,
         request: Request<'g, '_>,
         mask: Value<'g>,
-        address: Value<'g>,
+        mut address: Value<'g>,
     ) -> Dwords<'g> {
         let Access {
             bytes, is_scalar, ..
@@ -219,6 +219,10 @@ impl<'g> Lowering<'g, '_, '_> {
         }
         let is_ours = address.facts().origin == Origin::Gds;
         if self.kernel.checks_addresses && !is_ours && mask.constant() != Some(0) {
+            // Only registered memory has an alias, and while there is any, kernels are checked.
+            if !address.facts().origin.is_known() {
+                address = address & !ALIAS;
+            }
             // Compilers widen scalar loads, so one may run past the end of its allocation.
             let reach = if is_scalar && !request.access.writes() {
                 1

@@ -37,8 +37,8 @@ pub const APERTURE_BYTES: u64 = 1 << 32;
 /// How long a thread spins before it sleeps, on a device that has memory of its own.
 pub const ACCELERATOR_SPIN: std::time::Duration = std::time::Duration::from_millis(10);
 
-/// A device that works in the host's memory also finds registered memory with this address bit
-/// flipped. AMD's driver gives locked memory a second address, and HIP 5.2 aborts without one.
+/// Kernels also find registered memory with this address bit flipped.
+/// AMD's driver gives locked memory a second address, and HIP 5.2 aborts without one.
 pub const ALIAS: u64 = 1 << 47;
 
 /// The hardware sizes a wave's scratch memory in 13 bits of KiB.
@@ -95,7 +95,7 @@ impl HostDevice {
                 compute_units,
                 chip_compute_units: Chip::of(target).compute_units,
                 memory_bytes,
-                has_aliases: memory_bytes.is_none(),
+                has_aliases: true,
                 max_group_items: 1024,
                 max_group_bytes: target.processor.lds_bytes,
                 max_private_bytes: MAX_WAVE_SCRATCH_BYTES / target.wave_lanes,
