@@ -63,7 +63,7 @@ fn random(seed: u64) -> Result<&'static str> {
         Err(error) => {
             let start = std::time::Instant::now();
             let differs = |body: &str| {
-                let error = (start.elapsed().as_secs() < 10)
+                let error = (start.elapsed().as_secs() < 30)
                     .then(|| with(body))?
                     .err()?;
                 Some(format!("{error:#}")).filter(|error| error.contains("differ"))

@@ -66,10 +66,7 @@ impl<'g> Emitter<'g> {
             Low => return ptx!(self, "mov.b64 {{{to}, _}}, {a}"),
             High => return ptx!(self, "mov.b64 {{_, {to}}}, {a}"),
             Select => {
-                let (ty, [b, other]) = (
-                    bits_type(value.width()),
-                    [1, 2].map(|arm| self.arm(value, arm)),
-                );
+                let (ty, other) = (bits_type(value.width()), self.name(args[2]));
                 return ptx!(self, "selp.{ty} {to}, {b}, {other}, {a}");
             }
             Add => "add.u",
@@ -112,26 +109,17 @@ impl<'g> Emitter<'g> {
         self.compute(width, &op, format_args!("{zero}, {name}"))
     }
 
-    /// The driver turns a choice between a float and a constant that it is compared with into a
-    /// minimum or maximum, which changes the bits of a NaN. So such a constant is hidden from it.
-    fn arm(&self, select: Value<'g>, index: usize) -> Operand {
-        let (arm, condition) = (select.arg(index), select.arg(0));
-        let compares_with_constant = matches!(condition.op(), Op::Float(_))
-            && condition.args().iter().any(|arg| arg.constant().is_some());
-        if !compares_with_constant
-            || arm.constant().is_none()
-            || select.arg(3 - index).constant().is_some()
-        {
-            return self.name(arm);
-        }
-        self.hidden(arm)
-    }
-
     fn float(&self, Float { op, env, signs }: Float, value: Value<'g>) {
         let (to, width) = (self.name(value), value.arg(0).width());
         let (from, into) = (width.bits(), value.width().bits());
         let arg = |index: usize| {
-            let plain = self.name(value.arg(index)).as_float();
+            let source = value.arg(index);
+            // The driver forgets NaNs when it reasons about a comparison with a constant: it takes
+            // `|x| >= 0` for true, and a choice between the two for a minimum.
+            let plain = match matches!(op, FloatOp::Compare(_)) && source.constant().is_some() {
+                true => self.hidden(source),
+                false => self.name(source).as_float(),
+            };
             match signs[index] {
                 Sign::Kept => plain,
                 Sign::Flipped => {
