@@ -53,7 +53,12 @@ pub(crate) fn prove(graph: &Graph) -> Result<(), Refusal> {
         let detour =
             meeting_points[fork].and_then(|meeting| Detour::new(graph, &wave, fork, meeting));
         let what = match detour {
-            Some(detour) if detour.keeps(&phis, &live, &wave) => return Ok(()),
+            Some(detour)
+                if detour.keeps(&phis, &live, &wave)
+                    || detour.keeps(&phis, &detour.live_outside(graph, &thread), &wave) =>
+            {
+                return Ok(());
+            }
             Some(_) => "leaves a value that depends on where other lanes make the wave go",
             None => "does something that depends on where other lanes make the wave go",
         };
@@ -113,6 +118,17 @@ impl Detour {
             meeting,
             between,
         })
+    }
+
+    /// Without the values that only choose among the detour's own paths, such as a loop's counter.
+    fn live_outside(&self, graph: &Graph, thread: &Cfg) -> Live {
+        let either = graph.undefined(Width::Bool).id;
+        let blind = |(block, &end): (BlockId, &End)| match end {
+            End::Branch(_, arms) if self.between.contains(&block) => End::Branch(either, arms),
+            other => other,
+        };
+        let ends = thread.ends.iter().enumerate().map(blind);
+        Live::new(graph, &Cfg::new(ends.collect()), &[])
     }
 
     /// Whether every live phi comes to one value, whichever way the wave goes.

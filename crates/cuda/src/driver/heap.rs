@@ -63,8 +63,9 @@ impl Gpu {
     unsafe fn copy(&self, to: u64, from: u64, bytes: usize) -> Result<(), Error> {
         // SAFETY: each range is the caller's, or the staging memory under its lock.
         unsafe {
-            let directly =
-                |to, from, bytes| self.transfer(|stream| sys::cuMemcpyAsync(to, from, bytes, stream));
+            let directly = |to, from, bytes| {
+                self.transfer(|stream| sys::cuMemcpyAsync(to, from, bytes, stream))
+            };
             let (to_device, from_device) = (self.is_device_memory(to), self.is_device_memory(from));
             let may_be_stale = to_device != from_device && self.pinned.load(Relaxed) > 0;
             let staging = may_be_stale.then(|| self.staging.lock());

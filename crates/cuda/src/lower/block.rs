@@ -214,7 +214,9 @@ impl<'g> Lowering<'g, '_, '_> {
         match inst.op {
             ir::Op::Int(IntOp::Pack) => body.masks[inst.args[1].index()],
             ir::Op::Copy => self.upper_mask(body, inst.args[0]),
-            ir::Op::GetScalar(slot) if slot < ir::scalar_slot::SCC => Some(self.mask_at(body.before, slot + 1)),
+            ir::Op::GetScalar(slot) if slot < ir::scalar_slot::SCC => {
+                Some(self.mask_at(body.before, slot + 1))
+            }
             _ => None,
         }
     }
