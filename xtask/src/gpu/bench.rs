@@ -88,7 +88,7 @@ fn kernels() -> Result<()> {
         native::build(&build.kernel.name, &build.kernel.source)
     });
     let binaries = binaries.into_iter().collect::<Result<Vec<_>>>()?;
-    for line in ["gpu", "bench"] {
+    for line in ["gpu", "large"] {
         println!("\nsizes of the `{line}` lines; median µs, then our time over native");
         println!(
             "{:<16}{:>9}{:>9}{:>9}{:>9}{:>9}{:>9}",

@@ -63,7 +63,7 @@ impl Build {
         self.kernel.compile(self.target, self.optimisation, &output)
     }
 
-    /// The case of its `check` or `bench` line, once it has been compiled into `folder`.
+    /// The case of one of its launch lines, once it has been compiled into `folder`.
     pub fn case(&self, folder: &Path, line: &str) -> Result<Case> {
         Case::new(
             self.name(),
