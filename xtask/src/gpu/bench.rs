@@ -21,7 +21,8 @@ pub fn run(only: &str) -> Result<()> {
         "{}, {TARGET} code",
         open(TARGET.parse()?, Options::default())?.info().name
     );
-    let parts: [(&str, fn() -> Result<()>); 3] = [
+    type Part = fn() -> Result<()>;
+    let parts: [(&str, Part); 3] = [
         ("kernels", kernels),
         ("groestl", groestl),
         ("latency", latency),
