@@ -215,11 +215,13 @@ impl Program {
             Source::Text(source),
             self.context.agent().info().target,
         );
-        let job = complete(Job {
-            emit,
-            flags: options.flags.clone(),
-            ..job
-        });
+        let mut flags = options.flags.clone();
+        if emit == Emit::CodeObject {
+            // Only kernels can be called from outside. Without this, every helper function in the
+            // source is compiled too, which takes hashcat a minute in place of a second.
+            flags.extend(["-mllvm", "-amdgpu-internalize-symbols"].map(Into::into));
+        }
+        let job = complete(Job { emit, flags, ..job });
         let compiled = job.compile().map_err(|error| match error {
             compile::Error::NoToolchain(message) => Failure::NoCompiler(message),
             compile::Error::Failed(log) if Options::are_blamed_by(&log) => Failure::Options(log),
