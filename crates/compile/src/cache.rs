@@ -2,10 +2,12 @@
 //! a failure to read or write it only costs a compilation.
 
 use crate::{Compiled, Error};
+use rustc_hash::FxBuildHasher;
 use sha2::{Digest, Sha256};
 use std::{
     env, fs,
-    io::{self, Write},
+    hash::BuildHasher,
+    io::{self, BufRead, BufReader, Write},
     path::{Path, PathBuf},
     time::{Duration, UNIX_EPOCH},
 };
@@ -43,6 +45,20 @@ fn prune(folder: &Path) {
     }
 }
 
+/// Reads in pieces, since fresh memory for a whole library costs more than the comparison.
+fn holds(path: &Path, mut contents: &[u8]) -> io::Result<bool> {
+    let mut file = BufReader::with_capacity(64 << 10, fs::File::open(path)?);
+    loop {
+        let piece = file.fill_buf()?;
+        let length = piece.len();
+        match contents.strip_prefix(piece) {
+            Some(rest) if length != 0 => contents = rest,
+            rest => return Ok(rest.is_some_and(<[u8]>::is_empty)),
+        }
+        file.consume(length);
+    }
+}
+
 /// The absolute path of a file with this name and contents, alone in a folder of the cache.
 pub fn cached_file(name: &str, contents: &[u8]) -> Result<PathBuf, Error> {
     let no_folder = || io::Error::other("there is no home folder; set WAVESMITH_CACHE");
@@ -50,10 +66,10 @@ pub fn cached_file(name: &str, contents: &[u8]) -> Result<PathBuf, Error> {
         .ok_or_else(no_folder)
         .and_then(std::path::absolute);
     let files = cache.map_err(Error::io("store", name))?.join("files");
-    let path = files
-        .join(hexadecimal(&Sha256::digest(contents)))
-        .join(name);
-    if !fs::read(&path).is_ok_and(|stored| stored == contents) {
+    // The contents are compared in full, so a quick hash will do: `exec` waits for it each time.
+    let hash = FxBuildHasher.hash_one(contents);
+    let path = files.join(format!("{hash:016x}")).join(name);
+    if !holds(&path, contents).unwrap_or(false) {
         prune(&files);
         write_whole(&path, &[contents]).map_err(Error::io("write", &path))?;
     }
@@ -113,5 +129,20 @@ impl Entry {
         if write_whole(&self.0, &[&hash, &body]).is_ok() && hash[0] == 0 {
             self.0.parent().inspect(|folder| prune(folder));
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_file_holds_only_its_own_bytes() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let bytes = vec![7; 200_000];
+        std::fs::write(&file, &bytes).unwrap();
+        let holds = |contents: &[u8]| super::holds(file.path(), contents).unwrap();
+        assert!(holds(&bytes));
+        assert!(!holds(&bytes[1..]), "shorter");
+        assert!(!holds(&[&bytes[..], &[7]].concat()), "longer");
+        assert!(!holds(&[&bytes[1..], &[8]].concat()), "changed");
     }
 }
