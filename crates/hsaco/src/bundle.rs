@@ -1,9 +1,9 @@
 //! Clang's offload bundles, plain and compressed, and the fat binaries of HIP programs, which are
 //! bundles one after another.
 
-use crate::{Error, is_elf};
+use crate::{CodeObject, Error, is_elf};
 use object::LittleEndian as Le;
-use object::elf::{EM_AMDGPU, FileHeader64};
+use object::elf::{EM_AMDGPU, FileHeader64, SHT_DYNSYM, SHT_SYMTAB};
 use object::read::elf::{FileHeader, SectionHeader};
 use std::borrow::Cow;
 use std::io::Read;
@@ -35,6 +35,27 @@ impl<'a> Entry<'a> {
                 .unwrap_or(target)
                 .trim_start_matches('-'),
         )
+    }
+
+    /// Whether it has a kernel of this name, with or without `.kd`. It reads only the symbols, so a
+    /// library of a gigabyte is searched in milliseconds.
+    pub fn has_kernel(&self, name: &str) -> bool {
+        let name = name.strip_suffix(".kd").unwrap_or(name).as_bytes();
+        let is_named_in = |table| -> object::Result<bool> {
+            let sections = FileHeader64::<Le>::parse(self.data)?.sections(Le, self.data)?;
+            let symbols = sections.symbols(Le, self.data, table)?;
+            let mut names = (symbols.iter()).flat_map(|symbol| symbols.symbol_name(Le, symbol));
+            Ok(names.any(|found| found.strip_suffix(b".kd").unwrap_or(found) == name))
+        };
+        [SHT_DYNSYM, SHT_SYMTAB]
+            .into_iter()
+            .any(|table| is_named_in(table).unwrap_or(false))
+            && CodeObject::parse(self.data).is_ok_and(|object| {
+                object
+                    .kernels
+                    .iter()
+                    .any(|kernel| kernel.name.as_bytes() == name)
+            })
     }
 }
 

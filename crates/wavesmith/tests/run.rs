@@ -272,6 +272,47 @@ fn a_stray_access_is_explained_and_leaves_outputs_alone() {
 }
 
 #[test]
+fn a_kernel_is_found_among_the_code_objects_of_a_library() {
+    const ID: &[u8] = b"hipv4-amdgcn-amd-amdhsa--gfx900";
+    let folder = Folder::new();
+    let bundle = |kernel: &str| {
+        folder.write(
+            "one.s",
+            example("vector_add.s").replace("vector_add", kernel),
+        );
+        folder.succeeds("asm one.s -o one.hsaco");
+        let object = folder.read("one.hsaco");
+        let numbers = [1, 56 + ID.len(), object.len(), ID.len()].map(usize::to_le_bytes);
+        [
+            b"__CLANG_OFFLOAD_BUNDLE__",
+            numbers.as_flattened(),
+            ID,
+            &object,
+        ]
+        .concat()
+    };
+    folder.write(
+        "library",
+        ["add_twice", "add", "add_twice"].map(bundle).concat(),
+    );
+    for name in ["add", "add.kd"] {
+        let printed = folder.succeeds(&format!("run library --kernel {name} {ADD}"));
+        assert_eq!(printed, "11.0 22.0 33.0 44.0\n");
+    }
+    assert!(
+        folder
+            .succeeds("disasm library --kernel add")
+            .contains("\nadd:")
+    );
+    folder.fails("disasm library --kernel ad", 1, &["no kernel `ad`"]);
+    folder.fails(
+        "disasm library --kernel add_twice",
+        1,
+        &["several code objects"],
+    );
+}
+
+#[test]
 fn a_long_run_shows_progress_on_a_terminal_only() {
     use std::{io::Read, os::fd::FromRawFd, ptr};
     let folder = Folder::new();

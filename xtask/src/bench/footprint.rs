@@ -1,9 +1,14 @@
 //! What a huge library and a larger grid cost, in the CPU time and peak memory of a whole process.
 
 use super::{Options, assembler::measure, libraries::build_rocsparse};
-use crate::{conformance::hsa::hipcc, tools};
+use crate::{
+    conformance::{hsa::hipcc, libraries::ROCSPARSE},
+    tools,
+};
 use anyhow::Result;
 use std::process::Command;
+
+const COUNTING_KERNEL: &str = "_ZL15identity_kernelILj512EiEvT0_PS0_";
 
 pub fn run(options: &Options) -> Result<()> {
     let (wavesmith, target) = (options.wavesmith()?, options.target());
@@ -23,6 +28,18 @@ pub fn run(options: &Options) -> Result<()> {
         .arg(build_rocsparse(&folder)?)
         .args(["general", "1", "0", "4"]);
     row("a HIP program with one small rocSPARSE product", &product)?;
+
+    let mut run = Command::new(&wavesmith);
+    run.args([
+        "run",
+        ROCSPARSE,
+        "--target",
+        target,
+        "--kernel",
+        COUNTING_KERNEL,
+    ]);
+    run.args("--grid 512 --group 512 --arg 512 --arg out:i32x512".split(' '));
+    row("`wavesmith run` of one kernel in rocSPARSE", &run)?;
 
     let code = tools::assemble(&wavesmith, "benchmarks/echo.s", target, &folder)?;
     for grid in ["10000000", "100000000"] {

@@ -52,7 +52,7 @@ pub struct Options {
     /// The input sizes of `kernels`
     #[arg(long, value_delimiter = ',', default_value = "small,large", value_parser = ["small", "large"])]
     size: Vec<String>,
-    /// A `wavesmith` command to time, in place of this checkout's release build
+    /// The absolute path of a `wavesmith` command to time, in place of this checkout's release build
     #[arg(long, value_name = "PATH")]
     wavesmith: Option<PathBuf>,
     /// The thread counts at which to run kernels

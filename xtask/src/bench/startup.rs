@@ -1,10 +1,11 @@
 //! What comes before a kernel's first instruction: the whole of a small `wavesmith run`, and the
 //! translation of a long kernel. The peer is LLVM's assembler, which does only the first step.
+//! Then each other command, on a small input.
 
 use super::Options;
 use crate::tools;
 use anyhow::{Context, Result};
-use std::{path::Path, process::Command, time::Instant};
+use std::{fs, path::Path, process::Command, time::Instant};
 
 pub fn run(options: &Options) -> Result<()> {
     let wavesmith = options.wavesmith()?;
@@ -42,6 +43,38 @@ pub fn run(options: &Options) -> Result<()> {
             "{source:<34}{whole:>10.1}{translation:>13.1}{peer:>12.1}{:>7.2}x",
             peer / whole
         );
+    }
+    other_commands(&wavesmith, options)
+}
+
+fn other_commands(wavesmith: &Path, options: &Options) -> Result<()> {
+    let folder = tools::work_folder("bench/startup")?;
+    for file in [
+        "examples/reduce.s",
+        "benchmarks/streaming.cl",
+        "benchmarks/portable.h",
+    ] {
+        fs::copy(
+            file,
+            folder.join(Path::new(file).file_name().unwrap_or_default()),
+        )?;
+    }
+    println!();
+    for line in [
+        "asm reduce.s -o reduce.hsaco",
+        "disasm reduce.hsaco",
+        "info reduce.hsaco",
+        "cc streaming.cl --target gfx900 -o streaming.hsaco",
+        "exec -- true",
+        "devices",
+    ] {
+        let mut command = Command::new(wavesmith);
+        command.args(line.split(' ')).current_dir(&folder);
+        let mut best = f64::MAX;
+        for _ in 0..options.repeat {
+            best = best.min(timed(&mut command)?.0);
+        }
+        println!("{line:<52}{best:>8.1}");
     }
     Ok(())
 }

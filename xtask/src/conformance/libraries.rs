@@ -7,9 +7,11 @@ use std::{collections::BTreeSet, fs, path::Path, process::Command};
 use wavesmith_hsaco::{CodeObject, SectionKind, SymbolKind, SymbolPlace};
 use wavesmith_isa::Target;
 
+pub const ROCSPARSE: &str = "/usr/lib/x86_64-linux-gnu/librocsparse.so.0";
+
 const LIBRARIES: [(&str, &str); 2] = [
     ("rocrand", "/usr/lib/x86_64-linux-gnu/librocrand.so.1"),
-    ("rocsparse", "/usr/lib/x86_64-linux-gnu/librocsparse.so.0"),
+    ("rocsparse", ROCSPARSE),
 ];
 
 /// What must not change, with addresses counted from the code's start.

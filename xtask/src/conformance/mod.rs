@@ -6,7 +6,7 @@ mod install;
 mod instructions;
 mod kernels;
 mod language;
-mod libraries;
+pub mod libraries;
 mod matrix_hazards;
 mod objects;
 mod opencl;

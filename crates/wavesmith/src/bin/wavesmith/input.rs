@@ -33,9 +33,10 @@ fn definition(text: &str) -> Result<(String, String)> {
 
 impl Input {
     /// The bytes of a valid code object for the target, built first if the file is source.
-    pub fn code_object(&self) -> Result<(Vec<u8>, Target)> {
+    /// Of the code objects in a library, it is the one that has `kernel`.
+    pub fn code_object(&self, kernel: Option<&str>) -> Result<(Vec<u8>, Target)> {
         let contents = files::map(&self.file)?;
-        let (bytes, target) = self.code_object_in(&contents, true)?;
+        let (bytes, target) = self.code_object_in(&contents, kernel, true)?;
         Ok((bytes.into_owned(), target))
     }
 
@@ -43,13 +44,14 @@ impl Input {
     pub fn code_object_in<'a>(
         &self,
         contents: &'a [u8],
+        kernel: Option<&str>,
         line_table: bool,
     ) -> Result<(Cow<'a, [u8]>, Target)> {
         let name = self.file.display();
         let bytes: Cow<_> = if let Some(language) = Language::of_path(&self.file) {
             self.compile(language, Emit::CodeObject)?.into()
         } else if let Some(bundles) = Bundles::find(contents) {
-            self.only_entry(bundles)
+            self.only_entry(bundles, kernel)
                 .with_context(|| name.to_string())?
                 .into()
         } else if self.is_assembly(contents) {
@@ -101,18 +103,27 @@ impl Input {
             .is_some_and(|name| self.target.is_none_or(|target| allows(name, target)))
     }
 
-    fn only_entry(&self, bundles: Bundles) -> Result<Vec<u8>> {
-        let mut found = None;
+    fn only_entry(&self, bundles: Bundles, kernel: Option<&str>) -> Result<Vec<u8>> {
+        let (mut found, mut has_target) = (None, false);
         for bundle in bundles {
             for entry in bundle?.entries()?.iter().filter(|entry| self.takes(entry)) {
+                has_target = true;
+                if kernel.is_some_and(|name| !entry.has_kernel(name)) {
+                    continue;
+                }
                 ensure!(
                     found.replace(entry.data.to_vec()).is_none(),
-                    "it holds several code objects; choose one with --target, or take them out \
-                     with `wavesmith info --extract DIR`"
+                    "it holds several code objects; choose one with --target and --kernel, or take \
+                     them out with `wavesmith info --extract DIR`"
                 );
             }
         }
-        found.context("it holds no code object for the target; `wavesmith info` lists what it has")
+        found.with_context(|| match kernel.filter(|_| has_target) {
+            Some(name) => format!("it has no kernel `{name}`; `wavesmith info --json` lists them"),
+            None => {
+                "it holds no code object for the target; `wavesmith info` lists what it has".into()
+            }
+        })
     }
 
     /// Runs the assembler, and passes its messages on. `options` has what this input does not.

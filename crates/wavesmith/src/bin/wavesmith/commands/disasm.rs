@@ -37,7 +37,9 @@ pub fn run(args: Args) -> Result<()> {
             disasm::disassemble_raw(target, &contents, &options, &mut stdout.lock())
         }
         None => {
-            let (bytes, _) = args.input.code_object_in(&contents, false)?;
+            let (bytes, _) = args
+                .input
+                .code_object_in(&contents, options.kernel, false)?;
             disasm::disassemble(&CodeObject::parse(&bytes)?, &options, &mut stdout.lock())
         }
     };

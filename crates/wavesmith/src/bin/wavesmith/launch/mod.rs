@@ -92,7 +92,7 @@ pub struct Launch {
 
 impl LaunchArgs {
     pub fn load(&self) -> Result<(Agent, Kernel)> {
-        let (code_object, target) = self.input.code_object()?;
+        let (code_object, target) = self.input.code_object(self.kernel.as_deref())?;
         let agent = self.device.options().open(target)?;
         let kernel = self.choose_kernel(&agent.load(&code_object)?)?;
         Ok((agent, kernel))

@@ -34,7 +34,7 @@ pub fn run(args: Args) -> Result<()> {
     let description = match Bundles::find(&contents) {
         Some(bundles) => args.describe_bundles(bundles).with_context(name)?,
         None => {
-            let (bytes, target) = args.input.code_object_in(&contents, false)?;
+            let (bytes, target) = args.input.code_object_in(&contents, None, false)?;
             let object =
                 CodeObject::parse(&bytes).and_then(|object| describe::code_object(&object));
             let mut description = object.with_context(name)?;
