@@ -177,6 +177,11 @@ impl Launch {
 
     /// `wavesmith run`, with its inputs in `folder` and its outputs next to `code`.
     pub fn run_command(&self, wavesmith: &Path, code: &Path, folder: &Path) -> Command {
+        self.command(wavesmith, "run", code, folder)
+    }
+
+    /// The same for any command that takes the options of `run`.
+    pub fn command(&self, wavesmith: &Path, name: &str, code: &Path, folder: &Path) -> Command {
         let list = |sizes: &[usize]| {
             sizes
                 .iter()
@@ -185,7 +190,7 @@ impl Launch {
                 .join(",")
         };
         let mut command = Command::new(wavesmith);
-        command.arg("run").arg(code).args([
+        command.arg(name).arg(code).args([
             "--grid",
             &list(&self.grid),
             "--group",

@@ -16,6 +16,7 @@ mod sources;
 mod symbols;
 mod text;
 
+pub use assembler::{built_in_names, portable_forms};
 pub use diagnostics::{Diagnostic, Diagnostics, Excerpt, Severity};
 pub use map::{DwordMap, InstructionMap, KernelMap, SourceLine, VariableMap};
 pub use options::{Emit, Options};

@@ -1,9 +1,11 @@
 //! The process's agent, as `wavesmith exec` describes it in the environment.
 
-use std::{env, error::Error, str::FromStr, sync::LazyLock};
+use std::{env, error::Error, fs::File, io::Write, str::FromStr, sync::LazyLock};
 use wavesmith_devices::{
-    DEFAULT_TARGET, DEVICE_VARIABLE, DeviceOptions, TARGET_VARIABLE, THREADS_VARIABLE,
+    CHECK_VARIABLE, DEFAULT_TARGET, DEVICE_VARIABLE, DeviceOptions, TARGET_VARIABLE,
+    THREADS_VARIABLE, with_chip_profile,
 };
+use wavesmith_inspect::check::{Checker, Report};
 use wavesmith_runtime::Agent;
 
 /// `None` if it cannot be opened, and then standard error says why.
@@ -22,8 +24,26 @@ fn open() -> Result<Agent, Box<dyn Error>> {
         threads: setting(THREADS_VARIABLE)?,
     };
     let target = setting(TARGET_VARIABLE)?.unwrap_or(DEFAULT_TARGET.parse()?);
+    if let Some(path) = env::var_os(CHECK_VARIABLE) {
+        let tally = File::options().append(true).create(true).open(path);
+        let tally = tally.map_err(|error| format!("{CHECK_VARIABLE}: {error}"))?;
+        let device = Checker::device(target, true, move |report| publish(report, &tally));
+        // SAFETY: as below.
+        return Ok(Agent::new(unsafe { with_chip_profile(device) }));
+    }
     // SAFETY: the kernels belong to a C program, which answers for its pointers.
     Ok(unsafe { options.open_with_chip_profile(target) }?)
+}
+
+fn publish(report: Report, mut tally: &File) {
+    (report.findings.iter()).for_each(|finding| eprintln!("wavesmith: {finding}"));
+    if report.has_forgotten {
+        eprintln!("wavesmith: {}", Report::FORGOTTEN);
+    }
+    let count = report.findings.len() + usize::from(report.is_fault_unlisted);
+    if let Err(error) = tally.write_all(&b".".repeat(count)) {
+        eprintln!("wavesmith: {CHECK_VARIABLE}: {error}");
+    }
 }
 
 fn setting<T: FromStr<Err: Error>>(variable: &str) -> Result<Option<T>, String> {

@@ -4,7 +4,7 @@
 //! register is exact after every instruction, and it checks the optimisations of the other back
 //! ends as well as their code.
 
-use crate::memory::{Operands, Site, Stray, Surroundings};
+use crate::memory::{Operands, Site, Stray, Surroundings, Touch};
 use crate::program::Translations;
 use crate::schedule::Runner;
 use crate::strict::Strict;
@@ -68,63 +68,78 @@ impl<'a> Interpreter<'a> {
         self.blocks.insert(entry, block.clone());
         Some(())
     }
+
+    fn entry(&self, wave: &Wave) -> Entry {
+        Entry {
+            full_exec: false,
+            ..wave.entry(self.surroundings.wave_lanes)
+        }
+    }
+
+    /// The wave's next instruction.
+    pub fn next_block(&mut self, wave: &Wave) -> Option<&Block> {
+        let entry = self.entry(wave);
+        if !self.blocks.contains_key(&entry) {
+            self.lift(entry)?;
+        }
+        Some(&self.blocks[&entry])
+    }
+
+    /// Runs one instruction, and shows `observe` each of its accesses first.
+    #[inline]
+    pub fn step(&mut self, wave: &mut Wave, observe: &mut dyn FnMut(&mut Touch)) -> Option<Pause> {
+        let entry = self.entry(wave);
+        let block = loop {
+            if let Some(block) = self.blocks.get(&entry) {
+                break block;
+            } else if self.lift(entry).is_none() {
+                return Some(Pause::fault(entry.pc, Cause::Illegal));
+            }
+        };
+        self.instructions += 1;
+        let mut run = |wave: &mut Wave, evaluator: &mut Evaluator| {
+            let outcome = evaluator.run(block, wave, self.surroundings, observe);
+            outcome.map_err(Cause::Stray)
+        };
+        let outcome = match &mut self.strict {
+            Some(strict) => strict.issue(wave, entry.pc).and_then(|()| {
+                run(wave, &mut self.evaluator)?;
+                let mut indexed = self.evaluator.indexed_registers(block);
+                indexed.try_for_each(|(file, number, mode)| strict.touch(wave, file, number, mode))
+            }),
+            None => run(wave, &mut self.evaluator),
+        };
+        if let Err(cause) = outcome {
+            return Some(Pause::fault(entry.pc, cause));
+        }
+        let argument = block.exit.argument();
+        let argument = argument.map_or(0, |value| self.evaluator.values[value.index()][0]);
+        let (next, pause) = match block.exit {
+            Exit::Jump(next) => (next, None),
+            Exit::Branch { taken, .. } if argument != 0 => (taken, None),
+            Exit::Branch { not_taken, .. } => (not_taken, None),
+            Exit::Indirect(_) => (argument, None),
+            Exit::Barrier(next) => (next, Some(Pause::Barrier)),
+            Exit::Sleep(next) => (next, Some(Pause::Sleep)),
+            Exit::Wait { next, .. } if argument != 0 => (next, None),
+            Exit::Wait { again, .. } => (again, Some(Pause::Blocked)),
+            Exit::End => {
+                wave.pending = None;
+                return Some(Pause::End);
+            }
+            Exit::Trap(pc) => return Some(Pause::fault(pc, Cause::Trap)),
+            Exit::Illegal(pc) => return Some(Pause::fault(pc, Cause::Illegal)),
+        };
+        wave.pc = next;
+        pause.or_else(|| (next <= entry.pc && wave.burn_fuel()).then_some(Pause::OutOfFuel))
+    }
 }
 
 impl Runner for Interpreter<'_> {
     fn run(&mut self, wave: &mut Wave) -> Pause {
         loop {
-            let entry = Entry {
-                full_exec: false,
-                ..wave.entry(self.surroundings.wave_lanes)
-            };
-            let Some(block) = self.blocks.get(&entry) else {
-                match self.lift(entry) {
-                    Some(()) => continue,
-                    None => return Pause::fault(entry.pc, Cause::Illegal),
-                }
-            };
-            self.instructions += 1;
-            let outcome = match &mut self.strict {
-                Some(strict) => strict.issue(wave, entry.pc).and_then(|()| {
-                    self.evaluator
-                        .run(block, wave, self.surroundings)
-                        .map_err(Cause::Stray)?;
-                    let mut indexed = self.evaluator.indexed_registers(block);
-                    indexed
-                        .try_for_each(|(file, number, mode)| strict.touch(wave, file, number, mode))
-                }),
-                None => self
-                    .evaluator
-                    .run(block, wave, self.surroundings)
-                    .map_err(Cause::Stray),
-            };
-            if let Err(cause) = outcome {
-                return Pause::fault(entry.pc, cause);
-            }
-            let argument = block.exit.argument();
-            let argument = argument.map_or(0, |value| self.evaluator.values[value.index()][0]);
-            let (next, pause) = match block.exit {
-                Exit::Jump(next) => (next, None),
-                Exit::Branch { taken, .. } if argument != 0 => (taken, None),
-                Exit::Branch { not_taken, .. } => (not_taken, None),
-                Exit::Indirect(_) => (argument, None),
-                Exit::Barrier(next) => (next, Some(Pause::Barrier)),
-                Exit::Sleep(next) => (next, Some(Pause::Sleep)),
-                Exit::Wait { next, .. } if argument != 0 => (next, None),
-                Exit::Wait { again, .. } => (again, Some(Pause::Blocked)),
-                Exit::End => {
-                    wave.pending = None;
-                    return Pause::End;
-                }
-                Exit::Trap(pc) => return Pause::fault(pc, Cause::Trap),
-                Exit::Illegal(pc) => return Pause::fault(pc, Cause::Illegal),
-            };
-            wave.pc = next;
-            if let Some(pause) = pause {
+            if let Some(pause) = self.step(wave, &mut |_| {}) {
                 return pause;
-            }
-            if next <= entry.pc && wave.burn_fuel() {
-                return Pause::OutOfFuel;
             }
         }
     }
@@ -178,6 +193,7 @@ impl Evaluator {
         block: &Block,
         wave: &mut Wave,
         surroundings: &Surroundings,
+        observe: &mut dyn FnMut(&mut Touch),
     ) -> Result<(), Stray> {
         if self.values.len() < block.insts.len() {
             self.values.resize(block.insts.len(), [0; MAX_LANES]);
@@ -221,6 +237,12 @@ impl Evaluator {
                         has_high: true,
                         cache: None,
                     };
+                    observe(&mut Touch {
+                        surroundings,
+                        wave,
+                        site,
+                        operands,
+                    });
                     surroundings.access(wave, &site, 0, operands)?;
                 }
                 Op::Loaded(dword) if inst.on_lanes() => {

@@ -2,7 +2,7 @@
 //!
 //! `schedule` hands work-groups to threads and switches between their waves. A wave is run by the
 //! `interpreter` or by code from the `x86` back end; both take blocks from the lifter and send
-//! what they cannot check quickly to `memory`.
+//! what they cannot check quickly to `memory`. A [`Stepper`] leaves the scheduling to a tool.
 
 mod interpreter;
 mod memory;
@@ -12,6 +12,9 @@ mod strict;
 mod wave;
 #[cfg(all(target_arch = "x86_64", unix))]
 mod x86;
+
+pub use memory::Touch;
+pub use schedule::{SteppedWave, Stepper, Undo, Yield};
 
 use memory::SharedBytes;
 use parking_lot::Mutex;

@@ -3,7 +3,7 @@
 use std::{fmt, num::NonZeroUsize, str::FromStr};
 use wavesmith_cpu::{Backend, CpuEngine};
 use wavesmith_isa::{Features, Target};
-use wavesmith_runtime::{Agent, Error, host::HostDevice};
+use wavesmith_runtime::{Agent, Device, Error, host::HostDevice};
 
 /// The target of an agent where nothing names one.
 pub const DEFAULT_TARGET: &str = "gfx900";
@@ -14,6 +14,9 @@ pub const TARGET_VARIABLE: &str = "WAVESMITH_TARGET";
 pub const DEVICE_VARIABLE: &str = "WAVESMITH_DEVICE";
 /// In the environment, the shared library's number of threads.
 pub const THREADS_VARIABLE: &str = "WAVESMITH_THREADS";
+/// In the environment, has the shared library check each launch. Its value is a file, which gets
+/// a byte for each finding.
+pub const CHECK_VARIABLE: &str = "WAVESMITH_CHECK";
 
 /// A way to run kernels.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -93,11 +96,8 @@ impl DeviceOptions {
     /// # Safety
     /// Its kernels may then touch any memory of the process, as C functions can.
     pub unsafe fn open_with_chip_profile(self, target: Target) -> Result<Agent, Error> {
-        self.open_with(target, |device| match target.has(Features::APU) {
-            // SAFETY: the caller answers for its kernels.
-            true => unsafe { device.with_full_profile() },
-            false => device,
-        })
+        // SAFETY: the caller answers for its kernels.
+        self.open_with(target, |device| unsafe { with_chip_profile(device) })
     }
 
     /// `adjust` sees only a device that runs on this machine's processor.
@@ -125,6 +125,18 @@ impl DeviceOptions {
         let engine = CpuEngine::new(backend, threads);
         let device = HostDevice::new(self.kind.name(), target, threads as u32, engine);
         Ok(Agent::new(adjust(device)))
+    }
+}
+
+/// Gives the device of an APU the full profile.
+///
+/// # Safety
+/// Its kernels may then touch any memory of the process, as C functions can.
+pub unsafe fn with_chip_profile(device: HostDevice) -> HostDevice {
+    match device.info().target.has(Features::APU) {
+        // SAFETY: the caller makes the same promise.
+        true => unsafe { device.with_full_profile() },
+        false => device,
     }
 }
 

@@ -79,7 +79,7 @@ impl Graph {
 
     /// The state at the start of each block that can be reached. `join` merges a state into
     /// another, and says whether that changed.
-    pub(crate) fn solve_forward<S: Clone>(
+    pub fn solve_forward<S: Clone>(
         &self,
         entry: S,
         mut transfer: impl FnMut(&Block, &mut S),

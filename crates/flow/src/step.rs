@@ -204,6 +204,11 @@ impl Step {
         )
     }
 
+    /// The passes of four cycles that a matrix instruction takes on CDNA.
+    pub fn matrix_passes(&self) -> Option<u8> {
+        self.pipeline.map(|pipeline| pipeline.passes)
+    }
+
     pub fn is(&self, traits: Traits) -> bool {
         self.op.is_some_and(|op| op.is(traits))
     }

@@ -21,7 +21,7 @@ pub use elf::{
 };
 pub use error::Error;
 pub use fields::{Bits, Field};
-pub use lines::SourceLine;
+pub use lines::{Lines, SourceLine};
 pub use metadata::{Argument, Document, KernelMetadata, Metadata, ValueKind};
 pub use read::{CodeObject, Kernel, MAX_IMAGE_BYTES, is_elf};
 pub use version::Version;

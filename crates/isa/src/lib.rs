@@ -24,6 +24,7 @@ mod set;
 mod symbolic;
 mod table;
 mod target;
+mod usage;
 
 pub use code::Code;
 pub use encode::{EncodeError, encode};
@@ -45,6 +46,7 @@ pub use symbolic::buffer_format::split_buffer_format;
 pub use symbolic::{hardware_register_name, wait_count};
 pub use table::{Format, Op, Opcode, Traits, Type};
 pub use target::{Setting, Target, TargetError, describe_targets};
+pub use usage::Usage;
 
 /// The rate of `s_memrealtime`: the reference clock that AMD's own examples assume.
 pub const REALTIME_MEGAHERTZ: u16 = 27;

@@ -1,5 +1,7 @@
 //! The commands, as users call them.
 
+mod inspect;
+
 use std::{
     fs,
     path::{Path, PathBuf},

@@ -1,6 +1,7 @@
 //! Benchmarks. Each reports ratios to a peer that it measures in the same run. One file for each.
 
 pub mod assembler;
+mod check;
 mod disassembler;
 mod footprint;
 mod kernels;
@@ -24,6 +25,7 @@ type Benchmark = fn(&Options) -> Result<()>;
 
 const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("assembler", assembler::run),
+    ("check", check::run),
     ("disassembler", disassembler::run),
     ("footprint", footprint::run),
     ("kernels", kernels::run),
@@ -118,6 +120,9 @@ pub enum Probe {
     Process {
         command: Vec<String>,
     },
+    Races {
+        file: PathBuf,
+    },
     Kernel {
         file: PathBuf,
         size: String,
@@ -130,6 +135,7 @@ impl Probe {
     pub fn run(self) -> Result<()> {
         match self {
             Self::Process { command } => assembler::probe(&command),
+            Self::Races { file } => check::probe(&file),
             Self::Kernel {
                 file,
                 size,

@@ -93,7 +93,11 @@ pub fn check(
         code,
         code.parent().context("a file has a folder")?,
     );
-    tools::output(command.args(["--device", device, "--timeout", "30"]))?;
+    tools::output(
+        command
+            .args(["--device", device, "--timeout", "30"])
+            .args((device == "strict").then_some("--no-check")),
+    )?;
     launch
         .compare_outputs(code, expected)
         .with_context(|| format!("`{}`", tools::show(&command)))

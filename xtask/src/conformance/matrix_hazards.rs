@@ -53,8 +53,10 @@ typedef float float32 __attribute__((ext_vector_type(32)));
     float32 a = own[0], b = own[1], c = own[2], d = own[3]; IN_ORDER
 ";
 
-/// Each product, followed by each use of its result.
-fn source(products: &[&Product]) -> Result<String> {
+/// Each product that the target has, followed by each use of its result.
+pub fn source(target: &str) -> Result<String> {
+    let has_it = |product: &&Product| product.3.split(' ').any(|name| name == target);
+    let products = &Vec::from_iter(PRODUCTS.iter().filter(has_it));
     let call = |(name, [ta, tb, tc], rest, _): &Product, a: &str, c: &str| {
         let operands = format!("AS({ta}, {a}), AS({tb}, b), AS({tc}, {c}){rest}");
         format!("AS({tc}, {c}) = __builtin_amdgcn_{name}({operands}); IN_ORDER ")
@@ -137,10 +139,8 @@ pub fn run(options: &Options) -> Result<()> {
         None => CDNA.split(' ').chain(["gfx1100", "gfx1201"]).collect(),
     };
     let results = tools::parallel_map(&targets, |target| {
-        let has_it = |product: &&Product| product.3.split(' ').any(|name| name == *target);
-        let products: Vec<_> = PRODUCTS.iter().filter(has_it).collect();
         let [path, object] = ["cl", "hsaco"].map(|form| folder.join(format!("{target}.{form}")));
-        fs::write(&path, source(&products)?)?;
+        fs::write(&path, source(target)?)?;
         TestKernel::read(&path)?.compile(target, "-O3", &object)?;
         check(&fs::read(object)?)
     });

@@ -1,6 +1,8 @@
 //! Suites that compare Wavesmith with outside programs. One file for each.
 
+mod analysis;
 mod clients;
+mod front_ends;
 pub mod hsa;
 mod install;
 mod instructions;
@@ -8,6 +10,7 @@ mod kernels;
 mod language;
 pub mod libraries;
 mod matrix_hazards;
+mod mutations;
 mod objects;
 mod opencl;
 mod piglit;
@@ -26,6 +29,9 @@ const SUITES: &[(&str, Suite)] = &[
     ("language", language::run),
     ("waits", waits::run),
     ("matrix-hazards", matrix_hazards::run),
+    ("analysis", analysis::run),
+    ("mutations", mutations::run),
+    ("front-ends", front_ends::run),
     ("libraries", libraries::run),
     ("objects", objects::run),
     ("opencl", opencl::run),

@@ -21,6 +21,7 @@ mod symbol;
 mod target;
 
 pub(crate) use kernel::{Key, check_setting, max_sgprs};
+pub use language::{built_in_names, portable_forms};
 
 use crate::expression::{Parser, Place, Scope, Term};
 use crate::sources::{Line, Location, Sources, Text};

@@ -28,7 +28,7 @@ entry_points! {
     fn clCreateCommandQueueWithProperties(context: cl_context, device: cl_device_id, properties: *const cl_queue_properties) -> pointer {
         create_queue(context, device, match *property_list(properties) {
             [] | [0] => Ok(0),
-            [name, value, 0] if name == CL_QUEUE_PROPERTIES.into() => Ok(value),
+            [name, value, 0] if name == u64::from(CL_QUEUE_PROPERTIES) => Ok(value),
             _ => Err(Error(CL_INVALID_VALUE)),
         })
     }

@@ -3,9 +3,12 @@
 //! Device pointers are host pointers. Every lane's address is checked before any lane acts.
 
 mod bytes;
+mod touch;
 mod transfer;
 
 pub(crate) use bytes::{SharedBytes, Stacks};
+pub(crate) use touch::Restorer;
+pub use touch::Touch;
 
 use crate::wave::{MAX_LANES, Row, Wave, lanes_of};
 use wavesmith_ir::{Access, AccessKind, Service, Space};

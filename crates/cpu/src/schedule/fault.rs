@@ -7,7 +7,15 @@ use wavesmith_runtime::host::Launch;
 use wavesmith_runtime::{Access, Fault, FaultKind};
 
 #[cold]
-pub(super) fn explain(launch: &Launch, group: &Group, (fault, wave): GroupFault) -> Fault {
+pub(super) fn explain(launch: &Launch, group: &Group, fault: GroupFault) -> Fault {
+    explain_in(launch, [group.id, group.size], fault)
+}
+
+pub(super) fn explain_in(
+    launch: &Launch,
+    [id, size]: [[u32; 3]; 2],
+    (fault, wave): GroupFault,
+) -> Fault {
     let site = Site::new(launch, fault.pc);
     let mut lane = None;
     let kind = match fault.cause {
@@ -31,6 +39,6 @@ pub(super) fn explain(launch: &Launch, group: &Group, (fault, wave): GroupFault)
         Cause::OutOfResources(what) => FaultKind::OutOfResources(what),
         Cause::Illegal => site.refusal(),
     };
-    let item = lane.map(|lane| item_id(group.size, wave * launch.target.wave_lanes + lane as u32));
-    site.fault(kind, group.id, item)
+    let item = lane.map(|lane| item_id(size, wave * launch.target.wave_lanes + lane as u32));
+    site.fault(kind, id, item)
 }

@@ -10,17 +10,18 @@ mod group;
 mod parked;
 mod pool;
 mod start;
+mod stepper;
 
 pub(crate) use pool::Pool;
+pub use stepper::{SteppedWave, Stepper, Undo, Yield};
 
 use crate::interpreter::Interpreter;
-use crate::memory::Surroundings;
 use crate::wave::{Cause, Pause, Wave};
 use crate::{Backend, CpuEngine};
 use group::{Group, GroupFault, Progress, Waves};
 use parked::{Parked, StallWatch};
 use parking_lot::Mutex;
-use start::{GroupShape, Start};
+use start::{GroupShape, Start, group_id, group_size};
 use std::ops::Range;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
@@ -131,13 +132,7 @@ impl<'a> Dispatch<'a> {
 
     fn work(&self, recruit: Option<&mut dyn FnMut(u64)>) {
         let mut workspace = self.engine.workspaces.lock().pop().unwrap_or_default();
-        let surroundings = Surroundings {
-            launch: self.launch,
-            gds: self.engine.gds.range(),
-            stacks: &self.start.stacks,
-            wave_lanes: self.start.abi.wave_lanes,
-            private_element: self.start.abi.private_element_size,
-        };
+        let surroundings = (self.start).surroundings(self.launch, self.engine.gds.range());
         let worker = Worker {
             dispatch: self,
             storage: &mut workspace.storage,
@@ -169,27 +164,11 @@ impl<'a> Dispatch<'a> {
     }
 
     fn residency(&self) -> &Residency {
-        let Launch {
-            target,
-            grid,
-            packet,
-            ..
-        } = self.launch;
-        let work_out =
-            || Residency::with_abi(*target, &self.start.abi, grid, packet.group_segment_size);
-        self.residency.get_or_init(work_out)
+        (self.residency).get_or_init(|| self.start.residency(self.launch))
     }
 
     fn must_stop(&self) -> bool {
         self.launch.stop.load(Relaxed) || self.has_failed.load(Relaxed)
-    }
-
-    fn group_id(&self, number: u64) -> [u32; 3] {
-        let [x, y, _] = self.group_counts.map(u64::from);
-        match number < x {
-            true => [number as u32, 0, 0],
-            false => [number % x, number / x % y, number / x / y].map(|id| id as u32),
-        }
     }
 }
 
@@ -369,11 +348,8 @@ impl Worker<'_, '_> {
             edge_shape,
         } = self.storage;
         group.era = self.era.number();
-        group.id = self.dispatch.group_id(number);
-        group.size = std::array::from_fn(|axis| {
-            let whole = launch.grid.group[axis];
-            whole.min(launch.grid.size[axis] - group.id[axis] * whole)
-        });
+        group.id = group_id(self.dispatch.group_counts, number);
+        group.size = group_size(&launch.grid, group.id);
         let shape = if group.size == launch.grid.group {
             whole_shape
         } else {

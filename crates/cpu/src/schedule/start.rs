@@ -1,13 +1,13 @@
 //! Puts a wave into the state in which the hardware starts it.
 
-use crate::memory::{Range, Stacks};
+use crate::memory::{Range, Stacks, Surroundings};
 use crate::wave::{FUEL, Row, Wave};
 use smallvec::SmallVec;
 use std::sync::atomic::{AtomicU64, Ordering};
 use wavesmith_engine::{self as engine, Initial, InitialScalar, item_id};
 use wavesmith_hsaco::KernelAbi;
 use wavesmith_ir::scalar_slot::{self, EXEC, SCC};
-use wavesmith_runtime::host::Launch;
+use wavesmith_runtime::{Grid, Residency, host::Launch};
 
 /// User and system SGPRs all lie below this.
 const INITIAL_SGPRS: usize = 24;
@@ -33,6 +33,21 @@ pub(super) struct GroupShape {
     layout: [u32; 2],
     items: u32,
     waves: Vec<[Row; 3]>,
+}
+
+/// Groups are numbered in the order X, Y, Z.
+#[inline]
+pub(super) fn group_id(counts: [u32; 3], number: u64) -> [u32; 3] {
+    let [x, y, _] = counts.map(u64::from);
+    match number < x {
+        true => [number as u32, 0, 0],
+        false => [number % x, number / x % y, number / x / y].map(|id| id as u32),
+    }
+}
+
+#[inline]
+pub(super) fn group_size(grid: &Grid, id: [u32; 3]) -> [u32; 3] {
+    std::array::from_fn(|axis| grid.group[axis].min(grid.size[axis] - id[axis] * grid.group[axis]))
 }
 
 impl GroupShape {
@@ -82,6 +97,21 @@ impl Start {
             others,
             scratch_bytes: start.scratch_bytes,
         }
+    }
+
+    pub fn surroundings<'a>(&'a self, launch: &'a Launch<'a>, gds: Range) -> Surroundings<'a> {
+        Surroundings {
+            launch,
+            gds,
+            stacks: &self.stacks,
+            wave_lanes: self.abi.wave_lanes,
+            private_element: self.abi.private_element_size,
+        }
+    }
+
+    pub fn residency(&self, launch: &Launch) -> Residency {
+        let lds_bytes = launch.packet.group_segment_size;
+        Residency::with_abi(launch.target, &self.abi, &launch.grid, lds_bytes)
     }
 
     #[inline]

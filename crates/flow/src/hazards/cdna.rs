@@ -23,7 +23,7 @@ enum Unit {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Pipeline {
     unit: Unit,
-    passes: u8,
+    pub passes: u8,
 }
 
 impl Pipeline {

@@ -116,17 +116,16 @@ fn spoils_replay(first: &Step, second: &Step) -> bool {
         (first, first),
         (second, second),
     ];
-    first.writes().next().is_some()
-        && (second.is(Traits::STORES | Traits::ATOMIC)
-            || pairs
-                .iter()
-                .any(|(writer, reader)| feeds(writer, reader, |_| true)))
+    second.is(Traits::STORES | Traits::ATOMIC)
+        || (pairs.iter()).any(|(writer, reader)| feeds(writer, reader, |_| true))
 }
 
+/// Stores at a clause's start count once a load has followed them.
 fn clause(look: &mut Look, is_member: fn(&Step) -> bool) -> Verdict {
+    look.state |= u16::from(look.first.writes().next().is_some());
     match is_member(look.first) {
         false => Verdict::Safe,
-        true if spoils_replay(look.first, look.second) => Verdict::Unsafe,
+        true if look.state != 0 && spoils_replay(look.first, look.second) => Verdict::Unsafe,
         true => OPEN,
     }
 }

@@ -43,7 +43,7 @@ impl Mnemonics {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Suffix {
+pub(crate) enum Suffix {
     None,
     E32,
     E64,

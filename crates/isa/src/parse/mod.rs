@@ -13,6 +13,7 @@ mod suggest;
 pub(crate) use cursor::{Cursor, Parse};
 pub use interface::*;
 pub(crate) use mnemonic::Mnemonics;
+pub(crate) use mnemonic::Suffix;
 pub use operand::{is_register_name, is_reserved_name};
 pub use suggest::nearest;
 

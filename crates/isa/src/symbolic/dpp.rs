@@ -25,6 +25,12 @@ const CONTROLS: [Control; 13] = [
     ("row_xmask", LANES, 0x160, |target| !crosses_rows(target)),
 ];
 
+/// The target's controls but `quad_perm`. One that takes a number ends in a colon.
+pub(crate) fn words(target: Target) -> impl Iterator<Item = String> {
+    let own = CONTROLS.iter().filter(move |control| control.3(target));
+    own.map(|(name, numbers, ..)| format!("{name}{}", if numbers.is_empty() { "" } else { ":" }))
+}
+
 fn crosses_rows(target: Target) -> bool {
     !target.has(Features::ROW_DPP)
 }

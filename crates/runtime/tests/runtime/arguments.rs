@@ -67,7 +67,7 @@ fn hidden_arguments_describe_the_dispatch() {
     // Kernels without the hidden argument read the same aperture at offset 0x40 of the queue.
     assert_eq!(
         peek::<u32>(kernarg + 36),
-        peek(queue.ring().address() + 0x40)
+        peek::<u32>(queue.ring().address() + 0x40)
     );
     assert_eq!(peek::<u64>(kernarg + 40), queue.ring().address());
 }

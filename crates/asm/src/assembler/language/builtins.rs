@@ -45,6 +45,7 @@ const SPECIAL_REGISTERS: [&str; 8] = [
 ];
 const WAVE_SIZE: &str = "wave_size";
 
+/// The functions and values of the kernel language that need no definition.
 pub fn names<'a>() -> impl Iterator<Item = &'a str> {
     let functions = FLOAT_FUNCTIONS
         .iter()

@@ -28,6 +28,9 @@ mod splice;
 mod types;
 mod value;
 
+pub use builtins::names as built_in_names;
+pub use forms::portable_forms;
+
 use super::Assembler;
 use crate::text::{Cursor, Mistake, Reader, Result, lower_case, mistake};
 use crate::{Emit, KernelMap, Options};

@@ -5,9 +5,9 @@ use anyhow::{Context, Result, ensure};
 use std::{borrow::Cow, ffi::OsString, path::PathBuf};
 use wavesmith::compile::{self, Emit, Job, Language, Source};
 use wavesmith::hsaco::bundle::{Bundles, Entry};
-use wavesmith::{Target, asm, hsaco, hsaco::CodeObject};
+use wavesmith::{Target, asm, hsaco, hsaco::CodeObject, inspect::Program};
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Clone)]
 pub struct Input {
     /// A code object, or source to build one from
     #[arg(index = 1)]
@@ -26,48 +26,88 @@ pub struct Input {
     pub clang_flags: Vec<OsString>,
 }
 
-fn definition(text: &str) -> Result<(String, String)> {
+/// A valid code object for the target.
+pub struct Built<Bytes = Vec<u8>> {
+    pub bytes: Bytes,
+    pub target: Target,
+    /// The file's name.
+    pub name: String,
+    pub is_source: bool,
+    /// One for each `kernel` of the kernel language.
+    pub maps: Vec<asm::KernelMap>,
+}
+
+impl Built {
+    pub fn program(&self) -> Result<Program<'_>> {
+        Program::parse(&self.bytes).with_context(|| self.name.clone())
+    }
+}
+
+pub fn definition(text: &str) -> Result<(String, String)> {
     let (name, value) = text.split_once('=').unwrap_or((text, "1"));
     Ok((name.to_owned(), value.to_owned()))
 }
 
 impl Input {
-    /// The bytes of a valid code object for the target, built first if the file is source.
-    /// Of the code objects in a library, it is the one that has `kernel`.
-    pub fn code_object(&self, kernel: Option<&str>) -> Result<(Vec<u8>, Target)> {
+    /// The file's code object, built first if the file is source. Of the code objects in a library, it
+    /// is the one that has `kernel`.
+    pub fn build(&self, kernel: Option<&str>) -> Result<Built> {
         let contents = files::map(&self.file)?;
-        let (bytes, target) = self.code_object_in(&contents, kernel, true)?;
-        Ok((bytes.into_owned(), target))
+        let Built {
+            bytes,
+            target,
+            name,
+            is_source,
+            maps,
+        } = self.build_from(&contents, kernel, true)?;
+        let bytes = bytes.into_owned();
+        Ok(Built {
+            bytes,
+            target,
+            name,
+            is_source,
+            maps,
+        })
     }
 
-    /// The same, given the file's contents, and whether to give assembly a line table.
-    pub fn code_object_in<'a>(
+    /// The same input, of which clang too makes a line table.
+    pub fn with_line_tables(&self) -> Self {
+        let mut input = self.clone();
+        input.clang_flags.insert(0, "-gline-tables-only".into());
+        input
+    }
+
+    /// Like [`Self::build`], given the file's contents, and whether to give assembly a line table.
+    pub fn build_from<'a>(
         &self,
         contents: &'a [u8],
         kernel: Option<&str>,
         line_table: bool,
-    ) -> Result<(Cow<'a, [u8]>, Target)> {
-        let name = self.file.display();
-        let bytes: Cow<_> = if let Some(language) = Language::of_path(&self.file) {
-            self.compile(language, Emit::CodeObject)?.into()
+    ) -> Result<Built<Cow<'a, [u8]>>> {
+        let (name, mut maps) = (self.file.display().to_string(), Vec::new());
+        let (bytes, is_source): (Cow<_>, _) = if let Some(language) = Language::of_path(&self.file)
+        {
+            (self.compile(language, Emit::CodeObject)?.into(), true)
         } else if let Some(bundles) = Bundles::find(contents) {
-            self.only_entry(bundles, kernel)
-                .with_context(|| name.to_string())?
-                .into()
+            (
+                self.only_entry(bundles, kernel)
+                    .with_context(|| name.clone())?
+                    .into(),
+                false,
+            )
         } else if self.is_assembly(contents) {
-            self.assemble(
-                contents,
-                asm::Options {
-                    line_table,
-                    ..Default::default()
-                },
-            )?
-            .into()
+            let options = asm::Options {
+                line_table,
+                ..Default::default()
+            };
+            let bytes;
+            (bytes, maps) = self.assemble(contents, options)?;
+            (bytes.into(), true)
         } else {
-            contents.into()
+            (contents.into(), false)
         };
         let built_for = CodeObject::parse(&bytes)
-            .with_context(|| name.to_string())?
+            .with_context(|| name.clone())?
             .target;
         if let Some(target) = self.target {
             ensure!(
@@ -75,7 +115,13 @@ impl Input {
                 "{name} is built for {built_for}, not {target}"
             );
         }
-        Ok((bytes, built_for))
+        Ok(Built {
+            bytes,
+            target: built_for,
+            name,
+            is_source,
+            maps,
+        })
     }
 
     fn is_assembly(&self, contents: &[u8]) -> bool {
@@ -127,7 +173,11 @@ impl Input {
     }
 
     /// Runs the assembler, and passes its messages on. `options` has what this input does not.
-    pub fn assemble(&self, source: &[u8], options: asm::Options) -> Result<Vec<u8>> {
+    pub fn assemble(
+        &self,
+        source: &[u8],
+        options: asm::Options,
+    ) -> Result<(Vec<u8>, Vec<asm::KernelMap>)> {
         let options = asm::Options {
             path: self.file.clone(),
             target: self.target,
@@ -139,7 +189,7 @@ impl Input {
         if !assembly.diagnostics.0.is_empty() {
             anstream::eprintln!("{}", assembly.diagnostics.render(true));
         }
-        Ok(assembly.output.ok_or(Reported)?)
+        Ok((assembly.output.ok_or(Reported)?, assembly.kernels))
     }
 
     /// `-I` and `-D` as clang takes them, then its further arguments.

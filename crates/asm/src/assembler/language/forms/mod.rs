@@ -82,6 +82,11 @@ static FORMS: &[Form] = &[
     form("fence", "", 0..=0, |this, _, _| this.synchronise(Caches::fence)),
 ];
 
+/// The name of each portable form of the kernel language, and its operands.
+pub fn portable_forms() -> impl Iterator<Item = (&'static str, &'static str)> {
+    FORMS.iter().map(|form| (form.name, form.operands))
+}
+
 impl Form {
     pub fn named(name: &[u8]) -> Option<&'static Self> {
         FORMS.iter().find(|form| form.name.as_bytes() == name)

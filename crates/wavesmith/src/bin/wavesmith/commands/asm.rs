@@ -55,7 +55,7 @@ pub fn run(args: Args) -> Result<()> {
         line_table: args.line_table,
         ..Options::default()
     };
-    let output = args
+    let (output, _) = args
         .input
         .assemble(&files::map(&args.input.file)?, options)?;
     files::write(&args.output, &output)

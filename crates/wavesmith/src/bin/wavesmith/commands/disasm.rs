@@ -37,9 +37,10 @@ pub fn run(args: Args) -> Result<()> {
             disasm::disassemble_raw(target, &contents, &options, &mut stdout.lock())
         }
         None => {
-            let (bytes, _) = args
+            let bytes = args
                 .input
-                .code_object_in(&contents, options.kernel, false)?;
+                .build_from(&contents, options.kernel, false)?
+                .bytes;
             disasm::disassemble(&CodeObject::parse(&bytes)?, &options, &mut stdout.lock())
         }
     };

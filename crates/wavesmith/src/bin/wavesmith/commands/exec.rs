@@ -3,12 +3,17 @@ use anyhow::{Context, Result, ensure};
 use std::{
     env,
     ffi::{OsStr, OsString},
-    os::unix::{ffi::OsStrExt, process::CommandExt},
+    os::unix::{
+        ffi::OsStrExt,
+        process::{CommandExt, ExitStatusExt},
+    },
     path::Path,
     process::Command,
 };
 use wavesmith::{DeviceKind, Target, compile::cached_file};
-use wavesmith_devices::{DEFAULT_TARGET, DEVICE_VARIABLE, TARGET_VARIABLE, THREADS_VARIABLE};
+use wavesmith_devices::{
+    CHECK_VARIABLE, DEFAULT_TARGET, DEVICE_VARIABLE, TARGET_VARIABLE, THREADS_VARIABLE,
+};
 
 const LIBRARY_NAME: &str = "libwavesmith.so";
 static LIBRARY: &[u8] = wavesmith_embed::shared_library!(wavesmith_capi);
@@ -21,6 +26,9 @@ pub struct Args {
     target: Target,
     #[command(flatten)]
     device: DeviceArgs,
+    /// Check each kernel and each launch as `check` does; any finding fails the run
+    #[arg(long, conflicts_with_all = ["device", "threads"])]
+    check: bool,
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
     command: Vec<OsString>,
@@ -55,7 +63,31 @@ pub fn run(args: Args) -> Result<()> {
     if device.kind != DeviceKind::Amd {
         replace_hsa_runtime(&mut command, &library)?;
     }
-    Err(command.exec()).with_context(|| format!("cannot run {}", args.command[0].display()))
+    let cannot_run = || format!("cannot run {}", args.command[0].display());
+    if !args.check {
+        return Err(command.exec()).with_context(cannot_run);
+    }
+    // Each process that has findings adds a byte for each to this file.
+    let tally = tempfile::NamedTempFile::new()?;
+    // Ctrl-C reaches the program too, which decides what it means.
+    ctrlc::set_handler(|| {})?;
+    let status = command
+        .env(CHECK_VARIABLE, tally.path())
+        .status()
+        .with_context(cannot_run)?;
+    let findings = tally.as_file().metadata()?.len();
+    drop(tally);
+    ensure!(
+        findings == 0,
+        "{findings} finding{}",
+        if findings == 1 { "" } else { "s" }
+    );
+    std::process::exit(
+        status
+            .code()
+            .or(status.signal().map(|signal| 128 + signal))
+            .unwrap_or(1),
+    )
 }
 
 /// The library's own name is that of AMD's, so once it is preloaded nothing loads that one. A search

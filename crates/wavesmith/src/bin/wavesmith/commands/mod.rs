@@ -17,13 +17,17 @@ macro_rules! commands {
     };
 }
 
+mod analyze;
 mod asm;
 mod cc;
+mod check;
 mod completions;
+mod debug;
 mod devices;
 mod disasm;
 mod exec;
 mod info;
+mod lsp;
 mod man;
 mod run;
 
@@ -33,8 +37,12 @@ commands! {
     Info info,
     Cc cc,
     Run run,
+    Check check,
+    Debug debug,
+    Analyze analyze,
     Exec exec,
     Devices devices,
+    Lsp lsp,
     Completions completions,
     Man man,
 }

@@ -3,7 +3,7 @@
 use super::{npy, scalar::Scalar, spec::Spec};
 use crate::files::{self, Output};
 use anyhow::{Context, Result, bail};
-use std::path::Path;
+use std::{io::Write, path::Path};
 use wavesmith::{
     Agent, Argument, Buffer, Kernel,
     hsaco::{self, ValueKind},
@@ -45,6 +45,14 @@ impl ResultBuffer {
 
     pub fn is_printed(&self) -> bool {
         self.file.is_none()
+    }
+
+    /// Writes its numbers as one line.
+    pub fn print(&self, out: &mut dyn Write) -> Result<()> {
+        for (index, number) in self.element.decode(&self.buffer.try_to_vec()?).enumerate() {
+            write!(out, "{}{number}", if index == 0 { "" } else { " " })?;
+        }
+        Ok(writeln!(out)?)
     }
 
     /// Writes its file, if it has one, which is then ready to commit.

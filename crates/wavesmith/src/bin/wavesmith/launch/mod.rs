@@ -1,29 +1,36 @@
 //! The options that describe a kernel's launch, and the launch that they make.
 
 mod arguments;
+mod limit;
 mod npy;
 mod scalar;
 mod spec;
 
 pub use arguments::ResultBuffer;
+pub use limit::{TimeLimit, progress, stop_on_interrupt};
 
-use crate::input::Input;
-use anyhow::{Result, bail, ensure};
+use crate::files::Output;
+use crate::input::{Built, Input};
+use crate::status_line::StatusLine;
+use anyhow::{Context, Result, bail, ensure};
 use spec::Spec;
+use std::io::Write;
 use std::num::{NonZeroU32, NonZeroUsize};
+use std::time::Duration;
+use wavesmith::inspect::Program;
 use wavesmith::runtime::{DispatchOptions, PrintfBuffer, QueueKind};
 use wavesmith::{Agent, DeviceKind, DeviceOptions, Dispatch, Executable, Grid, Kernel, Queue};
 
 #[derive(clap::Args)]
 pub struct LaunchArgs {
     #[command(flatten)]
-    input: Input,
+    pub input: Input,
     /// The kernel to run; needed only when the file has several
     #[arg(long, value_name = "NAME")]
     kernel: Option<String>,
     /// The number of work-items on each axis
-    #[arg(long, value_name = "X[,Y,Z]", value_parser = Sizes::parse)]
-    grid: Sizes,
+    #[arg(long, value_name = "X[,Y,Z]", value_parser = Sizes::parse, required = true)]
+    grid: Option<Sizes>,
     /// The size of a work-group [default: what the kernel requires, or up to 256 that divide the grid]
     #[arg(long, value_name = "X[,Y,Z]", value_parser = Sizes::parse)]
     group: Option<Sizes>,
@@ -37,7 +44,7 @@ pub struct LaunchArgs {
     #[arg(long)]
     cooperative: bool,
     #[command(flatten)]
-    device: DeviceArgs,
+    pub device: DeviceArgs,
 }
 
 #[derive(clap::Args)]
@@ -83,19 +90,97 @@ impl Sizes {
 
 /// A launch that is ready to be submitted.
 pub struct Launch {
-    pub agent: Agent,
     pub dispatch: Dispatch,
     pub groups: u64,
     pub results: Vec<ResultBuffer>,
     pub printf: Option<PrintfBuffer>,
 }
 
+impl Launch {
+    /// Gives the results what they hold before a run.
+    pub fn reset(&self) -> Result<()> {
+        self.results.iter().try_for_each(ResultBuffer::reset)
+    }
+
+    /// What the kernel has printed since this was last asked.
+    pub fn take_printed(&self) -> Result<Vec<u8>> {
+        Ok(self
+            .printf
+            .as_ref()
+            .map(PrintfBuffer::take_text)
+            .transpose()?
+            .unwrap_or_default())
+    }
+
+    /// Writes the results that have files, all or none, and gives the others.
+    pub fn save(self) -> Result<Vec<ResultBuffer>> {
+        let (printed, saved): (Vec<_>, Vec<_>) =
+            self.results.into_iter().partition(ResultBuffer::is_printed);
+        let files: Vec<_> = saved
+            .into_iter()
+            .map(ResultBuffer::write)
+            .collect::<Result<_>>()?;
+        files.into_iter().flatten().try_for_each(Output::commit)?;
+        Ok(printed)
+    }
+}
+
 impl LaunchArgs {
-    pub fn load(&self) -> Result<(Agent, Kernel)> {
-        let (code_object, target) = self.input.code_object(self.kernel.as_deref())?;
-        let agent = self.device.options().open(target)?;
-        let kernel = self.choose_kernel(&agent.load(&code_object)?)?;
-        Ok((agent, kernel))
+    /// Builds `input`, which is the one of these options or stands in for it.
+    pub fn build(&self, input: &Input) -> Result<Built> {
+        input.build(self.kernel.as_deref())
+    }
+
+    /// For a command that runs the kernel only if it has a grid, and on a device of its own.
+    pub fn optional(argument: clap::Arg) -> clap::Arg {
+        match argument.get_id().as_str() {
+            "grid" => argument.required(false),
+            "group" | "arguments" | "cooperative" | "dynamic_lds" => argument.requires("grid"),
+            "kernel" => {
+                argument.help("Only this kernel; needed with --grid when the file has several")
+            }
+            "device" | "threads" => argument.hide(true),
+            _ => argument,
+        }
+    }
+
+    pub fn has_grid(&self) -> bool {
+        self.grid.is_some()
+    }
+
+    /// The kernel that `--kernel` names, if it is given.
+    pub fn named_kernel<'a>(&self, program: &Program<'a>) -> Result<Option<&'a str>> {
+        let find = |name: &String| {
+            let all = || {
+                Vec::from_iter(program.object.kernels.iter().map(|kernel| kernel.name)).join(", ")
+            };
+            let kernel = program
+                .object
+                .kernel(name)
+                .with_context(|| format!("there is no kernel `{name}`, only {}", all()));
+            Ok(kernel?.name)
+        };
+        self.kernel.as_ref().map(find).transpose()
+    }
+
+    /// Runs the kernel once, for what the agent's device learns of it. No result is saved.
+    pub fn run_on(
+        &self,
+        agent: Agent,
+        built: &Built,
+        limit: &TimeLimit,
+    ) -> Result<(Kernel, Duration)> {
+        let queue = self.create_queue(&agent)?;
+        stop_on_interrupt(queue.clone())?;
+        let launch = self.prepare(agent, built)?;
+        launch.reset()?;
+        let mut status = StatusLine::new();
+        let outcome = limit.run(&launch, &queue, || {
+            status.update(|| progress(1, 1, queue.groups_taken(), launch.groups))
+        });
+        drop(status);
+        std::io::stderr().write_all(&launch.take_printed()?)?;
+        Ok((launch.dispatch.kernel().clone(), outcome?))
     }
 
     pub fn create_queue(&self, agent: &Agent) -> Result<Queue> {
@@ -106,11 +191,13 @@ impl LaunchArgs {
         Ok(agent.create_queue_of(kind, 16, None)?)
     }
 
-    /// Reads the inputs, and opens the outputs.
-    pub fn prepare(&self, agent: Agent, kernel: Kernel) -> Result<Launch> {
+    /// Loads the kernel, reads the inputs, and opens the outputs.
+    pub fn prepare(&self, agent: Agent, built: &Built) -> Result<Launch> {
+        let kernel = self.choose_kernel(&agent.load(&built.bytes)?, &built.name)?;
+        let Sizes(size) = self.grid.as_ref().context("a launch needs --grid")?;
         let grid = match &self.group {
-            Some(group) => Grid::from_axes(&self.grid.0, &group.0),
-            None => kernel.grid(&self.grid.0),
+            Some(group) => Grid::from_axes(size, &group.0),
+            None => kernel.grid(size),
         };
         if grid.has_partial_groups()
             && kernel
@@ -132,14 +219,13 @@ impl LaunchArgs {
         Ok(Launch {
             dispatch: kernel.bind_with(grid, &arguments, &options)?,
             groups: grid.groups(),
-            agent,
             results,
             printf: options.printf,
         })
     }
 
-    fn choose_kernel(&self, executable: &Executable) -> Result<Kernel> {
-        let (file, kernels) = (self.input.file.display(), executable.kernels());
+    fn choose_kernel(&self, executable: &Executable, file: &str) -> Result<Kernel> {
+        let kernels = executable.kernels();
         ensure!(!kernels.is_empty(), "{file} has no kernel");
         match (&self.kernel, kernels) {
             (Some(name), _) => Ok(executable.kernel(name)?),

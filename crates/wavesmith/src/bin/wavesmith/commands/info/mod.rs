@@ -3,7 +3,10 @@
 mod describe;
 mod text;
 
-use crate::{files, input::Input};
+use crate::{
+    files,
+    input::{Built, Input},
+};
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 use std::io::{self, Write};
@@ -34,7 +37,7 @@ pub fn run(args: Args) -> Result<()> {
     let description = match Bundles::find(&contents) {
         Some(bundles) => args.describe_bundles(bundles).with_context(name)?,
         None => {
-            let (bytes, target) = args.input.code_object_in(&contents, None, false)?;
+            let Built { bytes, target, .. } = args.input.build_from(&contents, None, false)?;
             let object =
                 CodeObject::parse(&bytes).and_then(|object| describe::code_object(&object));
             let mut description = object.with_context(name)?;

@@ -1,0 +1,99 @@
+//! An access that a wave is about to make, as a tool sees it.
+
+use super::{Operands, Site, Surroundings, address};
+use crate::wave::{Wave, lanes_of};
+use wavesmith_ir::{Access, AccessKind, Space};
+use wavesmith_runtime as runtime;
+use wavesmith_runtime::host::{APERTURE_BYTES, PRIVATE_APERTURE, SHARED_APERTURE};
+
+/// Its addresses have not been checked yet.
+pub struct Touch<'a> {
+    pub(crate) surroundings: &'a Surroundings<'a>,
+    pub(crate) wave: &'a mut Wave,
+    pub(crate) site: Site,
+    pub(crate) operands: &'a Operands,
+}
+
+/// A store that puts back what an access is about to overwrite.
+pub(crate) struct Restorer {
+    pub site: Site,
+    pub operands: Box<Operands>,
+}
+
+impl Touch<'_> {
+    pub fn kind(&self) -> AccessKind {
+        self.site.access.kind
+    }
+
+    /// For each lane.
+    pub fn bytes(&self) -> u64 {
+        self.site.access.bytes.into()
+    }
+
+    /// Whether it is a scalar access, which counts as lane 0's.
+    pub fn is_uniform(&self) -> bool {
+        self.site.is_uniform
+    }
+
+    /// Those that take part.
+    pub fn lanes(&self) -> impl Iterator<Item = usize> + use<> {
+        lanes_of(self.operands.mask)
+    }
+
+    /// Where a lane's bytes start. In LDS and GDS that is an offset.
+    #[inline]
+    pub fn place(&self, lane: usize) -> (runtime::Space, u64) {
+        let address = address(&self.site, self.operands, lane);
+        let offset = address % APERTURE_BYTES;
+        match (self.site.access.space, address - offset) {
+            (Space::Lds, _) | (Space::Flat, SHARED_APERTURE) => (runtime::Space::Lds, offset),
+            (Space::Gds, _) => (runtime::Space::Gds, offset),
+            (Space::Flat, PRIVATE_APERTURE) => (runtime::Space::Scratch, offset),
+            _ if self.wave.scratch.holds(address, 1) => (runtime::Space::Scratch, address),
+            _ => (runtime::Space::Global, address),
+        }
+    }
+
+    /// For a store, a bit for each lane whose bytes already hold its data.
+    pub fn idle_lanes(&mut self) -> u64 {
+        let (access, new) = (self.site.access, self.operands);
+        let bits = u32::MAX >> (32 - 8 * access.bytes.min(4));
+        let Some(old) = self.restorer().filter(|_| access.kind == AccessKind::Store) else {
+            return 0;
+        };
+        let is_idle = |&lane: &usize| {
+            let mut rows = old
+                .operands
+                .data
+                .iter()
+                .zip(&new.data)
+                .take(access.dwords());
+            rows.all(|(old, new)| (old.0[lane] ^ new.0[lane]) & bits == 0)
+        };
+        self.lanes().filter(is_idle).map(|lane| 1 << lane).sum()
+    }
+
+    /// `None` for a load, and for an access that will fault.
+    pub(crate) fn restorer(&mut self) -> Option<Restorer> {
+        let site = |kind| Site {
+            access: Access {
+                kind,
+                ..self.site.access
+            },
+            is_uniform: false,
+            ..self.site
+        };
+        if !self.site.access.writes() {
+            return None;
+        }
+        let mut operands = Box::new(Operands { ..*self.operands });
+        (self.surroundings)
+            .access(self.wave, &site(AccessKind::Load), 0, &mut operands)
+            .ok()?;
+        operands.data = operands.loaded;
+        Some(Restorer {
+            site: site(AccessKind::Store),
+            operands,
+        })
+    }
+}

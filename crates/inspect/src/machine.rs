@@ -1,0 +1,318 @@
+//! Chooses which wave runs next, the same way in every run.
+//!
+//! A group's waves take turns in their order. The group goes on until it ends, sleeps or has run for
+//! long; then another starts, up to what the chip would hold.
+
+use rustc_hash::FxHasher;
+use std::collections::{BTreeMap, BTreeSet};
+use std::hash::{Hash, Hasher};
+use std::sync::atomic::Ordering::Relaxed;
+use std::{fmt, thread, time::Duration};
+use wavesmith_cpu::{Backend, CpuEngine, SteppedWave, Stepper, Yield};
+use wavesmith_hsaco::KernelAbi;
+use wavesmith_isa::{Target, vreg};
+use wavesmith_runtime::host::{Engine, HostDevice, Launch, LaunchReport};
+use wavesmith_runtime::{Fault, FaultKind};
+
+/// How often a group's waves run out of fuel before another group gets a turn.
+const PATIENCE: u32 = 64;
+const HOST_POLL: Duration = Duration::from_micros(100);
+
+/// A device whose launches go to `run`.
+pub(crate) fn device(
+    name: &str,
+    target: Target,
+    run: impl Fn(&CpuEngine, &Launch) -> Result<(), Fault> + Send + Sync + 'static,
+) -> HostDevice {
+    struct Tool<F>(CpuEngine, F);
+
+    impl<F: Fn(&CpuEngine, &Launch) -> Result<(), Fault> + Send + Sync> Engine for Tool<F> {
+        fn run(&self, launch: &Launch) -> Result<LaunchReport, Fault> {
+            self.1(&self.0, launch).map(|()| LaunchReport::default())
+        }
+    }
+
+    let engine = CpuEngine::new(Backend::Interpreter, 1);
+    HostDevice::new(name, target, 1, Tool(engine, run))
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct WaveId {
+    /// The group's number in the grid.
+    pub group: u64,
+    pub index: usize,
+}
+
+impl fmt::Display for WaveId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}", self.group, self.index)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum State {
+    Ready,
+    /// At the barrier with this address.
+    Waiting(u64),
+    /// At the instruction with this address.
+    Ended(u64),
+}
+
+impl State {
+    pub fn address(self) -> Option<u64> {
+        match self {
+            Self::Ready => None,
+            Self::Waiting(address) | Self::Ended(address) => Some(address),
+        }
+    }
+}
+
+/// Notices that a wave yields in a state that it has had before, by Brent's method.
+#[derive(Clone, Default)]
+struct Spin {
+    /// The machine's count of changes, for which the rest holds.
+    changes: u64,
+    yields: u64,
+    remembered: u64,
+    is_stuck: bool,
+    is_at_global_barrier: bool,
+}
+
+pub(crate) struct Group {
+    pub waves: Vec<SteppedWave>,
+    pub states: Vec<State>,
+    spins: Vec<Spin>,
+    impatience: u32,
+}
+
+pub(crate) enum Halt {
+    Fault(Box<Fault>),
+    /// No wave can ever go on.
+    Deadlock,
+}
+
+impl From<Fault> for Halt {
+    fn from(fault: Fault) -> Self {
+        Self::Fault(Box::new(fault))
+    }
+}
+
+impl From<Halt> for Fault {
+    fn from(halt: Halt) -> Self {
+        match halt {
+            Halt::Fault(fault) => *fault,
+            Halt::Deadlock => FaultKind::Deadlock("every wave waits for another".into()).into(),
+        }
+    }
+}
+
+pub(crate) struct Machine<'s, 'a> {
+    pub stepper: &'s mut Stepper<'a>,
+    /// With those that have ended, until they are [forgotten](Self::forget).
+    pub groups: BTreeMap<u64, Group>,
+    /// Those that have started and not ended.
+    pub live: BTreeSet<u64>,
+    next_group: u64,
+    /// Those from `next_group` on that were started out of turn.
+    early: BTreeSet<u64>,
+    most_live: u64,
+    /// The rows of vector registers that a wave has.
+    rows: usize,
+    /// Counts what could free a wave that polls.
+    changes: u64,
+    host_may_write: bool,
+}
+
+impl<'s, 'a> Machine<'s, 'a> {
+    /// Starts the first group, so that the default [`WaveId`] can run.
+    pub fn new(stepper: &'s mut Stepper<'a>, host_may_write: bool) -> Self {
+        let launch = stepper.launch();
+        let mut machine = Self {
+            most_live: stepper.residency().groups().max(1),
+            rows: KernelAbi::new(launch.descriptor, launch.target).vgprs as usize,
+            stepper,
+            groups: BTreeMap::new(),
+            live: BTreeSet::new(),
+            next_group: 0,
+            early: BTreeSet::new(),
+            changes: 1,
+            host_may_write,
+        };
+        machine.start(0);
+        machine
+    }
+
+    /// Starts a group, unless it has been started or the chip is full. Says whether it did.
+    pub fn start(&mut self, number: u64) -> bool {
+        let is_new = (self.next_group..self.stepper.launch().grid.groups()).contains(&number);
+        if !is_new || self.live.len() as u64 >= self.most_live || !self.early.insert(number) {
+            return false;
+        }
+        while self.early.remove(&self.next_group) {
+            self.next_group += 1;
+        }
+        self.stepper.launch().groups_taken.fetch_add(1, Relaxed);
+        let waves = self.stepper.start_group(number);
+        let group = Group {
+            states: vec![State::Ready; waves.len()],
+            spins: vec![Spin::default(); waves.len()],
+            waves,
+            impatience: 0,
+        };
+        self.groups.insert(number, group);
+        self.live.insert(number)
+    }
+
+    pub fn has_unstarted_groups(&self) -> bool {
+        self.next_group < self.stepper.launch().grid.groups()
+    }
+
+    pub fn wave(&self, id: WaveId) -> &SteppedWave {
+        &self.groups[&id.group].waves[id.index]
+    }
+
+    pub fn state(&self, id: WaveId) -> State {
+        self.groups[&id.group].states[id.index]
+    }
+
+    pub fn parts(&mut self, id: WaveId) -> (&mut Stepper<'a>, &mut SteppedWave) {
+        let group = self.groups.get_mut(&id.group).expect("the group is kept");
+        (self.stepper, &mut group.waves[id.index])
+    }
+
+    /// Takes in that a wave has yielded at `pc`. If that completes a barrier, gives the states in
+    /// which the group's waves were.
+    pub fn settle(&mut self, id: WaveId, why: Yield, pc: u64) -> Option<Vec<State>> {
+        let group = self.groups.get_mut(&id.group).expect("the group is kept");
+        let (wave, spin) = (&mut group.waves[id.index], &mut group.spins[id.index]);
+        self.changes += u64::from(wave.take_has_written());
+        match why {
+            Yield::End => group.states[id.index] = State::Ended(pc),
+            Yield::Barrier => group.states[id.index] = State::Waiting(pc),
+            _ => {
+                spin.observe(self.changes, fingerprint(wave, self.rows));
+                spin.is_at_global_barrier = why == Yield::GlobalBarrier;
+                group.impatience += match why == Yield::OutOfFuel && !spin.is_stuck {
+                    true => 1,
+                    false => PATIENCE,
+                };
+            }
+        }
+        if group.states.contains(&State::Ready) {
+            return None;
+        }
+        self.changes += 1;
+        let arrivals = group.states.clone();
+        for state in &mut group.states {
+            if let State::Waiting(_) = state {
+                *state = State::Ready;
+            }
+        }
+        if group.states.contains(&State::Ready) {
+            return Some(arrivals);
+        }
+        self.live.remove(&id.group);
+        None
+    }
+
+    /// Puts a group's waves back into earlier states.
+    pub fn restore(&mut self, number: u64, states: Vec<State>) {
+        self.groups
+            .entry(number)
+            .and_modify(|group| group.states = states);
+        self.live.insert(number);
+        self.changes += 1;
+    }
+
+    /// Drops a group if it has ended. Says whether it did.
+    pub fn forget(&mut self, number: u64) -> bool {
+        let has_ended = !self.live.contains(&number);
+        if has_ended && let Some(group) = self.groups.remove(&number) {
+            self.stepper.recycle(group.waves);
+        }
+        has_ended
+    }
+
+    /// The wave to run after one that has yielded; `None` when all have ended.
+    pub fn successor(&mut self, last: WaveId) -> Result<Option<WaveId>, Halt> {
+        let next = self.choose(last);
+        let Some(id) = next else {
+            return Ok(None);
+        };
+        if self.stepper.launch().stop.load(Relaxed) {
+            return Err(self.stepper.stopped(self.wave(id)).into());
+        }
+        let is_stuck = |spin: &Spin| spin.is_stuck && spin.changes == self.changes;
+        if is_stuck(&self.groups[&id.group].spins[id.index]) && self.ready_spins().all(is_stuck) {
+            let can_start =
+                self.has_unstarted_groups() && (self.live.len() as u64) < self.most_live;
+            if can_start {
+                return Ok(next);
+            } else if !self.host_may_write
+                || self.ready_spins().all(|spin| spin.is_at_global_barrier)
+            {
+                return Err(Halt::Deadlock);
+            }
+            thread::sleep(HOST_POLL);
+            self.changes += 1;
+        }
+        Ok(next)
+    }
+
+    fn ready_spins(&self) -> impl Iterator<Item = &Spin> {
+        let groups = self.live.iter().map(|number| &self.groups[number]);
+        let waves = groups.flat_map(|group| group.states.iter().zip(&group.spins));
+        waves
+            .filter(|(state, _)| **state == State::Ready)
+            .map(|(_, spin)| spin)
+    }
+
+    fn choose(&mut self, last: WaveId) -> Option<WaveId> {
+        let ready = |machine: &Self, group: u64, from: usize| {
+            let states = &machine.groups.get(&group)?.states;
+            let index = (from..states.len()).find(|&index| states[index] == State::Ready)?;
+            Some(WaveId { group, index })
+        };
+        if let Some(later) = ready(self, last.group, last.index + 1) {
+            return Some(later);
+        }
+        if self.live.contains(&last.group) {
+            let group = self.groups.get_mut(&last.group)?;
+            if group.impatience < PATIENCE {
+                return ready(self, last.group, 0);
+            }
+            group.impatience = 0;
+        }
+        let new = self.next_group;
+        let group = match self.start(new) {
+            true => new,
+            false => *(self.live.range(last.group + 1..).next()).or(self.live.first())?,
+        };
+        ready(self, group, 0)
+    }
+}
+
+impl Spin {
+    fn observe(&mut self, changes: u64, fingerprint: u64) {
+        if self.changes != changes {
+            *self = Self {
+                changes,
+                ..Self::default()
+            };
+        }
+        self.is_stuck |= self.yields > 0 && self.remembered == fingerprint;
+        self.yields += 1;
+        if self.yields.is_power_of_two() {
+            self.remembered = fingerprint;
+        }
+    }
+}
+
+fn fingerprint(wave: &SteppedWave, rows: usize) -> u64 {
+    let (mut hasher, accumulators) = (FxHasher::default(), usize::from(vreg::ACCUMULATORS));
+    (wave.pc(), wave.scalars()).hash(&mut hasher);
+    for row in 0..rows.min(accumulators) {
+        [wave.vector(row), wave.vector(accumulators + row)].hash(&mut hasher);
+    }
+    hasher.finish()
+}

@@ -1,0 +1,137 @@
+//! One function, decoded for `flow`.
+
+use super::{Extent, Program, Site, Usage};
+use wavesmith_flow::{Control, File, Function, Graph, Register, RegisterSet, Step};
+use wavesmith_hsaco::{Field, KernelAbi, KernelDescriptor};
+use wavesmith_isa::{Instruction, Op, Operand, Special, Type};
+
+pub(crate) struct Routine<'a> {
+    pub extent: Extent<'a>,
+    pub steps: Vec<Step>,
+    offsets: Vec<u32>,
+    pub graph: Graph,
+    /// The addresses that `s_call_b64` goes to.
+    pub calls: Vec<u64>,
+}
+
+/// Follows `s_getpc_b64` and `s_add_u32` to an `s_setpc_b64`: a branch too long for a label.
+#[derive(Default)]
+struct LongBranch(Option<(u8, u32)>);
+
+impl LongBranch {
+    fn follow(&mut self, offset: u32, instruction: &Instruction) -> Option<u32> {
+        let number = |operand| match operand {
+            Operand::Scalar { first, .. } => Some(first),
+            _ => None,
+        };
+        let (result, source) = (number(instruction.dst[0]), number(instruction.src[0]));
+        match (instruction.op, self.0) {
+            (Op::s_getpc_b64, _) => self.0 = result.map(|pair| (pair, offset + 4)),
+            (_, None) => {}
+            (Op::s_add_u32, Some((pair, to))) if [result, source] == [Some(pair); 2] => {
+                let distance = instruction.src[1].constant_bits(Type::B32);
+                self.0 = distance.map(|distance| (pair, to.wrapping_add(distance as u32)));
+            }
+            (Op::s_setpc_b64, Some((pair, _))) if source == Some(pair) => {
+                return self.0.take().map(|known| known.1);
+            }
+            (
+                Op::s_addc_u32
+                | Op::s_sext_i32_i16
+                | Op::s_nop
+                | Op::s_delay_alu
+                | Op::s_waitcnt_depctr,
+                _,
+            ) => {}
+            _ => self.0 = None,
+        }
+        None
+    }
+}
+
+impl<'a> Routine<'a> {
+    pub fn decode(extent: Extent<'a>) -> Self {
+        let (mut long_branch, mut calls, mut names_lds) =
+            (LongBranch::default(), Vec::new(), false);
+        let Function { mut steps, offsets } =
+            Function::decode_with(extent.target, extent.code, |offset, decoded| {
+                let instruction = decoded.ok()?;
+                if instruction.op == Op::s_call_b64 {
+                    let after = extent.address + u64::from(offset) + 4;
+                    calls.push(after.wrapping_add_signed(instruction.branch_offset()?.into()));
+                }
+                names_lds |= instruction.src[..2].contains(&Operand::Special(Special::SharedBase));
+                long_branch.follow(offset, instruction)
+            });
+        // Compilers count on it where flat instructions are the only way to global memory.
+        if !names_lds || !Op::global_load_dword.exists_on(extent.target) {
+            steps.iter_mut().for_each(Step::assume_global);
+        }
+        Self {
+            extent,
+            graph: Graph::of(&steps),
+            steps,
+            offsets,
+            calls,
+        }
+    }
+
+    /// Of a step, or of the end.
+    pub fn address(&self, index: usize) -> u64 {
+        let offset = self.offsets.get(index);
+        self.extent.address + offset.map_or(self.extent.code.len() as u64, |&offset| offset.into())
+    }
+
+    pub fn site(&self, program: &Program, index: usize) -> Site {
+        let address = self.address(index);
+        Site {
+            address,
+            text: self.extent.text(address),
+            source: program.lines.source_line(address),
+        }
+    }
+
+    /// The steps that can be reached, each block after those that lead to it.
+    pub fn reachable(&self) -> impl Iterator<Item = (usize, &Step)> {
+        let blocks = self.graph.order.iter();
+        let indices = blocks.flat_map(|&block| self.graph.blocks[block as usize].steps.clone());
+        indices.map(|index| (index, &self.steps[index]))
+    }
+
+    pub fn makes_calls(&self) -> bool {
+        self.steps.iter().any(|step| step.control == Control::Call)
+    }
+
+    /// Those of its registers that hold nothing when a wave starts.
+    pub fn unset_at_entry(&self, descriptor: &KernelDescriptor, usage: &Usage) -> RegisterSet {
+        let abi = KernelAbi::new(descriptor, self.extent.target);
+        let mut unset = RegisterSet::default();
+        for file in [File::Scalar, File::Vector, File::Accumulator] {
+            unset.insert(Register::new(file, 0).span(usage.count(file)));
+        }
+        for named in [
+            Register::VCC.span(2),
+            Register::SCC.span(1),
+            Register::M0.span(1),
+        ] {
+            unset.insert(named);
+        }
+        for sgpr in &abi.initial_sgprs {
+            unset.remove(Register::new(File::Scalar, sgpr.first).span(sgpr.value.count()));
+        }
+        // A kernel that calls gets clang's set-up of scratch memory even if it has none. That reads the
+        // wave's offset from where it would be.
+        if descriptor.is_set(Field::PrivateSegmentBuffer)
+            && !descriptor.is_set(Field::ScratchWaveOffset)
+            && self.makes_calls()
+        {
+            let after = abi
+                .initial_sgprs
+                .last()
+                .map_or(0, |last| last.first + last.value.count());
+            unset.remove(Register::new(File::Scalar, after).span(1));
+        }
+        unset.remove(Register::new(File::Vector, 0).span(abi.work_item_id_vgprs));
+        unset
+    }
+}

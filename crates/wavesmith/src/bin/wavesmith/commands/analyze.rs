@@ -1,0 +1,86 @@
+use crate::files;
+use crate::input::Input;
+use crate::launch::{LaunchArgs, TimeLimit};
+use anyhow::{Result, ensure};
+use std::io::{self, Write};
+use std::{path::PathBuf, sync::mpsc};
+use wavesmith::inspect::analyze::{Build, Profile, Report};
+use wavesmith::{Agent, Target};
+
+/// Show registers, occupancy, instruction mix and cycles; with --grid, also a profile
+#[derive(clap::Args)]
+#[command(mut_args(LaunchArgs::optional))]
+pub struct Args {
+    #[command(flatten)]
+    launch: LaunchArgs,
+    #[command(flatten)]
+    limit: TimeLimit,
+    /// Show this file's kernels beside them
+    #[arg(long, value_name = "FILE")]
+    against: Option<PathBuf>,
+    /// Show the build for this target beside them
+    #[arg(long, value_name = "TARGET")]
+    against_target: Option<Target>,
+    /// Show every instruction, with its live registers
+    #[arg(long)]
+    listing: bool,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+    /// Write one self-contained page, with charts and the listing
+    #[arg(long, value_name = "OUT")]
+    html: Option<PathBuf>,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let input = args.launch.input.with_line_tables();
+    let other = (args.against.is_some() || args.against_target.is_some()).then(|| {
+        let mut other = input.clone();
+        other.file = args.against.clone().unwrap_or(other.file);
+        other.target = args.against_target.or(other.target);
+        other
+    });
+    let report = Report {
+        build: analyze(&args, &input)?,
+        against: other.map(|other| analyze(&args, &other)).transpose()?,
+    };
+    if let Some(path) = &args.html {
+        files::write(path, report.to_html().as_bytes())?;
+    }
+    let mut out = io::BufWriter::new(io::stdout().lock());
+    if args.json {
+        writeln!(out, "{}", report.to_json(args.listing))?;
+    } else if args.html.is_none() {
+        report.write_text(&mut out, args.listing)?;
+    }
+    Ok(out.flush()?)
+}
+
+fn analyze(args: &Args, input: &Input) -> Result<Build> {
+    let built = args.launch.build(input)?;
+    let program = built.program()?;
+    let mut label = input.file.display().to_string();
+    ensure!(!program.object.kernels.is_empty(), "{label} has no kernel");
+    if args.against_target.is_some() {
+        label += &format!(" for {}", built.target);
+    }
+    if !args.launch.has_grid() {
+        return Ok(Build::of(
+            label,
+            &program,
+            args.launch.named_kernel(&program)?,
+            None,
+        ));
+    }
+    let (sender, profiles) = mpsc::channel();
+    let device = Profile::device(built.target, move |profile| _ = sender.send(profile));
+    let (kernel, _) = args
+        .launch
+        .run_on(Agent::new(device), &built, &args.limit)?;
+    Ok(Build::of(
+        label,
+        &program,
+        Some(kernel.name()),
+        Some(&profiles.try_recv()?),
+    ))
+}

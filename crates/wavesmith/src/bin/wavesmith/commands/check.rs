@@ -1,0 +1,86 @@
+use crate::{
+    Reported,
+    input::Built,
+    launch::{LaunchArgs, TimeLimit},
+};
+use anyhow::Result;
+use serde_json::json;
+use std::io::{self, Write};
+use std::{sync::mpsc, time::Duration};
+use wavesmith::inspect::check::{self, Checker, Finding, MOST_FINDINGS, Report};
+use wavesmith::{
+    Agent,
+    runtime::{FaultKind, QueueError},
+};
+
+/// Find missing waits, hazards and other faults in the code; with --grid, also in a run
+#[derive(clap::Args)]
+#[command(mut_args(LaunchArgs::optional))]
+pub struct Args {
+    #[command(flatten)]
+    launch: LaunchArgs,
+    #[command(flatten)]
+    limit: TimeLimit,
+    /// Print one JSON object, with the findings
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let built = args.launch.build(&args.launch.input.with_line_tables())?;
+    let (findings, outcome) = match args.launch.has_grid() {
+        true => check_launch(&args, &built),
+        false => {
+            let program = built.program()?;
+            let kernel = args.launch.named_kernel(&program)?;
+            (check::check(&program, kernel), Ok(None))
+        }
+    };
+    let time = match outcome {
+        Err(error) if findings.is_empty() => return Err(error),
+        Err(ref error) => {
+            eprintln!("error: {error:#}");
+            None
+        }
+        Ok(time) => time.map(|time| [time.as_nanos() as u64]),
+    };
+    let mut out = io::BufWriter::new(io::stdout().lock());
+    match args.json {
+        true => writeln!(
+            out,
+            "{}",
+            json!({"findings": findings.iter().map(Finding::to_json).collect::<Vec<_>>(), "kernel_ns": time})
+        )?,
+        false => (findings.iter()).try_for_each(|finding| writeln!(out, "{finding}\n"))?,
+    }
+    out.flush()?;
+    match findings.len() {
+        0 => return Ok(()),
+        1 => eprintln!("1 finding"),
+        count @ MOST_FINDINGS.. => eprintln!("{count} findings, and there may be more"),
+        count => eprintln!("{count} findings"),
+    }
+    Err(Reported.into())
+}
+
+/// The findings, and the time of a run that has finished. A kernel's fault is a finding.
+fn check_launch(args: &Args, built: &Built) -> (Vec<Finding>, Result<Option<Duration>>) {
+    let (sender, reports) = mpsc::channel();
+    let device = Checker::device(built.target, false, move |report| _ = sender.send(report));
+    let outcome = args.launch.run_on(Agent::new(device), built, &args.limit);
+    let mut report = reports.try_recv().unwrap_or_default();
+    if report.has_forgotten {
+        eprintln!("note: {}", Report::FORGOTTEN);
+    }
+    match outcome
+        .as_ref()
+        .err()
+        .and_then(|error| error.downcast_ref())
+    {
+        Some(QueueError::Kernel(fault)) if fault.fault.kind != FaultKind::Stopped => {
+            report.findings.extend(Finding::of_fault(fault));
+            (report.findings, Ok(None))
+        }
+        _ => (report.findings, outcome.map(|(_, time)| Some(time))),
+    }
+}

@@ -1,0 +1,362 @@
+use super::{Folder, REDUCE, example, plain};
+use crate::{ADD, root};
+
+/// Each finding as its kind and its lines, then all of their text.
+#[track_caller]
+fn found(source: &str, options: &str) -> (String, String) {
+    let report = Folder::new().json("check", source, options);
+    let findings = report["findings"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|finding| {
+            let lines = finding["instructions"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|party| format!(" {}", party["line"]));
+            format!(
+                "{}{}",
+                finding["kind"].as_str().unwrap(),
+                String::from_iter(lines)
+            )
+        });
+    (findings.collect::<Vec<_>>().join(", "), report.to_string())
+}
+
+#[track_caller]
+fn expect(source: &str, options: &str, summary: &str, part: &str) {
+    let (findings, text) = found(source, options);
+    assert!(
+        findings == summary && text.contains(part),
+        "expected `{summary}` with `{part}`: {text}\n{source}"
+    );
+}
+
+#[test]
+fn the_code_alone() {
+    const LOAD: &str = "s_load_dwordx2 s[4:5], s[0:1], 0";
+    for (target, code, summary, part) in [
+        (
+            "gfx900",
+            format!("{LOAD}; v_mov_b32 v1, s4"),
+            "missing wait 6 5",
+            "s_waitcnt lgkmcnt(0)",
+        ),
+        (
+            "gfx900",
+            format!(
+                "{LOAD}; s_cmp_eq_u32 s2, 0; s_cbranch_scc1 1f; s_waitcnt 0; 1: v_mov_b32 v1, s4"
+            ),
+            "missing wait 9 5",
+            "",
+        ),
+        (
+            "gfx900",
+            "ds_read_b32 v1, v0; ds_read_b32 v2, v0; s_waitcnt lgkmcnt(1); v_mov_b32 v3, v1".into(),
+            "",
+            "",
+        ),
+        (
+            "gfx900",
+            "ds_read_b32 v1, v0; ds_read_b32 v2, v0; s_waitcnt lgkmcnt(1); v_mov_b32 v3, v2".into(),
+            "missing wait 8 6 7",
+            "too weak",
+        ),
+        // Right for the first pass only.
+        (
+            "gfx900",
+            "v_mov_b32 v1, 0; 1: v_mov_b32 v2, v1; ds_read_b32 v1, v0; s_cbranch_execnz 1b".into(),
+            "missing wait 6 7",
+            "",
+        ),
+        (
+            "gfx900",
+            format!(
+                "{LOAD}; s_getpc_b64 s[6:7]; s_add_u32 s6, s6, 16; s_addc_u32 s7, s7, 0; s_setpc_b64 s[6:7]; s_endpgm; v_mov_b32 v1, s4"
+            ),
+            "missing wait 11 5",
+            "",
+        ),
+        (
+            "gfx900",
+            format!(
+                "s_call_b64 s[6:7], 1f; s_endpgm; 1: {LOAD}; v_mov_b32 v1, s4; s_setpc_b64 s[6:7]"
+            ),
+            "missing wait 8 7",
+            "",
+        ),
+        // The Vega manual asks for four wait states.
+        (
+            "gfx900",
+            "v_readfirstlane_b32 s4, v0; s_nop 0; v_readlane_b32 s5, v0, s4".into(),
+            "hazard 7 5",
+            "s_nop 2",
+        ),
+        (
+            "gfx900",
+            "v_readfirstlane_b32 s4, v0; s_nop 3; v_readlane_b32 s5, v0, s4".into(),
+            "",
+            "",
+        ),
+        // LLVM parts these, since a replay of the clause would store the loaded value.
+        (
+            "gfx900",
+            "v_mov_b32 v1, 0; v_mov_b32 v3, 0; flat_store_dword v[0:1], v3; flat_load_dword v2, v[0:1]; flat_load_dword v3, v[0:1]".into(),
+            "hazard 9 7",
+            "replay",
+        ),
+        (
+            "gfx900",
+            "v_add_u32 v1, v0, v5; v_add_u32 v2, v1, v1".into(),
+            "unset register 5",
+            "v5 is read",
+        ),
+        (
+            "gfx900",
+            "v_add_u32 v1, s3, v0".into(),
+            "unset register 5",
+            "s3 is read",
+        ),
+        (
+            "gfx900",
+            "1: v_add_u32 v1, v1, v0; s_cbranch_execnz 1b".into(),
+            "unset register 5",
+            "v1 is read",
+        ),
+        (
+            "gfx900",
+            "flat_load_dword v2, v[0:1]".into(),
+            "unset register 5",
+            "v1 is read",
+        ),
+        (
+            "gfx900",
+            "v_mov_b32 v2, v5; v_xor_b32 v1, v1, v1; v_add_u32 v1, v1, v0".into(),
+            "",
+            "",
+        ),
+        (
+            "gfx803",
+            "ds_write_b32 v0, v0".into(),
+            "unset M0 5",
+            "s_mov_b32 m0, -1",
+        ),
+        (
+            "gfx803",
+            "s_mov_b32 m0, -1; ds_write_b32 v0, v0".into(),
+            "",
+            "",
+        ),
+        (
+            "gfx900",
+            "s_load_dword s4, s[0:1], 8".into(),
+            "wrong metadata 5",
+            "offset 8",
+        ),
+        (
+            "gfx900",
+            "scratch_store_dword v0, v0, off".into(),
+            "wrong descriptor 5",
+            "scratch",
+        ),
+        (
+            "gfx900",
+            ".long 0xffffffff".into(),
+            "illegal instruction null",
+            "",
+        ),
+        ("gfx900", "s_endpgm; .long 0xffffffff".into(), "", ""),
+    ] {
+        expect(&plain(&code), &format!("--target {target}"), summary, part);
+    }
+}
+
+#[test]
+fn a_descriptor_that_is_too_small_for_its_code() {
+    let folder = Folder::new();
+    folder.write("k.s", plain("v_mov_b32 v15, v0"));
+    folder.succeeds("asm k.s --target gfx900 -o k.hsaco");
+    let mut object = folder.read("k.hsaco");
+    // v_mov_b32 v15, v0 becomes v_mov_b32 v16, v0.
+    let at = object
+        .windows(4)
+        .position(|bytes| bytes == 0x7e1e0300u32.to_le_bytes())
+        .unwrap();
+    object[at + 2] = 0x20;
+    folder.write("k.hsaco", object);
+    let output = folder.command("check k.hsaco").output().unwrap();
+    let text = String::from_utf8_lossy(&output.stdout);
+    assert!(
+        text.contains("uses 17 VGPRs, and the descriptor gives it 16"),
+        "{text}"
+    );
+    assert!(
+        text.contains("`.vgpr_count` is 16, and the code uses 17"),
+        "{text}"
+    );
+}
+
+#[test]
+fn the_examples_have_no_finding() {
+    expect(&example("reduce.s"), REDUCE, "", "");
+    expect(&example("vector_add.s"), ADD, "", "");
+    let sum = example("language/sum.s");
+    for target in ["gfx600", "gfx803", "gfx942", "gfx1100", "gfx1201"] {
+        expect(
+            &sum,
+            &format!(
+                "--target {target} --grid 1024 --arg out:u32x1 --arg range:u32x1000 --arg 1000"
+            ),
+            "",
+            "",
+        );
+    }
+    for target in ["gfx700", "gfx90a", "gfx1030", "gfx1201"] {
+        let include = root().join("examples");
+        expect(
+            &example("groestl_search.s"),
+            &format!("--target {target} -I {}", include.display()),
+            "",
+            "",
+        );
+    }
+}
+
+#[test]
+fn run_refuses_a_source_that_lacks_a_wait() {
+    let folder = Folder::new();
+    folder.write(
+        "add.s",
+        example("vector_add.s").replacen("s_waitcnt lgkmcnt(0)", "", 1),
+    );
+    folder.fails(
+        &format!("run add.s {ADD}"),
+        1,
+        &["missing wait", "add.s:23", "add.s:18", "--no-check"],
+    );
+    assert_eq!(
+        folder.succeeds(&format!("run add.s {ADD} --no-check")),
+        "11.0 22.0 33.0 44.0\n"
+    );
+    folder.fails(
+        &format!("run add.s {ADD} --no-check --device strict"),
+        1,
+        &["missing wait"],
+    );
+}
+
+/// The body starts on line 5.
+fn launched(body: &str, grid: u32, summary: &str, part: &str) {
+    let source = format!(
+        ".include \"wavesmith/persistent.inc\"\nkernel k(data: *u32, bytes: *u8) group(128) {{\nlds tile[128]\nvector x = local_id.x\n{}\n}}",
+        body.replace("; ", "\n")
+    );
+    for target in ["gfx700", "gfx900", "gfx1100:wave64"] {
+        let options = format!(
+            "--target {target} --grid {grid} --arg out:u32x1024 --arg out:u8x1024 --timeout 60"
+        );
+        expect(&source, &options, summary, part);
+    }
+}
+
+#[test]
+fn races() {
+    let swap = |barrier| {
+        format!(
+            "store tile[x], x; {barrier}; v_xor_b32 x, 64, x; load x, tile[x]; store data[global_id.x], x"
+        )
+    };
+    launched(&swap("barrier"), 256, "", "");
+    launched(
+        &swap(""),
+        256,
+        "unwritten LDS 8, LDS race 5 8",
+        "lane 0 of wave 1 of work-group [0, 0, 0]",
+    );
+    launched(
+        "store tile[x], x; barrier; load x, tile[0]; barrier; store tile[local_id.x], 9",
+        128,
+        "",
+        "",
+    );
+    launched(
+        "store tile[x], x; barrier; load x, tile[0]; store tile[local_id.x], 9",
+        128,
+        "LDS race 7 8",
+        "",
+    );
+    launched(
+        "store data[x], global_id.x",
+        256,
+        "global race 5 5",
+        "work-group [1, 0, 0]",
+    );
+    launched("store data[0], 7", 256, "", "");
+    launched("atomic_add data[0], x", 256, "", "");
+    launched(
+        "atomic_add data[0], x; load x, data[0]",
+        256,
+        "global race 5 6",
+        "",
+    );
+    launched(
+        "store data[global_id.x], 1; barrier; load x, data[x]",
+        256,
+        "global race 7 5",
+        "any order",
+    );
+    // The two waves take turns within each dword.
+    launched(
+        "vector b: u8 = 1; v_and_b32 x, 63, x; shl x, x, 1; vector w; shr w, local_id.x, 6; add x, x, w; store bytes[x], b",
+        128,
+        "",
+        "",
+    );
+}
+
+#[test]
+fn a_global_barrier_and_a_lock_order_groups() {
+    launched(
+        "store data[global_id.x + 2], 1; grid_barrier data, 4; load x, data[x + 2]",
+        256,
+        "",
+        "",
+    );
+    let locked = "if lane_id == 0 {; vector old; do {; atomic_swap old, data[0], 1; } while old != 0; \
+                  load x, data[1]; add x, x, 1; store data[1], x; fence; store data[0], 0; }";
+    launched(locked, 256, "", "");
+}
+
+#[test]
+fn barriers_deadlock_and_range() {
+    launched(
+        "if x < 64 {; barrier; }",
+        128,
+        "mismatched barrier 6 8",
+        "have ended",
+    );
+    launched(
+        "if x < 64 {; barrier; } else {; barrier; }",
+        128,
+        "mismatched barrier 6 8",
+        "different barriers",
+    );
+    launched(
+        "store data[x + 1000], x",
+        128,
+        "out of range 5",
+        "work-item [24, 0, 0]",
+    );
+    let polls = "kernel k(flag: *u32) {\nvector x\ndo {\nload x, flag[0] glc\n} while x == 0\n}";
+    let (summary, text) = found(
+        polls,
+        "--target gfx900 --grid 512 --group 128 --arg out:u32x1",
+    );
+    assert!(
+        summary.starts_with("deadlock") && text.contains("and 7 more"),
+        "{text}"
+    );
+    let counts = "kernel k() {\nscalar n = 0\ndo {\ns_sleep 1\nadd n, n, 1\n} while n < 10000\n}";
+    expect(counts, "--target gfx900 --grid 64", "", "");
+}
