@@ -146,7 +146,7 @@ __global__ void greet() {
 }
 
 // The kernel of examples/persistent.s, given one job and told to stop.
-static void hand_written_module(const char *path) {
+static void run_energy(hipFunction_t function) {
     struct Queue {
         unsigned header[32];
         struct { unsigned stamp, stop, unused[2]; float *values; unsigned count, rest[9]; } job;
@@ -157,14 +157,34 @@ static void hand_written_module(const char *path) {
     OK(hipHostMalloc(&values, 8));
     values[0] = 3, values[1] = 4;
     *queue = {{0, 64, 64, offsetof(Queue, reply)}, {1, 1, {}, values, 2}};
-    hipModule_t module;
-    hipFunction_t function;
-    OK(hipModuleLoad(&module, path));
-    OK(hipModuleGetFunction(&function, module, "energy"));
     void *arguments[] = {&queue};
     OK(hipModuleLaunchKernel(function, 1, 1, 1, 64, 1, 1, 0, nullptr, arguments, nullptr));
     OK(hipDeviceSynchronize());
     EQUAL(queue->reply[4], 25);
+}
+
+// The kernel of examples/language/vector_add.s.
+static void run_vector_add(hipFunction_t function) {
+    float *sum, *a, *b;
+    for (float **array : {&sum, &a, &b}) OK(hipHostMalloc(array, 8));
+    a[1] = 3, b[1] = 4;
+    unsigned count = 2;
+    void *arguments[] = {&sum, &a, &b, &count};
+    OK(hipModuleLaunchKernel(function, 1, 1, 1, 64, 1, 1, 0, nullptr, arguments, nullptr));
+    OK(hipDeviceSynchronize());
+    EQUAL(sum[1], 7);
+}
+
+static void hand_written_module(const char *path) {
+    hipModule_t module;
+    hipFunction_t function;
+    OK(hipModuleLoad(&module, path));
+    if (hipModuleGetFunction(&function, module, "energy") == hipSuccess) {
+        run_energy(function);
+    } else {
+        OK(hipModuleGetFunction(&function, module, "vector_add"));
+        run_vector_add(function);
+    }
     OK(hipModuleUnload(module));
 }
 

@@ -120,6 +120,10 @@ impl TestKernel {
         ]);
         // The oracle keeps denormals, which clang flushes by default on the older targets.
         clang.args(["-Xclang", "-fdenormal-fp-math-f32=ieee"]);
+        // With 16-bit registers, clang 22 at -O0 copies only half of a byte swap's operand.
+        if optimisation == "-O0" && target.starts_with("gfx11") && self.name == "bit_tricks" {
+            clang.args(["-Xclang", "-target-feature", "-Xclang", "-real-true16"]);
+        }
         clang.arg(format!("-mcpu={target}")).args(self.flags());
         clang.args(
             output

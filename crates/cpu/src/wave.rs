@@ -9,6 +9,8 @@ pub(crate) const MAX_LANES: usize = 64;
 
 /// How many backward jumps a wave takes before it lets others run.
 pub(crate) const FUEL: i32 = 2048;
+/// How many backward jumps in one turn show that a wave is in a loop.
+pub(crate) const PATIENCE: i32 = 2;
 
 /// One dword for each lane.
 #[derive(Clone, Copy)]
@@ -28,6 +30,8 @@ pub(crate) struct Wave {
     pub link: u64,
     /// The address of the wave that runs after its next pass of a short loop. It may be its own.
     pub partner: usize,
+    /// The address of the wave that runs when it reaches a barrier, if the frame allows.
+    pub successor: usize,
     pub fuel: i32,
     /// Its place in its group.
     pub index: u32,
@@ -102,6 +106,15 @@ impl Wave {
             pc: self.pc,
             mode: self.scalars[usize::from(scalar_slot::MODE)],
             full_exec: self.scalar_pair(scalar_slot::EXEC).trailing_ones() >= wave_lanes,
+        }
+    }
+
+    /// Memory may have been freed between two eras.
+    #[inline]
+    pub fn enter_era(&mut self, era: u64) {
+        if self.era != era {
+            self.era = era;
+            self.ranges.fill(Range::default());
         }
     }
 

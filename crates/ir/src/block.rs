@@ -1,6 +1,6 @@
 //! Blocks, and how control enters and leaves them.
 
-use crate::{Op, Shape, Type};
+use crate::{KnownBits, Op, Shape, Type};
 use smallvec::SmallVec;
 
 /// The result of the operation at this index of its block.
@@ -18,6 +18,9 @@ pub struct Inst {
     pub op: Op,
     pub ty: Type,
     pub args: SmallVec<[Value; 4]>,
+    pub known: KnownBits,
+    /// Whether it is uniform, and can be done before all work on lanes and all changes to memory.
+    pub is_early: bool,
     /// The address of the machine instruction that it came from.
     pub pc: u64,
 }

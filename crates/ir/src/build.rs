@@ -1,10 +1,11 @@
 //! Builds a block, giving equal pure operations one value.
 
 use crate::{
-    Access, Block, Entry, ExecState, Exit, Inst, IntoVal, Op, Product, Service, Shape, Type, Val,
-    Value, Width,
+    Access, Block, Entry, ExecState, Exit, Inst, IntoVal, KnownBits, Op, Product, Service, Shape,
+    Spread, Type, Val, Value, Width, pattern,
 };
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 use std::cell::{Cell, RefCell};
 
 /// Most blocks have fewer, and so never grow their tables.
@@ -13,6 +14,10 @@ const USUAL_OPERATIONS: usize = 112;
 /// Methods take `&self`, so that expressions on [`Val`]s nest.
 pub struct Builder {
     wave_lanes: u32,
+    specialises: bool,
+    may_assume: bool,
+    /// Whether a uniform load can still be early.
+    loads_early: Cell<bool>,
     pc: Cell<u64>,
     insts: RefCell<Vec<Inst>>,
     known: RefCell<FxHashMap<(Op, Type, u128), Value>>,
@@ -22,6 +27,9 @@ impl Builder {
     pub fn new(wave_lanes: u32) -> Self {
         Self {
             wave_lanes,
+            specialises: false,
+            may_assume: false,
+            loads_early: Cell::new(true),
             pc: Cell::new(0),
             insts: RefCell::new(Vec::with_capacity(USUAL_OPERATIONS)),
             known: RefCell::new(FxHashMap::with_capacity_and_hasher(
@@ -29,6 +37,28 @@ impl Builder {
                 Default::default(),
             )),
         }
+    }
+
+    /// For a back end that has patterns and, if it `may_assume`, assumptions.
+    pub fn specialising(wave_lanes: u32, may_assume: bool) -> Self {
+        Self {
+            specialises: true,
+            may_assume,
+            ..Self::new(wave_lanes)
+        }
+    }
+
+    pub(crate) fn specialises(&self) -> bool {
+        self.specialises
+    }
+
+    pub fn can_assume(&self, condition: Val) -> bool {
+        self.may_assume && condition.is_early() && condition.constant() != Some(0)
+    }
+
+    /// For a condition that it [`can_assume`](Self::can_assume).
+    pub fn assume<'b>(&'b self, condition: Val<'b>) {
+        self.push(Op::Assume, condition.ty(), &[condition]);
     }
 
     pub fn wave_lanes(&self) -> u32 {
@@ -62,16 +92,35 @@ impl Builder {
         look(&self.insts.borrow()[value.index()])
     }
 
-    pub(crate) fn val(&self, value: Value) -> Val<'_> {
+    pub fn val(&self, value: Value) -> Val<'_> {
         Val::new(self, value, self.inspect(value, |inst| inst.ty))
     }
 
     fn push<'b>(&'b self, op: Op, ty: Type, args: &[Val<'b>]) -> Val<'b> {
         let mut insts = self.insts.borrow_mut();
+        let args: SmallVec<[Value; 4]> = args.iter().map(|arg| arg.value()).collect();
+        let can_be_early =
+            ty.shape == Shape::Uniform && args.iter().all(|arg| insts[arg.index()].is_early);
+        let is_early = match op {
+            Op::Memory(access) if ty.shape == Shape::Lanes => {
+                let changes_memory = access.writes() && !access.space.is_data_share();
+                self.loads_early.update(|early| early && !changes_memory);
+                false
+            }
+            Op::Memory(_) | Op::Fence | Op::Service(_) => {
+                let is_load = matches!(op, Op::Memory(access) if !access.writes());
+                (self.loads_early).update(|early| early && is_load && can_be_early);
+                self.loads_early.get()
+            }
+            _ => can_be_early,
+        };
+        let known = KnownBits::of(op, ty.width, &args, &insts, self.wave_lanes);
         insts.push(Inst {
             op,
             ty,
-            args: args.iter().map(|arg| arg.value()).collect(),
+            args,
+            known,
+            is_early,
             pc: self.pc.get(),
         });
         Val::new(self, Value(insts.len() as u32 - 1), ty)
@@ -85,6 +134,16 @@ impl Builder {
         let entry = known.entry((op, ty, key));
         let value = *entry.or_insert_with(|| self.push(op, ty, args).value());
         Val::new(self, value, ty)
+    }
+
+    /// A uniform dword on entry, of which something is known.
+    pub fn get_known(&self, read: Op, known: KnownBits) -> Val<'_> {
+        if let Some(bits) = known.constant() {
+            return self.constant(Width::B32, bits);
+        }
+        let value = self.pure(read, Type::uniform(Width::B32), &[]);
+        self.insts.borrow_mut()[value.value().index()].known = known;
+        value
     }
 
     pub fn constant(&self, width: Width, bits: u64) -> Val<'_> {
@@ -104,6 +163,10 @@ impl Builder {
     }
 
     pub fn lane_id(&self) -> Val<'_> {
+        if self.specialises {
+            let (first, pattern) = (self.b32(0), pattern::lane_ids(self.wave_lanes));
+            return Spread { first, pattern }.value();
+        }
         self.pure(Op::LaneId, Type::lanes(Width::B32), &[])
     }
 

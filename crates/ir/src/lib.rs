@@ -8,8 +8,10 @@
 mod block;
 mod build;
 pub mod eval;
+mod known;
 mod memory;
 mod op;
+mod pattern;
 mod print;
 mod product;
 mod simplify;
@@ -19,11 +21,13 @@ mod validate;
 
 pub use block::{Block, Entry, ExecState, Exit, Inst, Value};
 pub use build::Builder;
+pub use known::KnownBits;
 pub use memory::{Access, AccessKind, AtomicOp, Space};
 pub use op::{
     Denormals, FloatEnv, FloatOp, IntOp, Op, Relation, Rounding, Service, Shape, Type, Width,
     scalar_slot,
 };
+pub use pattern::{Pattern, Spread};
 pub use product::Product;
 pub use val::{IntoVal, Val};
 pub use validate::Invalid;

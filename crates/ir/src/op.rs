@@ -1,6 +1,6 @@
 //! Types and operations.
 
-use crate::{Access, Product};
+use crate::{Access, Pattern, Product};
 
 /// Floats have no type of their own: an operation decides how it reads its bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -82,6 +82,15 @@ pub enum Op {
     GetScalar(u8),
     /// A VGPR on entry.
     GetVector(u16),
+    /// Like the next three, only a [specialising](crate::Builder::specialising) builder makes it.
+    Pattern(Pattern),
+    /// The first lane of a VGPR on entry.
+    GetFirstLane(u16),
+    /// `(condition)`, which is [early](crate::Inst::is_early). Unless it holds, the block must not
+    /// run, and a form of it that assumes less runs instead.
+    Assume,
+    /// `(value, condition)`: the value, and the same assumption if anything uses it.
+    Assumed,
     /// `(index)`: a scalar slot or a VGPR on entry, by shape. The index is in range.
     GetIndexed,
     /// `(value)`
@@ -127,7 +136,7 @@ impl Op {
         self.is_register_write()
             || matches!(
                 self,
-                Self::Memory(_) | Self::Fence | Self::Wait(_) | Self::Service(_)
+                Self::Memory(_) | Self::Assume | Self::Fence | Self::Wait(_) | Self::Service(_)
             )
     }
 

@@ -4,7 +4,7 @@
 //! Most rules here undo that. The rest rewrite the 64-bit lane operations that back ends need not
 //! have into operations on halves.
 
-use crate::{IntOp, Op, Shape, Type, Val, Width, eval};
+use crate::{IntOp, Op, Shape, Type, Val, Width, eval, pattern};
 
 /// How far rules look through nested logic. It keeps the time per operation constant.
 const SEARCH_DEPTH: u32 = 6;
@@ -26,7 +26,7 @@ pub(crate) fn int<'b>(op: IntOp, args: &[Val<'b>]) -> Val<'b> {
     }
     let simpler = match *args {
         [a, b] if op.is_commutative() && a.constant().is_some() => Some(int(op, &[b, a])),
-        [a, b] => binary(op, a, b),
+        [a, b] => binary(op, a, b).or_else(|| pattern::binary(op, a, b)),
         [a] => unary(op, a),
         [condition, a, b] => select(condition, a, b),
         _ => None,
@@ -38,7 +38,11 @@ pub(crate) fn int<'b>(op: IntOp, args: &[Val<'b>]) -> Val<'b> {
     let wide_lanes = shape == Shape::Lanes && operand_width == Width::B64;
     simpler
         .or_else(|| wide_lanes.then(|| on_halves(op, args)).flatten())
-        .unwrap_or_else(|| builder.pure(Op::Int(op), Type { width, shape }, args))
+        .unwrap_or_else(|| {
+            let value = builder.pure(Op::Int(op), Type { width, shape }, args);
+            let bits = value.known().constant();
+            bits.map_or(value, |bits| builder.constant(width, bits))
+        })
 }
 
 fn unary(op: IntOp, a: Val<'_>) -> Option<Val<'_>> {
@@ -62,7 +66,6 @@ fn binary<'b>(op: IntOp, a: Val<'b>, b: Val<'b>) -> Option<Val<'b>> {
         MinU | MinS | MaxU | MaxS if a == b => Some(a),
         _ if op.is_comparison() && a == b => Some(a.builder().bool(matches!(op, Eq | LeU | LeS))),
         _ if op.is_shift() && a.constant() == Some(0) => Some(a),
-        LeU if a.constant() == Some(0) => Some(a.builder().bool(true)),
         And | Or if a == b => Some(a),
         // Only masks are worth the search.
         And | Or if a.width() == Width::B32 && !may_be_mask(a) => None,
@@ -92,7 +95,7 @@ fn rejoin<'b>(low: Val<'b>, high: Val<'b>) -> Option<Val<'b>> {
 
 fn with_constant(op: IntOp, a: Val<'_>, bits: u64) -> Option<Val<'_>> {
     use IntOp::*;
-    let (width, ones) = (a.width(), a.width().ones());
+    let width = a.width();
     if op.is_shift() && bits >= width.bits().into() {
         return Some(a.binary(op, bits % u64::from(width.bits())));
     }
@@ -100,13 +103,9 @@ fn with_constant(op: IntOp, a: Val<'_>, bits: u64) -> Option<Val<'_>> {
     Some(match op {
         Add | Sub | Or | Xor | Shl | Shr | Sar | RotateRight | MaxU if bits == 0 => a,
         And | Mul | MulHighU | MulHighS | MinU if bits == 0 => a.like(0),
-        LtU if bits == 0 => a.builder().bool(false),
-        And | MinU if bits == ones => a,
-        Or if bits == ones => a.like(ones),
-        And if possible_bits(a, SEARCH_DEPTH) & !bits == 0 => a,
-        And if possible_bits(a, SEARCH_DEPTH) & bits == 0 => a.like(0),
-        Shr if possible_bits(a, SEARCH_DEPTH) >> bits == 0 => a.like(0),
-        Sar if possible_bits(a, SEARCH_DEPTH) & a.sign_mask() == 0 => a >> bits,
+        And if a.known().possible & !bits == 0 => a,
+        MinU if a.known().possible <= bits => a,
+        Sar if a.known().possible & a.sign_mask() == 0 => a >> bits,
         Sub => a + bits.wrapping_neg(),
         Mul if bits.is_power_of_two() => a << bits.trailing_zeros(),
         Xor if width == Width::Bool && nested.is_none() => negated_comparison(a)?,
@@ -137,32 +136,6 @@ fn negated_comparison(a: Val<'_>) -> Option<Val<'_>> {
         }
         _ => return None,
     })
-}
-
-/// The bits that may be set in a value.
-fn possible_bits(a: Val<'_>, depth: u32) -> u64 {
-    let ones = a.width().ones();
-    let of = |index| possible_bits(a.arg(index), depth / 2);
-    let by_count = |shift: fn(u64, u64) -> u64| {
-        let count = a.arg(1).constant();
-        count.map_or(ones, |count| shift(of(0), count) & ones)
-    };
-    match a.op() {
-        Op::Const(bits) => bits,
-        Op::LaneId => u64::from(a.builder().wave_lanes() - 1),
-        Op::Float(crate::FloatOp::ToHalf, _) => 0xffff,
-        Op::Loaded(_) => match a.arg(0).op() {
-            Op::Memory(access) if access.bytes < 4 => (1 << (8 * access.bytes)) - 1,
-            _ => ones,
-        },
-        _ if depth == 0 => ones,
-        Op::Int(IntOp::And) => of(0) & of(1),
-        Op::Int(IntOp::Or | IntOp::Xor) => of(0) | of(1),
-        Op::Int(IntOp::Select) => of(1) | of(2),
-        Op::Int(IntOp::Shl) => by_count(|bits, count| bits << count),
-        Op::Int(IntOp::Shr) => by_count(|bits, count| bits >> count),
-        _ => ones,
-    }
 }
 
 fn select<'b>(condition: Val<'b>, a: Val<'b>, b: Val<'b>) -> Option<Val<'b>> {
@@ -200,8 +173,8 @@ fn on_halves<'b>(op: IntOp, args: &[Val<'b>]) -> Option<Val<'b>> {
             low.pack(a.high().binary(op, b.high()))
         }
         (Add, Some(b)) if is_split(a) && is_split(b) => {
-            let low = a.low() + b.low();
-            low.pack(a.high() + b.high() + low.lt_u(b.low()).to_b32())
+            let carry = a.low().carries_with(b.low());
+            (a.low() + b.low()).pack(a.high() + b.high() + carry.to_b32())
         }
         (Shl | Shr | Sar, Some(count)) => match count.constant() {
             Some(count) if op == Sar || is_split(a) => shift_halves(op, a, count as u32),
@@ -268,6 +241,12 @@ pub(crate) fn lane_bit(bits: Val<'_>) -> Val<'_> {
         match bits.op() {
             Op::Const(mask) if mask & all == all || mask & all == 0 => builder.bool(mask & 1 == 1),
             Op::Ballot => bits.arg(0),
+            Op::Int(IntOp::Select)
+                if [1, 2].iter().all(|&arm| bits.arg(arm).constant().is_some()) =>
+            {
+                let [if_true, if_false] = [1, 2].map(|arm| through_logic(bits.arg(arm), 0));
+                bits.arg(0).select(if_true, if_false)
+            }
             Op::Int(op) if comes_from_lanes(bits, depth) => {
                 let [a, b] = [0, 1].map(|index| through_logic(bits.arg(index), depth - 1));
                 a.binary(op, b)

@@ -1,8 +1,8 @@
 //! Values under construction, with operators, so that an instruction's meaning reads like the manual.
 
 use crate::{
-    Builder, FloatEnv, FloatOp, IntOp, Op, Relation, Rounding, Shape, Type, Value, Width, eval,
-    simplify,
+    Builder, FloatEnv, FloatOp, IntOp, KnownBits, Op, Relation, Rounding, Shape, Spread, Type,
+    Value, Width, eval, pattern, simplify,
 };
 
 #[derive(Clone, Copy)]
@@ -151,6 +151,31 @@ impl<'b> Val<'b> {
         }
     }
 
+    pub fn known(self) -> KnownBits {
+        self.builder.inspect(self.value, |inst| inst.known)
+    }
+
+    pub(crate) fn is_early(self) -> bool {
+        self.builder.inspect(self.value, |inst| inst.is_early)
+    }
+
+    /// The value, if the condition is certain or can be assumed.
+    pub(crate) fn assuming(self, condition: Self) -> Option<Self> {
+        let assumed = || self.builder.pure(Op::Assumed, self.ty, &[self, condition]);
+        match condition.constant() {
+            Some(1) => Some(self),
+            _ => (self.is_early() && self.builder.can_assume(condition)).then(assumed),
+        }
+    }
+
+    /// Whether adding two dwords carries.
+    pub fn carries_with(self, other: Self) -> Self {
+        if self.known().possible + other.known().possible <= u32::MAX.into() {
+            return self.builder.bool(false);
+        }
+        pattern::carry(self, other).unwrap_or_else(|| (self + other).lt_u(other))
+    }
+
     /// `other` at this value's width.
     pub fn like(self, other: impl IntoVal<'b>) -> Self {
         other.into_val(self.builder, self.width())
@@ -221,6 +246,9 @@ impl<'b> Val<'b> {
 
     pub fn signed_field(self, offset: u32, bits: u32) -> Self {
         let width = self.width().bits();
+        if self.known().possible >> (offset + bits - 1) & 1 == 0 {
+            return self.field(offset, bits);
+        }
         (self << (width - offset - bits)).sar(width - bits)
     }
 
@@ -250,6 +278,9 @@ impl<'b> Val<'b> {
             return self.low().read_lane(lane).pack(self.high().read_lane(lane));
         }
         let lane = lane.into_val(self.builder, Width::B32) & (self.builder.wave_lanes() - 1);
+        if let Some((spread, lane)) = Spread::of(self).zip(lane.constant()) {
+            return spread.first + spread.pattern.at(lane as usize);
+        }
         let op = if lane.is_uniform() {
             Op::ReadLane
         } else {

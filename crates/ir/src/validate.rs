@@ -56,6 +56,8 @@ impl Block {
             _ => true,
         };
         require(shapes_fit, "wrong shapes")?;
+        let assumes = matches!(inst.op, Op::Assume | Op::Assumed);
+        require(!assumes || inst.is_early, "assumes too late")?;
         if inst.op.is_register_write() || matches!(inst.op, Op::ReadLane | Op::Shuffle) {
             let direct = self[args[0]].op.is_register_read();
             require(!direct, "takes a register read directly")?;
@@ -81,7 +83,11 @@ fn widths_fit(inst: &Inst, args: &[Width], mask: Width) -> bool {
     let result = inst.ty.width;
     match inst.op {
         Op::Const(bits) => args.is_empty() && bits <= result.ones(),
-        Op::LaneId | Op::GetVector(_) => args.is_empty() && result == B32,
+        Op::LaneId | Op::Pattern(_) | Op::GetVector(_) | Op::GetFirstLane(_) => {
+            args.is_empty() && result == B32
+        }
+        Op::Assume => args == [Bool],
+        Op::Assumed => args == [result, Bool],
         Op::GetScalar(_) | Op::Fence | Op::Wait(_) => args.is_empty(),
         Op::GetIndexed | Op::Loaded(_) | Op::Sum(_) => args == [B32] && result == B32,
         Op::SetScalar(_) | Op::Copy => args == [result],

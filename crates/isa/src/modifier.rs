@@ -98,6 +98,8 @@ modifiers! {
     IndexKey b"index_key",
     TruthTable b"bitop3",
     ByteSel b"byte_sel",
+    /// The destination field of a `v_cmpx` that writes only EXEC.
+    UnusedSdst b"unused_sdst",
     WaitExp b"wait_exp",
     WaitVdst b"wait_vdst",
     WaitVaVdst b"wait_va_vdst",

@@ -375,3 +375,17 @@ fn constants_expand_as_the_manual_says() {
     );
     assert_eq!(minus_two.constant_bits(Type::F64), Some((-2f64).to_bits()));
 }
+
+/// The bytes are from rocRAND for gfx1030, as LLVM 15 built it.
+#[test]
+fn a_compare_keeps_the_destination_that_it_ignores() {
+    let text = "v_cmpx_lt_u64_e64 v[15:16], v[17:18]";
+    for (modifier, bytes) in [
+        ("", "7e00f1d40f230200"),
+        (" unused_sdst:0", "0000f1d40f230200"),
+    ] {
+        let parsed = assemble("gfx1030", &format!("{text}{modifier}")).unwrap();
+        assert!(decode(target("gfx1030"), &parsed.code).is_ok());
+        assert_eq!(hex(parsed), bytes);
+    }
+}

@@ -51,9 +51,8 @@ pub(crate) fn extract<'b>(a: Val<'b>, offset: Val<'b>, count: Val<'b>, signed: b
 
 /// A sum, and whether it carried.
 pub(crate) fn add_with_carry<'b>(a: Val<'b>, b: Val<'b>, carry: Val<'b>) -> (Val<'b>, Val<'b>) {
-    let partial = a + b;
-    let sum = partial + carry.to_b32();
-    (sum, partial.lt_u(b) | (carry & sum.equals(0)))
+    let sum = a + b + carry.to_b32();
+    (sum, a.carries_with(b) | (carry & sum.equals(0)))
 }
 
 /// A difference, and whether it borrowed.

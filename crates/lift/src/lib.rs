@@ -6,6 +6,7 @@
 
 mod bits;
 mod control;
+mod facts;
 mod fork;
 mod hardware_register;
 mod liveness;
@@ -19,6 +20,7 @@ mod trace;
 mod valu;
 mod wave;
 
+pub use facts::{Fact, Facts, Register};
 pub use liveness::Live;
 
 use liveness::Liveness;
@@ -76,6 +78,33 @@ pub struct BasicBlock {
     pub live_on_entry: Live,
 }
 
+/// What a block may take for granted, in [`Op::Assume`](wavesmith_ir::Op::Assume).
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Guesses {
+    None,
+    /// That addresses do not wrap, and that they are valid.
+    Addresses,
+    /// Also that a short loop has several passes to go.
+    Passes,
+}
+
+/// One of the forms of the block at an address.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Version {
+    pub entry: Entry,
+    pub facts: Facts,
+    pub guesses: Guesses,
+}
+
+pub struct SpecialisedBlock {
+    pub version: Version,
+    pub block: Block,
+    /// What holds at each known successor.
+    pub exit_facts: Vec<(u64, Facts)>,
+    /// What runs instead if a guess is wrong.
+    pub fallback: Option<Version>,
+}
+
 /// Lifts the code of one program, and remembers which registers are live where.
 pub struct Lifter {
     machine: Machine,
@@ -88,12 +117,38 @@ impl Lifter {
         Self { machine, liveness }
     }
 
-    /// The block at `entry`, without the register writes that nothing can read.
-    pub fn lift(&mut self, code: &dyn Code, entry: Entry) -> Block {
-        let builder = self.machine.builder();
-        let trace = Trace::follow(&builder, self.machine, code, entry, Reach::Far);
-        let live = self.liveness.after(self.machine, code, &trace.summary());
-        trace.finish(&live)
+    /// For a back end that translates as it runs: as long a block as possible, without the
+    /// register writes that nothing can read.
+    pub fn lift(&mut self, code: &dyn Code, version: &Version) -> SpecialisedBlock {
+        let Version { entry, guesses, .. } = *version;
+        let builder =
+            Builder::specialising(self.machine.target.wave_lanes, guesses != Guesses::None);
+        let reach = Reach::Specialised(version);
+        let trace = Trace::follow(&builder, self.machine, code, entry, reach);
+        let summary = trace.summary();
+        let live = self.liveness.after(self.machine, code, &summary);
+        let facts = trace.facts();
+        let successors = summary.successors.iter().flatten();
+        let at = |next: &Entry| {
+            (
+                next.pc,
+                self.liveness.worth_keeping(&facts, entry.pc, *next),
+            )
+        };
+        let fewer = match guesses {
+            Guesses::None => None,
+            _ if trace.passes > 1 => Some(Guesses::Addresses),
+            _ => Some(Guesses::None),
+        };
+        SpecialisedBlock {
+            version: version.clone(),
+            exit_facts: successors.map(at).collect(),
+            fallback: fewer.map(|guesses| Version {
+                guesses,
+                ..version.clone()
+            }),
+            block: trace.finish(&live),
+        }
     }
 
     /// For a back end that translates whole programs: a block that ends at its first jump, or
@@ -145,7 +200,7 @@ impl Machine {
             full_exec: false,
         };
         let builder = self.builder();
-        let mut wave = wave::Wave::new(&builder, self, entry);
+        let mut wave = wave::Wave::new(&builder, self, entry, Facts::default());
         trace::execute(&mut wave, instruction, 0, 4).err()
     }
 }

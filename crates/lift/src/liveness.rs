@@ -8,8 +8,9 @@
 //! Its facts come from the lifted code, so they cannot disagree with the semantics.
 
 use crate::trace::{Reach, Trace};
-use crate::{Code, Machine};
+use crate::{Code, Facts, Machine, Register};
 use rustc_hash::FxHashMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{BitOr, Sub};
 use wavesmith_ir::Entry;
 use wavesmith_ir::scalar_slot::{CODE_BASE, EXEC, MODE};
@@ -90,6 +91,8 @@ pub(crate) struct Summary {
     pub reads: Live,
     /// What it overwrites: in all lanes that were active on entry, and in every lane.
     pub kills: Live,
+    /// In any lanes.
+    pub written_vectors: RegisterSet,
     pub exec_may_grow: bool,
     /// `None` if it may go anywhere.
     pub successors: Option<Vec<Entry>>,
@@ -117,6 +120,10 @@ const MAX_BLOCKS_AT_ONCE: usize = 4096;
 #[derive(Default)]
 pub(crate) struct Liveness {
     before: FxHashMap<Entry, Live>,
+    /// The scalars and the vectors that the block at each address writes.
+    writes: BTreeMap<u64, [RegisterSet; 2]>,
+    /// For each backward edge, the addresses of the blocks that it goes to and comes from.
+    loops: BTreeSet<(u64, u64)>,
 }
 
 impl Liveness {
@@ -132,6 +139,14 @@ impl Liveness {
                 Trace::follow(&machine.builder(), machine, code, entry, Reach::Far).summary();
             pending.extend(summary.successors.iter().flatten());
             self.before.insert(entry, Live::default());
+            self.writes
+                .insert(entry.pc, [summary.kills.scalars, summary.written_vectors]);
+            let edges = summary
+                .successors
+                .iter()
+                .flatten()
+                .map(|to| (to.pc, entry.pc));
+            self.loops.extend(edges.filter(|(to, from)| to <= from));
             found.push((entry, summary));
         }
         found.sort_by_key(|(entry, _)| std::cmp::Reverse(entry.pc));
@@ -143,6 +158,25 @@ impl Liveness {
             }
         }
         self.known_after(block)
+    }
+
+    /// The facts about live registers, less those that a loop which the edge enters would soon
+    /// outdate. Each further set of facts costs another translation.
+    pub fn worth_keeping(&self, facts: &Facts, from: u64, to: Entry) -> Facts {
+        let live = self.before.get(&to).copied().unwrap_or_default();
+        let loops = self.loops.range(..=(to.pc, u64::MAX));
+        let entered = (loops.map(|&(first, last)| first..=last))
+            .filter(|body| body.contains(&to.pc) && !body.contains(&from));
+        let [scalars, vectors] = (entered.flat_map(|body| self.writes.range(body)))
+            .fold(<[RegisterSet; 2]>::default(), |all, (_, own)| {
+                [all[0] | own[0], all[1] | own[1]]
+            });
+        facts.filter_map(|register, fact| match register {
+            Register::Scalar(slot) => (live.scalars - scalars).contains(slot).then_some(fact),
+            Register::Vector(register) if !live.has_vector(register) => None,
+            Register::Vector(register) if vectors.contains(register) => fact.moving(),
+            Register::Vector(_) => Some(fact),
+        })
     }
 
     fn known_after(&self, block: &Summary) -> Live {

@@ -6,13 +6,16 @@
 
 use crate::liveness::{Live, Summary};
 use crate::wave::Wave;
-use crate::{Code, Machine, Refusal, control, matrix, memory, salu, valu};
+use crate::{Code, Facts, Guesses, Machine, Refusal, Version, control, matrix, memory, salu, valu};
 use wavesmith_ir::{Block, Builder, Entry, Exit};
 use wavesmith_isa::{Format, Instruction, Operand, Traits, sreg};
 
 /// Bounds a back end's working storage, and the code that joining paths repeat.
 const MAX_OPERATIONS: usize = 1500;
 const MAX_INSTRUCTIONS: usize = 1000;
+/// The passes of a short loop that one block takes, so that registers stay out of memory.
+const MAX_PASSES: usize = 4;
+const MAX_LOOP_OPERATIONS: usize = 240;
 
 /// Where an instruction leaves control.
 pub(crate) enum Flow {
@@ -26,6 +29,8 @@ pub(crate) enum Flow {
 pub(crate) enum Reach<'a> {
     OneInstruction,
     Far,
+    /// As far, or further if more is known.
+    Specialised(&'a Version),
     /// To a jump, or to an address at which another block starts. Its code may be loaded anywhere.
     Basic(&'a dyn Fn(u64) -> bool),
 }
@@ -37,6 +42,8 @@ pub(crate) struct Trace<'b> {
     pub end: u64,
     /// Whether that instruction is a call.
     pub calls: bool,
+    /// How often it has been at its first instruction.
+    pub passes: usize,
 }
 
 impl<'b> Trace<'b> {
@@ -47,8 +54,13 @@ impl<'b> Trace<'b> {
         entry: Entry,
         reach: Reach,
     ) -> Self {
+        let facts = match reach {
+            Reach::Specialised(version) => version.facts.clone(),
+            _ => Facts::default(),
+        };
         let mut trace = Self {
-            wave: Wave::new(builder, machine, entry),
+            wave: Wave::new(builder, machine, entry, facts),
+            passes: 1,
             exit: Exit::End,
             end: entry.pc,
             calls: false,
@@ -61,7 +73,10 @@ impl<'b> Trace<'b> {
         let wave = &mut self.wave;
         let (builder, machine) = (wave.b, wave.machine);
         wave.is_relocatable = matches!(reach, Reach::Basic(_));
-        wave.has_products = matches!(reach, Reach::Far);
+        wave.has_products = matches!(reach, Reach::Far | Reach::Specialised(_));
+        let start = pc;
+        let unrolls =
+            matches!(reach, Reach::Specialised(version) if version.guesses == Guesses::Passes);
         for count in 0..MAX_INSTRUCTIONS {
             match reach {
                 Reach::OneInstruction if count > 0 => break,
@@ -82,7 +97,14 @@ impl<'b> Trace<'b> {
             (self.end, self.calls) = (next, instruction.op.is(Traits::CALLS));
             match execute(wave, &instruction, pc, next) {
                 Err(_) => return Exit::Illegal(pc),
-                Ok(Flow::Leave(exit)) => return exit,
+                Ok(Flow::Leave(exit)) => {
+                    let grown = builder.operations() / self.passes * (self.passes + 1);
+                    let has_room = self.passes < MAX_PASSES && grown <= MAX_LOOP_OPERATIONS;
+                    if !(unrolls && has_room && assume_jump_to(builder, exit, start)) {
+                        return exit;
+                    }
+                    (pc, self.passes) = (start, self.passes + 1);
+                }
                 Ok(Flow::Jump(target)) if !wave.knows_mode() => pc = target,
                 // A loop has to leave its block, so that its wave can be made to yield.
                 Ok(Flow::Jump(target)) if target <= pc || wave.is_relocatable => {
@@ -105,9 +127,27 @@ impl<'b> Trace<'b> {
         self.wave.summary(self.exit)
     }
 
+    pub fn facts(&self) -> Facts {
+        self.wave.facts()
+    }
+
     pub fn finish(self, live: &Live) -> Block {
         self.wave.finish(self.exit, live)
     }
+}
+
+/// Says whether it could.
+fn assume_jump_to(builder: &Builder, exit: Exit, target: u64) -> bool {
+    let jumps = match exit {
+        Exit::Branch {
+            condition, taken, ..
+        } if taken == target => builder.val(condition),
+        _ => return false,
+    };
+    builder
+        .can_assume(jumps)
+        .then(|| builder.assume(jumps))
+        .is_some()
 }
 
 /// Applies one instruction. A refused one leaves the wave as it was.

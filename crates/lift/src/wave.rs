@@ -4,11 +4,11 @@
 //! without merging in what inactive lanes hold, so a run of instructions under one EXEC has no
 //! masking until its results are stored.
 
-use crate::Machine;
 use crate::liveness::{Live, RegisterSet, Summary};
 use crate::mode::Mode;
+use crate::{Fact, Facts, Machine, Register};
 use wavesmith_ir::scalar_slot::{self, CODE_BASE, EXEC, MODE, SCC, VCC};
-use wavesmith_ir::{Block, Builder, Entry, ExecState, Exit, IntOp, Op, Shape, Val, Width};
+use wavesmith_ir::{Block, Builder, Entry, ExecState, Exit, IntOp, Op, Shape, Spread, Val, Width};
 
 /// A value, and the lanes that hold it.
 #[derive(Clone, Copy)]
@@ -33,6 +33,7 @@ pub(crate) struct Wave<'b> {
     /// Whether the back end has [`Op::Product`].
     pub has_products: bool,
     entry: Entry,
+    facts: Facts,
     entry_exec: Val<'b>,
     exec: Val<'b>,
     mode: Val<'b>,
@@ -45,7 +46,7 @@ pub(crate) struct Wave<'b> {
 }
 
 impl<'b> Wave<'b> {
-    pub fn new(b: &'b Builder, machine: Machine, entry: Entry) -> Self {
+    pub fn new(b: &'b Builder, machine: Machine, entry: Entry, facts: Facts) -> Self {
         b.set_pc(entry.pc);
         let exec = match entry.full_exec {
             true => b.mask(u64::MAX),
@@ -57,6 +58,7 @@ impl<'b> Wave<'b> {
             is_relocatable: false,
             has_products: false,
             entry,
+            facts,
             entry_exec: exec,
             exec,
             mode: b.b32(entry.mode),
@@ -149,7 +151,10 @@ impl<'b> Wave<'b> {
             _ => self.scalars[usize::from(slot)].unwrap_or_else(|| {
                 self.reads.scalars.insert(slot);
                 let width = if slot == SCC { Width::Bool } else { Width::B32 };
-                self.b.get_scalar(slot, width)
+                match self.facts.get(Register::Scalar(slot)) {
+                    Some(fact) => self.b.get_known(Op::GetScalar(slot), fact.first),
+                    None => self.b.get_scalar(slot, width),
+                }
             }),
         }
     }
@@ -196,7 +201,13 @@ impl<'b> Wave<'b> {
             true => self.reads.in_active_lanes.insert(register),
             false => self.reads.in_any_lane.insert(register),
         }
-        let on_entry = self.b.get_vector(register);
+        let on_entry = match self.facts.get(Register::Vector(register)) {
+            Some(Fact { first, pattern }) => {
+                let first = self.b.get_known(Op::GetFirstLane(register), first);
+                Spread { first, pattern }.value()
+            }
+            None => self.b.get_vector(register),
+        };
         written.map_or(on_entry, |Written { merged, .. }| {
             merged.lanes.lane_bit().select(merged.value, on_entry)
         })
@@ -243,14 +254,40 @@ impl<'b> Wave<'b> {
         self.has_indexed
     }
 
+    /// What is known of the registers now.
+    pub fn facts(&self) -> Facts {
+        if !self.indexed_writes.is_empty() {
+            return Facts::default();
+        }
+        let mut facts = self.facts.clone();
+        for (slot, value) in (0..).zip(&self.scalars) {
+            if let Some(value) = value.filter(|value| value.op() != Op::GetScalar(slot)) {
+                let is_kept = slot < SCC && value.constant().is_some();
+                let fact = is_kept.then(|| Fact::uniform(value.known()));
+                facts.set(Register::Scalar(slot), fact);
+            }
+        }
+        for written in &self.vectors {
+            let is_whole = written.merged.lanes.constant() == Some(self.b.all_lanes());
+            let spread = Spread::of(written.merged.value).filter(|_| is_whole);
+            let fact = spread.map(|Spread { first, pattern }| Fact {
+                first: first.known(),
+                pattern,
+            });
+            facts.set(Register::Vector(written.register), fact);
+        }
+        facts
+    }
+
     pub fn summary(&self, exit: Exit) -> Summary {
-        let mut kills = Live::default();
+        let (mut kills, mut written_vectors) = (Live::default(), RegisterSet::default());
         for slot in 0..scalar_slot::COUNT as u8 {
             if self.scalars[usize::from(slot)].is_some() {
                 kills.scalars.insert(slot);
             }
         }
         for written in &self.vectors {
+            written_vectors.insert(written.register);
             if self.entry_exec.is_subset_of(written.merged.lanes) {
                 kills.in_active_lanes.insert(written.register);
             }
@@ -266,6 +303,7 @@ impl<'b> Wave<'b> {
         Summary {
             reads: self.reads,
             kills,
+            written_vectors,
             exec_may_grow: !self.exec.is_subset_of(self.entry_exec),
             // An address with no code here may have some in another image.
             successors: (!matches!(exit, Exit::Indirect(_) | Exit::Illegal(_)))

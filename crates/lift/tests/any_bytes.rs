@@ -2,7 +2,7 @@
 
 use wavesmith_ir::Entry;
 use wavesmith_isa::{PROCESSORS, Target};
-use wavesmith_lift::{Apertures, Code, Lifter, Machine};
+use wavesmith_lift::{Apertures, Code, Facts, Guesses, Lifter, Machine, Version};
 
 struct Bytes(Vec<u8>);
 
@@ -38,9 +38,14 @@ fn random_code_lifts_to_valid_blocks() {
             mode: rng.u32(..) & !(1 << 28),
             full_exec: rng.bool(),
         };
+        let version = Version {
+            entry,
+            facts: Facts::default(),
+            guesses: Guesses::Passes,
+        };
         for block in [
             machine.lift_exactly(&code, entry),
-            Lifter::new(machine).lift(&code, entry),
+            Lifter::new(machine).lift(&code, &version).block,
         ] {
             if let Err(invalid) = block.validate() {
                 panic!("{block}{target}, {:02x?}: {invalid}", code.0);

@@ -263,6 +263,7 @@ impl Generator {
                 4..6 if !self.avoids(true) => self.machine_state(),
                 6..24 => while !self.access() {},
                 24..27 if !self.avoids(true) => self.cross_lane(),
+                27..33 => self.arithmetic_on_ids(),
                 _ => while !self.arithmetic(depth) {},
             }
         }
@@ -303,7 +304,10 @@ impl Generator {
                 )
             }
             3 => (
-                format!("s_mov_b32 {counter}, 2\ntop{label}:"),
+                format!(
+                    "s_mov_b32 {counter}, {}\ntop{label}:",
+                    self.rng.u32(..12 >> depth)
+                ),
                 format!("s_sub_u32 {counter}, {counter}, 1\ns_cbranch_scc0 top{label}"),
             ),
             _ => (
@@ -352,6 +356,52 @@ impl Generator {
             "s[76:77]".into()
         } else {
             self.scalar(2)
+        }
+    }
+
+    /// What kernels do to work-item ids, with scalars that make some lanes carry or wrap.
+    fn arithmetic_on_ids(&mut self) {
+        let first = self.rng.u32(..self.vgprs - 1);
+        let (id, pair) = (format!("v{first}"), Self::range('v', first, 2));
+        self.add(format!("v_mov_b32 {id}, {LANE}"));
+        let add = Op::v_add_co_u32.spelling(self.target).unwrap();
+        let carry = Op::v_addc_co_u32.spelling(self.target).unwrap();
+        for _ in 0..self.rng.u32(1..6) {
+            let (scalar, number) = (self.scalar(1), self.rng.u32(..=64));
+            let count = self.pick(&[1, 2, 3, 4, 6, 16, 30, 31]);
+            let mask = self.pick(&[3, 15, 48, 0x3ff, 0xffff, 0xff_ffff, !63u32]);
+            let near_edge = self
+                .pick(&[1u32 << 16, 1 << 30, 1 << 31, 0])
+                .wrapping_sub(2 * number);
+            let (next, other) = (first + 1, self.vector(1));
+            let line = match self.rng.u32(..14) {
+                0 | 1 => format!(
+                    "{add} {id}, vcc, {scalar}, {id}\n{carry} v{next}, vcc, 0, v{next}, vcc"
+                ),
+                2 => format!("{add} {id}, vcc, {near_edge}, {id}"),
+                3 => format!("{add} {id}, vcc, {other}, {id}"),
+                4 => format!("v_lshlrev_b32 {id}, {count}, {id}"),
+                5 => format!("v_lshrrev_b32 {id}, {count}, {id}"),
+                6 => format!("v_ashrrev_i32 {id}, {count}, {id}"),
+                7 => format!("v_and_b32 {id}, {mask}, {id}"),
+                8 => format!("v_{}_b32 {id}, {number}, {id}", self.pick(&["or", "xor"])),
+                9 => format!(
+                    "v_mad_{} {id}, {id}, {number}, {scalar}",
+                    self.pick(&["u32_u24", "i32_i24"])
+                ),
+                10 => format!(
+                    "v_mul_{} {id}, {id}, {number}",
+                    self.pick(&["lo_u32", "hi_u32", "hi_i32"])
+                ),
+                11 => format!("v_lshlrev_b64 {pair}, {count}, {pair}"),
+                12 => format!(
+                    "v_mad_{} {pair}, vcc, {id}, {number}, {}",
+                    self.pick(&["u64_u32", "i64_i32"]),
+                    self.scalar(2)
+                ),
+                _ => format!("v_mov_b32 v{next}, {scalar}"),
+            };
+            line.lines().for_each(|line| _ = self.try_add(line.into()));
         }
     }
 
@@ -494,6 +544,9 @@ impl Generator {
             let skew = self.rng.u32(..8 / alignment) * alignment;
             return self.add(format!("v_mad_u32_u24 v30, 32, {LANE}, {skew}"));
         }
+        if limit > SCRATCH_BYTES && self.rng.u32(..3) == 0 {
+            return self.offsets_in_rows(bytes.next_multiple_of(alignment), alignment);
+        }
         let line = match self.rng.u32(..6) {
             0 => format!("v_mov_b32 v30, {}", self.scalar(1)),
             1 => format!("v_and_b32 v30, 60, {random}"),
@@ -501,6 +554,22 @@ impl Generator {
             _ => format!("v_mul_u32_u24 v30, {bytes}, {LANE}"),
         };
         self.add(format!("{line}\nv_and_b32 v30, {}, v30", limit - alignment));
+    }
+
+    /// As for a tile of a matrix, from a start that is known only when the program runs.
+    fn offsets_in_rows(&mut self, bytes: u32, alignment: u32) {
+        let (bits, start) = (self.rng.u32(..=6), self.scalar(1));
+        let step = bytes * self.rng.u32(..2);
+        let pitch = alignment * self.rng.u32(..=(8 << bits).min(256) / alignment);
+        self.add(format!(
+            "v_mov_b32 v30, {start}\nv_and_b32 v30, {}, v30",
+            64 - alignment
+        ));
+        for (field, factor) in [(format!("0, {bits}"), step), (format!("{bits}, 6"), pitch)] {
+            self.add(format!(
+                "v_bfe_u32 v31, {LANE}, {field}\nv_mul_u32_u24 v31, {factor}, v31\nv_mad_u32_u24 v30, v31, 1, v30"
+            ));
+        }
     }
 
     /// Leaves `v[30:31]` pointing that far into an aperture, or into the data.

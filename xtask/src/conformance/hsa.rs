@@ -161,7 +161,11 @@ impl Suite<'_> {
     }
 
     fn features(&self, program: &Path, target: &str, exec: &mut Command) -> Result<()> {
-        let code = self.assemble("examples/persistent.s", target)?;
+        let module = match target {
+            "gfx803" | "gfx900" => "examples/persistent.s",
+            _ => "examples/language/vector_add.s",
+        };
+        let code = self.assemble(module, target)?;
         let mut command = vec![program.as_os_str(), code.as_ref()];
         // HIP has cooperative launch from GCN5 on.
         command.extend((!target.starts_with("gfx8")).then_some(OsStr::new("cooperative")));

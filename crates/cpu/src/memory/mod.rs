@@ -32,7 +32,7 @@ pub(crate) struct Range {
 }
 
 impl Range {
-    fn holds(self, address: u64, bytes: u64) -> bool {
+    pub fn holds(self, address: u64, bytes: u64) -> bool {
         let offset = address.wrapping_sub(self.start);
         offset < self.len && bytes <= self.len - offset
     }
@@ -111,6 +111,21 @@ impl Window {
     fn host_address(self, address: u64) -> u64 {
         self.host + (address - self.addresses.start)
     }
+
+    /// The part from `least` on, and around `address`, that translated code may use on its own.
+    fn cached(self, least: u64, address: u64) -> Range {
+        let Range { start, len } = self.addresses;
+        if self.host != start {
+            return Range::default();
+        }
+        let end = (start + len).saturating_sub(if self.is_padded { 0 } else { OVERREAD });
+        let mut start = start.max(least);
+        if end.saturating_sub(start) > MAX_CACHED_LEN {
+            start = start.max(address.saturating_sub(MAX_CACHED_LEN / 2));
+        }
+        let len = end.saturating_sub(start).min(MAX_CACHED_LEN);
+        Range { start, len }
+    }
 }
 
 impl Surroundings<'_> {
@@ -151,9 +166,14 @@ impl Surroundings<'_> {
             )
         };
         let anchor = address(site, operands, first);
-        let mut window = self.window(wave, access, base, anchor);
+        let mut window = self.window(wave, access.space, access.writes(), base, anchor);
         if let Some(slot) = site.cache {
-            wave.ranges[slot.index] = cached(window, site, slot, operands, first);
+            // Translated code wants one high half for all lanes.
+            let high = u64::from(operands.high.0[first]) << 32;
+            let origin = base
+                .wrapping_add_signed(slot.offset.into())
+                .wrapping_add(high);
+            wave.ranges[slot.index] = window.cached(if site.has_high { origin } else { 0 }, anchor);
         }
         if site.is_uniform && !access.writes() {
             // Compilers widen scalar loads, so one may run past the end of its allocation.
@@ -192,7 +212,7 @@ impl Surroundings<'_> {
         for lane in lanes_of(operands.mask) {
             let address = address(site, operands, lane);
             if !window.addresses.holds(address, bytes) {
-                window = self.window(wave, access, base, address);
+                window = self.window(wave, access.space, access.writes(), base, address);
             }
             let mut allowed = window.addresses.holds(address, bytes);
             hosts[lane] = window
@@ -229,6 +249,12 @@ impl Surroundings<'_> {
         Ok(())
     }
 
+    /// What translated code may cache for an address outside LDS.
+    pub fn range_at(&self, wave: &Wave, space: Space, writes: bool, address: u64) -> Range {
+        self.window(wave, space, writes, 0, address)
+            .cached(0, address)
+    }
+
     fn layout(&self, wave: &Wave) -> transfer::ScratchLayout {
         transfer::ScratchLayout {
             start: wave.scratch.start,
@@ -245,7 +271,7 @@ impl Surroundings<'_> {
 
     /// The window that could hold `address`. It is empty if there is none.
     #[inline]
-    fn window(&self, wave: &Wave, access: Access, limit: u64, address: u64) -> Window {
+    fn window(&self, wave: &Wave, space: Space, writes: bool, limit: u64, address: u64) -> Window {
         let mapped = |start, range: Range, len: u64| Window {
             addresses: Range {
                 start,
@@ -255,7 +281,7 @@ impl Surroundings<'_> {
             is_padded: true,
             is_private: false,
         };
-        match (access.space, address - address % APERTURE_BYTES) {
+        match (space, address - address % APERTURE_BYTES) {
             (Space::Lds, _) => mapped(0, wave.lds, limit),
             (Space::Gds, _) => mapped(0, self.gds, limit),
             (Space::Flat, SHARED_APERTURE) => mapped(SHARED_APERTURE, wave.lds, u64::MAX),
@@ -271,7 +297,7 @@ impl Surroundings<'_> {
                 mapped(wave.scratch.start, wave.scratch, u64::MAX)
             }
             _ => match self.launch.memory.find_with_aliases(address) {
-                Some((region, alias)) if region.writable || !access.writes() => Window {
+                Some((region, alias)) if region.writable || !writes => Window {
                     is_padded: region.padded,
                     ..mapped(
                         region.start ^ alias,
@@ -282,7 +308,7 @@ impl Surroundings<'_> {
                         u64::MAX,
                     )
                 },
-                None if access.space != Space::Buffer => {
+                None if space != Space::Buffer => {
                     let stack = self.stacks.find(address).unwrap_or_default();
                     mapped(stack.start, stack, u64::MAX)
                 }
@@ -358,24 +384,4 @@ fn consecutive_lanes(site: &Site, operands: &Operands) -> Option<usize> {
         stray_bits |= highs.fold(0, |bits, high| bits | high ^ operands.high.0[0]);
     }
     (stray_bits == 0).then_some(lanes)
-}
-
-/// The part of a window that translated code may use on its own.
-fn cached(window: Window, site: &Site, slot: CacheSlot, operands: &Operands, lane: usize) -> Range {
-    let Range { mut start, len } = window.addresses;
-    if window.host != start {
-        return Range::default();
-    }
-    let end = (start + len).saturating_sub(if window.is_padded { 0 } else { OVERREAD });
-    if site.has_high {
-        // Translated code wants one high half for all lanes.
-        let high = u64::from(operands.high.0[lane]) << 32;
-        let origin = operands.base.wrapping_add_signed(slot.offset.into());
-        start = start.max(origin.wrapping_add(high));
-    }
-    if end.saturating_sub(start) > MAX_CACHED_LEN {
-        start = start.max(address(site, operands, lane).saturating_sub(MAX_CACHED_LEN / 2));
-    }
-    let len = end.saturating_sub(start).min(MAX_CACHED_LEN);
-    Range { start, len }
 }

@@ -1,15 +1,13 @@
 //! One work-group, whose waves take turns on one thread.
 
 use super::Runner;
-use crate::memory::{Range, SharedBytes};
-use crate::wave::{Cause, FUEL, Pause, Wave, WaveFault};
+use crate::memory::SharedBytes;
+use crate::wave::{Cause, FUEL, PATIENCE, Pause, Wave, WaveFault};
 use wavesmith_ir::{scalar_slot::SYNC_TICKET, sync};
 
 /// Waves are large and move between lists, so they stay boxed.
 pub(super) type Waves = Vec<Box<Wave>>;
 
-/// How many backward jumps in one turn show that a wave is in a loop.
-const PATIENCE: i32 = 2;
 /// How many waves run side by side. More would gain nothing, and leave the cache.
 const TOGETHER: usize = 4;
 
@@ -57,14 +55,48 @@ impl Group {
         runner: &mut impl Runner,
         spare: &mut Waves,
     ) -> Result<(), GroupFault> {
-        if wave.era != self.era {
-            wave.era = self.era;
-            wave.ranges.fill(Range::default());
-        }
+        wave.enter_era(self.era);
         let reserve = (wave.fuel - PATIENCE).max(0);
         wave.fuel -= reserve;
         let pause = runner.run(&mut wave);
         wave.fuel += reserve;
+        self.end_turn(wave, pause, runner, spare)
+    }
+
+    /// Takes all waves past their barrier, and past as many more as it can.
+    fn pass_barrier(
+        &mut self,
+        runner: &mut impl Runner,
+        spare: &mut Waves,
+    ) -> Result<(), GroupFault> {
+        let fuel = self.waiting[0].fuel;
+        if fuel <= PATIENCE {
+            Self::make_ready(&mut self.ready, &mut self.waiting);
+            return Ok(());
+        }
+        for wave in &mut self.waiting {
+            wave.enter_era(self.era);
+            wave.fuel = PATIENCE;
+        }
+        let mut turns = fuel;
+        let (index, pause) = runner.run_in_rounds(&mut self.waiting, &mut turns);
+        for wave in &mut self.waiting {
+            wave.fuel = turns - 1;
+            self.has_written |= std::mem::take(&mut wave.has_written);
+        }
+        self.ready.extend(self.waiting.drain(index..).rev());
+        let wave = self.ready.pop().expect("that is the one which paused");
+        self.end_turn(wave, pause, runner, spare)
+    }
+
+    #[inline(always)]
+    fn end_turn(
+        &mut self,
+        wave: Box<Wave>,
+        pause: Pause,
+        runner: &mut impl Runner,
+        spare: &mut Waves,
+    ) -> Result<(), GroupFault> {
         if !matches!(pause, Pause::OutOfFuel) || wave.fuel < 0 {
             return self.set_aside(wave, pause, spare);
         }
@@ -89,7 +121,7 @@ impl Group {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn set_aside(
         &mut self,
         mut wave: Box<Wave>,
@@ -145,7 +177,7 @@ impl Group {
             if self.waiting.is_empty() {
                 return Ok(Progress::Done);
             }
-            Self::make_ready(&mut self.ready, &mut self.waiting);
+            self.pass_barrier(runner, spare)?;
         }
     }
 

@@ -13,6 +13,7 @@ mod start;
 mod stepper;
 
 pub(crate) use pool::Pool;
+pub(crate) use start::{GroupShape, Start};
 pub use stepper::{SteppedWave, Stepper, Undo, Yield};
 
 use crate::interpreter::Interpreter;
@@ -21,7 +22,7 @@ use crate::{Backend, CpuEngine};
 use group::{Group, GroupFault, Progress, Waves};
 use parked::{Parked, StallWatch};
 use parking_lot::Mutex;
-use start::{GroupShape, Start, group_id, group_size};
+use start::{group_id, group_size};
 use std::ops::Range;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
@@ -39,7 +40,19 @@ const TIME_SLICE: Duration = Duration::from_millis(1);
 
 /// Runs waves on one thread.
 pub(crate) trait Runner {
+    /// Meets a wave that has just been started.
+    fn begin(&mut self, _: &mut Wave, _: &Start, _: &GroupShape) {}
+
     fn run(&mut self, wave: &mut Wave) -> Pause;
+
+    /// Runs all of a group's waves from barrier to barrier, in order and round after round, until
+    /// one pauses otherwise or `turns` are used up. Says which: those before it wait at a barrier.
+    /// Each turn after the first starts with [`PATIENCE`](crate::wave::PATIENCE) for its fuel.
+    fn run_in_rounds(&mut self, waves: &mut [Box<Wave>], turns: &mut i32) -> (usize, Pause) {
+        let pause = self.run(&mut waves[0]);
+        *turns -= 1;
+        (0, pause)
+    }
 
     /// Runs some of the waves, in any order, until one pauses. Says which.
     fn run_together(&mut self, waves: &mut [Box<Wave>]) -> (usize, Pause) {
@@ -360,6 +373,7 @@ impl Worker<'_, '_> {
         for index in 0..shape.waves() {
             let mut wave = spare_waves.pop().unwrap_or_else(Wave::new);
             start.apply(&mut wave, group.id, shape, index, lds);
+            runner.begin(&mut wave, start, shape);
             group.give_turn(wave, runner, spare_waves)?;
         }
         Ok(())

@@ -7,13 +7,15 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use wavesmith_engine::{self as engine, Initial, InitialScalar, item_id};
 use wavesmith_hsaco::KernelAbi;
 use wavesmith_ir::scalar_slot::{self, EXEC, SCC};
+use wavesmith_ir::{KnownBits, Pattern};
+use wavesmith_lift::{Fact, Facts, Register};
 use wavesmith_runtime::{Grid, Residency, host::Launch};
 
 /// User and system SGPRs all lie below this.
 const INITIAL_SGPRS: usize = 24;
 
 /// What all waves of a dispatch start from.
-pub(super) struct Start {
+pub(crate) struct Start {
     pub abi: KernelAbi,
     pub stacks: Stacks,
     /// Tells this dispatch from all others.
@@ -23,16 +25,19 @@ pub(super) struct Start {
     /// Those that differ from wave to wave, or lie in neither run of slots that is copied whole.
     others: SmallVec<[InitialScalar; 8]>,
     scratch_bytes: u64,
+    /// What is the same for all dispatches of the kernel.
+    known_scalars: SmallVec<[(u8, KnownBits); 8]>,
 }
 
 /// The work-item ids of the waves of a group of one size.
 #[derive(Default)]
-pub(super) struct GroupShape {
+pub(crate) struct GroupShape {
     size: [u32; 3],
     /// The lanes of a wave, and how many ids share a register.
     layout: [u32; 2],
     items: u32,
     waves: Vec<[Row; 3]>,
+    facts: [Option<Fact>; 3],
 }
 
 /// Groups are numbered in the order X, Y, Z.
@@ -66,6 +71,18 @@ impl GroupShape {
                 row.0[(item % wave_lanes) as usize] = id;
             }
         }
+        self.facts = std::array::from_fn(|register| {
+            let facts = self.waves.iter().map(|rows| {
+                let lanes = &rows[register].0[..wave_lanes as usize];
+                let first = KnownBits::exactly(lanes[0].into());
+                Pattern::of(lanes).map(|pattern| Fact { first, pattern })
+            });
+            facts.reduce(|all, own| all?.shared_with(own?))?
+        });
+    }
+
+    pub fn size(&self) -> [u32; 3] {
+        self.size
     }
 
     pub fn waves(&self) -> u32 {
@@ -78,6 +95,7 @@ impl Start {
         static DISPATCHES: AtomicU64 = AtomicU64::new(1);
         let start = engine::Start::new(launch);
         let (mut scalars, mut others) = ([0; _], SmallVec::new());
+        let known_scalars = start.scalars.iter().flat_map(known_halves).collect();
         for mut scalar in start.scalars {
             if let Initial::Launch(value) = scalar.value {
                 scalar.value = Initial::Constant(value.of(launch));
@@ -96,6 +114,7 @@ impl Start {
             scalars,
             others,
             scratch_bytes: start.scratch_bytes,
+            known_scalars,
         }
     }
 
@@ -112,6 +131,18 @@ impl Start {
     pub fn residency(&self, launch: &Launch) -> Residency {
         let lds_bytes = launch.packet.group_segment_size;
         Residency::with_abi(launch.target, &self.abi, &launch.grid, lds_bytes)
+    }
+
+    /// What holds of every wave of such a group.
+    pub fn facts(&self, shape: &GroupShape) -> Facts {
+        let mut facts = Facts::default();
+        for &(slot, known) in &self.known_scalars {
+            facts.set(Register::Scalar(slot), Some(Fact::uniform(known)));
+        }
+        for (register, fact) in (0..self.abi.work_item_id_vgprs as u16).zip(shape.facts) {
+            facts.set(Register::Vector(register), fact);
+        }
+        facts
     }
 
     #[inline]
@@ -154,6 +185,24 @@ impl Start {
             *register = *row;
         }
     }
+}
+
+/// Above all, the layout of scratch memory, which each access to it would otherwise decode.
+fn known_halves(scalar: &InitialScalar) -> impl Iterator<Item = (u8, KnownBits)> {
+    /// A buffer resource has no room for more.
+    const ADDRESS_BITS: u64 = (1 << 48) - 1;
+    let (ones, possible) = match scalar.value {
+        Initial::Constant(bits) if scalar.slot < SCC => (bits, bits),
+        Initial::Scratch(flags) => (flags, flags | ADDRESS_BITS),
+        _ => (0, u64::MAX),
+    };
+    let halves = (scalar.slot..)
+        .zip([0, 32])
+        .take(1 + usize::from(scalar.is_pair));
+    halves.filter_map(move |(slot, shift)| {
+        let [ones, possible] = [ones, possible].map(|bits| bits >> shift & 0xffff_ffff);
+        (ones ^ possible != 0xffff_ffff).then_some((slot, KnownBits { ones, possible }))
+    })
 }
 
 #[inline]

@@ -41,37 +41,36 @@ pub(super) struct Frame {
     pub surroundings: usize,
     /// The address of the wave that left translated code.
     pub wave: usize,
+    /// How many more times a wave at a barrier may hand over to its successor.
+    pub handovers: i32,
     pub fault: Option<Box<WaveFault>>,
     /// Where routines save registers.
     pub saved_masks: [u16; 8],
     pub saved_vectors: [Row; 8],
     pub operands: Operands,
-    lane_ids: Row,
     /// Spilled registers, and values that pass from one vector run to another.
     slots: MaybeUninit<[Row; SLOT_BYTES / ROW]>,
 }
 
 impl Frame {
     pub const MXCSR: usize = offset_of!(Self, mxcsr);
+    pub const HANDOVERS: usize = offset_of!(Self, handovers);
     pub const LOW: usize = offset_of!(Self, operands.low);
     pub const HIGH: usize = offset_of!(Self, operands.high);
     pub const DATA: usize = offset_of!(Self, operands.data);
     pub const LOADED: usize = offset_of!(Self, operands.loaded);
     pub const MASK: usize = offset_of!(Self, operands.mask);
     pub const BASE: usize = offset_of!(Self, operands.base);
-    pub const LANE_IDS: usize = offset_of!(Self, lane_ids);
     pub const SLOTS: usize = offset_of!(Self, slots);
 
     pub fn new() -> Box<Self> {
         let mut frame = Box::<Self>::new_uninit();
         // SAFETY: all zero bits are a valid frame. Only the head is cleared, since the slots may be
         // uninitialised.
-        let mut frame = unsafe {
+        unsafe {
             frame.as_mut_ptr().cast::<u8>().write_bytes(0, Self::SLOTS);
             frame.assume_init()
-        };
-        frame.lane_ids = Row(std::array::from_fn(|lane| lane as u32));
-        frame
+        }
     }
 
     pub fn begin(&mut self, surroundings: &Surroundings) {

@@ -6,8 +6,10 @@ use super::{Error, allocate, assemble, lower};
 use crate::Vectors;
 use crate::memory::CACHE_SLOTS;
 use rustc_hash::FxHashMap;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use wavesmith_ir::{Block, Entry, Space};
+use wavesmith_ir::{Entry, Space};
+use wavesmith_lift::{Facts, Guesses, SpecialisedBlock, Version};
 
 /// Code reaches a block that did not exist when it was translated through one of these, so it is
 /// never patched.
@@ -15,15 +17,16 @@ use wavesmith_ir::{Block, Entry, Space};
 pub(super) struct Link {
     /// The block, or else the stub that asks for it.
     code: AtomicU64,
-    entry: Entry,
+    /// Its linker owns it.
+    version: *const Version,
 }
 
 impl Link {
     /// # Safety
     /// `address` is that of a link whose arena lives.
-    pub unsafe fn entry_at(address: u64) -> Entry {
-        // SAFETY: the caller vouches for it.
-        unsafe { Self::at(address) }.entry
+    pub unsafe fn version_at<'a>(address: u64) -> &'a Version {
+        // SAFETY: the caller vouches for it, and a linker keeps its versions as long as its arena.
+        unsafe { &*Self::at(address).version }
     }
 
     unsafe fn at<'a>(address: u64) -> &'a Self {
@@ -49,12 +52,18 @@ impl Constant {
 /// Reads and writes must: a range that a read has cached may not be writable.
 const CACHE_KINDS: usize = 5;
 
+/// A block gets a version for each set of facts that it meets, up to this many.
+const EXACT_VERSIONS: usize = 3;
+/// Later ones know only what all have in common, and from this many on, nothing.
+const MAX_VERSIONS: usize = 6;
+
 pub(super) struct Linker {
     pub vectors: Vectors,
     pub arena: Arena,
     pub stubs: Stubs,
-    links: FxHashMap<Entry, u64>,
-    translations: FxHashMap<Entry, u64>,
+    links: FxHashMap<Arc<Version>, u64>,
+    /// What each block's translations know, but for those that it falls back to.
+    versions: FxHashMap<Entry, Vec<Facts>>,
     constants: FxHashMap<Constant, u64>,
     sites: [usize; CACHE_KINDS],
 }
@@ -67,20 +76,57 @@ impl Linker {
             stubs: Stubs::new(vectors, &mut arena)?,
             arena,
             links: FxHashMap::default(),
-            translations: FxHashMap::default(),
+            versions: FxHashMap::default(),
             constants: FxHashMap::default(),
             sites: [0; CACHE_KINDS],
         })
     }
 
-    pub fn translation(&self, entry: Entry) -> Option<u64> {
-        self.translations.get(&entry).copied()
+    pub fn translation(&self, version: &Version) -> Option<u64> {
+        // SAFETY: the link is in this linker's arena.
+        let link = unsafe { Link::at(*self.links.get(version)?) };
+        Some(link.code.load(Ordering::Relaxed)).filter(|&code| code != self.stubs.untranslated)
     }
 
-    pub fn link(&mut self, entry: Entry) -> u64 {
-        let code = AtomicU64::new(self.stubs.untranslated);
-        let link = self.links.entry(entry);
-        *link.or_insert_with(|| self.arena.add_data(Link { code, entry }))
+    pub fn link(&mut self, version: &Version) -> u64 {
+        if let Some(&link) = self.links.get(version) {
+            return link;
+        }
+        let version = Arc::new(version.clone());
+        let link = self.arena.add_data(Link {
+            code: AtomicU64::new(self.stubs.untranslated),
+            version: Arc::as_ptr(&version),
+        });
+        self.links.insert(version, link);
+        link
+    }
+
+    pub fn point(&mut self, version: &Version, code: u64) {
+        // SAFETY: the link is in this linker's arena.
+        let link = unsafe { Link::at(self.link(version)) };
+        link.code.store(code, Ordering::Release);
+    }
+
+    /// The version that is to serve for one that has no code yet. It knows no more.
+    pub fn choose(&mut self, wanted: &Version) -> Version {
+        if wanted.guesses != Guesses::Passes {
+            return wanted.clone();
+        }
+        let existing = self.versions.entry(wanted.entry).or_default();
+        let usable = existing.iter().filter(|facts| wanted.facts.implies(facts));
+        let has_room = existing.len() < EXACT_VERSIONS;
+        let facts = match usable.max_by_key(|facts| facts.vectors()) {
+            Some(best) if !has_room || best.vectors() == wanted.facts.vectors() => best.clone(),
+            _ if has_room => wanted.facts.clone(),
+            _ if existing.len() < MAX_VERSIONS => {
+                (existing.iter()).fold(wanted.facts.clone(), |all, own| all.shared_with(own))
+            }
+            _ => Facts::default(),
+        };
+        if !existing.contains(&facts) {
+            existing.push(facts.clone());
+        }
+        Version { facts, ..*wanted }
     }
 
     pub fn constant(&mut self, constant: Constant) -> u64 {
@@ -100,7 +146,7 @@ impl Linker {
     }
 
     /// Returns where the code is, and a copy.
-    pub fn translate(&mut self, block: &Block) -> Result<(u64, Vec<u8>), Error> {
+    pub fn translate(&mut self, block: &SpecialisedBlock) -> Result<(u64, Vec<u8>), Error> {
         if !self.arena.has_room_for_data() {
             return Err(Error::Full);
         }
@@ -108,10 +154,7 @@ impl Linker {
         let listing = allocate::allocate(program, self);
         let code = assemble::assemble(&listing, self.arena.next_code());
         let address = self.arena.add_code(&code.bytes)?;
-        self.translations.insert(block.entry, address);
-        // SAFETY: the link is in this linker's arena.
-        let link = unsafe { Link::at(self.link(block.entry)) };
-        link.code.store(address, Ordering::Release);
+        self.point(&block.version, address);
         Ok((address, code.bytes))
     }
 }

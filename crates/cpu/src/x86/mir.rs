@@ -25,7 +25,7 @@ pub(super) struct Reg(pub u32);
 pub(super) struct Label(pub u32);
 
 /// What a virtual register holds, or how an operand sees it. A dword has zeros above it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Kind {
     Byte,
     Dword,

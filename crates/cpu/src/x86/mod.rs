@@ -9,6 +9,7 @@ mod allocate;
 mod arena;
 mod assemble;
 mod codes;
+mod footprint;
 mod frame;
 mod linker;
 mod lower;
@@ -22,16 +23,18 @@ mod stubs;
 use crate::Vectors;
 use crate::memory::Surroundings;
 use crate::program::Translations;
-use crate::schedule::Runner;
+use crate::schedule::{GroupShape, Runner, Start};
 use crate::wave::{Cause, Pause, Wave};
 use frame::{Frame, Leave};
 use linker::{Link, Linker};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use std::ptr::with_exposed_provenance_mut;
 use std::time::{Duration, Instant};
 use wavesmith_engine::{self as engine, ImageCode};
 use wavesmith_ir::Entry;
-use wavesmith_lift::Lifter;
+use wavesmith_lift::{Facts, Guesses, Lifter, Version};
 
 impl Vectors {
     pub(crate) fn is_available(self) -> bool {
@@ -87,21 +90,15 @@ impl Default for ThreadState {
     }
 }
 
-/// A block that can be entered.
-#[derive(Clone, Copy)]
-struct Resolved {
-    entry: Entry,
-    link: u64,
-}
-
 pub(crate) struct Jit<'a> {
     vectors: Vectors,
     surroundings: &'a Surroundings<'a>,
     frame: &'a mut Frame,
     /// The address of any image's entry stub. They are all alike.
     enter: u64,
-    /// Saves a search for each new wave.
-    first: Option<Resolved>,
+    /// The link at which waves start, by the size of their group and whether they are full.
+    first_links: SmallVec<[(([u32; 3], bool), u64); 2]>,
+    /// The links of computed addresses.
     known: FxHashMap<Entry, u64>,
     translating: Duration,
 }
@@ -118,39 +115,20 @@ impl<'a> Jit<'a> {
             surroundings,
             frame: &mut state.0,
             enter: 0,
-            first: None,
+            first_links: SmallVec::new(),
             known: FxHashMap::default(),
             translating: Duration::ZERO,
         }
     }
 
-    #[inline]
-    fn next_entry(&self, wave: &Wave) -> Entry {
-        match wave.link {
-            0 => wave.entry(self.surroundings.wave_lanes),
-            // SAFETY: a wave's link is in the arena of an image that its launch keeps alive.
-            link => unsafe { Link::entry_at(link) },
-        }
-    }
-
-    #[inline]
-    fn resolve(&mut self, entry: Entry) -> Result<u64, Cause> {
-        if let Some(first) = self.first.filter(|first| first.entry == entry) {
-            return Ok(first.link);
-        }
-        match self.known.get(&entry) {
-            Some(&link) => Ok(link),
-            None => self.translate(entry),
-        }
-    }
-
+    /// Returns a link that leads to code.
     #[cold]
-    fn translate(&mut self, entry: Entry) -> Result<u64, Cause> {
+    fn translate(&mut self, wanted: &Version) -> Result<u64, Pause> {
         // Lifting folds floating-point constants.
         self.frame.restore_float_environment();
-        let (launch, start) = (self.surroundings.launch, Instant::now());
-        let image = engine::image_at(launch, entry.pc).ok_or(Cause::Illegal)?;
-        let exhausted = |error: Error| Cause::OutOfResources(error.to_string());
+        let (launch, pc) = (self.surroundings.launch, wanted.entry.pc);
+        let image = engine::image_at(launch, pc).ok_or_else(|| Pause::fault(pc, Cause::Illegal))?;
+        let exhausted = |error: Error| Pause::fault(pc, Cause::OutOfResources(error.to_string()));
         let mut native = Translations::of(&image, launch).native.0.lock();
         let (lifter, linker) = match &mut *native {
             Some(both) => both,
@@ -159,51 +137,91 @@ impl<'a> Jit<'a> {
                 native.insert((Lifter::new(engine::machine(launch)), linker))
             }
         };
-        if linker.translation(entry).is_none() {
-            let block = lifter.lift(&ImageCode(&image), entry);
-            debug_assert!(block.validate().is_ok(), "{:?}\n{block}", block.validate());
-            let (address, code) = linker.translate(&block).map_err(exhausted)?;
-            profile::record(launch.name, image.base(), &block, address, &code);
+        if linker.translation(wanted).is_none() {
+            let (start, version) = (Instant::now(), linker.choose(wanted));
+            if linker.translation(&version).is_none() {
+                let lifted = lifter.lift(&ImageCode(&image), &version);
+                let block = &lifted.block;
+                debug_assert!(block.validate().is_ok(), "{:?}\n{block}", block.validate());
+                let (address, code) = linker.translate(&lifted).map_err(exhausted)?;
+                profile::record(launch.name, image.base(), block, address, &code);
+            }
+            linker.point(
+                wanted,
+                linker.translation(&version).expect("it was just made"),
+            );
             self.translating += start.elapsed();
         }
-        let link = linker.link(entry);
         self.enter = linker.stubs.enter;
-        match self.first {
-            None => self.first = Some(Resolved { entry, link }),
-            Some(_) => _ = self.known.insert(entry, link),
-        }
-        Ok(link)
+        Ok(linker.link(wanted))
     }
-}
 
-impl Jit<'_> {
+    fn entry_link(&mut self, wave: &Wave, facts: Facts) -> Result<u64, Pause> {
+        self.translate(&Version {
+            entry: wave.entry(self.surroundings.wave_lanes),
+            facts,
+            guesses: Guesses::Passes,
+        })
+    }
+
     /// Gives a wave a link that can be followed.
     #[inline]
-    fn prepare(&mut self, wave: &mut Wave, is_untranslated: bool) -> Result<(), Pause> {
-        // A wave that another thread started brings a link, but no entry stub.
-        if wave.link == 0 || self.enter == 0 || is_untranslated {
-            let entry = self.next_entry(wave);
-            wave.link = self
-                .resolve(entry)
-                .map_err(|cause| Pause::fault(entry.pc, cause))?;
+    fn prepare(&mut self, wave: &mut Wave) -> Result<(), Pause> {
+        match wave.link {
+            0 => self.find_link(wave),
+            // A wave that another thread started brings a link, but no entry stub.
+            _ if self.enter == 0 => self.translate_link(wave),
+            _ => Ok(()),
         }
+    }
+
+    fn find_link(&mut self, wave: &mut Wave) -> Result<(), Pause> {
+        let entry = wave.entry(self.surroundings.wave_lanes);
+        wave.link = match self.known.get(&entry) {
+            Some(&link) => link,
+            None => {
+                let link = self.entry_link(wave, Facts::default())?;
+                *self.known.entry(entry).or_insert(link)
+            }
+        };
         Ok(())
+    }
+
+    fn translate_link(&mut self, wave: &mut Wave) -> Result<(), Pause> {
+        // SAFETY: a wave's link is in the arena of an image that its launch keeps alive.
+        wave.link = self.translate(unsafe { Link::version_at(wave.link) })?;
+        Ok(())
+    }
+
+    /// Runs one of the waves, whose partners and successors are among them, until one pauses.
+    fn run_among(&mut self, waves: &mut [Box<Wave>]) -> (usize, Pause) {
+        for (index, wave) in waves.iter_mut().enumerate() {
+            if let Err(fault) = self.prepare(wave) {
+                return (index, fault);
+            }
+        }
+        // SAFETY: the waves are prepared and borrowed.
+        let pause = unsafe { self.run_from(with_exposed_provenance_mut(address(&mut waves[0]))) };
+        let paused = waves
+            .iter_mut()
+            .position(|wave| address(wave) == self.frame.wave);
+        (paused.expect("no others run"), pause)
     }
 
     /// Runs waves until one pauses. That is then the frame's.
     ///
     /// # Safety
-    /// The wave and its partners are prepared, and nothing else uses them.
+    /// The wave and those that it hands over to are prepared, and nothing else uses them.
     #[inline]
     unsafe fn run_from(&mut self, mut wave: *mut Wave) -> Pause {
         loop {
             // SAFETY: the stub and the links were made for this processor, in arenas that the launch
             // keeps alive. The caller vouches for the waves.
             let leave = unsafe { self.frame.enter(self.enter, wave) };
-            wave = std::ptr::with_exposed_provenance_mut(self.frame.wave);
+            wave = with_exposed_provenance_mut(self.frame.wave);
             // SAFETY: it is one of those waves.
             let wave = unsafe { &mut *wave };
-            match leave {
+            let prepared = match leave {
                 Leave::End => return Pause::End,
                 Leave::Barrier => return Pause::Barrier,
                 Leave::Sleep => return Pause::Sleep,
@@ -212,52 +230,83 @@ impl Jit<'_> {
                 Leave::Fault => return self.frame.take_fault(),
                 Leave::Trap => return Pause::fault(wave.pc, Cause::Trap),
                 Leave::Illegal => return Pause::fault(wave.pc, Cause::Illegal),
-                Leave::Untranslated => {}
+                Leave::Untranslated => self.translate_link(wave),
                 Leave::Indirect => {
                     wave.link = 0;
                     if wave.burn_fuel() {
                         return Pause::OutOfFuel;
                     }
+                    self.find_link(wave)
                 }
-            }
-            if let Err(fault) = self.prepare(wave, leave == Leave::Untranslated) {
+            };
+            if let Err(fault) = prepared {
                 return fault;
             }
         }
     }
 }
 
+fn address(wave: &mut Wave) -> usize {
+    std::ptr::from_mut(wave).expose_provenance()
+}
+
+/// Calls `join` with each wave and the address of the next, the last with that of the first.
+fn form_ring(waves: &mut [Box<Wave>], join: impl Fn(&mut Wave, usize)) {
+    let mut next = address(&mut waves[0]);
+    for wave in waves.iter_mut().rev() {
+        join(wave, next);
+        next = address(wave);
+    }
+}
+
 impl Runner for Jit<'_> {
     #[inline]
+    fn begin(&mut self, wave: &mut Wave, start: &Start, shape: &GroupShape) {
+        let key = (
+            shape.size(),
+            wave.entry(self.surroundings.wave_lanes).full_exec,
+        );
+        if let Some(&(_, link)) = self.first_links.iter().find(|(own, _)| *own == key) {
+            wave.link = link;
+        // If it cannot be translated, the wave's first turn fails and says why.
+        } else if let Ok(link) = self.entry_link(wave, start.facts(shape)) {
+            self.first_links.push((key, link));
+            wave.link = link;
+        }
+    }
+
+    #[inline]
     fn run(&mut self, wave: &mut Wave) -> Pause {
-        if let Err(fault) = self.prepare(wave, false) {
+        if let Err(fault) = self.prepare(wave) {
             return fault;
         }
-        wave.partner = std::ptr::from_mut(wave).expose_provenance();
-        // SAFETY: it is its own partner.
+        (wave.partner, self.frame.handovers) = (address(wave), 0);
+        // SAFETY: it is its own partner, and has no successor.
         unsafe { self.run_from(wave) }
     }
 
     fn run_together(&mut self, waves: &mut [Box<Wave>]) -> (usize, Pause) {
-        let address = |wave: &mut Wave| std::ptr::from_mut(wave).expose_provenance();
-        let mut partner = address(&mut waves[0]);
-        for (index, wave) in waves.iter_mut().enumerate().rev() {
-            if let Err(fault) = self.prepare(wave, false) {
-                return (index, fault);
-            }
-            wave.partner = partner;
-            partner = address(wave);
-        }
-        // SAFETY: the partners are the borrowed waves.
-        let pause = unsafe { self.run_from(std::ptr::with_exposed_provenance_mut(partner)) };
-        let paused = waves
-            .iter_mut()
-            .position(|wave| address(wave) == self.frame.wave);
-        (paused.expect("only partners run"), pause)
+        form_ring(waves, |wave, next| wave.partner = next);
+        self.frame.handovers = 0;
+        self.run_among(waves)
+    }
+
+    fn run_in_rounds(&mut self, waves: &mut [Box<Wave>], turns: &mut i32) -> (usize, Pause) {
+        form_ring(waves, |wave, next| {
+            (wave.partner, wave.successor) = (address(wave), next)
+        });
+        self.frame.handovers = *turns;
+        let paused = self.run_among(waves);
+        *turns = self.frame.handovers;
+        paused
     }
 
     fn next_pc(&self, wave: &Wave) -> u64 {
-        self.next_entry(wave).pc
+        match wave.link {
+            0 => wave.pc,
+            // SAFETY: a wave's link is in the arena of an image that its launch keeps alive.
+            link => unsafe { Link::version_at(link) }.entry.pc,
+        }
     }
 
     fn translation_time(&self) -> Duration {

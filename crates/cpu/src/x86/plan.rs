@@ -5,6 +5,7 @@
 //! needs. So a run must end wherever one lane could see another: before a cross-lane operation,
 //! before scalar work that needs a ballot, and between accesses that may conflict.
 
+use super::footprint::{Footprint, Footprints, Lanes};
 use crate::Vectors;
 use wavesmith_ir::{Access, Block, Inst, Op, Value, Width, scalar_slot};
 
@@ -17,6 +18,8 @@ pub(super) struct Plan {
     pub has_loops: bool,
     /// The operations that need code, in order.
     pub order: Vec<Value>,
+    /// How many of them come before the extents are checked. Those change nothing.
+    pub before_checks: usize,
     pub stage: Vec<u32>,
     /// Whether a lane value has to be in memory, for other lanes or for another loop.
     pub escapes: Vec<bool>,
@@ -25,7 +28,7 @@ pub(super) struct Plan {
 
 /// These cost so little that each run that needs one makes its own.
 pub(super) fn is_made_on_demand(op: Op) -> bool {
-    op.is_register_read() || matches!(op, Op::Const(_) | Op::LaneId | Op::LaneBit | Op::Sum(_))
+    op.is_register_read() || matches!(op, Op::Const(_) | Op::Pattern(_) | Op::LaneBit | Op::Sum(_))
 }
 
 fn crosses_lanes(inst: &Inst, position: usize) -> bool {
@@ -36,10 +39,17 @@ fn crosses_lanes(inst: &Inst, position: usize) -> bool {
 }
 
 impl Plan {
-    pub fn new(block: &Block, vectors: Vectors) -> Self {
-        let strips = choose_strips(block, vectors);
+    pub fn new(block: &Block, footprints: &Footprints, vectors: Vectors) -> Self {
+        let pruned = (!footprints.extents.is_empty()).then(|| footprints.prune(block));
+        let block = pruned.as_ref().unwrap_or(block);
+        let assumes = |inst: &Inst| matches!(inst.op, Op::Assume | Op::Assumed);
+        let may_fall_back = pruned.is_some() || block.insts.iter().any(assumes);
+        let strips = choose_strips(block, footprints, vectors);
         let has_loops = strips * vectors.lanes() < block.wave_lanes as usize;
-        let (order, stage) = schedule(block, has_loops);
+        let (order, stage) = schedule(block, has_loops, may_fall_back);
+        let before_checks = order.partition_point(|&value| {
+            may_fall_back && stage[value.index()] == 0 && !block[value].op.is_register_write()
+        });
         let mut escapes = vec![false; block.insts.len()];
         let mut use_counts = vec![0; block.insts.len()];
         for (value, inst) in block.values() {
@@ -57,6 +67,7 @@ impl Plan {
             strips,
             has_loops,
             order,
+            before_checks,
             stage,
             escapes,
             use_counts,
@@ -65,8 +76,15 @@ impl Plan {
 }
 
 /// As many strips as nearly fit the registers. A few spills cost less than a stalled pipeline.
-fn choose_strips(block: &Block, vectors: Vectors) -> usize {
+fn choose_strips(block: &Block, footprints: &Footprints, vectors: Vectors) -> usize {
     let mut is_live = vec![false; block.insts.len()];
+    let mut uses_left = vec![0u32; block.insts.len()];
+    (block.insts.iter().flat_map(|inst| &inst.args)).for_each(|arg| uses_left[arg.index()] += 1);
+    let is_put_off = |inst: &Inst| {
+        let footprint = || footprints.of.get(&inst.args[0]);
+        let has_pattern = |footprint: &Footprint| matches!(footprint.lanes, Lanes::Pattern(_));
+        matches!(inst.op, Op::Loaded(_)) && footprint().is_some_and(has_pattern)
+    };
     let weight = |inst: &Inst| match inst.ty.width {
         _ if !inst.on_lanes() || is_made_on_demand(inst.op) || inst.op.has_effect() => 0,
         Width::Bool => usize::from(vectors == Vectors::Avx2),
@@ -90,6 +108,13 @@ fn choose_strips(block: &Block, vectors: Vectors) -> usize {
             }
         }
         peak = peak.max(live);
+        for &arg in &inst.args {
+            uses_left[arg.index()] -= 1;
+            let is_loaded_here = uses_left[arg.index()] == 0 && is_put_off(&block[arg]);
+            if is_loaded_here && std::mem::take(&mut is_live[arg.index()]) {
+                live -= weight(&block[arg]);
+            }
+        }
     }
     let budget = usize::from(vectors.registers()) * 3 / 2;
     let most = MAX_STRIPS.min(block.wave_lanes as usize / vectors.lanes());
@@ -117,7 +142,7 @@ impl MemoryOrder {
     }
 }
 
-fn schedule(block: &Block, has_loops: bool) -> (Vec<Value>, Vec<u32>) {
+fn schedule(block: &Block, has_loops: bool, may_fall_back: bool) -> (Vec<Value>, Vec<u32>) {
     let count = block.insts.len();
     let mut stage = vec![0; count];
     // The stage and place after which a value exists, and after which it is no longer read.
@@ -167,7 +192,7 @@ fn schedule(block: &Block, has_loops: bool) -> (Vec<Value>, Vec<u32>) {
                     && slot != scalar_slot::EXEC
                     && !reads.iter().any(|(_, read)| overlaps(read, inst)) =>
             {
-                after
+                after.max((0, if may_fall_back { u32::MAX } else { 0 }))
             }
             _ if inst.op.is_register_write() && inst.on_lanes() => (run.max(after.0 | 1), value.0),
             _ if inst.op.is_register_write() => (u32::MAX - 1, value.0),
@@ -194,7 +219,10 @@ fn schedule(block: &Block, has_loops: bool) -> (Vec<Value>, Vec<u32>) {
             }
             op => {
                 let mut earliest = after.0.next_multiple_of(2);
-                if op.has_effect() {
+                if op.has_effect() && op != Op::Assume {
+                    if may_fall_back && !inst.is_early {
+                        earliest = earliest.max(2);
+                    }
                     let is_load = matches!(op, Op::Memory(access) if !access.writes());
                     earliest = earliest.max(if is_load {
                         memory.scalar_load

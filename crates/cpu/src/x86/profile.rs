@@ -19,6 +19,10 @@ pub(super) fn record(kernel: &str, image_base: u64, block: &Block, address: u64,
     };
     let name = format!("{kernel:.128}+{:x}-{exec}", block.entry.pc - image_base);
     let write = |folder: &Path| -> io::Result<()> {
+        // A block may have several versions.
+        let names = (1..).map(|version| format!("{name}-{version}"));
+        let is_new = |name: &String| !folder.join(format!("{name}.ir")).exists();
+        let name = { names }.find(is_new).expect("there are numbers enough");
         let map = format!("/tmp/perf-{}.map", std::process::id());
         let mut map = File::options().create(true).append(true).open(map)?;
         writeln!(map, "{address:x} {:x} {name}", code.len())?;

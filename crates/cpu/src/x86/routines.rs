@@ -4,7 +4,7 @@ use super::frame::Frame;
 use super::product::Job;
 use crate::memory::{Site, Surroundings};
 use crate::wave::{Cause, Wave, WaveFault};
-use wavesmith_ir::Service;
+use wavesmith_ir::{Service, Space};
 
 /// One place in translated code that calls out.
 #[derive(Clone, Copy)]
@@ -13,7 +13,14 @@ pub(super) enum Request {
         site: Site,
         pc: u64,
     },
-    /// The answer goes where a uniform load's would.
+    /// Caches the range at the frame's base, and answers whether it has so many bytes from there.
+    Locate {
+        space: Space,
+        writes: bool,
+        slot: usize,
+        bytes: u64,
+    },
+    /// An answer goes where a uniform load's would.
     Service(Service),
     /// The address of a [`Job`].
     Product(u64),
@@ -42,6 +49,17 @@ pub(super) unsafe extern "sysv64" fn serve(
             let cause = Cause::Stray(stray);
             frame.fault = Some(Box::new(WaveFault { pc: *pc, cause }));
             true
+        }
+        &Request::Locate {
+            space,
+            writes,
+            slot,
+            bytes,
+        } => {
+            let address = frame.operands.base;
+            wave.ranges[slot] = surroundings.range_at(wave, space, writes, address);
+            frame.operands.loaded[0].0[0] = wave.ranges[slot].holds(address, bytes).into();
+            false
         }
         Request::Product(job) => {
             // SAFETY: the job is in the request's arena, and was made for this processor and for

@@ -6,7 +6,7 @@ use crate::field::{Field, bits};
 use crate::{Encoding, Features, Format, Generation, Modifier, Op, Opcode, Traits, Type};
 
 /// What `v_cmpx` has for its destination, where it writes only EXEC.
-const EXEC: u32 = 126;
+const EXEC: u8 = 126;
 
 /// `omod` and `neg`, then `abs`. [`Style::TruthTable`] puts them in order.
 const TRUTH_TABLE: Field = bits(59, 5).then(bits(8, 3));
@@ -288,7 +288,7 @@ fn vop3(mut draft: Draft) -> Draft {
     let fields = &draft.layout.vop3;
     match draft.dst_type(0) {
         Type::Absent => {}
-        Type::Mask if draft.writes_only_exec() => draft.template |= fields.dst.place(EXEC),
+        Type::Mask if draft.writes_only_exec() => {}
         // LLVM lets a compare name `src_scc` and its like.
         ty @ Type::Mask => _ = draft.coded(Role::Dst(0), ty, fields.dst, Class::SCALAR_OR_SPECIAL),
         ty if draft.is(Traits::SCALAR_DST) => {
@@ -346,6 +346,10 @@ fn vop3(mut draft: Draft) -> Draft {
     }
     if interpolates {
         selectors(&mut draft);
+    }
+    if draft.writes_only_exec() {
+        // Code from LLVM 15 has zero there.
+        draft.modifier(Modifier::UnusedSdst, Style::Unsigned, fields.dst, EXEC);
     }
     draft
 }

@@ -79,8 +79,9 @@ impl<'b> Resource<'b> {
 pub(crate) fn execute(wave: &mut Wave, instruction: &Instruction) -> Result<(), Refusal> {
     let Instruction { op, src, .. } = *instruction;
     match op {
-        // It acquires within a work-group, for which a barrier is enough on every device.
+        // These reach only the wave's own group, which needs no fence to see its writes.
         buffer_gl0_inv => return Ok(()),
+        buffer_inv if !instruction.has(Modifier::Sc1) => return Ok(()),
         // There are no caches, but these are how a wave releases and acquires.
         buffer_wbinvl1 | buffer_wbinvl1_vol | buffer_wbinvl1_sc | buffer_wbl2 | buffer_invl2
         | buffer_inv | buffer_gl1_inv => {

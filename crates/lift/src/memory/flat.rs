@@ -5,11 +5,15 @@ use crate::Refusal;
 use crate::wave::Wave;
 use wavesmith_ir::scalar_slot::{FLAT_SCRATCH, M0};
 use wavesmith_ir::{self as ir, AccessKind, Space, Val};
-use wavesmith_isa::{Format, Instruction, Op::*, Operand, Traits, Type, role};
+use wavesmith_isa::{Format, Instruction, Modifier, Op::*, Operand, Traits, Type, role};
+
+const DEVICE_SCOPE: i32 = 2;
 
 pub(crate) fn execute(wave: &mut Wave, instruction: &Instruction) -> Result<(), Refusal> {
     let Instruction { op, dst, src, .. } = *instruction;
     match op {
+        // A wave needs no fence to see its own group's writes.
+        global_inv if instruction.modifiers.get(Modifier::Scope) < DEVICE_SCOPE => return Ok(()),
         // There are no caches, but these are how a wave releases and acquires.
         global_inv | global_wb | global_wbinv => {
             wave.b.marker(ir::Op::Fence);

@@ -1,12 +1,13 @@
 //! Leaving a block.
 
 use super::{EAX, Lowering, RAX, scalar_home};
-use crate::wave::Wave;
-use crate::x86::frame::Leave;
+use crate::wave::{PATIENCE, Wave};
+use crate::x86::frame::{Frame, Leave};
 use crate::x86::mir::{Arg, Base, Condition, Kind, Memory, Reg, Step, Target, WAVE};
 use iced_x86::{Code::*, Register};
 use std::mem::offset_of;
 use wavesmith_ir::{Entry, ExecState, Exit, Value, scalar_slot};
+use wavesmith_lift::{Guesses, Version};
 
 /// A longer loop has enough to overlap within a pass, and registers that fill the cache.
 const SHORT_LOOP_BYTES: u64 = 512;
@@ -14,6 +15,20 @@ const SHORT_LOOP_OPERATIONS: usize = 200;
 
 impl Lowering<'_> {
     pub(super) fn exit(&mut self) {
+        self.usual_exit();
+        if let Some(fallback) = &self.specialised.fallback {
+            self.program.steps.push(Step::Label(self.fallback));
+            self.load_link(fallback);
+            self.follow_link();
+        }
+    }
+
+    fn load_link(&mut self, version: &Version) {
+        let link = Memory::absolute(self.linker.link(version));
+        self.effect(Lea_r64_m, &[RAX, Arg::Memory(link)]);
+    }
+
+    fn usual_exit(&mut self) {
         match self.block.exit {
             Exit::Jump(pc) => self.go_to(pc, None),
             Exit::Barrier(pc) => self.go_to(pc, Some(Leave::Barrier)),
@@ -90,8 +105,16 @@ impl Lowering<'_> {
     }
 
     fn enter(&mut self, entry: Entry, pause: Option<Leave>) {
-        let link = Memory::absolute(self.linker.link(entry));
-        self.effect(Lea_r64_m, &[RAX, Arg::Memory(link)]);
+        let mut exits = self.specialised.exit_facts.iter();
+        let (_, facts) = exits
+            .find(|(pc, _)| *pc == entry.pc)
+            .expect("it is a successor");
+        let version = Version {
+            entry,
+            facts: facts.clone(),
+            guesses: Guesses::Passes,
+        };
+        self.load_link(&version);
         // Every cycle has an edge that does not go forward.
         let burns_fuel = entry.pc <= self.block.entry.pc;
         let fuel = Arg::Memory(Memory::wave(offset_of!(Wave, fuel)));
@@ -103,6 +126,9 @@ impl Lowering<'_> {
                 Mov_rm64_r64,
                 &[Arg::Memory(Memory::wave(offset_of!(Wave, link))), RAX],
             );
+            if pause == Leave::Barrier {
+                self.hand_over();
+            }
             return self.leave(pause);
         }
         if burns_fuel
@@ -111,8 +137,8 @@ impl Lowering<'_> {
         {
             return self.switch_to_partner();
         }
-        let known = match self.linker.translation(entry) {
-            _ if entry == self.block.entry => Some(Target::Label(self.start)),
+        let known = match self.linker.translation(&version) {
+            _ if version == self.specialised.version => Some(Target::Label(self.start)),
             translation => translation.map(Target::Address),
         };
         let out_of_fuel = self.linker.stubs.out_of_fuel;
@@ -143,6 +169,24 @@ impl Lowering<'_> {
         self.effect(Mov_r64_rm64, &[Arg::Fixed(WAVE), partner]);
         self.effect(Mov_r64_rm64, &[RAX, link]);
         self.follow_link();
+    }
+
+    /// Waves that take turns in a ring have all reached a barrier by the time that one passes it.
+    fn hand_over(&mut self) {
+        let [link, successor, fuel] = [
+            offset_of!(Wave, link),
+            offset_of!(Wave, successor),
+            offset_of!(Wave, fuel),
+        ]
+        .map(|field| Arg::Memory(Memory::wave(field)));
+        let none_left = self.program.label();
+        self.effect(Dec_rm32, &[Arg::Memory(Memory::frame(Frame::HANDOVERS))]);
+        self.jump(Condition::Less, none_left);
+        self.effect(Mov_r64_rm64, &[Arg::Fixed(WAVE), successor]);
+        self.effect(Mov_rm32_imm32, &[fuel, Arg::dword(PATIENCE as u32)]);
+        self.effect(Mov_r64_rm64, &[RAX, link]);
+        self.follow_link();
+        self.program.steps.push(Step::Label(none_left));
     }
 
     fn follow_link(&mut self) {

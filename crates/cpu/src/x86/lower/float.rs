@@ -52,7 +52,9 @@ impl Lowering<'_> {
         }
         let mxcsr = Arg::Memory(Memory::frame(Frame::MXCSR));
         self.effect(Mov_r32_rm32, &[EAX, mxcsr]);
-        self.effect(Xor_rm32_imm32, &[EAX, Arg::dword(bits)]);
+        if bits != 0 {
+            self.effect(Xor_rm32_imm32, &[EAX, Arg::dword(bits)]);
+        }
         self.effect(And_rm32_imm32, &[EAX, Arg::dword(mask)]);
         let change = [
             Inst::effect(Xor_rm32_r32, &[mxcsr, EAX]),

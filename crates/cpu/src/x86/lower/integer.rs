@@ -54,11 +54,41 @@ impl Lowering<'_> {
                 };
             }
         };
+        if op == IntOp::Add
+            && let Some(sum) = self.plus_condition(&a, inst.args[1], value)
+        {
+            return sum;
+        }
         let b = self.lanes(inst.args[1]);
         // Only the second operand can come straight from memory.
         let swaps = op.is_commutative() && self.program.registers[a[0].0 as usize].1.is_some();
         let (a, b) = if swaps { (b, a) } else { (a, b) };
         self.zip(&a, &b, |this, a, b| this.binary(code, a, b))
+    }
+
+    /// Adds a carry without first making a number of it.
+    fn plus_condition(&mut self, a: &[Reg], addend: Value, user: Value) -> Option<Regs> {
+        let inst = &self.block[addend];
+        let is_condition = inst.op == Op::Int(IntOp::Select)
+            && self.is_near(addend, user)
+            && [1, 2].map(|arm| self.block.constant(inst.args[arm])) == [Some(1), Some(0)];
+        is_condition.then_some(())?;
+        let mask = self.mask(inst.args[0]);
+        let masks = self.upright(&mask);
+        Some(self.zip(a, &masks, |this, a, mask| {
+            if this.vectors != Avx512 {
+                return this.binary(codes::SUB, a, mask);
+            }
+            let one = Arg::Any(this.splat(1));
+            let sum = this.update(Kind::Vector, codes::ADD.on(Avx512), a, &[this.read(a), one]);
+            this.masked(mask, false);
+            sum
+        }))
+    }
+
+    fn is_near(&self, value: Value, user: Value) -> bool {
+        let stage = |value: Value| self.plan.stage[value.index()];
+        self.block[value].on_lanes() && stage(value) == stage(user)
     }
 
     fn pack(&mut self, low: &[Reg], high: &[Reg]) -> Regs {
@@ -202,8 +232,7 @@ impl Lowering<'_> {
     /// A logic operation of this run that only one other uses.
     fn foldable_logic(&self, value: Value, user: Value) -> Option<(IntOp, &ir::Inst)> {
         let inst = &self.block[value];
-        let is_near =
-            inst.on_lanes() && self.plan.stage[value.index()] == self.plan.stage[user.index()];
+        let is_near = self.is_near(value, user);
         match inst.op {
             Op::Int(op) if op.is_logic() && is_near && self.plan.use_counts[value.index()] == 1 => {
                 Some((op, inst))
@@ -287,29 +316,5 @@ impl Lowering<'_> {
             Op::Int(IntOp::Xor) => of(0) ^ of(1),
             _ => 0xff,
         }
-    }
-
-    /// Permutes every strip of the source, and picks among them by the lane number's high bits.
-    pub(super) fn shuffle(&mut self, inst: &ir::Inst) -> Regs {
-        let (row, from) = (self.whole_row(inst.args[0]), self.lanes(inst.args[1]));
-        let strips = self.block.wave_lanes as usize / self.vectors.lanes();
-        self.pick_lanes(row, &from, strips)
-    }
-
-    fn pick_lanes(&mut self, row: crate::x86::mir::Memory, from: &[Reg], strips: usize) -> Regs {
-        if strips == 1 {
-            return self.map(from, |this, from| {
-                this.vector(codes::PERMUTE, &[this.read(from), Arg::Memory(row)])
-            });
-        }
-        let half = strips / 2;
-        let lower = self.pick_lanes(row, from, half);
-        let upper = self.pick_lanes(row.plus(half * self.vectors.bytes()), from, half);
-        let bit = Regs::from_elem(self.splat((half * self.vectors.lanes()) as u32), from.len());
-        let own_bit = self.zip(from, &bit, |this, from, bit| {
-            this.binary(codes::AND, from, bit)
-        });
-        let is_upper = self.compare_integers(IntOp::Eq, &own_bit, &bit);
-        self.blend(&is_upper, &upper, &lower)
     }
 }

@@ -186,6 +186,17 @@ impl Lowering<'_> {
         Mask::new(regs).negated_if(matches!(op, Ne | LeS | LtU))
     }
 
+    /// Good only for a [`blend`](Self::blend), which with AVX2 looks only at the top bit.
+    pub(super) fn has_bit(&mut self, values: &[Reg], bit: u32) -> Mask {
+        Mask::new(self.map(values, |this, value| match this.vectors {
+            Avx2 => this.shift_by(codes::SHL, value, 31 - bit),
+            Avx512 => {
+                let operands = [this.read(value), Arg::Any(this.splat(1 << bit))];
+                this.define(Kind::Mask, EVEX_Vptestmd_kr_k1_zmm_zmmm512b32, &operands)
+            }
+        }))
+    }
+
     pub(super) fn blend(&mut self, mask: &Mask, if_true: &[Reg], if_false: &[Reg]) -> Regs {
         let (if_set, if_clear) = if mask.is_negated {
             (if_false, if_true)

@@ -20,16 +20,41 @@ fn step(code: Code, args: &[Arg]) -> Step {
     Step::Inst(Inst::effect(code, args))
 }
 
-fn origin_for_stub(probe: &Probe, access: Access) -> Vec<Step> {
-    let displacement = Arg::signed(probe.displacement(access) as i32);
-    vec![
-        step(Mov_r64_rm64, &[RAX, Arg::Any(probe.origin)]),
-        step(Add_rm64_imm32, &[RAX, displacement]),
-    ]
+/// Valid addresses, for a stub that goes lane by lane.
+pub(super) struct Scattered {
+    pub origin: Reg,
+    pub displacement: i64,
+    pub offsets: Regs,
+}
+
+impl Scattered {
+    fn of(probe: &Probe, access: Access) -> Self {
+        Self {
+            origin: probe.origin,
+            displacement: probe.displacement(access),
+            offsets: probe.offsets.clone(),
+        }
+    }
+
+    fn origin_for_stub(&self) -> Vec<Step> {
+        vec![
+            step(Mov_r64_rm64, &[RAX, Arg::Any(self.origin)]),
+            step(
+                Add_rm64_imm32,
+                &[RAX, Arg::signed(self.displacement as i32)],
+            ),
+        ]
+    }
 }
 
 impl Lowering<'_> {
     pub(super) fn access(&mut self, value: Value, access: Access) {
+        if access.writes() {
+            self.catch_up();
+        }
+        if let Some(&footprint) = self.footprints.of.get(&value) {
+            return self.checked_access(value, access, footprint);
+        }
         let is_uniform = !self.block[value].on_lanes();
         let is_plain = access.space != Space::Gds && self.spans_fit(value, access);
         match access.kind {
@@ -52,14 +77,7 @@ impl Lowering<'_> {
                             Some(self.load(Kind::Dword, Memory::frame(Frame::LOADED + 4 * dword)));
                         continue;
                     }
-                    let regs = (0..self.plan.strips)
-                        .map(|strip| {
-                            self.load(
-                                Kind::Vector,
-                                self.in_frame(Frame::LOADED + dword * ROW, strip),
-                            )
-                        })
-                        .collect();
+                    let regs = self.load_from_frame(Frame::LOADED + dword * ROW);
                     self.pass.lanes.insert(result, regs);
                 }
             }
@@ -67,7 +85,7 @@ impl Lowering<'_> {
     }
 
     /// The dwords of an access that something uses.
-    fn results(&self, access: Value) -> Vec<(Value, usize)> {
+    pub(super) fn results(&self, access: Value) -> Vec<(Value, usize)> {
         let following = self.block.values().skip(access.index() + 1);
         let results = following.map_while(|(value, inst)| match inst.op {
             Op::Loaded(dword) => Some((value, dword.into())),
@@ -78,6 +96,28 @@ impl Lowering<'_> {
 
     fn in_frame(&self, row: usize, strip: usize) -> Memory {
         Memory::frame(row + strip * self.vectors.bytes())
+    }
+
+    pub(super) fn load_from_frame(&mut self, row: usize) -> Regs {
+        let strips = 0..self.plan.strips;
+        strips
+            .map(|strip| self.load(Kind::Vector, self.in_frame(row, strip)))
+            .collect()
+    }
+
+    pub(super) fn new_strips(&mut self) -> Regs {
+        let strips = 0..self.plan.strips;
+        strips.map(|_| self.register(Kind::Vector, None)).collect()
+    }
+
+    /// A narrow element comes with the bytes above it.
+    pub(super) fn finish_load(&mut self, result: Value, access: Access, mut regs: Regs) {
+        if access.bytes < 4 {
+            regs = self.map(&regs, |this, dword| {
+                this.with_constant(codes::AND, dword, (1 << (8 * access.bytes)) - 1)
+            });
+        }
+        self.pass.lanes.insert(result, regs);
     }
 
     /// The steps that have Rust make an access.
@@ -203,9 +243,7 @@ impl Lowering<'_> {
         let mut request = Some(request);
         for (result, dword) in results {
             let displacement = probe.displacement(access) + 4 * dword as i64;
-            let mut regs: Regs = (0..self.plan.strips)
-                .map(|_| self.register(Kind::Vector, None))
-                .collect();
+            let (regs, places) = (self.new_strips(), Scattered::of(&probe, access));
             let usual = self.permuted(&probe, access, displacement, &regs);
             let answers = regs.iter().enumerate().map(|(strip, &reg)| {
                 let answer = Arg::Memory(self.in_frame(Frame::LOADED + dword * ROW, strip));
@@ -217,24 +255,19 @@ impl Lowering<'_> {
             let answers: Vec<_> = answers.collect();
             let rare = match request.take() {
                 Some(request) if access.bytes <= 4 => {
-                    let gathered = self.gathered(&probe, access, &regs);
+                    let gathered = self.gathered(&places, &regs);
                     self.if_checked(&probe, gathered, [request, answers].concat())
                 }
                 // The first dword's turn loads them all.
                 Some(request) => {
-                    let loaded = self.loaded_records(&probe, access);
+                    let loaded = self.loaded_records(&places);
                     [self.if_checked(&probe, loaded, request), answers].concat()
                 }
                 None => answers,
             };
             let condition = self.test(probe.is_scattered);
             self.guard(Some(condition), usual, rare);
-            if access.bytes < 4 {
-                regs = self.map(&regs, |this, dword| {
-                    this.with_constant(codes::AND, dword, (1 << (8 * access.bytes)) - 1)
-                });
-            }
-            self.pass.lanes.insert(result, regs);
+            self.finish_load(result, access, regs);
         }
     }
 
@@ -282,9 +315,9 @@ impl Lowering<'_> {
         steps
     }
 
-    fn loaded_records(&self, probe: &Probe, access: Access) -> Vec<Step> {
-        let mut steps = origin_for_stub(probe, access);
-        let offsets = probe.offsets.iter().enumerate();
+    pub(super) fn loaded_records(&self, places: &Scattered) -> Vec<Step> {
+        let mut steps = places.origin_for_stub();
+        let offsets = places.offsets.iter().enumerate();
         steps.extend(
             offsets.map(|(strip, &reg)| Step::Store(reg, self.in_frame(Frame::LOW, strip))),
         );
@@ -292,9 +325,9 @@ impl Lowering<'_> {
         steps
     }
 
-    fn scattered(
+    pub(super) fn scattered(
         &mut self,
-        probe: &Probe,
+        places: &Scattered,
         access: Access,
         mask: Value,
         data: &[Regs],
@@ -305,8 +338,8 @@ impl Lowering<'_> {
         } else {
             Vec::new()
         };
-        steps.extend(origin_for_stub(probe, access));
-        for (strip, &offsets) in probe.offsets.iter().enumerate() {
+        steps.extend(places.origin_for_stub());
+        for (strip, &offsets) in places.offsets.iter().enumerate() {
             steps.push(Step::Store(offsets, Memory::frame(Frame::LOW)));
             for (dword, regs) in data.iter().enumerate() {
                 steps.push(Step::Store(
@@ -321,9 +354,9 @@ impl Lowering<'_> {
         steps
     }
 
-    fn gathered(&self, probe: &Probe, access: Access, results: &[Reg]) -> Vec<Step> {
-        let mut steps = origin_for_stub(probe, access);
-        for (&offsets, &reg) in probe.offsets.iter().zip(results) {
+    pub(super) fn gathered(&self, places: &Scattered, results: &[Reg]) -> Vec<Step> {
+        let mut steps = places.origin_for_stub();
+        for (&offsets, &reg) in places.offsets.iter().zip(results) {
             steps.push(Step::Store(offsets, Memory::frame(Frame::LOW)));
             steps.push(Step::Call(self.linker.stubs.gather));
             steps.push(step(
@@ -342,35 +375,49 @@ impl Lowering<'_> {
             .iter()
             .map(|&dword| self.lanes(dword))
             .collect();
-        let scattered = self.scattered(&probe, access, args[0], &data);
+        let scattered = self.scattered(&Scattered::of(&probe, access), access, args[0], &data);
         let rare = self.if_checked(&probe, scattered, request);
         if access.bytes != 4 {
             return self.guard(None, Vec::new(), rare);
         }
-        let masks = (!self.is_true(args[0])).then(|| {
-            let mask = self.mask(args[0]);
-            self.upright(&mask)
-        });
         let displacement = probe.displacement(access);
-        let store = |strip: usize| {
-            let (place, data) = (
-                Arg::Memory(Memory::at(probe.pointers[strip], displacement)),
-                self.read(data[0][strip]),
-            );
-            let plain = Inst::effect(Kind::Vector.store(self.vectors), &[place, data]);
-            match (masks.as_ref().map(|masks| masks[strip]), self.vectors) {
-                (None, _) => plain,
-                (Some(mask), Avx512) => Inst {
-                    mask: Some((mask, false)),
-                    ..plain
-                },
-                (Some(mask), Avx2) => {
-                    Inst::effect(VEX_Vpmaskmovd_m256_ymm_ymm, &[place, self.read(mask), data])
-                }
-            }
-        };
-        let usual = (0..self.plan.strips).map(store).collect();
+        let places = probe.pointers.iter();
+        let places: Vec<_> = places.map(|&at| Memory::at(at, displacement)).collect();
+        let usual = self.whole_stores(&places, &data[0], args[0]);
         let condition = self.test(probe.is_scattered);
         self.guard(Some(condition), usual, rare);
+    }
+
+    /// Stores each strip as consecutive dwords.
+    pub(super) fn whole_stores(
+        &mut self,
+        places: &[Memory],
+        data: &[Reg],
+        mask: Value,
+    ) -> Vec<Inst> {
+        let masks = (!self.is_true(mask)).then(|| {
+            let mask = self.mask(mask);
+            self.upright(&mask)
+        });
+        let store = |strip: usize| {
+            let mask = masks.as_ref().map(|masks| masks[strip]);
+            self.whole_store(places[strip], data[strip], mask)
+        };
+        (0..places.len()).map(store).collect()
+    }
+
+    pub(super) fn whole_store(&self, place: Memory, data: Reg, mask: Option<Reg>) -> Inst {
+        let (place, data) = (Arg::Memory(place), self.read(data));
+        let plain = Inst::effect(Kind::Vector.store(self.vectors), &[place, data]);
+        match (mask, self.vectors) {
+            (None, _) => plain,
+            (Some(mask), Avx512) => Inst {
+                mask: Some((mask, false)),
+                ..plain
+            },
+            (Some(mask), Avx2) => {
+                Inst::effect(VEX_Vpmaskmovd_m256_ymm_ymm, &[place, self.read(mask), data])
+            }
+        }
     }
 }

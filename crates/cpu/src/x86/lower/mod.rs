@@ -4,17 +4,21 @@
 //! with the lanes in the order in which `unpack` leaves them. Instructions are chosen freely for
 //! combinations of operations: the allocator drops whatever that leaves unused.
 
+mod checked;
 mod exit;
 mod float;
+mod guess;
 mod integer;
 mod mask;
 mod memory;
+mod permute;
 mod probe;
 mod product;
 mod scalar;
 
 use super::codes::{self, Both};
-use super::frame::{Frame, ROW};
+use super::footprint::Footprints;
+use super::frame::ROW;
 use super::linker::{Constant, Linker};
 use super::mir::{
     Arg, Base, Condition, FIRST_LANE, FIRST_MASK_BYTE, Home, Inst, Kind, Label, Memory, Program,
@@ -22,13 +26,14 @@ use super::mir::{
 };
 use super::plan::Plan;
 use crate::Vectors;
-use crate::wave::Wave;
+use crate::wave::{Row, Wave};
 use iced_x86::{Code, Register};
 use mask::Mask;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::mem::offset_of;
-use wavesmith_ir::{self as ir, Block, Op, Value, Width, scalar_slot};
+use wavesmith_ir::{self as ir, Block, Op, Pattern, Value, Width, scalar_slot};
+use wavesmith_lift::SpecialisedBlock;
 
 type Regs = SmallVec<[Reg; 8]>;
 
@@ -36,12 +41,19 @@ const RAX: Arg = Arg::Fixed(Register::RAX);
 const EAX: Arg = Arg::Fixed(Register::EAX);
 
 struct Lowering<'a> {
+    specialised: &'a SpecialisedBlock,
     block: &'a Block,
+    footprints: &'a Footprints,
+    /// The host address of the first byte of each of their extents.
+    extent_pointers: Vec<Reg>,
+    /// The conditions that have been checked.
+    assumed: Vec<Value>,
     plan: &'a Plan,
     linker: &'a mut Linker,
     vectors: Vectors,
     program: Program,
     start: Label,
+    fallback: Label,
     scalars: Vec<Option<Reg>>,
     /// Where escaping lane values, and ballots that loops collect, are kept.
     kept: FxHashMap<Value, Memory>,
@@ -57,17 +69,32 @@ struct Lowering<'a> {
 struct Pass {
     lanes: FxHashMap<Value, Regs>,
     masks: FxHashMap<Value, Mask>,
-    constants: FxHashMap<u64, Reg>,
+    /// By their addresses.
+    constants: FxHashMap<(u64, Kind), Reg>,
     probes: FxHashMap<probe::Key, probe::Probe>,
+    /// Where the pass's first lane is, for an extent and a pattern.
+    pointers: FxHashMap<(usize, Pattern), Reg>,
+    /// Results of loads that are made when they are first used.
+    put_off: Vec<Value>,
 }
 
-pub(super) fn lower(block: &Block, linker: &mut Linker) -> Program {
-    let plan = Plan::new(block, linker.vectors);
+pub(super) fn lower(specialised: &SpecialisedBlock, linker: &mut Linker) -> Program {
+    let block = &specialised.block;
+    let footprints = match specialised.fallback {
+        Some(_) => Footprints::new(block, linker.vectors),
+        None => Footprints::default(),
+    };
+    let plan = Plan::new(block, &footprints, linker.vectors);
     let mut program = Program::with_capacity(2 * plan.strips * block.insts.len());
-    let start = program.label();
+    let [start, fallback] = [(); 2].map(|()| program.label());
     program.steps.push(Step::Label(start));
     let mut lowering = Lowering {
+        specialised,
         block,
+        footprints: &footprints,
+        extent_pointers: Vec::new(),
+        assumed: Vec::new(),
+        fallback,
         plan: &plan,
         vectors: linker.vectors,
         linker,
@@ -85,8 +112,14 @@ pub(super) fn lower(block: &Block, linker: &mut Linker) -> Program {
         let flag = Arg::Memory(Memory::wave(offset_of!(Wave, has_written)));
         lowering.effect(Code::Mov_rm8_imm8, &[flag, Arg::byte(1)]);
     }
+    let (early, rest) = plan.order.split_at(plan.before_checks);
+    early.iter().for_each(|&value| lowering.operation(value));
+    let extents = footprints.extents.iter();
+    lowering.extent_pointers = extents
+        .map(|extent| lowering.check_extent(extent))
+        .collect();
     let stage_of = |value: &Value| plan.stage[value.index()];
-    for stage in plan.order.chunk_by(|a, b| stage_of(a) == stage_of(b)) {
+    for stage in rest.chunk_by(|a, b| stage_of(a) == stage_of(b)) {
         if plan.has_loops && stage_of(&stage[0]) % 2 == 1 {
             lowering.in_passes(stage);
         } else {
@@ -298,9 +331,18 @@ impl Lowering<'_> {
     }
 
     /// Where all lanes of a cross-lane operation's source are.
-    fn whole_row(&self, value: Value) -> Memory {
+    fn whole_row(&mut self, value: Value) -> Memory {
         match self.block[value].op {
-            Op::LaneId => Memory::frame(Frame::LANE_IDS),
+            Op::Pattern(pattern) => {
+                let (row, lanes) = (self.program.slot(ROW), self.vectors.lanes());
+                for first in (0..self.block.wave_lanes as usize).step_by(lanes) {
+                    let strip = self.table(|lane| pattern.at(first + lane as usize));
+                    self.program
+                        .steps
+                        .push(Step::Store(strip, row.plus(4 * first)));
+                }
+                row
+            }
             Op::GetVector(register) => vector_home(register),
             Op::Sum(register) => {
                 self.kept[&self.block[value].args[0]].plus(ROW * usize::from(register))
@@ -314,11 +356,19 @@ impl Lowering<'_> {
         if let Some(regs) = self.pass.lanes.get(&value) {
             return regs.clone();
         }
+        if self.pass.put_off.contains(&value) {
+            self.load_by_pattern(value);
+            return self.lanes(value);
+        }
         let inst = &self.block[value];
         let rows = inst.ty.width.bits() as usize / 32;
         let regs = match inst.op {
             Op::GetVector(register) => self.homed(Kind::Vector, vector_home(register), 1),
-            _ if inst.on_lanes() => self.homed(Kind::Vector, self.whole_row(value), rows),
+            Op::Pattern(pattern) => self.pattern(pattern),
+            _ if inst.on_lanes() => {
+                let row = self.whole_row(value);
+                self.homed(Kind::Vector, row, rows)
+            }
             op => {
                 let reg = match (op, rows) {
                     (Op::Const(bits), 1) => self.splat(bits as u32),
@@ -335,6 +385,24 @@ impl Lowering<'_> {
         regs
     }
 
+    fn pattern(&mut self, pattern: Pattern) -> Regs {
+        if self.plan.has_loops {
+            let table = self.pattern_table(pattern);
+            return self.load_row(table);
+        }
+        let firsts = (0..self.pass_lanes()).step_by(self.vectors.lanes());
+        firsts
+            .map(|first| self.table(|lane| pattern.at(first + lane as usize)))
+            .collect()
+    }
+
+    /// A row that a loop can index, which an address relative to RIP is not.
+    fn pattern_table(&mut self, pattern: Pattern) -> Memory {
+        let row = Row(std::array::from_fn(|lane| pattern.at(lane)));
+        let row = Arg::Memory(Memory::absolute(self.linker.arena.add_data(row)));
+        Memory::at(self.define(Kind::Qword, Code::Lea_r64_m, &[row]), 0)
+    }
+
     fn broadcast(&mut self, scalar: Reg, width: Width) -> Reg {
         let code = if width == Width::B64 {
             codes::BROADCAST_QWORD
@@ -349,12 +417,7 @@ impl Lowering<'_> {
     }
 
     fn splat_qword(&mut self, qword: u64) -> Reg {
-        if let Some(&reg) = self.pass.constants.get(&qword) {
-            return reg;
-        }
-        let reg = self.constant(Kind::Vector, Constant::of_qwords(qword));
-        self.pass.constants.insert(qword, reg);
-        reg
+        self.constant(Kind::Vector, Constant::of_qwords(qword))
     }
 
     /// A vector with a dword for each lane of a strip.
@@ -366,8 +429,13 @@ impl Lowering<'_> {
     }
 
     fn constant(&mut self, kind: Kind, constant: Constant) -> Reg {
-        let home = Memory::absolute(self.linker.constant(constant));
-        self.register(kind, Some(Home::Memory(home)))
+        let address = self.linker.constant(constant);
+        if let Some(&reg) = self.pass.constants.get(&(address, kind)) {
+            return reg;
+        }
+        let reg = self.register(kind, Some(Home::Memory(Memory::absolute(address))));
+        self.pass.constants.insert((address, kind), reg);
+        reg
     }
 
     fn is_true(&self, value: Value) -> bool {

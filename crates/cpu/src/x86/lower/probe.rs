@@ -9,7 +9,7 @@ use super::{Lowering, Regs, codes};
 use crate::Vectors::{Avx2, Avx512};
 use crate::memory::{CacheSlot, Range};
 use crate::wave::Wave;
-use crate::x86::mir::{Arg, Condition, Kind, Memory, Reg};
+use crate::x86::mir::{Arg, Condition, Home, Kind, Memory, Reg};
 use crate::x86::plan::Plan;
 use iced_x86::Code::*;
 use rustc_hash::FxHashMap;
@@ -205,33 +205,38 @@ impl Lowering<'_> {
             dwords: self.map(permuted, |this, distance| {
                 this.shift_by(codes::SHR, distance, 2)
             }),
-            shifts: self.map(
-                if key.unit < 4 { permuted } else { &[] },
-                |this, distance| {
-                    let bits = this.shift_by(codes::SHL, distance, 3);
-                    this.with_constant(codes::AND, bits, 24)
-                },
-            ),
+            shifts: self.bits_into_dword(if key.unit < 4 { permuted } else { &[] }),
             offsets,
         };
         self.pass.probes.insert(key, probe.clone());
         probe
     }
 
-    fn lds_bounds(&mut self, limit: Value, span: &std::ops::Range<i64>) -> Bounds {
-        let field = |field| Memory::wave(offset_of!(Wave, lds) + field);
-        let mut size = self.load(Kind::Qword, field(offset_of!(Range, len)));
-        if self
-            .block
-            .constant(limit)
-            .is_none_or(|limit| limit < u32::MAX.into())
-        {
+    pub(super) fn bits_into_dword(&mut self, offsets: &[Reg]) -> Regs {
+        self.map(offsets, |this, offset| {
+            let bits = this.shift_by(codes::SHL, offset, 3);
+            this.with_constant(codes::AND, bits, 24)
+        })
+    }
+
+    /// The start and the size of the part of LDS that lies below a limit.
+    pub(super) fn lds_range(&mut self, limit: Value) -> (Reg, Reg) {
+        let [start, mut size] = [offset_of!(Range, start), offset_of!(Range, len)].map(|field| {
+            let home = Home::Memory(Memory::wave(offset_of!(Wave, lds) + field));
+            self.register(Kind::Qword, Some(home))
+        });
+        if self.block[limit].known.ones < u32::MAX.into() {
             let limit = self.scalar(limit);
             size = self.least(limit, size);
         }
+        (start, size)
+    }
+
+    fn lds_bounds(&mut self, limit: Value, span: &std::ops::Range<i64>) -> Bounds {
+        let (origin, size) = self.lds_range(limit);
         let slack = self.plus(size, span.start - span.end);
         Bounds {
-            origin: self.load(Kind::Qword, field(offset_of!(Range, start))),
+            origin,
             limit: slack,
             slack,
             bias: (span.start != 0).then(|| self.number(Kind::Qword, -span.start)),

@@ -1,6 +1,6 @@
 //! Uniform operations, in general-purpose registers. A condition is 0 or 1.
 
-use super::{Lowering, scalar_home};
+use super::{Lowering, scalar_home, vector_home};
 use crate::x86::frame::Frame;
 use crate::x86::mir::{Arg, Base, Condition, Guarded, Home, Inst, Kind, Memory, Reg, Role, Step};
 use crate::x86::plan::overlaps;
@@ -145,8 +145,18 @@ impl Lowering<'_> {
             Op::Int(op) => self.scalar_integer(value, op),
             Op::ReadLane => {
                 let lane = self.scalar(inst.args[1]);
-                self.load(kind, by_index(self.whole_row(inst.args[0]), lane))
+                let row = self.whole_row(inst.args[0]);
+                self.load(kind, by_index(row, lane))
             }
+            Op::GetFirstLane(register) => {
+                let writes =
+                    |inst: &ir::Inst| [Op::SetVector(register), Op::SetIndexed].contains(&inst.op);
+                match self.block.insts.iter().any(writes) {
+                    true => self.load(kind, vector_home(register)),
+                    false => self.register(kind, Some(Home::Memory(vector_home(register)))),
+                }
+            }
+            Op::Assume => return self.assume(inst.args[0]),
             Op::GetIndexed => {
                 let slot = self.scalar(inst.args[0]);
                 self.load(kind, by_index(scalar_home(0), slot))
@@ -164,6 +174,7 @@ impl Lowering<'_> {
             }
             // An exchange with memory is locked, and cheaper than `mfence`.
             Op::Fence => {
+                self.catch_up();
                 return self.effect(
                     Xchg_rm32_r32,
                     &[
@@ -173,11 +184,15 @@ impl Lowering<'_> {
                 );
             }
             Op::Service(service) => {
+                self.catch_up();
                 let request = Step::Request(self.linker.arena.add_data(Request::Service(service)));
                 self.guard(None, Vec::new(), vec![request]);
                 self.load(kind, Memory::frame(Frame::LOADED))
             }
-            _ => {
+            op => {
+                if op == Op::Assumed {
+                    self.assume(inst.args[1]);
+                }
                 let source = self.scalar(inst.args[0]);
                 self.define(kind, kind.load(self.vectors), &[Arg::Any(source)])
             }

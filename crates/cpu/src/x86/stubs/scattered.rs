@@ -4,11 +4,11 @@
 
 use super::{Writer, byte};
 use crate::Vectors::{Avx2, Avx512};
-use crate::x86::assemble::Operand;
+use crate::x86::assemble::{Line, Operand};
 use crate::x86::codes;
 use crate::x86::frame::{Frame, ROW};
-use crate::x86::mir::{FRAME, Kind, Label};
-use iced_x86::{Code::*, Register::*};
+use crate::x86::mir::{Condition, FRAME, Kind, Label, Target};
+use iced_x86::{Code::*, OpKind, Register::*};
 use std::mem::offset_of;
 
 /// Where [`Writer::transpose`] leaves what began in the first four vector registers.
@@ -162,8 +162,8 @@ impl Writer {
     /// Records are first gathered in the `LOADED` rows, which a store has no other use for.
     /// Inactive lanes store into the `HIGH` row, which is cheaper than a branch around each.
     pub(super) fn scatter(&mut self, bytes: usize, is_masked: bool) -> Label {
-        self.stub(bytes > 4, |this| {
-            let mask = Operand::at(FRAME, Frame::MASK);
+        let mask = Operand::at(FRAME, Frame::MASK);
+        let stores = self.stub(bytes > 4, |this| {
             if is_masked {
                 this.add(Push_r64, &[RCX.into()]);
                 this.add(Push_r64, &[RSI.into()]);
@@ -211,6 +211,17 @@ impl Writer {
                 this.add(Pop_r64, &[RSI.into()]);
                 this.add(Pop_r64, &[RCX.into()]);
             }
-        })
+        });
+        if !is_masked {
+            return stores;
+        }
+        // Often one lane stores for its whole group.
+        let (label, lanes) = (self.label(), self.vectors.lanes());
+        let strip = Operand::Immediate(OpKind::Immediate32to64, (1 << lanes) - 1);
+        self.add(Test_rm64_imm32, &[mask, strip]);
+        (self.lines).push(Line::Jump(Some(Condition::NotEqual), Target::Label(stores)));
+        self.add(Shr_rm64_imm8, &[mask, byte(lanes)]);
+        self.add(Retnq, &[]);
+        label
     }
 }
