@@ -1,8 +1,8 @@
 //! Builds a block, giving equal pure operations one value.
 
 use crate::{
-    Access, Block, Entry, ExecState, Exit, Inst, IntoVal, KnownBits, Op, Product, Service, Shape,
-    Spread, Type, Val, Value, Width, pattern,
+    Access, Block, Entry, ExecState, Exit, Inst, IntoVal, KnownBits, Op, Pattern, Product, Service,
+    Shape, Spread, Type, Val, Value, Width,
 };
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -10,6 +10,9 @@ use std::cell::{Cell, RefCell};
 
 /// Most blocks have fewer, and so never grow their tables.
 const USUAL_OPERATIONS: usize = 112;
+
+/// The operations on lanes that a late assumption may waste.
+const MAX_REPEATED_OPERATIONS: usize = 24;
 
 /// Methods take `&self`, so that expressions on [`Val`]s nest.
 pub struct Builder {
@@ -56,7 +59,15 @@ impl Builder {
         self.may_assume && condition.is_early() && condition.constant() != Some(0)
     }
 
-    /// For a condition that it [`can_assume`](Self::can_assume).
+    /// Whether nothing so far would have to be undone, or take long to do again.
+    pub fn can_assume_late(&self) -> bool {
+        let is_pure = |inst: &Inst| inst.is_early || !inst.op.has_effect();
+        let insts = self.insts.borrow();
+        let on_lanes = insts.iter().filter(|inst| inst.on_lanes()).count();
+        self.may_assume && on_lanes <= MAX_REPEATED_OPERATIONS && insts.iter().all(is_pure)
+    }
+
+    /// For a condition that it [`can_assume`](Self::can_assume), or [late](Self::can_assume_late).
     pub fn assume<'b>(&'b self, condition: Val<'b>) {
         self.push(Op::Assume, condition.ty(), &[condition]);
     }
@@ -164,8 +175,7 @@ impl Builder {
 
     pub fn lane_id(&self) -> Val<'_> {
         if self.specialises {
-            let (first, pattern) = (self.b32(0), pattern::lane_ids(self.wave_lanes));
-            return Spread { first, pattern }.value();
+            return Spread::flat(self.b32(0), Pattern::lane_ids(self.wave_lanes)).value();
         }
         self.pure(Op::LaneId, Type::lanes(Width::B32), &[])
     }

@@ -15,6 +15,7 @@ mod pattern;
 mod print;
 mod product;
 mod simplify;
+mod spread;
 pub mod sync;
 mod val;
 mod validate;
@@ -27,7 +28,8 @@ pub use op::{
     Denormals, FloatEnv, FloatOp, IntOp, Op, Relation, Rounding, Service, Shape, Type, Width,
     scalar_slot,
 };
-pub use pattern::{Pattern, Spread};
+pub use pattern::Pattern;
 pub use product::Product;
+pub use spread::Spread;
 pub use val::{IntoVal, Val};
 pub use validate::Invalid;

@@ -84,12 +84,12 @@ pub enum Op {
     GetVector(u16),
     /// Like the next three, only a [specialising](crate::Builder::specialising) builder makes it.
     Pattern(Pattern),
-    /// The first lane of a VGPR on entry.
-    GetFirstLane(u16),
-    /// `(condition)`, which is [early](crate::Inst::is_early). Unless it holds, the block must not
-    /// run, and a form of it that assumes less runs instead.
+    /// A VGPR on entry, in one lane.
+    GetLane(u16, u8),
+    /// `(condition)`: unless it holds, the block must have no effect, and a form of it that assumes
+    /// less runs instead. One that is not [early](crate::Inst::is_early) follows no effect.
     Assume,
-    /// `(value, condition)`: the value, and the same assumption if anything uses it.
+    /// `(value, condition)`: the value, and the same assumption if anything uses it. It is early.
     Assumed,
     /// `(index)`: a scalar slot or a VGPR on entry, by shape. The index is in range.
     GetIndexed,

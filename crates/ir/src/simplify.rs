@@ -4,7 +4,7 @@
 //! Most rules here undo that. The rest rewrite the 64-bit lane operations that back ends need not
 //! have into operations on halves.
 
-use crate::{IntOp, Op, Shape, Type, Val, Width, eval, pattern};
+use crate::{IntOp, Op, Shape, Type, Val, Width, eval, spread};
 
 /// How far rules look through nested logic. It keeps the time per operation constant.
 const SEARCH_DEPTH: u32 = 6;
@@ -26,7 +26,7 @@ pub(crate) fn int<'b>(op: IntOp, args: &[Val<'b>]) -> Val<'b> {
     }
     let simpler = match *args {
         [a, b] if op.is_commutative() && a.constant().is_some() => Some(int(op, &[b, a])),
-        [a, b] => binary(op, a, b).or_else(|| pattern::binary(op, a, b)),
+        [a, b] => binary(op, a, b).or_else(|| spread::binary(op, a, b)),
         [a] => unary(op, a),
         [condition, a, b] => select(condition, a, b),
         _ => None,
@@ -257,11 +257,37 @@ pub(crate) fn lane_bit(bits: Val<'_>) -> Val<'_> {
     through_logic(bits, SEARCH_DEPTH)
 }
 
+pub(crate) fn replace<'b>(value: Val<'b>, old: Val<'b>, new: Val<'b>) -> Val<'b> {
+    fn search<'b>(value: Val<'b>, old: Val<'b>, new: Val<'b>, depth: u32) -> Val<'b> {
+        match value.op() {
+            _ if value == old => new,
+            Op::Int(op) if depth > 0 && value.is_uniform() && value.value() > old.value() => {
+                let args =
+                    (0..op.arity()).map(|index| search(value.arg(index), old, new, depth - 1));
+                int(op, &args.collect::<smallvec::SmallVec<[_; 3]>>())
+            }
+            _ => value,
+        }
+    }
+    search(value, old, new, SEARCH_DEPTH)
+}
+
+/// A ballot that needs no work on lanes.
+fn ballot_in_scalars(mask: Val<'_>, depth: u32) -> Option<Val<'_>> {
+    match mask.op() {
+        _ if mask.is_uniform() => Some(mask.select(mask.builder().mask(u64::MAX), 0)),
+        Op::LaneBit => Some(mask.arg(0)),
+        Op::Int(op) if op.is_logic() && depth > 0 => {
+            let of = |index| ballot_in_scalars(mask.arg(index), depth / 2);
+            mask.builder().specialises().then_some(())?;
+            Some(of(0)?.binary(op, of(1)?))
+        }
+        _ => spread::ballot(mask),
+    }
+}
+
 pub(crate) fn ballot(mask: Val<'_>) -> Val<'_> {
     let builder = mask.builder();
-    match mask.op() {
-        _ if mask.is_uniform() => mask.select(builder.mask(u64::MAX), 0),
-        Op::LaneBit => mask.arg(0),
-        _ => builder.pure(Op::Ballot, Type::uniform(builder.mask_width()), &[mask]),
-    }
+    let on_lanes = || builder.pure(Op::Ballot, Type::uniform(builder.mask_width()), &[mask]);
+    ballot_in_scalars(mask, SEARCH_DEPTH).unwrap_or_else(on_lanes)
 }

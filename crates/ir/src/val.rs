@@ -1,8 +1,8 @@
 //! Values under construction, with operators, so that an instruction's meaning reads like the manual.
 
 use crate::{
-    Builder, FloatEnv, FloatOp, IntOp, KnownBits, Op, Relation, Rounding, Shape, Spread, Type,
-    Value, Width, eval, pattern, simplify,
+    Builder, FloatEnv, FloatOp, IntOp, KnownBits, Op, Pattern, Relation, Rounding, Shape, Spread,
+    Type, Value, Width, eval, simplify, spread,
 };
 
 #[derive(Clone, Copy)]
@@ -168,12 +168,17 @@ impl<'b> Val<'b> {
         }
     }
 
+    /// The value with `new` in place of `old`, as far as uniform integer operations lead to that.
+    pub fn replacing(self, old: Self, new: Self) -> Self {
+        simplify::replace(self, old, new)
+    }
+
     /// Whether adding two dwords carries.
     pub fn carries_with(self, other: Self) -> Self {
         if self.known().possible + other.known().possible <= u32::MAX.into() {
             return self.builder.bool(false);
         }
-        pattern::carry(self, other).unwrap_or_else(|| (self + other).lt_u(other))
+        spread::carry(self, other).unwrap_or_else(|| (self + other).lt_u(other))
     }
 
     /// `other` at this value's width.
@@ -279,7 +284,9 @@ impl<'b> Val<'b> {
         }
         let lane = lane.into_val(self.builder, Width::B32) & (self.builder.wave_lanes() - 1);
         if let Some((spread, lane)) = Spread::of(self).zip(lane.constant()) {
-            return spread.first + spread.pattern.at(lane as usize);
+            let in_row = |(rows, pitch): (Pattern, Self)| pitch * rows.at(lane as usize);
+            let row = spread.rows.map_or(self.like(0), in_row);
+            return spread.first + row + spread.pattern.at(lane as usize);
         }
         let op = if lane.is_uniform() {
             Op::ReadLane

@@ -56,8 +56,7 @@ impl Block {
             _ => true,
         };
         require(shapes_fit, "wrong shapes")?;
-        let assumes = matches!(inst.op, Op::Assume | Op::Assumed);
-        require(!assumes || inst.is_early, "assumes too late")?;
+        require(inst.op != Op::Assumed || inst.is_early, "assumes too late")?;
         if inst.op.is_register_write() || matches!(inst.op, Op::ReadLane | Op::Shuffle) {
             let direct = self[args[0]].op.is_register_read();
             require(!direct, "takes a register read directly")?;
@@ -83,7 +82,7 @@ fn widths_fit(inst: &Inst, args: &[Width], mask: Width) -> bool {
     let result = inst.ty.width;
     match inst.op {
         Op::Const(bits) => args.is_empty() && bits <= result.ones(),
-        Op::LaneId | Op::Pattern(_) | Op::GetVector(_) | Op::GetFirstLane(_) => {
+        Op::LaneId | Op::Pattern(_) | Op::GetVector(_) | Op::GetLane(..) => {
             args.is_empty() && result == B32
         }
         Op::Assume => args == [Bool],

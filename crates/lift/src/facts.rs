@@ -2,7 +2,7 @@
 //!
 //! Registers are always written in full, so a fact may be forgotten at any point.
 
-use wavesmith_ir::{KnownBits, Pattern, Width};
+use wavesmith_ir::{Builder, KnownBits, Op, Pattern, Spread, Val, Width};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Register {
@@ -10,30 +10,66 @@ pub enum Register {
     Vector(u16),
 }
 
-/// Every lane, active or not, holds the first lane's value plus the pattern.
+/// Every lane, active or not, holds what a [`Spread`] with these patterns gives it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Fact {
-    pub first: KnownBits,
-    pub pattern: Pattern,
+    pub(crate) first: KnownBits,
+    pattern: Pattern,
+    /// Zero, or else it has a unit lane, which shows the pitch.
+    rows: Pattern,
 }
 
 impl Fact {
     pub fn uniform(first: KnownBits) -> Self {
-        let pattern = Pattern::ZERO;
-        Self { first, pattern }
+        Self::flat(first, Pattern::ZERO)
+    }
+
+    pub fn flat(first: KnownBits, pattern: Pattern) -> Self {
+        Self {
+            first,
+            pattern,
+            rows: Pattern::ZERO,
+        }
+    }
+
+    pub(crate) fn of(value: Val) -> Option<Self> {
+        let spread = Spread::of(value)?;
+        let flat = Self::flat(spread.first.known(), spread.pattern);
+        match spread.rows {
+            Some((rows, _)) => rows.unit_lane().map(|_| Self { rows, ..flat }),
+            None => Some(flat),
+        }
+    }
+
+    /// The VGPR of which it holds.
+    pub(crate) fn value(self, b: &Builder, register: u16) -> Val<'_> {
+        let first = b.get_known(Op::GetLane(register, 0), self.first);
+        let rows = self.rows.unit_lane().map(|lane| {
+            let next_row = b.get_known(Op::GetLane(register, lane), KnownBits::nothing(Width::B32));
+            (self.rows, next_row - first - self.pattern.at(lane.into()))
+        });
+        Spread {
+            rows,
+            ..Spread::flat(first, self.pattern)
+        }
+        .value()
+    }
+
+    fn patterns(self) -> [Pattern; 2] {
+        [self.pattern, self.rows]
     }
 
     /// What holds of both registers.
     pub fn shared_with(self, other: Self) -> Option<Self> {
         let first = self.first.shared_with(other.first);
-        (self.pattern == other.pattern).then_some(Self { first, ..self })
+        (self.patterns() == other.patterns()).then_some(Self { first, ..self })
     }
 
     /// What is likely to last in a loop that writes the register. An address keeps its pattern,
     /// but a uniform value is most often the start of a sum.
     pub(crate) fn moving(self) -> Option<Self> {
         let first = KnownBits::nothing(Width::B32);
-        (self.pattern != Pattern::ZERO).then_some(Self { first, ..self })
+        (self.patterns() != [Pattern::ZERO; 2]).then_some(Self { first, ..self })
     }
 }
 

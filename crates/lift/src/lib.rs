@@ -8,6 +8,7 @@ mod bits;
 mod control;
 mod facts;
 mod fork;
+mod guess;
 mod hardware_register;
 mod liveness;
 mod matrix;
@@ -23,6 +24,7 @@ mod wave;
 pub use facts::{Fact, Facts, Register};
 pub use liveness::Live;
 
+use guess::Guesser;
 use liveness::Liveness;
 use trace::{Reach, Trace};
 use wavesmith_ir::{Block, Builder, Entry};
@@ -84,8 +86,8 @@ pub enum Guesses {
     None,
     /// That addresses do not wrap, and that they are valid.
     Addresses,
-    /// Also that a short loop has several passes to go.
-    Passes,
+    /// Also that a short loop has several passes to go, and that lanes agree at a branch.
+    Branches,
 }
 
 /// One of the forms of the block at an address.
@@ -123,7 +125,8 @@ impl Lifter {
         let Version { entry, guesses, .. } = *version;
         let builder =
             Builder::specialising(self.machine.target.wave_lanes, guesses != Guesses::None);
-        let reach = Reach::Specialised(version);
+        let guesser = Guesser::new(version, self.liveness.is_in_short_loop(entry.pc));
+        let reach = Reach::Specialised(&guesser);
         let trace = Trace::follow(&builder, self.machine, code, entry, reach);
         let summary = trace.summary();
         let live = self.liveness.after(self.machine, code, &summary);
@@ -137,7 +140,7 @@ impl Lifter {
         };
         let fewer = match guesses {
             Guesses::None => None,
-            _ if trace.passes > 1 => Some(Guesses::Addresses),
+            _ if guesser.has_guessed() => Some(Guesses::Addresses),
             _ => Some(Guesses::None),
         };
         SpecialisedBlock {

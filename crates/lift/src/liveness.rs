@@ -117,6 +117,8 @@ impl Summary {
 /// launch spends on code that it may never reach.
 const MAX_BLOCKS_AT_ONCE: usize = 4096;
 
+const SHORT_LOOP_BYTES: u64 = 512;
+
 #[derive(Default)]
 pub(crate) struct Liveness {
     before: FxHashMap<Entry, Live>,
@@ -158,6 +160,12 @@ impl Liveness {
             }
         }
         self.known_after(block)
+    }
+
+    pub fn is_in_short_loop(&self, pc: u64) -> bool {
+        let near = (pc.saturating_sub(SHORT_LOOP_BYTES), 0)..=(pc, u64::MAX);
+        (self.loops.range(near))
+            .any(|&(first, last)| (pc..first + SHORT_LOOP_BYTES).contains(&last))
     }
 
     /// The facts about live registers, less those that a loop which the edge enters would soon

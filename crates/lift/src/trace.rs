@@ -4,18 +4,16 @@
 //! places where other paths join. It ends where EXEC may have grown, since the code that follows
 //! is likely to have a faster form for a full wave.
 
+use crate::guess::Guesser;
 use crate::liveness::{Live, Summary};
 use crate::wave::Wave;
-use crate::{Code, Facts, Guesses, Machine, Refusal, Version, control, matrix, memory, salu, valu};
+use crate::{Code, Facts, Machine, Refusal, control, matrix, memory, salu, valu};
 use wavesmith_ir::{Block, Builder, Entry, Exit};
 use wavesmith_isa::{Format, Instruction, Operand, Traits, sreg};
 
 /// Bounds a back end's working storage, and the code that joining paths repeat.
 const MAX_OPERATIONS: usize = 1500;
 const MAX_INSTRUCTIONS: usize = 1000;
-/// The passes of a short loop that one block takes, so that registers stay out of memory.
-const MAX_PASSES: usize = 4;
-const MAX_LOOP_OPERATIONS: usize = 240;
 
 /// Where an instruction leaves control.
 pub(crate) enum Flow {
@@ -30,7 +28,7 @@ pub(crate) enum Reach<'a> {
     OneInstruction,
     Far,
     /// As far, or further if more is known.
-    Specialised(&'a Version),
+    Specialised(&'a Guesser<'a>),
     /// To a jump, or to an address at which another block starts. Its code may be loaded anywhere.
     Basic(&'a dyn Fn(u64) -> bool),
 }
@@ -42,8 +40,6 @@ pub(crate) struct Trace<'b> {
     pub end: u64,
     /// Whether that instruction is a call.
     pub calls: bool,
-    /// How often it has been at its first instruction.
-    pub passes: usize,
 }
 
 impl<'b> Trace<'b> {
@@ -55,12 +51,11 @@ impl<'b> Trace<'b> {
         reach: Reach,
     ) -> Self {
         let facts = match reach {
-            Reach::Specialised(version) => version.facts.clone(),
+            Reach::Specialised(guesser) => guesser.version.facts.clone(),
             _ => Facts::default(),
         };
         let mut trace = Self {
             wave: Wave::new(builder, machine, entry, facts),
-            passes: 1,
             exit: Exit::End,
             end: entry.pc,
             calls: false,
@@ -74,20 +69,31 @@ impl<'b> Trace<'b> {
         let (builder, machine) = (wave.b, wave.machine);
         wave.is_relocatable = matches!(reach, Reach::Basic(_));
         wave.has_products = matches!(reach, Reach::Far | Reach::Specialised(_));
-        let start = pc;
-        let unrolls =
-            matches!(reach, Reach::Specialised(version) if version.guesses == Guesses::Passes);
+        let guesser = match reach {
+            Reach::Specialised(guesser) => Some(guesser),
+            _ => None,
+        };
+        // From a backward jump, it follows only scalar code, such as the rest of a loop's test.
+        let (start, mut has_gone_back) = (pc, false);
         for count in 0..MAX_INSTRUCTIONS {
             match reach {
                 Reach::OneInstruction if count > 0 => break,
                 Reach::Basic(starts_block) if count > 0 && starts_block(pc) => break,
+                Reach::Specialised(guesser) if count > 0 && pc == start => {
+                    has_gone_back = false;
+                    if !guesser.takes_another_pass(builder) {
+                        break;
+                    }
+                }
                 _ => {}
             }
             let Ok((instruction, length)) = machine.fetch(code, pc) else {
                 return Exit::Illegal(pc);
             };
+            let format = instruction.op.format();
             let must_end = builder.operations() > MAX_OPERATIONS
-                || (wave.exec_may_have_grown() && !instruction.op.format().is_scalar())
+                || ((has_gone_back || wave.exec_may_have_grown()) && !format.is_scalar())
+                || (format == Format::Smem && guesser.is_some_and(Guesser::has_guessed_late))
                 || wave.indexes_at_run_time(&instruction);
             if count > 0 && must_end {
                 break;
@@ -98,14 +104,17 @@ impl<'b> Trace<'b> {
             match execute(wave, &instruction, pc, next) {
                 Err(_) => return Exit::Illegal(pc),
                 Ok(Flow::Leave(exit)) => {
-                    let grown = builder.operations() / self.passes * (self.passes + 1);
-                    let has_room = self.passes < MAX_PASSES && grown <= MAX_LOOP_OPERATIONS;
-                    if !(unrolls && has_room && assume_jump_to(builder, exit, start)) {
-                        return exit;
+                    match guesser.and_then(|guesser| guesser.pass(wave, exit, pc)) {
+                        Some(target) => pc = target,
+                        None => return exit,
                     }
-                    (pc, self.passes) = (start, self.passes + 1);
                 }
                 Ok(Flow::Jump(target)) if !wave.knows_mode() => pc = target,
+                Ok(Flow::Jump(target))
+                    if target <= start && guesser.is_some() && !has_gone_back =>
+                {
+                    (pc, has_gone_back) = (target, true);
+                }
                 // A loop has to leave its block, so that its wave can be made to yield.
                 Ok(Flow::Jump(target)) if target <= pc || wave.is_relocatable => {
                     return Exit::Jump(target);
@@ -134,20 +143,6 @@ impl<'b> Trace<'b> {
     pub fn finish(self, live: &Live) -> Block {
         self.wave.finish(self.exit, live)
     }
-}
-
-/// Says whether it could.
-fn assume_jump_to(builder: &Builder, exit: Exit, target: u64) -> bool {
-    let jumps = match exit {
-        Exit::Branch {
-            condition, taken, ..
-        } if taken == target => builder.val(condition),
-        _ => return false,
-    };
-    builder
-        .can_assume(jumps)
-        .then(|| builder.assume(jumps))
-        .is_some()
 }
 
 /// Applies one instruction. A refused one leaves the wave as it was.

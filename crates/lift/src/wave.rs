@@ -8,7 +8,7 @@ use crate::liveness::{Live, RegisterSet, Summary};
 use crate::mode::Mode;
 use crate::{Fact, Facts, Machine, Register};
 use wavesmith_ir::scalar_slot::{self, CODE_BASE, EXEC, MODE, SCC, VCC};
-use wavesmith_ir::{Block, Builder, Entry, ExecState, Exit, IntOp, Op, Shape, Spread, Val, Width};
+use wavesmith_ir::{Block, Builder, Entry, ExecState, Exit, IntOp, Op, Shape, Val, Width};
 
 /// A value, and the lanes that hold it.
 #[derive(Clone, Copy)]
@@ -102,6 +102,20 @@ impl<'b> Wave<'b> {
 
     pub fn exec_may_have_grown(&self) -> bool {
         self.exec.constant().is_none() && !self.exec.is_subset_of(self.entry_exec)
+    }
+
+    /// Whether EXEC is as it was on entry, and has some lane. `None` unless it can only have shrunk.
+    pub fn keeps_its_lanes(&self) -> Option<Val<'b>> {
+        let keeps = || self.exec.equals(self.entry_exec) & self.entry_exec.differs(0);
+        self.exec.is_subset_of(self.entry_exec).then(keeps)
+    }
+
+    /// Takes it that EXEC is as it was on entry, also in the masks that were made from it.
+    pub fn restore_entry_exec(&mut self) {
+        let narrowed = std::mem::replace(&mut self.exec, self.entry_exec);
+        for scalar in self.scalars.iter_mut().flatten() {
+            *scalar = scalar.replacing(narrowed, self.entry_exec);
+        }
     }
 
     pub fn active_lanes(&mut self) -> Val<'b> {
@@ -202,10 +216,7 @@ impl<'b> Wave<'b> {
             false => self.reads.in_any_lane.insert(register),
         }
         let on_entry = match self.facts.get(Register::Vector(register)) {
-            Some(Fact { first, pattern }) => {
-                let first = self.b.get_known(Op::GetFirstLane(register), first);
-                Spread { first, pattern }.value()
-            }
+            Some(fact) => fact.value(self.b, register),
             None => self.b.get_vector(register),
         };
         written.map_or(on_entry, |Written { merged, .. }| {
@@ -269,11 +280,7 @@ impl<'b> Wave<'b> {
         }
         for written in &self.vectors {
             let is_whole = written.merged.lanes.constant() == Some(self.b.all_lanes());
-            let spread = Spread::of(written.merged.value).filter(|_| is_whole);
-            let fact = spread.map(|Spread { first, pattern }| Fact {
-                first: first.known(),
-                pattern,
-            });
+            let fact = Fact::of(written.merged.value).filter(|_| is_whole);
             facts.set(Register::Vector(written.register), fact);
         }
         facts

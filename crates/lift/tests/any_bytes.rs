@@ -41,7 +41,7 @@ fn random_code_lifts_to_valid_blocks() {
         let version = Version {
             entry,
             facts: Facts::default(),
-            guesses: Guesses::Passes,
+            guesses: Guesses::Branches,
         };
         for block in [
             machine.lift_exactly(&code, entry),

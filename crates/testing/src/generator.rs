@@ -276,10 +276,10 @@ impl Generator {
         let compare = format!(
             "v_cmp_lt_u32 vcc, {}, {}",
             self.source(Type::B32),
-            self.vector(1)
+            [self.vector(1), LANE.into()][usize::from(self.rng.u32(..4) == 0)]
         );
         let skip = self.sometimes(2, format!("s_cbranch_execz end{label}"));
-        let (before, after) = match self.rng.u32(..5) {
+        let (before, after) = match self.rng.u32(..6) {
             0 if !self.avoids(true) => (
                 format!(
                     "s_cbranch_{} end{label}",
@@ -303,6 +303,13 @@ impl Generator {
                     format!("end{label}:\ns_or_b64 exec, exec, {saved}"),
                 )
             }
+            // Its test is at the top, and its body jumps back.
+            5 => (
+                format!(
+                    "s_mov_b32 {counter}, 3\ns_mov_b64 {saved}, exec\ns_branch body{label}_top\ntop{label}:\ns_sub_u32 {counter}, {counter}, 1\ns_cselect_b64 exec, 0, exec\ns_cbranch_execz end{label}\nbody{label}_top:\n{compare}\ns_andn2_b64 exec, exec, vcc\ns_cbranch_execz top{label}"
+                ),
+                format!("s_branch top{label}\nend{label}:\ns_mov_b64 exec, {saved}"),
+            ),
             3 => (
                 format!(
                     "s_mov_b32 {counter}, {}\ntop{label}:",
@@ -374,7 +381,13 @@ impl Generator {
                 .pick(&[1u32 << 16, 1 << 30, 1 << 31, 0])
                 .wrapping_sub(2 * number);
             let (next, other) = (first + 1, self.vector(1));
-            let line = match self.rng.u32(..14) {
+            let factor = [number.to_string(), scalar.clone()][self.rng.usize(..2)].clone();
+            let line = match self.rng.u32(..16) {
+                14 => format!(
+                    "v_cmp_{}_{}32 vcc, {factor}, {id}",
+                    self.pick(&["lt", "le", "eq", "ne", "gt", "ge"]),
+                    self.pick(&["u", "i"])
+                ),
                 0 | 1 => format!(
                     "{add} {id}, vcc, {scalar}, {id}\n{carry} v{next}, vcc, 0, v{next}, vcc"
                 ),
@@ -386,16 +399,16 @@ impl Generator {
                 7 => format!("v_and_b32 {id}, {mask}, {id}"),
                 8 => format!("v_{}_b32 {id}, {number}, {id}", self.pick(&["or", "xor"])),
                 9 => format!(
-                    "v_mad_{} {id}, {id}, {number}, {scalar}",
+                    "v_mad_{} {id}, {id}, {factor}, {scalar}",
                     self.pick(&["u32_u24", "i32_i24"])
                 ),
                 10 => format!(
-                    "v_mul_{} {id}, {id}, {number}",
+                    "v_mul_{} {id}, {id}, {factor}",
                     self.pick(&["lo_u32", "hi_u32", "hi_i32"])
                 ),
                 11 => format!("v_lshlrev_b64 {pair}, {count}, {pair}"),
                 12 => format!(
-                    "v_mad_{} {pair}, vcc, {id}, {number}, {}",
+                    "v_mad_{} {pair}, vcc, {id}, {factor}, {}",
                     self.pick(&["u64_u32", "i64_i32"]),
                     self.scalar(2)
                 ),
@@ -566,8 +579,18 @@ impl Generator {
             64 - alignment
         ));
         for (field, factor) in [(format!("0, {bits}"), step), (format!("{bits}, 6"), pitch)] {
+            // The low bit of an allocation's address is zero, but no back end can know that.
+            let hide = self.sometimes(
+                3,
+                format!("s_and_b32 m0, s64, 1\ns_or_b32 m0, m0, {factor}"),
+            );
+            let factor = if hide.is_empty() {
+                &factor.to_string()
+            } else {
+                "m0"
+            };
             self.add(format!(
-                "v_bfe_u32 v31, {LANE}, {field}\nv_mul_u32_u24 v31, {factor}, v31\nv_mad_u32_u24 v30, v31, 1, v30"
+                "{hide}\nv_bfe_u32 v31, {LANE}, {field}\nv_mul_u32_u24 v31, {factor}, v31\nv_mad_u32_u24 v30, v31, 1, v30\ns_mov_b32 m0, -1"
             ));
         }
     }

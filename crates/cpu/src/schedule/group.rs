@@ -71,7 +71,9 @@ impl Group {
     ) -> Result<(), GroupFault> {
         let fuel = self.waiting[0].fuel;
         if fuel <= PATIENCE {
-            Self::make_ready(&mut self.ready, &mut self.waiting);
+            self.waiting.iter_mut().for_each(|wave| wave.fuel = FUEL);
+            self.ran_out_of_fuel = true;
+            std::mem::swap(&mut self.paused, &mut self.waiting);
             return Ok(());
         }
         for wave in &mut self.waiting {

@@ -75,7 +75,7 @@ impl GroupShape {
             let facts = self.waves.iter().map(|rows| {
                 let lanes = &rows[register].0[..wave_lanes as usize];
                 let first = KnownBits::exactly(lanes[0].into());
-                Pattern::of(lanes).map(|pattern| Fact { first, pattern })
+                Pattern::of(lanes).map(|pattern| Fact::flat(first, pattern))
             });
             facts.reduce(|all, own| all?.shared_with(own?))?
         });

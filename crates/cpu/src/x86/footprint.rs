@@ -3,6 +3,7 @@
 //! A block checks those before it does anything else, and falls back if one may stray. The
 //! accesses themselves then need no check, and most need no addresses in vector registers.
 
+use super::windows::{Layout, Windows};
 use crate::Vectors;
 use rustc_hash::FxHashMap;
 use std::ops::RangeInclusive;
@@ -29,9 +30,11 @@ pub(super) struct Anchor {
     pub base: Value,
     pub low: Option<Value>,
     pub high: Value,
+    /// The number of the last row, and the pitch.
+    pub rows: Option<(u32, Value)>,
 }
 
-/// What the accesses of one anchor add to it.
+/// What the accesses of one anchor add to it, besides rows.
 #[derive(Clone)]
 pub(super) struct Extent {
     pub anchor: Anchor,
@@ -43,19 +46,21 @@ pub(super) struct Extent {
     pub alignment: u8,
 }
 
-#[derive(Clone, Copy)]
 pub(super) enum Lanes {
-    Pattern(Pattern),
-    /// Offsets that lie in an aligned run of so many bytes, from that offset on.
-    Table {
-        offsets: Value,
-        bytes: u64,
-        start: u64,
-    },
-    Bounded(Value),
+    InWindows(Layout, Windows),
+    InTable(Table),
+    /// Their offsets are a pattern that is too wide for windows, or an index into a large table.
+    Apart(Option<Value>),
 }
 
+/// Offsets that lie in an aligned run of bytes.
 #[derive(Clone, Copy)]
+pub(super) struct Table {
+    pub offsets: Value,
+    pub start: u64,
+    pub bytes: u64,
+}
+
 pub(super) struct Footprint {
     /// An index into [`Footprints::extents`].
     pub extent: usize,
@@ -70,10 +75,11 @@ pub(super) struct Footprints {
     pub of: FxHashMap<Value, Footprint>,
 }
 
-/// A dword as `lanes + uniform + constant`.
+/// A dword as `lanes + rows * pitch + uniform + constant`.
 #[derive(Default)]
 struct Terms {
     lanes: Option<Value>,
+    rows: Option<(Pattern, Value)>,
     uniform: Option<Value>,
     constant: i64,
 }
@@ -85,8 +91,22 @@ impl Terms {
             let constant = i64::from(block.constant(value)? as i32);
             (constant.abs() < MAX_DISPLACEMENT).then_some(constant)
         };
-        let is_separable =
-            |arg: &Value| small(*arg).is_some() || (inst.on_lanes() && !block[*arg].on_lanes());
+        let rows = |inst: &Inst| match (inst.op, &inst.args[..]) {
+            (Op::Int(IntOp::Mul), &[rows, pitch]) if !block[pitch].on_lanes() => {
+                match block[rows].op {
+                    Op::Pattern(rows) => Some((rows, pitch)),
+                    _ => None,
+                }
+            }
+            _ => None,
+        };
+        let is_separable = |&arg: &Value| {
+            let is_mixed = inst.on_lanes() && !block[arg].on_lanes();
+            is_mixed || small(arg).is_some() || rows(&block[arg]).is_some()
+        };
+        if let Some(rows) = rows(inst) {
+            return self.rows.replace(rows).is_none().then_some(());
+        }
         if let Some(constant) = small(value) {
             self.constant += constant;
             return Some(());
@@ -99,6 +119,32 @@ impl Terms {
             false => &mut self.uniform,
         };
         place.replace(value).is_none().then_some(())
+    }
+
+    /// Also gives the greatest offset within a row at which an element may be read or written.
+    fn arrange(
+        &self,
+        block: &Block,
+        access: Access,
+        is_masked: bool,
+        vectors: Vectors,
+    ) -> Option<(Lanes, i64)> {
+        let offsets = match self.lanes.map(|lanes| (lanes, block[lanes].op)) {
+            None => Pattern::ZERO,
+            Some((_, Op::Pattern(pattern))) => pattern,
+            Some((lanes, _)) => {
+                return look_up(block, lanes, access, vectors).filter(|_| self.rows.is_none());
+            }
+        };
+        let rows = self.rows.map_or(Pattern::ZERO, |(rows, _)| rows);
+        let layout = Layout { rows, offsets };
+        let lanes = match layout.windows(access, is_masked, vectors) {
+            Some(windows) => Lanes::InWindows(layout, windows),
+            // A probe finds out whether the pitch is small.
+            None if self.rows.is_some() => return None,
+            None => Lanes::Apart(self.lanes),
+        };
+        Some((lanes, offsets.greatest().into()))
     }
 }
 
@@ -130,6 +176,7 @@ impl Footprints {
             base: inst.args[1],
             low: terms.uniform,
             high: inst.args[3],
+            rows: terms.rows.map(|(rows, pitch)| (rows.greatest(), pitch)),
         };
         let displacement = terms.constant + i64::from(access.offset);
         let is_plain = access.space != Space::Gds && !matches!(access.kind, AccessKind::Atomic(_));
@@ -137,26 +184,14 @@ impl Footprints {
         if !is_plain || !is_near || !anchor.values().all(|value| block[value].is_early) {
             return None;
         }
-        let (lanes, possible) = match terms.lanes.map(|lanes| (lanes, block[lanes].op)) {
-            None => (Lanes::Pattern(Pattern::ZERO), 0),
-            Some((lanes, Op::Pattern(pattern))) => {
-                (Lanes::Pattern(pattern), block[lanes].known.possible)
-            }
-            Some((lanes, _)) => (
-                look_up(block, lanes, access, vectors)?,
-                block[lanes].known.possible,
-            ),
-        };
+        let possible = terms.lanes.map_or(0, |lanes| block[lanes].known.possible);
+        let is_masked = block.constant(inst.args[0]) != Some(1);
+        let (lanes, last) = terms.arrange(block, access, is_masked, vectors)?;
         // In scratch memory, an element that straddles two dwords is not in one piece.
         let alignment = (access.bytes.min(4) - 1) * u8::from(access.space == Space::Buffer);
         if (possible | displacement as u64) & u64::from(alignment) != 0 {
             return None;
         }
-        let last = match lanes {
-            Lanes::Pattern(pattern) => pattern.greatest().into(),
-            Lanes::Table { bytes, start, .. } => start + bytes - u64::from(access.bytes),
-            Lanes::Bounded(_) => possible,
-        } as i64;
         let extent = self.include(Extent {
             anchor,
             lows: terms.constant..=terms.constant + last,
@@ -197,9 +232,11 @@ impl Footprints {
                 inst.args.drain(1..Access::FIRST_DATA);
                 inst.args
                     .extend(self.extents[footprint.extent].anchor.values());
-                if let Lanes::Table { offsets, .. } | Lanes::Bounded(offsets) = footprint.lanes {
-                    inst.args.push(offsets);
-                }
+                inst.args.extend(match footprint.lanes {
+                    Lanes::InWindows(..) => None,
+                    Lanes::InTable(table) => Some(table.offsets),
+                    Lanes::Apart(offsets) => offsets,
+                });
             }
             if !is_needed[index] && !inst.op.has_effect() {
                 (inst.op, inst.args) = (Op::Const(0), Default::default());
@@ -214,11 +251,19 @@ impl Footprints {
 
 impl Anchor {
     fn values(self) -> impl Iterator<Item = Value> {
-        [self.base, self.high].into_iter().chain(self.low)
+        [self.base, self.high]
+            .into_iter()
+            .chain(self.low)
+            .chain(self.rows.map(|(_, pitch)| pitch))
     }
 }
 
-fn look_up(block: &Block, offsets: Value, access: Access, vectors: Vectors) -> Option<Lanes> {
+fn look_up(
+    block: &Block,
+    offsets: Value,
+    access: Access,
+    vectors: Vectors,
+) -> Option<(Lanes, i64)> {
     let known = block[offsets].known;
     let unknown = known.possible ^ known.ones;
     let is_small =
@@ -234,11 +279,14 @@ fn look_up(block: &Block, offsets: Value, access: Access, vectors: Vectors) -> O
         && bytes <= permuted_registers(vectors) * register
         && start.is_multiple_of(register);
     Some(match is_permuted {
-        true => Lanes::Table {
-            offsets,
-            bytes,
-            start,
-        },
-        false => Lanes::Bounded(offsets),
+        true => (
+            Lanes::InTable(Table {
+                offsets,
+                start,
+                bytes,
+            }),
+            (start + bytes - size) as i64,
+        ),
+        false => (Lanes::Apart(Some(offsets)), known.possible as i64),
     })
 }

@@ -109,7 +109,7 @@ impl Linker {
 
     /// The version that is to serve for one that has no code yet. It knows no more.
     pub fn choose(&mut self, wanted: &Version) -> Version {
-        if wanted.guesses != Guesses::Passes {
+        if wanted.guesses != Guesses::Branches {
             return wanted.clone();
         }
         let existing = self.versions.entry(wanted.entry).or_default();

@@ -19,6 +19,7 @@ mod product;
 mod profile;
 mod routines;
 mod stubs;
+mod windows;
 
 use crate::Vectors;
 use crate::memory::Surroundings;
@@ -160,7 +161,7 @@ impl<'a> Jit<'a> {
         self.translate(&Version {
             entry: wave.entry(self.surroundings.wave_lanes),
             facts,
-            guesses: Guesses::Passes,
+            guesses: Guesses::Branches,
         })
     }
 

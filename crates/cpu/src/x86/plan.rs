@@ -82,7 +82,7 @@ fn choose_strips(block: &Block, footprints: &Footprints, vectors: Vectors) -> us
     (block.insts.iter().flat_map(|inst| &inst.args)).for_each(|arg| uses_left[arg.index()] += 1);
     let is_put_off = |inst: &Inst| {
         let footprint = || footprints.of.get(&inst.args[0]);
-        let has_pattern = |footprint: &Footprint| matches!(footprint.lanes, Lanes::Pattern(_));
+        let has_pattern = |footprint: &Footprint| matches!(footprint.lanes, Lanes::InWindows(..));
         matches!(inst.op, Op::Loaded(_)) && footprint().is_some_and(has_pattern)
     };
     let weight = |inst: &Inst| match inst.ty.width {
@@ -151,6 +151,8 @@ fn schedule(block: &Block, has_loops: bool, may_fall_back: bool) -> (Vec<Value>,
     let mut order = Vec::with_capacity(count);
     let mut memory = MemoryOrder::default();
     let mut run = 1;
+    // Registers are written only once the block can no longer fall back.
+    let mut committed = (0, if may_fall_back { u32::MAX } else { 0 });
     let has_indexed = block.insts.iter().any(|inst| inst.op == Op::GetIndexed);
     let reads: Vec<_> = block
         .values()
@@ -185,18 +187,28 @@ fn schedule(block: &Block, has_loops: bool, may_fall_back: bool) -> (Vec<Value>,
                 let old = reads
                     .iter()
                     .find(|(_, read)| read.op == Op::GetVector(register));
-                in_run(after.max(old.map_or(after, |(old, _)| last_read[old.index()])))
+                in_run(
+                    old.map_or(after, |(old, _)| after.max(last_read[old.index()]))
+                        .max(committed),
+                )
             }
             Op::SetScalar(slot)
                 if !has_indexed
                     && slot != scalar_slot::EXEC
                     && !reads.iter().any(|(_, read)| overlaps(read, inst)) =>
             {
-                after.max((0, if may_fall_back { u32::MAX } else { 0 }))
+                after.max(committed)
             }
             _ if inst.op.is_register_write() && inst.on_lanes() => (run.max(after.0 | 1), value.0),
             _ if inst.op.is_register_write() => (u32::MAX - 1, value.0),
             Op::Wait(_) => continue,
+            Op::Assume => {
+                let stage = after.0.next_multiple_of(2);
+                committed = committed.max((stage, u32::MAX));
+                run = run.max(stage + 1);
+                memory.scalar_effect = memory.scalar_effect.max(stage);
+                (stage, value.0)
+            }
             Op::Loaded(_) | Op::Product(_) => (after.0, value.0),
             _ if inst.on_lanes() || inst.op == Op::Ballot => {
                 let mut earliest = after.0 | 1;
@@ -219,7 +231,7 @@ fn schedule(block: &Block, has_loops: bool, may_fall_back: bool) -> (Vec<Value>,
             }
             op => {
                 let mut earliest = after.0.next_multiple_of(2);
-                if op.has_effect() && op != Op::Assume {
+                if op.has_effect() {
                     if may_fall_back && !inst.is_early {
                         earliest = earliest.max(2);
                     }

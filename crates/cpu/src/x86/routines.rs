@@ -13,12 +13,12 @@ pub(super) enum Request {
         site: Site,
         pc: u64,
     },
-    /// Caches the range at the frame's base, and answers whether it has so many bytes from there.
+    /// Caches the range at the frame's base, and answers whether it has as many bytes from there as
+    /// the frame's mask says.
     Locate {
         space: Space,
         writes: bool,
         slot: usize,
-        bytes: u64,
     },
     /// An answer goes where a uniform load's would.
     Service(Service),
@@ -54,9 +54,8 @@ pub(super) unsafe extern "sysv64" fn serve(
             space,
             writes,
             slot,
-            bytes,
         } => {
-            let address = frame.operands.base;
+            let (address, bytes) = (frame.operands.base, frame.operands.mask);
             wave.ranges[slot] = surroundings.range_at(wave, space, writes, address);
             frame.operands.loaded[0].0[0] = wave.ranges[slot].holds(address, bytes).into();
             false

@@ -4,177 +4,181 @@
 //! whole moves and permutes. A small table is permuted too. The rest go lane by lane.
 
 use super::memory::Scattered;
+use super::scalar::ADD;
 use super::{Lowering, Regs, codes};
 use crate::Vectors::{Avx2, Avx512};
-use crate::x86::footprint::{Footprint, Lanes};
+use crate::x86::footprint::{Footprint, Lanes, Table};
 use crate::x86::frame::{Frame, ROW};
 use crate::x86::linker::Constant;
 use crate::x86::mir::{Arg, Inst, Kind, Memory, Reg, Step};
+use crate::x86::windows::{Layout, Place, Windows};
 use iced_x86::Code::*;
-use smallvec::SmallVec;
 use wavesmith_ir::{Access, Op, Pattern, Value};
 
-/// A strip that needs more registers' worth of memory than this goes lane by lane.
-const MAX_WINDOWS: usize = 4;
-
-/// Where each of the windows starts that cover a strip's elements.
-type Windows = SmallVec<[u32; MAX_WINDOWS]>;
-
-/// The last window that starts at or before an offset.
-fn window_of(windows: &Windows, offset: u32) -> usize {
-    windows.partition_point(|&start| start <= offset) - 1
-}
-
 impl Lowering<'_> {
-    pub(super) fn checked_access(&mut self, value: Value, access: Access, footprint: Footprint) {
-        let windows = match footprint.lanes {
-            Lanes::Pattern(pattern) => self.windows(pattern, access).map(|all| (pattern, all)),
-            _ => None,
-        };
+    pub(super) fn checked_access(&mut self, value: Value, access: Access, footprint: &Footprint) {
         if access.writes() {
-            return self.checked_store(value, access, footprint, windows);
+            return self.checked_store(value, access, footprint);
         }
         let results = self.results(value);
-        match (footprint.lanes, windows) {
-            // Compilers load early to hide latency, which here would only fill the registers.
-            (_, Some(_)) => self
-                .pass
-                .put_off
-                .extend(results.iter().map(|&(result, _)| result)),
+        match footprint.lanes {
             _ if results.is_empty() => {}
-            (
-                Lanes::Table {
-                    offsets,
-                    bytes,
-                    start,
-                },
-                _,
-            ) => {
-                let table = self.checked_origin(footprint).plus(start as usize);
-                let offsets = self.lanes(offsets);
-                let dwords = self.map(&offsets, |this, at| this.shift_by(codes::SHR, at, 2));
-                let registers = (bytes as usize).div_ceil(self.vectors.bytes());
-                let mut regs = self.pick_dwords(table, &dwords, registers);
-                if access.bytes < 4 {
-                    let shifts = self.bits_into_dword(&offsets);
-                    regs = self.zip(&regs, &shifts, |this, dword, shift| {
-                        this.binary(codes::SHR_BY_LANE, dword, shift)
-                    });
-                }
+            // Compilers load early to hide latency, which here would only fill the registers.
+            Lanes::InWindows(..) => {
+                (self.pass.put_off).extend(results.iter().map(|&(result, _)| result))
+            }
+            Lanes::InTable(table) => {
+                let regs = self.look_up(footprint, table, access);
                 self.finish_load(results[0].0, access, regs);
             }
-            _ => self.load_lane_by_lane(access, footprint, &results),
+            Lanes::Apart(offsets) => {
+                let places = self.apart(footprint, offsets);
+                self.load_lane_by_lane(access, &places, &results);
+            }
         }
     }
 
-    /// Where the lanes' offsets count from.
-    fn checked_origin(&self, footprint: Footprint) -> Memory {
-        let first_byte = self.footprints.extents[footprint.extent].bytes.start();
-        let pointer = self.extent_pointers[footprint.extent];
-        Memory::at(pointer, footprint.displacement - first_byte)
+    fn look_up(&mut self, footprint: &Footprint, table: Table, access: Access) -> Regs {
+        let start = self.displacement(footprint) + table.start as i64;
+        let start = Memory::at(self.extent_pointers[footprint.extent], start);
+        let offsets = self.lanes(table.offsets);
+        let choices = self.map(&offsets, |this, at| this.shift_by(codes::SHR, at, 2));
+        let registers = (table.bytes as usize).div_ceil(self.vectors.bytes());
+        let dwords = self.pick_dwords(start, &choices, registers);
+        if access.bytes == 4 {
+            return dwords;
+        }
+        let shifts = self.bits_into_dword(&offsets);
+        self.zip(&dwords, &shifts, |this, dword, shift| {
+            this.binary(codes::SHR_BY_LANE, dword, shift)
+        })
     }
 
-    /// Where the first lane of each of the pass's strips is.
-    fn strip_origins(&mut self, footprint: Footprint, pattern: Pattern) -> SmallVec<[Memory; 4]> {
-        let mut origin = self.checked_origin(footprint);
+    /// From the first byte of its extent to where the lanes' offsets count from.
+    fn displacement(&self, footprint: &Footprint) -> i64 {
+        footprint.displacement - self.footprints.extents[footprint.extent].bytes.start()
+    }
+
+    /// The memory at a place that counts from the first lane of one of the pass's strips.
+    fn in_strip(
+        &mut self,
+        footprint: &Footprint,
+        layout: Layout,
+        strip: usize,
+        place: Place,
+    ) -> Memory {
+        let (row, offset) = layout.at(strip * self.vectors.lanes());
+        let pointer = self.row_pointer(footprint.extent, layout, row + place.0);
+        Memory::at(
+            pointer,
+            self.displacement(footprint) + i64::from(offset + place.1),
+        )
+    }
+
+    fn row_pointer(&mut self, extent: usize, layout: Layout, row: u32) -> Reg {
+        if let Some(&pointer) = self.pass.pointers.get(&(extent, layout, row)) {
+            return pointer;
+        }
+        let pitch = self.footprints.extents[extent]
+            .anchor
+            .rows
+            .map(|(_, pitch)| pitch);
+        let (from, terms) = match pitch {
+            Some(pitch) if row > 0 => (
+                self.row_pointer(extent, layout, 0),
+                [Some(self.times(pitch, row)), None],
+            ),
+            _ => {
+                let rows = self
+                    .at_first_lane(layout.rows)
+                    .zip(pitch)
+                    .map(|(rows, pitch)| {
+                        let pitch = Arg::Use(self.scalar(pitch), Kind::Qword);
+                        self.update(Kind::Qword, Imul_r64_rm64, rows, &[pitch])
+                    });
+                (
+                    self.extent_pointers[extent],
+                    [rows, self.at_first_lane(layout.offsets)],
+                )
+            }
+        };
+        let add = |sum, term| self.arithmetic(ADD, Kind::Qword, term, sum);
+        let pointer = terms.into_iter().flatten().fold(from, add);
+        self.pass.pointers.insert((extent, layout, row), pointer);
+        pointer
+    }
+
+    /// A pattern's constant for the first lane of the pass, unless that is always zero.
+    fn at_first_lane(&mut self, pattern: Pattern) -> Option<Reg> {
         let last_pass = self.block.wave_lanes as usize - self.pass_lanes();
-        if pattern.at(last_pass) != 0 {
-            let key = (footprint.extent, pattern);
-            if !self.pass.pointers.contains_key(&key) {
-                let table = self.pattern_table(pattern);
-                let offset = self.load(Kind::Dword, self.strip_in(table, 0, 1));
-                let pointer = self.extent_pointers[footprint.extent];
-                let pointer = self.arithmetic(super::scalar::ADD, Kind::Qword, offset, pointer);
-                self.pass.pointers.insert(key, pointer);
-            }
-            origin = Memory::at(self.pass.pointers[&key], origin.displacement);
-        }
-        let lanes = self.vectors.lanes();
-        let strips = 0..self.plan.strips;
-        strips
-            .map(|strip| origin.plus(pattern.at(strip * lanes) as usize))
-            .collect()
-    }
-
-    /// A load's windows hold whole elements, and a store's hold whole dwords.
-    fn windows(&self, pattern: Pattern, access: Access) -> Option<Windows> {
-        let (size, unit) = (u32::from(access.bytes), u32::from(access.bytes.min(4)));
-        let mut offsets: SmallVec<[u32; 16]> = (0..self.vectors.lanes())
-            .map(|lane| pattern.at(lane))
-            .collect();
-        if offsets.iter().any(|offset| offset % unit != 0) || (access.writes() && size < 4) {
-            return None;
-        }
-        offsets.sort_unstable();
-        let mut windows = Windows::from_elem(0, 1);
-        for offset in offsets {
-            if offset + size > windows[windows.len() - 1] + self.vectors.bytes() as u32 {
-                windows.push(offset);
-            }
-        }
-        (windows.len() <= MAX_WINDOWS).then_some(windows)
+        (pattern.at(last_pass) != 0).then(|| {
+            let table = self.pattern_table(pattern);
+            self.load(Kind::Dword, self.strip_in(table, 0, 1))
+        })
     }
 
     /// Makes the loads that were put off, before memory can change.
     pub(super) fn catch_up(&mut self) {
         for result in std::mem::take(&mut self.pass.put_off) {
             if !self.pass.lanes.contains_key(&result) {
-                self.load_by_pattern(result);
+                self.load_from_windows(result);
             }
         }
     }
 
-    pub(super) fn load_by_pattern(&mut self, result: Value) {
+    pub(super) fn load_from_windows(&mut self, result: Value) {
         let (inst, source) = (&self.block[result], self.block[result].args[0]);
-        let footprint = self.footprints.of[&source];
-        let (Op::Loaded(dword), Op::Memory(access), Lanes::Pattern(pattern)) =
-            (inst.op, self.block[source].op, footprint.lanes)
+        let footprint = &self.footprints.of[&source];
+        let (Op::Loaded(dword), Op::Memory(access), &Lanes::InWindows(layout, ref windows)) =
+            (inst.op, self.block[source].op, &footprint.lanes)
         else {
             unreachable!("no other load is put off");
         };
-        let windows = self.windows(pattern, access).expect("it was put off");
-        let origins = self.strip_origins(footprint, pattern);
-        let mut regs = Regs::new();
-        for (strip, origin) in origins.iter().enumerate() {
-            regs.push(
-                match origins[..strip].iter().position(|other| other == origin) {
-                    Some(same) => regs[same],
-                    None => self.load_strip(*origin, pattern, &windows, access, dword.into()),
-                },
-            );
+        let (mut regs, lanes) = (Regs::new(), self.vectors.lanes());
+        for strip in 0..self.plan.strips {
+            let is_same = |other: &usize| layout.at(other * lanes) == layout.at(strip * lanes);
+            regs.push(match (0..strip).find(is_same) {
+                Some(same) => regs[same],
+                None => {
+                    let starts = windows.0.iter();
+                    let sources: Vec<_> = starts
+                        .map(|&start| self.in_strip(footprint, layout, strip, start))
+                        .collect();
+                    self.load_strip(&sources, layout, windows, access, dword.into())
+                }
+            });
         }
         self.finish_load(result, access, regs);
     }
 
     fn load_strip(
         &mut self,
-        origin: Memory,
-        pattern: Pattern,
+        sources: &[Memory],
+        layout: Layout,
         windows: &Windows,
         access: Access,
         dword: u32,
     ) -> Reg {
-        let lanes = self.vectors.lanes();
-        let first = Arg::Memory(origin.plus(4 * dword as usize));
-        if pattern.at(lanes - 1) == 0 {
+        let first = Arg::Memory(sources[0].plus(4 * dword as usize));
+        if layout.has_step(0, self.vectors) {
             return self.vector(codes::BROADCAST, &[first]);
         }
-        if (0..lanes).all(|lane| pattern.at(lane) == 4 * lane as u32) {
+        if layout.has_step(4, self.vectors) {
             return self.define(Kind::Vector, Kind::Vector.load(self.vectors), &[first]);
         }
-        let window = |lane: u32| window_of(windows, pattern.at(lane as usize % lanes));
-        let inside = |lane: u32| pattern.at(lane as usize % lanes) - windows[window(lane)];
-        let order = self.table(|lane| inside(lane) / 4 + dword);
+        let lanes = self.vectors.lanes();
+        let places: [_; 16] = std::array::from_fn(|lane| windows.find(layout.at(lane % lanes)));
+        let order = self.table(|lane| places[lane as usize].1 / 4 + dword);
         let mut strip = None;
-        for (index, &start) in windows.iter().enumerate() {
-            let source = Arg::Memory(origin.plus(start as usize));
-            strip = Some(self.permute_into(strip, order, source, |lane| window(lane) == index));
+        for (window, &source) in sources.iter().enumerate() {
+            let takes = |lane| places[lane as usize].0 == window;
+            strip = Some(self.permute_into(strip, order, Arg::Memory(source), takes));
         }
         let strip = strip.expect("a strip has a window");
         if access.bytes >= 4 {
             return strip;
         }
-        let shifts = self.table(|lane| inside(lane) % 4 * 8);
+        let shifts = self.table(|lane| places[lane as usize].1 % 4 * 8);
         self.binary(codes::SHR_BY_LANE, strip, shifts)
     }
 
@@ -220,93 +224,96 @@ impl Lowering<'_> {
         }
     }
 
-    fn lane_by_lane(&mut self, footprint: Footprint) -> Scattered {
+    fn apart(&mut self, footprint: &Footprint, offsets: Option<Value>) -> Scattered {
         Scattered {
             origin: self.extent_pointers[footprint.extent],
-            displacement: self.checked_origin(footprint).displacement,
-            offsets: match footprint.lanes {
-                Lanes::Pattern(pattern) => self.pattern(pattern),
-                Lanes::Table { offsets, .. } | Lanes::Bounded(offsets) => self.lanes(offsets),
+            displacement: self.displacement(footprint),
+            offsets: match offsets {
+                Some(offsets) => self.lanes(offsets),
+                None => Regs::from_elem(self.splat(0), self.plan.strips),
             },
+        }
+    }
+
+    /// A stub's rows are soon used again, so they must not stand in for spills.
+    fn call_in_line(&mut self, steps: Vec<Step>) {
+        for step in steps {
+            match step {
+                Step::Store(reg, row) => {
+                    let store = self.kind(reg).store(self.vectors);
+                    self.effect(store, &[Arg::Memory(row), self.read(reg)]);
+                }
+                step => self.program.steps.push(step),
+            }
         }
     }
 
     fn load_lane_by_lane(
         &mut self,
         access: Access,
-        footprint: Footprint,
+        places: &Scattered,
         results: &[(Value, usize)],
     ) {
-        let places = self.lane_by_lane(footprint);
         if access.bytes <= 4 {
             let regs = self.new_strips();
-            let steps = self.gathered(&places, &regs);
-            self.program.steps.extend(steps);
+            self.call_in_line(self.gathered(places, &regs));
             return self.finish_load(results[0].0, access, regs);
         }
-        let steps = self.loaded_records(&places);
-        self.program.steps.extend(steps);
+        self.call_in_line(self.loaded_records(places));
         for &(result, dword) in results {
             let regs = self.load_from_frame(Frame::LOADED + dword * ROW);
             self.finish_load(result, access, regs);
         }
     }
 
-    fn checked_store(
-        &mut self,
-        value: Value,
-        access: Access,
-        footprint: Footprint,
-        windows: Option<(Pattern, Windows)>,
-    ) {
+    fn checked_store(&mut self, value: Value, access: Access, footprint: &Footprint) {
         let args = &self.block[value].args;
         let data = args[Access::FIRST_DATA..].iter();
         let data: Vec<_> = data.map(|&dword| self.lanes(dword)).collect();
-        let lanes = self.vectors.lanes();
-        let is_consecutive = |pattern: Pattern| {
-            access.bytes == 4 && (0..lanes).all(|lane| pattern.at(lane) == 4 * lane as u32)
-        };
-        match windows {
-            Some((pattern, _)) if is_consecutive(pattern) => {
-                let origins = self.strip_origins(footprint, pattern);
-                let stores = self.whole_stores(&origins, &data[0], args[0]);
+        let strips = 0..self.plan.strips;
+        match footprint.lanes {
+            Lanes::InWindows(layout, _)
+                if access.bytes == 4 && layout.has_step(4, self.vectors) =>
+            {
+                let places: Vec<_> = strips
+                    .map(|strip| self.in_strip(footprint, layout, strip, (0, 0)))
+                    .collect();
+                let stores = self.whole_stores(&places, &data[0], args[0]);
                 self.program
                     .steps
                     .extend(stores.into_iter().map(Step::Inst));
             }
-            Some((pattern, windows)) if self.is_true(args[0]) => {
-                for (strip, origin) in self
-                    .strip_origins(footprint, pattern)
-                    .into_iter()
-                    .enumerate()
-                {
+            Lanes::InWindows(layout, ref windows) => {
+                for strip in strips {
                     let dwords: Regs = data.iter().map(|regs| regs[strip]).collect();
-                    for &start in &windows {
-                        let store = self.window_store(origin, pattern, start, &dwords);
+                    for &start in &windows.0 {
+                        let window = self.in_strip(footprint, layout, strip, start);
+                        let store = self.window_store(window, layout, start, &dwords);
                         self.program.steps.push(Step::Inst(store));
                     }
                 }
             }
-            _ => {
-                let places = self.lane_by_lane(footprint);
+            Lanes::Apart(offsets) => {
+                let places = self.apart(footprint, offsets);
                 let steps = self.scattered(&places, access, args[0], &data);
-                self.program.steps.extend(steps);
+                self.call_in_line(steps);
             }
+            Lanes::InTable(_) => unreachable!("a store's index is probed"),
         }
     }
 
     /// Gives each dword of the window what the last lane that writes it has for it.
     fn window_store(
         &mut self,
-        origin: Memory,
-        pattern: Pattern,
-        start: u32,
+        memory: Memory,
+        layout: Layout,
+        start: Place,
         dwords: &[Reg],
     ) -> Inst {
         let mut writers = [None; 16];
-        for lane in 0..self.vectors.lanes() {
+        for lane in (0..self.vectors.lanes()).filter(|&lane| layout.at(lane).0 == start.0) {
             for dword in 0..dwords.len() {
-                let place = (pattern.at(lane) + 4 * dword as u32).wrapping_sub(start) / 4;
+                let place = (layout.at(lane).1 + 4 * dword as u32).wrapping_sub(start.1) / 4;
                 if let Some(writer) = writers[..self.vectors.lanes()].get_mut(place as usize) {
                     *writer = Some((lane as u32, dword));
                 }
@@ -321,6 +328,6 @@ impl Lowering<'_> {
         let has_gaps = writers[..self.vectors.lanes()].contains(&None);
         let mask = has_gaps.then(|| self.constant_mask(|place| writers[place as usize].is_some()));
         let window = window.expect("a store has data");
-        self.whole_store(origin.plus(start as usize), window, mask)
+        self.whole_store(memory, window, mask)
     }
 }

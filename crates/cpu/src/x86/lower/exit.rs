@@ -112,11 +112,11 @@ impl Lowering<'_> {
         let version = Version {
             entry,
             facts: facts.clone(),
-            guesses: Guesses::Passes,
+            guesses: Guesses::Branches,
         };
         self.load_link(&version);
-        // Every cycle has an edge that does not go forward.
-        let burns_fuel = entry.pc <= self.block.entry.pc;
+        // Every cycle has an edge that does not go forward. The scheduler sees to pauses.
+        let burns_fuel = entry.pc <= self.block.entry.pc && pause.is_none();
         let fuel = Arg::Memory(Memory::wave(offset_of!(Wave, fuel)));
         if burns_fuel {
             self.effect(Dec_rm32, &[fuel]);

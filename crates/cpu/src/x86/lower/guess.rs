@@ -29,7 +29,11 @@ impl Lowering<'_> {
             _ => self.check_in_memory(extent),
         };
         if extent.alignment != 0 {
-            let anchor = self.plus(first_byte, -extent.bytes.start());
+            let mut anchor = self.plus(first_byte, -extent.bytes.start());
+            if let Some((_, pitch)) = extent.anchor.rows {
+                let pitch = self.scalar(pitch);
+                anchor = self.arithmetic(OR, Kind::Qword, anchor, pitch);
+            }
             let low_bits = self.number(Kind::Qword, extent.alignment.into());
             let misalignment = self.arithmetic(AND, Kind::Qword, anchor, low_bits);
             let is_misaligned = self.test(misalignment);
@@ -50,7 +54,7 @@ impl Lowering<'_> {
 
     fn check_in_lds(&mut self, extent: &Extent) -> Reg {
         let first = self.low_plus(extent, *extent.bytes.start());
-        let length = self.number(Kind::Qword, length(&extent.bytes));
+        let length = self.length(extent, &extent.bytes);
         let end = self.arithmetic(ADD, Kind::Qword, length, first);
         let (origin, size) = self.lds_range(extent.anchor.base);
         self.compare(Kind::Qword, end, size);
@@ -66,9 +70,11 @@ impl Lowering<'_> {
             ..
         } = extent;
         let low = self.low_plus(extent, *lows.start());
-        if anchor.low.is_some() || *lows.start() < 0 {
-            let greatest = self.number(Kind::Dword, -length(lows));
-            self.compare(Kind::Dword, low, greatest);
+        if anchor.low.is_some() || anchor.rows.is_some() || *lows.start() < 0 {
+            let length = self.length(extent, lows);
+            let end = self.arithmetic(ADD, Kind::Qword, length, low);
+            let boundary = self.number(Kind::Qword, 1 << 32);
+            self.compare(Kind::Qword, end, boundary);
             self.jump(Condition::Above, self.fallback);
         }
         let mut address = self.plus(low, bytes.start() - lows.start());
@@ -91,11 +97,11 @@ impl Lowering<'_> {
         let Extent { anchor, .. } = extent;
         let slot = self.linker.cache_slot(anchor.space, false, anchor.writes);
         let [start, len] = self.cached_range(slot);
-        let bytes = length(&extent.bytes);
+        let bytes = self.length(extent, &extent.bytes);
         let start = self.load(Kind::Qword, start);
         let into_range = self.arithmetic(SUB, Kind::Qword, address, start);
         let room = self.load(Kind::Qword, len);
-        let room = self.plus(room, -bytes);
+        let room = self.arithmetic(SUB, Kind::Qword, room, bytes);
         let spare = self.arithmetic(SUB, Kind::Qword, room, into_range);
         // All three are small if the bytes are in the range, and else one of them is negative.
         let slack = [room, into_range].into_iter().fold(spare, |slack, part| {
@@ -107,7 +113,6 @@ impl Lowering<'_> {
             space: anchor.space,
             writes: anchor.writes,
             slot,
-            bytes: bytes as u64,
         };
         let step = |code, args: &[Arg]| Step::Inst(Inst::new(Role::Effect, code, args));
         let fall_back = |condition| Step::Jump(Some(condition), Target::Label(self.fallback));
@@ -115,6 +120,7 @@ impl Lowering<'_> {
         let answer = Arg::Memory(Memory::frame(Frame::LOADED));
         let rare = vec![
             Step::Store(address, Memory::frame(Frame::BASE)),
+            Step::Store(bytes, Memory::frame(Frame::MASK)),
             step(
                 Mov_r64_rm64,
                 &[RAX, Arg::Memory(Memory::frame(Frame::BASE))],
@@ -128,8 +134,24 @@ impl Lowering<'_> {
         ];
         self.guard(Some(Condition::Less), Vec::new(), rare);
     }
-}
 
-fn length(range: &std::ops::RangeInclusive<i64>) -> i64 {
-    range.end() - range.start() + 1
+    /// From the start of a range in the first row to its end in the last.
+    fn length(&mut self, extent: &Extent, range: &std::ops::RangeInclusive<i64>) -> Reg {
+        let length = range.end() - range.start() + 1;
+        match extent.anchor.rows {
+            Some((last, pitch)) => {
+                let last = self.times(pitch, last);
+                self.plus(last, length)
+            }
+            None => self.number(Kind::Qword, length),
+        }
+    }
+
+    pub(super) fn times(&mut self, dword: Value, factor: u32) -> Reg {
+        let operands = [
+            Arg::Use(self.scalar(dword), Kind::Qword),
+            Arg::signed(factor as i32),
+        ];
+        self.define(Kind::Qword, Imul_r64_rm64_imm32, &operands)
+    }
 }

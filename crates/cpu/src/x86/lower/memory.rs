@@ -52,7 +52,7 @@ impl Lowering<'_> {
         if access.writes() {
             self.catch_up();
         }
-        if let Some(&footprint) = self.footprints.of.get(&value) {
+        if let Some(footprint) = self.footprints.of.get(&value) {
             return self.checked_access(value, access, footprint);
         }
         let is_uniform = !self.block[value].on_lanes();
@@ -357,7 +357,11 @@ impl Lowering<'_> {
     pub(super) fn gathered(&self, places: &Scattered, results: &[Reg]) -> Vec<Step> {
         let mut steps = places.origin_for_stub();
         for (&offsets, &reg) in places.offsets.iter().zip(results) {
-            steps.push(Step::Store(offsets, Memory::frame(Frame::LOW)));
+            let load = Kind::Vector.load(self.vectors);
+            steps.push(step(
+                load,
+                &[self.temporary(Kind::Vector), Arg::Any(offsets)],
+            ));
             steps.push(Step::Call(self.linker.stubs.gather));
             steps.push(step(
                 Kind::Vector.load(self.vectors),

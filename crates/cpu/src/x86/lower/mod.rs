@@ -25,6 +25,7 @@ use super::mir::{
     Reg, Role, Step, Target,
 };
 use super::plan::Plan;
+use super::windows::Layout;
 use crate::Vectors;
 use crate::wave::{Row, Wave};
 use iced_x86::{Code, Register};
@@ -72,8 +73,8 @@ struct Pass {
     /// By their addresses.
     constants: FxHashMap<(u64, Kind), Reg>,
     probes: FxHashMap<probe::Key, probe::Probe>,
-    /// Where the pass's first lane is, for an extent and a pattern.
-    pointers: FxHashMap<(usize, Pattern), Reg>,
+    /// Where a row starts, counted from the pass's first lane, for an extent and a layout.
+    pointers: FxHashMap<(usize, Layout, u32), Reg>,
     /// Results of loads that are made when they are first used.
     put_off: Vec<Value>,
 }
@@ -357,7 +358,7 @@ impl Lowering<'_> {
             return regs.clone();
         }
         if self.pass.put_off.contains(&value) {
-            self.load_by_pattern(value);
+            self.load_from_windows(value);
             return self.lanes(value);
         }
         let inst = &self.block[value];

@@ -148,12 +148,13 @@ impl Lowering<'_> {
                 let row = self.whole_row(inst.args[0]);
                 self.load(kind, by_index(row, lane))
             }
-            Op::GetFirstLane(register) => {
+            Op::GetLane(register, lane) => {
+                let place = vector_home(register).plus(4 * usize::from(lane));
                 let writes =
                     |inst: &ir::Inst| [Op::SetVector(register), Op::SetIndexed].contains(&inst.op);
                 match self.block.insts.iter().any(writes) {
-                    true => self.load(kind, vector_home(register)),
-                    false => self.register(kind, Some(Home::Memory(vector_home(register)))),
+                    true => self.load(kind, place),
+                    false => self.register(kind, Some(Home::Memory(place))),
                 }
             }
             Op::Assume => return self.assume(inst.args[0]),

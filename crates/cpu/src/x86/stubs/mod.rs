@@ -28,8 +28,7 @@ pub(super) struct Stubs {
     /// These two take a link in `rax`, and leave.
     pub untranslated: u64,
     pub out_of_fuel: u64,
-    /// Loads a strip into the first vector register: the dwords at `rax` plus each of the offsets
-    /// in the frame's `LOW` row.
+    /// Replaces each offset in the first vector register by the dword that far from `rax`.
     pub gather: u64,
     /// For 1, 2 and 4 strips.
     record_loads: [u64; 3],

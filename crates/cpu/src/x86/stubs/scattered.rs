@@ -8,7 +8,7 @@ use crate::x86::assemble::{Line, Operand};
 use crate::x86::codes;
 use crate::x86::frame::{Frame, ROW};
 use crate::x86::mir::{Condition, FRAME, Kind, Label, Target};
-use iced_x86::{Code::*, OpKind, Register::*};
+use iced_x86::{Code::*, OpKind, Register, Register::*};
 use std::mem::offset_of;
 
 /// Where [`Writer::transpose`] leaves what began in the first four vector registers.
@@ -16,9 +16,13 @@ const TRANSPOSED: [u8; 4] = [3, 4, 1, 0];
 
 /// The lane's address, once its offset is in `rdx`.
 fn element(displacement: usize) -> Operand {
+    element_at(RDX, displacement)
+}
+
+fn element_at(offset: Register, displacement: usize) -> Operand {
     Operand::Memory {
         base: RAX,
-        index: RDX,
+        index: offset,
         scale: 1,
         displacement: displacement as i64,
     }
@@ -50,10 +54,10 @@ impl Writer {
         );
     }
 
-    /// A stub that may use `rdx`, and if it transposes, the first five vector registers.
-    fn stub(&mut self, transposes: bool, body: impl FnOnce(&mut Self)) -> Label {
+    /// A stub that may use `rdx`, and so many of the first vector registers.
+    fn stub(&mut self, vector_registers: u8, body: impl FnOnce(&mut Self)) -> Label {
         let label = self.label();
-        let saved = (2..if transposes { 5 } else { 2 }).map(|number| {
+        let saved = (if self.vectors == Avx512 { 3 } else { 2 }..vector_registers).map(|number| {
             (
                 number,
                 offset_of!(Frame, saved_vectors) + 64 * usize::from(number),
@@ -97,28 +101,57 @@ impl Writer {
         }
     }
 
+    /// Moving offsets out in pairs beats storing them and loading each.
     pub(super) fn gather(&mut self) -> Label {
-        self.stub(false, |this| {
-            for lane in 0..this.vectors.lanes() {
-                let gathered = Operand::from(if lane < 8 { YMM0 } else { YMM2 });
-                this.offset_of_lane(lane);
-                if lane % 8 == 0 {
-                    this.add(VEX_Vpbroadcastd_ymm_xmmm32, &[gathered, element(0)]);
-                    continue;
+        let halves = self.vectors.lanes() / 8;
+        self.stub(2 + halves as u8, |this| {
+            this.add(Push_r64, &[RCX.into()]);
+            let load = Kind::Vector.load(this.vectors);
+            this.add(load, &[this.vector(2), this.vector(0)]);
+            for pair in 0..4 * halves {
+                match (pair % 2, this.vectors) {
+                    (1, _) => this.add(
+                        VEX_Vpextrq_rm64_xmm_imm8,
+                        &[RCX.into(), XMM2.into(), byte(1)],
+                    ),
+                    (_, Avx2) if pair > 0 => this.add(
+                        VEX_Vextracti128_xmmm128_ymm_imm8,
+                        &[XMM2.into(), YMM2.into(), byte(1)],
+                    ),
+                    (_, Avx512) if pair > 0 => this.add(
+                        EVEX_Valignq_zmm_k1z_zmm_zmmm512b64_imm8,
+                        &[ZMM2.into(), ZMM2.into(), ZMM2.into(), byte(2)],
+                    ),
+                    _ => {}
                 }
-                this.add(VEX_Vpbroadcastd_ymm_xmmm32, &[YMM1.into(), element(0)]);
-                this.add(
-                    VEX_Vpblendd_ymm_ymm_ymmm256_imm8,
-                    &[gathered, gathered, YMM1.into(), byte(1 << (lane % 8))],
-                );
+                if pair % 2 == 0 {
+                    this.add(VEX_Vmovq_rm64_xmm, &[RCX.into(), XMM2.into()]);
+                }
+                this.add(Mov_r32_rm32, &[EDX.into(), ECX.into()]);
+                this.add(Shr_rm64_imm8, &[RCX.into(), byte(32)]);
+                this.gather_lane(2 * pair, RDX);
+                this.gather_lane(2 * pair + 1, RCX);
             }
             if this.vectors == Avx512 {
-                this.add(
-                    EVEX_Vinserti64x4_zmm_k1z_zmm_ymmm256_imm8,
-                    &[ZMM0.into(), ZMM0.into(), YMM2.into(), byte(1)],
-                );
+                let join = EVEX_Vinserti64x4_zmm_k1z_zmm_ymmm256_imm8;
+                this.add(join, &[ZMM0.into(), ZMM0.into(), YMM3.into(), byte(1)]);
             }
+            this.add(Pop_r64, &[RCX.into()]);
         })
+    }
+
+    fn gather_lane(&mut self, lane: usize, offset: Register) {
+        let element = element_at(offset, 0);
+        let gathered = Operand::from(if lane < 8 { YMM0 } else { YMM3 });
+        if lane.is_multiple_of(8) {
+            return self.add(VEX_Vpbroadcastd_ymm_xmmm32, &[gathered, element]);
+        }
+        self.add(VEX_Vpbroadcastd_ymm_xmmm32, &[YMM1.into(), element]);
+        let blend = VEX_Vpblendd_ymm_ymm_ymmm256_imm8;
+        self.add(
+            blend,
+            &[gathered, gathered, YMM1.into(), byte(1 << (lane % 8))],
+        );
     }
 
     pub(super) fn load_records(&mut self, strips: usize) -> Label {
@@ -126,7 +159,7 @@ impl Writer {
             Avx2 => VEX_Vinserti128_ymm_ymm_xmmm128_imm8,
             Avx512 => EVEX_Vinserti32x4_zmm_k1z_zmm_xmmm128_imm8,
         };
-        self.stub(true, |this| {
+        self.stub(5, |this| {
             let lanes = this.vectors.lanes();
             for strip in 0..strips {
                 for lane in 0..lanes {
@@ -163,7 +196,7 @@ impl Writer {
     /// Inactive lanes store into the `HIGH` row, which is cheaper than a branch around each.
     pub(super) fn scatter(&mut self, bytes: usize, is_masked: bool) -> Label {
         let mask = Operand::at(FRAME, Frame::MASK);
-        let stores = self.stub(bytes > 4, |this| {
+        let stores = self.stub(if bytes > 4 { 5 } else { 1 }, |this| {
             if is_masked {
                 this.add(Push_r64, &[RCX.into()]);
                 this.add(Push_r64, &[RSI.into()]);
