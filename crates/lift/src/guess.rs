@@ -9,7 +9,7 @@ use std::cell::Cell;
 use wavesmith_ir::{Builder, Exit};
 
 /// Bounds on the passes of a loop that one block takes.
-const MAX_PASSES: usize = 8;
+const MAX_PASSES: usize = 4;
 const MAX_LOOP_OPERATIONS: usize = 240;
 
 pub(crate) struct Guesser<'a> {

@@ -7,7 +7,7 @@
 use crate::liveness::{Live, RegisterSet, Summary};
 use crate::mode::Mode;
 use crate::{Fact, Facts, Machine, Register};
-use wavesmith_ir::scalar_slot::{self, CODE_BASE, EXEC, MODE, SCC, VCC};
+use wavesmith_ir::scalar_slot::{self, CODE_BASE, EXEC, M0, MODE, SCC, VCC};
 use wavesmith_ir::{Block, Builder, Entry, ExecState, Exit, IntOp, Op, Shape, Val, Width};
 
 /// A value, and the lanes that hold it.
@@ -273,7 +273,9 @@ impl<'b> Wave<'b> {
         let mut facts = self.facts.clone();
         for (slot, value) in (0..).zip(&self.scalars) {
             if let Some(value) = value.filter(|value| value.op() != Op::GetScalar(slot)) {
-                let is_kept = slot < SCC && value.constant().is_some();
+                // Compilers' flags and masks differ from path to path, and would multiply versions.
+                let is_flag = |bits| slot != M0 && (bits == 0 || bits == Width::B32.ones());
+                let is_kept = slot < SCC && value.constant().is_some_and(|bits| !is_flag(bits));
                 let fact = is_kept.then(|| Fact::uniform(value.known()));
                 facts.set(Register::Scalar(slot), fact);
             }

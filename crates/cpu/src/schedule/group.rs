@@ -48,7 +48,7 @@ pub(super) enum Progress {
 impl Group {
     /// Runs a wave until it pauses. One that ends goes to `spare`, where the next wave finds it
     /// still in the cache.
-    #[inline]
+    #[inline(always)]
     pub fn give_turn(
         &mut self,
         mut wave: Box<Wave>,

@@ -145,7 +145,7 @@ impl Start {
         facts
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn apply(
         &self,
         wave: &mut Wave,
@@ -178,11 +178,10 @@ impl Start {
         }
         let lanes = (shape.items - index * self.abi.wave_lanes).min(self.abi.wave_lanes);
         wave.set_scalar_pair(EXEC, u64::MAX >> (64 - lanes));
-        let ids = shape.waves[index as usize]
-            .iter()
-            .take(self.abi.work_item_id_vgprs as usize);
-        for (register, row) in wave.vectors.iter_mut().zip(ids) {
-            *register = *row;
+        let ids = &shape.waves[index as usize];
+        wave.vectors[0] = ids[0];
+        if self.abi.work_item_id_vgprs > 1 {
+            wave.vectors[1..3].copy_from_slice(&ids[1..]);
         }
     }
 }

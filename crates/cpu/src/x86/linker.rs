@@ -53,9 +53,9 @@ impl Constant {
 const CACHE_KINDS: usize = 5;
 
 /// A block gets a version for each set of facts that it meets, up to this many.
-const EXACT_VERSIONS: usize = 3;
+const EXACT_VERSIONS: usize = 2;
 /// Later ones know only what all have in common, and from this many on, nothing.
-const MAX_VERSIONS: usize = 6;
+const MAX_VERSIONS: usize = 4;
 
 pub(super) struct Linker {
     pub vectors: Vectors,

@@ -208,6 +208,17 @@ pub(crate) fn frexp(float: Float, a: Val<'_>) -> (Val<'_>, Val<'_>) {
 
 /// Two multiplications, of which the first is exact, so that the result rounds once.
 pub(crate) fn ldexp<'b>(float: Float, a: Val<'b>, power: Val<'b>) -> Val<'b> {
+    let is_normal = |power: Val| {
+        let power = power.constant().map(|bits| bits as i32);
+        power.is_some_and(|power| power.unsigned_abs() < float.bias() as u32)
+    };
+    // As around a square root, where one multiplication does.
+    if power.op() == ir::Op::Int(ir::IntOp::Select)
+        && is_normal(power.arg(1))
+        && is_normal(power.arg(2))
+    {
+        return a.fmul(float.power_of_two(power), float.env());
+    }
     let (fraction, own_power) = frexp(float, a);
     let reach = 2 * (float.bias() - 3);
     let total = own_power + power.max_s(-2 * reach).min_s(2 * reach);

@@ -19,6 +19,17 @@ impl Lowering<'_> {
         if op == IntOp::Select {
             return self.select([0, 1, 2].map(|index| inst.args[index]));
         }
+        if let Some((high, low, count)) = self.as_funnel_shift(value) {
+            let (high, low) = (self.lanes(high), self.lanes(low));
+            return self.zip(&low, &high, |this, low, high| {
+                let operands = [this.read(low), Arg::Any(high), Arg::byte(count)];
+                this.define(
+                    Kind::Vector,
+                    EVEX_Vpshrdd_zmm_k1z_zmm_zmmm512b32_imm8,
+                    &operands,
+                )
+            });
+        }
         if op.is_logic()
             && let Some(fused) = self.fused_logic(value, op)
         {
@@ -84,6 +95,21 @@ impl Lowering<'_> {
             this.masked(mask, false);
             sum
         }))
+    }
+
+    /// `high:low >> count`, where the processor does that in one instruction.
+    fn as_funnel_shift(&self, value: Value) -> Option<(Value, Value, u32)> {
+        let inst = &self.block[value];
+        let can = self.vectors == Avx512 && std::arch::is_x86_feature_detected!("avx512vbmi2");
+        (can && inst.op == Op::Int(IntOp::Or) && inst.ty.width == Width::B32).then_some(())?;
+        let part = |op| {
+            let is_shift =
+                |arg: &&Value| self.block[**arg].op == Op::Int(op) && self.is_near(**arg, value);
+            let args = &self.block[*inst.args.iter().find(is_shift)?].args;
+            Some((args[0], self.block.constant(args[1])? as u32))
+        };
+        let ((high, up), (low, down)) = (part(IntOp::Shl)?, part(IntOp::Shr)?);
+        (up + down == 32).then_some((high, low, down))
     }
 
     fn is_near(&self, value: Value, user: Value) -> bool {
@@ -232,7 +258,7 @@ impl Lowering<'_> {
     /// A logic operation of this run that only one other uses.
     fn foldable_logic(&self, value: Value, user: Value) -> Option<(IntOp, &ir::Inst)> {
         let inst = &self.block[value];
-        let is_near = self.is_near(value, user);
+        let is_near = self.is_near(value, user) && self.as_funnel_shift(value).is_none();
         match inst.op {
             Op::Int(op) if op.is_logic() && is_near && self.plan.use_counts[value.index()] == 1 => {
                 Some((op, inst))

@@ -6,7 +6,7 @@ use super::arena::Arena;
 use super::assemble::{Line, Operand, assemble};
 use super::frame::{Frame, Leave};
 use super::mir::{Condition, FIRST_LANE, FIRST_MASK_BYTE, FRAME, Kind, Label, Target, WAVE};
-use super::{Error, routines};
+use super::{Error, profile, routines};
 use crate::Vectors;
 use crate::wave::Wave;
 use iced_x86::{Code, Code::*, OpKind, Register, Register::*};
@@ -64,7 +64,7 @@ impl Stubs {
             .map(|step| writer.request(step * SAVE_STEP, fault))
             .collect();
         let code = assemble(&writer.lines, arena.next_code());
-        arena.add_code(&code.bytes)?;
+        profile::record_stubs(arena.add_code(&code.bytes)?, code.bytes.len() as u64);
         Ok(Self {
             enter: code.address_of(enter),
             leave: code.address_of(leave),
