@@ -91,14 +91,17 @@ impl Default for ThreadState {
     }
 }
 
+/// The size of a wave's group, and whether the wave is full.
+type WaveKind = ([u32; 3], bool);
+
 pub(crate) struct Jit<'a> {
     vectors: Vectors,
     surroundings: &'a Surroundings<'a>,
     frame: &'a mut Frame,
     /// The address of any image's entry stub. They are all alike.
     enter: u64,
-    /// The link at which waves start, by the size of their group and whether they are full.
-    first_links: SmallVec<[(([u32; 3], bool), u64); 2]>,
+    /// The links at which waves start.
+    first_links: SmallVec<[(WaveKind, u64); 2]>,
     /// The links of computed addresses.
     known: FxHashMap<Entry, u64>,
     translating: Duration,
