@@ -65,11 +65,8 @@ impl Fact {
         (self.patterns() == other.patterns()).then_some(Self { first, ..self })
     }
 
-    /// What is likely to last in a loop that writes the register. An address keeps its pattern,
-    /// but a uniform value is most often the start of a sum.
-    pub(crate) fn moving(self) -> Option<Self> {
-        let first = KnownBits::nothing(Width::B32);
-        (self.patterns() != [Pattern::ZERO; 2]).then_some(Self { first, ..self })
+    fn is_uniform(self) -> bool {
+        self.patterns() == [Pattern::ZERO; 2]
     }
 }
 
@@ -84,6 +81,16 @@ impl Facts {
 
     pub(crate) fn get(&self, register: Register) -> Option<Fact> {
         self.place(register).ok().map(|place| self.0[place].1)
+    }
+
+    /// What is likely to last in a loop that writes a VGPR. An address keeps its pattern and its
+    /// uniform high half, but any other uniform value is most often the start of a sum.
+    pub(crate) fn lasting(&self, register: u16) -> Option<Fact> {
+        let of = |register| self.get(Register::Vector(register));
+        let (own, below) = (of(register)?, register.checked_sub(1).and_then(of));
+        let is_address = !own.is_uniform() || below.is_some_and(|low| !low.is_uniform());
+        let first = KnownBits::nothing(Width::B32);
+        is_address.then_some(Fact { first, ..own })
     }
 
     pub fn set(&mut self, register: Register, fact: Option<Fact>) {

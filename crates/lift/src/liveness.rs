@@ -182,7 +182,7 @@ impl Liveness {
         facts.filter_map(|register, fact| match register {
             Register::Scalar(slot) => (live.scalars - scalars).contains(slot).then_some(fact),
             Register::Vector(register) if !live.has_vector(register) => None,
-            Register::Vector(register) if vectors.contains(register) => fact.moving(),
+            Register::Vector(register) if vectors.contains(register) => facts.lasting(register),
             Register::Vector(_) => Some(fact),
         })
     }

@@ -63,6 +63,7 @@ fn an_endless_kernel_stops() {
     let loops = [
         "top: s_branch top",
         "top: s_barrier\ns_branch top",
+        "top: v_mov_b32 v0, 0\ns_barrier\ns_cbranch_execnz top",
         "s_getpc_b64 s[0:1]\ns_sleep 0\ns_setpc_b64 s[0:1]",
     ];
     for (backend, body) in backends().flat_map(|backend| loops.map(|body| (backend, body))) {
