@@ -51,9 +51,10 @@ struct Registers {
     vectors: [Elements; 3],
 }
 
-/// The values that the block's register writes take.
-fn evaluate(block: &Block, registers: &Registers) -> Vec<Elements> {
+/// The values that the block's register writes take, but for those that rest on a wrong assumption.
+fn evaluate(block: &Block, registers: &Registers) -> Vec<Option<Elements>> {
     let (mut values, mut written): (Vec<Elements>, _) = (Vec::new(), Vec::new());
+    let mut is_sound: Vec<bool> = Vec::new();
     for inst in &block.insts {
         let args: Vec<_> = inst.args.iter().map(|arg| &values[arg.index()]).collect();
         let scalar = |slot: u8| registers.scalars[usize::from(slot)];
@@ -65,8 +66,9 @@ fn evaluate(block: &Block, registers: &Registers) -> Vec<Elements> {
             Op::GetScalar(slot) => [scalar(slot); LANES],
             Op::GetVector(register) => registers.vectors[usize::from(register)],
             Op::LaneId => std::array::from_fn(|lane| lane as u64),
+            Op::Pattern(pattern) => std::array::from_fn(|lane| pattern.at(lane).into()),
             Op::LaneBit => lane_bits(args[0]),
-            Op::Ballot => ballot(args[0]),
+            Op::Ballot => ballot(args[0]).map(|bits| bits & inst.ty.width.ones()),
             Op::Int(op) => apply(
                 op,
                 block[inst.args[usize::from(op == Select)]].ty.width,
@@ -74,7 +76,14 @@ fn evaluate(block: &Block, registers: &Registers) -> Vec<Elements> {
             ),
             _ => *args[0],
         };
-        written.extend(inst.op.is_register_write().then_some(value));
+        let holds = (inst.op != Op::Assumed || args[1][0] == 1)
+            && inst.args.iter().all(|arg| is_sound[arg.index()]);
+        written.extend(
+            inst.op
+                .is_register_write()
+                .then_some(holds.then_some(value)),
+        );
+        is_sound.push(holds);
         values.push(value);
     }
     written
@@ -169,24 +178,89 @@ fn simplification_keeps_values() {
         for _ in 0..40 {
             nodes.extend(grow(rng, &b, &nodes));
         }
-        let results: Vec<_> = nodes.iter().map(|node| b.detached(node.0)).collect();
-        for result in results {
-            b.write(Op::SetScalar(0), Shape::Lanes, &[result]);
-        }
-        let entry = Entry {
-            pc: 0,
-            mode: 0,
-            full_exec: true,
-        };
-        let block = b.finish(entry, Exit::End, ExecState::Full, 0, false);
-        block
-            .validate()
-            .unwrap_or_else(|invalid| panic!("{block}seed {seed}: {invalid}"));
-        for (index, (actual, node)) in evaluate(&block, &registers).iter().zip(&nodes).enumerate() {
-            assert!(
-                *actual == node.1,
-                "{block}seed {seed}: result {index} is wrong"
-            );
-        }
+        check(&b, &nodes, &registers, seed);
     }
+}
+
+/// Returns how many of the nodes it could check.
+fn check<'b>(b: &'b Builder, nodes: &[Node<'b>], registers: &Registers, seed: u64) -> usize {
+    let results: Vec<_> = nodes.iter().map(|node| b.detached(node.0)).collect();
+    for result in results {
+        b.write(Op::SetScalar(0), Shape::Lanes, &[result]);
+    }
+    let entry = Entry {
+        pc: 0,
+        mode: 0,
+        full_exec: true,
+    };
+    let block = b.finish(entry, Exit::End, ExecState::Full, 0, false);
+    block
+        .validate()
+        .unwrap_or_else(|invalid| panic!("{block}seed {seed}: {invalid}"));
+    let actual = evaluate(&block, registers);
+    for (index, (actual, node)) in actual.iter().zip(nodes).enumerate() {
+        assert!(
+            actual.is_none_or(|actual| actual == node.1),
+            "{block}seed {seed}: result {index} is wrong"
+        );
+    }
+    actual.iter().flatten().count()
+}
+
+/// What kernels do to make addresses of ids.
+fn grow_address<'b>(rng: &mut Rng, b: &'b Builder, nodes: &[Node<'b>]) -> Option<Node<'b>> {
+    let [(x, xs), (y, ys)] = [(); 2].map(|()| operand(rng, b, nodes, Width::B32));
+    let op = rng.choice([
+        Add, Add, Add, Sub, Mul, MulHighU, MulHighS, Or, And, Shl, Shr, Sar,
+    ])?;
+    let constant = match op {
+        And => rng.choice([3, 15, 48, 0xffff, 0xff_ffff, !63])?,
+        Shl | Shr | Sar => rng.choice([1, 2, 4, 16, 24, 30, 31])?,
+        _ => rng.u32(..100),
+    };
+    let apply = |op, ys: &Elements| apply(op, Width::B32, &[&xs, ys]);
+    Some(match rng.u8(..8) {
+        0 => (
+            x.carries_with(y),
+            std::array::from_fn(|lane| (xs[lane] + ys[lane]) >> 32),
+        ),
+        1 => {
+            let op = rng.choice([Eq, Ne, LtU, LeU, LtS, LeS])?;
+            (
+                x.binary(op, y).ballot(),
+                ballot(&apply(op, &ys)).map(|bits| bits & b.all_lanes()),
+            )
+        }
+        2..5 => (x.binary(op, y), apply(op, &ys)),
+        _ => (x.binary(op, constant), apply(op, &[constant.into(); LANES])),
+    })
+}
+
+#[test]
+fn arithmetic_on_ids_is_right_wherever_its_assumptions_hold() {
+    let (mut checked, mut all) = (0, 0);
+    for seed in 0..6000 {
+        let rng = &mut Rng::with_seed(seed);
+        let near_edge = |_| (number(rng) as u32).wrapping_sub(rng.u32(..80)).into();
+        let registers = Registers {
+            scalars: std::array::from_fn(near_edge),
+            vectors: [[0; LANES]; 3],
+        };
+        let lanes = 32 << (seed % 2);
+        let b = Builder::specialising(lanes, true);
+        let scalars = (0..).zip(registers.scalars);
+        let mut nodes: Vec<Node> = scalars
+            .map(|(slot, bits)| (b.get_scalar(slot, Width::B32), [bits; LANES]))
+            .collect();
+        nodes.push((
+            b.lane_id(),
+            std::array::from_fn(|lane| lane as u64 % u64::from(lanes)),
+        ));
+        for _ in 0..12 {
+            nodes.extend(grow_address(rng, &b, &nodes));
+        }
+        checked += check(&b, &nodes, &registers, seed);
+        all += nodes.len();
+    }
+    assert!(checked < all && checked > all / 2, "{checked} of {all}");
 }

@@ -4,8 +4,8 @@
 use super::Options;
 use crate::gpu::case::{self, Build, Case, Random};
 use crate::tools;
-use anyhow::{Context, Result, ensure};
-use std::{env, fs, path::Path, path::PathBuf, process::Command, sync::mpsc};
+use anyhow::{Result, ensure};
+use std::{fs, path::Path, process::Command, sync::mpsc};
 use wavesmith_cuda::{Dialect, Mapping, Translation};
 use wavesmith_runtime::Agent;
 
@@ -39,13 +39,6 @@ impl Source {
     }
 }
 
-/// Where `.ci/run` puts the one from PyPI.
-fn ptxas() -> Result<PathBuf> {
-    let home = env::home_dir().context("there is no home folder")?;
-    let data = env::var_os("XDG_DATA_HOME").map_or(home.join(".local/share"), PathBuf::from);
-    Ok(data.join("wavesmith/ptxas/nvidia/cuda_nvcc/bin/ptxas"))
-}
-
 pub fn run(options: &Options) -> Result<()> {
     let folder = tools::work_folder("ptx")?;
     let mut sources: Vec<_> = Build::all()?.into_iter().map(Source::Compiled).collect();
@@ -56,7 +49,7 @@ pub fn run(options: &Options) -> Result<()> {
     sources.extend((0..RANDOM_PROGRAMS).map(Source::Random));
     let wanted = [&options.only, &options.target].map(|part| part.as_deref().unwrap_or_default());
     sources.retain(|source| wanted.iter().all(|part| source.name().contains(part)));
-    let step = if options.sample { 17 } else { 1 };
+    let step = if options.sample { 31 } else { 1 };
     let sources: Vec<_> = sources.iter().enumerate().step_by(step).collect();
     let results = tools::parallel_map(&sources, |&(index, source)| {
         let mappings = source
@@ -96,7 +89,7 @@ fn check(case: &Case, index: usize, folder: &Path) -> Result<Mapping> {
         let path = folder.join(format!("{}-{:?}.ptx", case.name, translation.mapping()));
         let why = translation.needs_whole_wave().unwrap_or_default();
         fs::write(&path, format!("// {why}\n{}", translation.ptx()))?;
-        let mut command = Command::new(ptxas()?);
+        let mut command = Command::new(tools::installed("ptxas/nvidia/cuda_nvcc/bin/ptxas")?);
         command.args([
             "--warning-as-error",
             "--gpu-name",

@@ -10,8 +10,8 @@ use wavesmith_testing::{DATA_DWORDS, Generator, STATE_DWORDS};
 
 /// One of each GCN generation.
 pub const TARGETS: [&str; 5] = ["gfx600", "gfx700", "gfx803", "gfx900", "gfx906"];
-/// Compiled kernels also have waves of 32 lanes.
-const NARROW_TARGET: &str = "gfx1030";
+/// Only compiled kernels have these.
+const LATER_TARGETS: [&str; 5] = ["gfx90a", "gfx942", "gfx1030", "gfx1100", "gfx1201"];
 
 /// Translation counts too.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -37,7 +37,7 @@ impl Build {
         for kernel in TestKernel::find(&[BENCHMARKS, "tests/kernels"], None)? {
             for target in TARGETS
                 .into_iter()
-                .chain([NARROW_TARGET])
+                .chain(LATER_TARGETS)
                 .filter(|target| kernel.compiles_for(target))
             {
                 builds.extend(["-O3", "-O0"].map(|optimisation| Self {

@@ -37,6 +37,8 @@
     s_add_u32 s[\s+12], s[\s+12], \first
     s_add_u32 s[\s+12], s[\s+12], s[\s+8]
     s_addc_u32 s[\s+13], 0, s[\s+9]
+    // It changes nothing, but shows an NVIDIA GPU that it may move a stamp and its word in one piece.
+    s_and_b32 s[\s+12], s[\s+12], -64
 .endm
 
 // Sleeps until this worker's next job is there. Jumps to `stop` if there will be none.

@@ -9,8 +9,8 @@ mod slots;
 pub use slots::Word;
 
 use crate::{
-    Argument, Completion, DispatchOptions, Error, Grid, Kernel, Queue, QueueKind, Waiting,
-    poll_patiently,
+    Argument, BRIEF_SPIN, Completion, DispatchOptions, Error, Grid, Kernel, Queue, QueueKind,
+    Waiting, poll_patiently,
 };
 use bytemuck::Pod;
 use parking_lot::Mutex;
@@ -180,6 +180,15 @@ impl<Job: Pod, Reply: Pod> WorkQueue<Job, Reply> {
     fn patiently<T>(&self, mut poll: impl FnMut() -> Option<T>) -> Result<T, Error> {
         if let Some(result) = poll() {
             return Ok(result);
+        }
+        // A GPU does not need this core, and a yield can take longer than its answer.
+        if self.kernel.0.agent.info().memory_bytes.is_some() {
+            let start = Instant::now();
+            while start.elapsed() < BRIEF_SPIN {
+                if let Some(result) = poll() {
+                    return Ok(result);
+                }
+            }
         }
         poll_patiently(|has_slept| {
             // Checked first, since a kernel may answer and then end.
