@@ -191,6 +191,40 @@ fn compile_program(
     Ok(Some(output))
 }
 
+/// A program for piglit, in which each work-item reads what one of the other wave has stored.
+const MIRROR: &str = "/*!
+[config]
+dimensions: 1
+global_size: 128 0 0
+local_size: 128 0 0
+[test]
+kernel_name: mirror
+arg_out: 0 buffer int[128] repeat 7
+!*/
+kernel void mirror(global int *out) {
+    volatile local int tile[128];
+    tile[get_local_id(0)] = 7;
+    BARRIER;
+    out[get_local_id(0)] = tile[127 - get_local_id(0)] | 7;
+}";
+
+fn whole_program(wavesmith: &Path) -> Result<()> {
+    let source = tools::work_folder("inspect")?.join("mirror.cl");
+    let run = |barrier| {
+        fs::write(&source, MIRROR.replace("BARRIER", barrier))?;
+        tools::output(
+            tools::exec(wavesmith, &["--check"])
+                .arg(format!("{PIGLIT}/bin/cl-program-tester"))
+                .arg(&source),
+        )
+    };
+    run("barrier(CLK_LOCAL_MEM_FENCE)")?;
+    match run("") {
+        Err(error) if error.to_string().contains("LDS race in `mirror`") => Ok(()),
+        other => bail!("without its barrier, a program under `exec --check` gives {other:?}"),
+    }
+}
+
 pub fn run(options: &Options) -> Result<()> {
     let wavesmith = &tools::build_wavesmith(options.release)?;
     let is_chosen = |name: &str| name.contains(options.only.as_deref().unwrap_or_default());
@@ -279,6 +313,9 @@ pub fn run(options: &Options) -> Result<()> {
             objects.len()
         );
         errors += failed + usize::from(objects.is_empty());
+    }
+    if is_chosen("exec") {
+        whole_program(wavesmith)?;
     }
     ensure!(errors == 0, "{errors} builds fail");
     Ok(())

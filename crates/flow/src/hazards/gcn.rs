@@ -60,6 +60,7 @@ pub(super) static RULES: &[Rule] = &[
         |second| second.is_dpp,
         |first, second| is_valu(first) && second.accesses.iter().any(|access| {
             access.mode != Mode::Write
+                && (access.place == Place::Src(0) || !second.forwards_plain_operands)
                 && access.registers.file() == File::Vector
                 && first.writes_any(access.registers)
         })),

@@ -8,7 +8,7 @@
 use super::{Finding, Kind, MOST_FINDINGS};
 use crate::program::{Program, Routine};
 use wavesmith_flow::{
-    Access, Control, File, Place, Register, RegisterSet, Registers, Step, unset_reads,
+    Access, Control, File, Place, Queue, Register, RegisterSet, Registers, Step, unset_reads,
 };
 use wavesmith_isa::{Features, Format, Op, Traits, role};
 
@@ -122,6 +122,12 @@ fn may_ignore(step: &Step, read: &Access) -> bool {
             || merges_masks
             || is_dual
             || step.is(Traits::INDEXED_SRC))
+        || is_message(step)
+}
+
+/// Most messages take nothing from M0.
+fn is_message(step: &Step) -> bool {
+    step.queue == Some(Queue::Message)
 }
 
 fn only_moves(step: &Step) -> bool {
@@ -165,5 +171,6 @@ fn m0_for_lds(program: &Program, routine: &Routine) -> Vec<Finding> {
         .with("at", routine.site(program, index))
     };
     let reads = unset_reads(&routine.steps, &routine.graph, m0).into_iter();
+    let reads = reads.filter(|&(index, _)| !is_message(&routine.steps[index]));
     reads.take(MOST_FINDINGS).map(finding).collect()
 }

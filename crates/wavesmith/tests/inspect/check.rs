@@ -166,6 +166,10 @@ fn the_code_alone() {
             "illegal instruction null",
             "",
         ),
+        ("gfx900", "s_sendmsg sendmsg(MSG_INTERRUPT)".into(), "", ""),
+        // AMD's example of a reduction has no-ops only before the second of these.
+        ("gfx803", "v_mov_b32 v1, 0; v_add_f32 v1, v0, v1 row_shr:2".into(), "", ""),
+        ("gfx803", "v_mov_b32 v1, 0; v_add_f32 v1, v1, v1 row_shr:4".into(), "hazard 6 5", "s_nop 1"),
         ("gfx900", "s_endpgm; .long 0xffffffff".into(), "", ""),
     ] {
         expect(&plain(&code), &format!("--target {target}"), summary, part);
