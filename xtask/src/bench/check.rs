@@ -8,11 +8,12 @@ use crate::tools;
 use anyhow::{Context, Result};
 use std::{fs, path::Path, process::Command};
 
+const OCLGRIND: &str = "/usr/lib/oclgrind/liboclgrind-rt-icd.so";
 /// Oclgrind would take hours over whole grids, so both tools get one part in so many.
 const GRID_DIVISOR: usize = 256;
 
 fn shortened_launch(kernel: &TestKernel) -> Result<Launch> {
-    let mut launch = kernel.launch("bench")?;
+    let mut launch = kernel.launch("large")?;
     let mut divisor = GRID_DIVISOR;
     for (size, group) in launch.grid.iter_mut().zip(&launch.group).rev() {
         let part = divisor.min(*size / group);
@@ -71,11 +72,13 @@ pub fn run(options: &Options) -> Result<()> {
                 .arg("--json"),
         )?;
         let ours = *times.first().context("no time")?;
-        let mut oclgrind = Command::new("oclgrind");
+        let mut oclgrind = super::probe_command(1)?;
         oclgrind
-            .arg("--data-races")
-            .arg(std::env::current_exe()?)
-            .args(["probe", "races"]);
+            .envs([("OCL_ICD_VENDORS", OCLGRIND), ("OCLGRIND_DATA_RACES", "1")])
+            .arg("races");
+        // Oclgrind lacks the rotation that its optimiser makes.
+        let needs_plain_build = kernel.name == "integer_alu";
+        oclgrind.envs(needs_plain_build.then_some(("OCLGRIND_BUILD_OPTIONS", "-cl-opt-disable")));
         let theirs = super::probe_numbers(oclgrind.arg(&kernel.path))?[0];
         println!(
             "{:<16}{:>12}{:>10.1}{:>14.1}{:>7.0}x",

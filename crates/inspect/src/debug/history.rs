@@ -22,7 +22,8 @@ pub(super) struct Taken {
 
 struct Record {
     taken: Taken,
-    undo: Undo,
+    /// Boxed, so that the spare room of the history stays small.
+    undo: Box<Undo>,
     /// Those of its group's waves before, if it yielded.
     states: Option<Vec<State>>,
     /// With the group, if this step ended it.
@@ -57,7 +58,7 @@ impl History {
             before
         });
         let has_ended_group = why.is_some() && !machine.live.contains(&id.group);
-        let mut bytes = size_of::<Record>() - size_of::<Undo>() + undo.bytes();
+        let mut bytes = size_of::<Record>() + undo.bytes();
         if has_ended_group {
             let launch = machine.stepper.launch();
             let scratch =
@@ -82,7 +83,7 @@ impl History {
         self.bytes += bytes;
         self.records.push_back(Record {
             taken,
-            undo,
+            undo: undo.into(),
             states,
             bytes,
             has_ended_group,
@@ -101,7 +102,7 @@ impl History {
         } = self.records.pop_back()?;
         self.bytes -= bytes;
         let (stepper, wave) = machine.parts(taken.id);
-        stepper.undo(wave, undo);
+        stepper.undo(wave, *undo);
         if let Some(states) = states {
             machine.restore(taken.id.group, states);
         }
