@@ -84,9 +84,9 @@ pub struct Step {
     pub is_fence: bool,
     /// The author answers for the waits and wait states before it, so none are reported.
     pub is_manual: bool,
-    /// Of a DPP instruction, only the operand that crosses lanes is taken to need wait states. AMD's
-    /// own examples count on that; LLVM does not.
-    pub forwards_plain_operands: bool,
+    /// Hazards before it are reported only if working code avoids them. AMD's examples wait for no
+    /// operand of DPP but the one that crosses lanes, and LLVM sees only the end of a long clause.
+    pub is_judged_by_practice: bool,
     pub(crate) is_dpp: bool,
     /// It is a flat access, even if it is taken for a global one.
     pub(crate) is_flat: bool,

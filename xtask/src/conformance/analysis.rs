@@ -164,7 +164,12 @@ fn compile_program(
         Some(value?.split('#').next()?.trim())
     };
     let needs_flat = setting("clc_version_min") == Some("20");
-    if needs_flat && target.starts_with("gfx6") {
+    let is_too_old = match &target[..4] {
+        // Its inline assembly is GCN3's.
+        "gfx6" | "gfx7" if program.ends_with("calls.cl") => true,
+        generation => needs_flat && generation == "gfx6",
+    };
+    if is_too_old {
         return Ok(None);
     }
     let name = program.file_name().unwrap_or_default().display();

@@ -60,7 +60,7 @@ pub(super) static RULES: &[Rule] = &[
         |second| second.is_dpp,
         |first, second| is_valu(first) && second.accesses.iter().any(|access| {
             access.mode != Mode::Write
-                && (access.place == Place::Src(0) || !second.forwards_plain_operands)
+                && (access.place == Place::Src(0) || !second.is_judged_by_practice)
                 && access.registers.file() == File::Vector
                 && first.writes_any(access.registers)
         })),
@@ -121,10 +121,14 @@ fn spoils_replay(first: &Step, second: &Step) -> bool {
         || (pairs.iter()).any(|(writer, reader)| feeds(writer, reader, |_| true))
 }
 
+/// How many instructions LLVM remembers.
+const LLVM_LOOK_BACK: u8 = 5;
+
 /// Stores at a clause's start count once a load has followed them.
 fn clause(look: &mut Look, is_member: fn(&Step) -> bool) -> Verdict {
     look.state |= u16::from(look.first.writes().next().is_some());
-    match is_member(look.first) {
+    let is_out_of_sight = look.second.is_judged_by_practice && look.between >= LLVM_LOOK_BACK;
+    match is_member(look.first) && !is_out_of_sight {
         false => Verdict::Safe,
         true if look.state != 0 && spoils_replay(look.first, look.second) => Verdict::Unsafe,
         true => OPEN,

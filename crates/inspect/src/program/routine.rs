@@ -63,7 +63,7 @@ impl<'a> Routine<'a> {
                 names_lds |= instruction.src[..2].contains(&Operand::Special(Special::SharedBase));
                 long_branch.follow(offset, instruction)
             });
-        (steps.iter_mut()).for_each(|step| step.forwards_plain_operands = true);
+        (steps.iter_mut()).for_each(|step| step.is_judged_by_practice = true);
         // Compilers count on it where flat instructions are the only way to global memory.
         if !names_lds || !Op::global_load_dword.exists_on(extent.target) {
             steps.iter_mut().for_each(Step::assume_global);

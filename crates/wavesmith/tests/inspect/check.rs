@@ -167,6 +167,8 @@ fn the_code_alone() {
             "",
         ),
         ("gfx900", "s_sendmsg sendmsg(MSG_INTERRUPT)".into(), "", ""),
+        // Clang leaves this, since it sees only five instructions back.
+        ("gfx900", format!("v_mov_b32 v1, 0; v_mov_b32 v2, 0; flat_load_dword v3, v[1:2]; {}flat_load_dword v2, v[0:1]", "flat_load_dword v4, v[0:1]; ".repeat(5)), "", ""),
         // AMD's example of a reduction has no-ops only before the second of these.
         ("gfx803", "v_mov_b32 v1, 0; v_add_f32 v1, v0, v1 row_shr:2".into(), "", ""),
         ("gfx803", "v_mov_b32 v1, 0; v_add_f32 v1, v1, v1 row_shr:4".into(), "hazard 6 5", "s_nop 1"),
