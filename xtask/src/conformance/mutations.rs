@@ -1,5 +1,5 @@
 //! Each wait, no-op and barrier of clang's code is deleted or weakened in turn, and `check` must
-//! notice: a wait whenever strict mode does, and a no-op or a barrier always.
+//! notice: a wait whenever strict mode does, a no-op unless it is needless, and a barrier always.
 
 use super::analysis::findings;
 use super::kernels::targets_for;
@@ -88,10 +88,26 @@ fn code_lines(text: &str) -> impl Iterator<Item = (usize, &str, &str)> {
     })
 }
 
-/// On CDNA3, LLVM waits before a carry is read, for which the manual asks no wait state.
-fn only_guards_carry(text: &str, line: usize) -> bool {
-    let next = text.lines().nth(line + 1).unwrap_or_default().trim_start();
-    next.starts_with("v_addc_co") || next.starts_with("v_subb")
+/// Whether a no-op is one of those that LLVM inserts, and that protect nothing.
+fn is_needless(text: &str, line: usize) -> bool {
+    let lines: Vec<_> = text.lines().map(str::trim).take(line + 2).collect();
+    let [earlier @ .., last, _, next] = &lines[..] else {
+        return false;
+    };
+    // CDNA3's manual asks no wait state before a carry, nor after a result that fills its registers.
+    let is_free = next.starts_with("v_addc_co")
+        || next.starts_with("v_subb")
+        || last.starts_with("v_pk_mul_f32");
+    // A load has overwritten an operand of a store in its clause, and to end the clause now is too late.
+    let words = |line| str::split(line, [' ', ',']);
+    let result = words(last)
+        .nth(1)
+        .filter(|_| last.starts_with("buffer_load"));
+    let mut stores = earlier
+        .iter()
+        .rev()
+        .take_while(|line| line.starts_with("buffer_store"));
+    is_free || stores.any(|store| words(store).any(|word| Some(word) == result))
 }
 
 fn with_lines(text: &str, changes: &BTreeMap<usize, &str>) -> String {
@@ -152,7 +168,7 @@ fn mutate_kernel(wavesmith: &Path, kernel: &TestKernel, target: &str) -> Result<
                     )?,
                 ),
                 Subject::Nop | Subject::MatrixNop => {
-                    (!only_guards_carry(&text, number), statically("hazard")?)
+                    (!is_needless(&text, number), statically("hazard")?)
                 }
             };
             let describe = || {
