@@ -8,7 +8,7 @@ use crate::memory::{Operands, Site, Stray, Surroundings, Touch};
 use crate::program::Translations;
 use crate::schedule::Runner;
 use crate::strict::Strict;
-use crate::wave::{Cause, MAX_LANES, Pause, Wave, lanes_of};
+use crate::wave::{Cause, MAX_LANES, Pause, Wave};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
@@ -277,8 +277,9 @@ fn compute(block: &Block, inst: &Inst, wave: &mut Wave, on_lanes: OnLanes) {
     let width_of = |index: usize| block[inst.args[index]].ty.width;
     let lanes = block.wave_lanes as usize;
     let mut set_vector = |register: usize| {
-        for lane in lanes_of(ballot(&b[..lanes])) {
-            wave.vectors[register].0[lane] = a[lane] as u32;
+        for ((old, &new), &is_active) in wave.vectors[register].0[..lanes].iter_mut().zip(a).zip(b)
+        {
+            *old ^= (*old ^ new as u32) & (is_active as u32).wrapping_neg();
         }
     };
     let result = match inst.op {
