@@ -10,6 +10,7 @@
 #include <pthread.h>
 #include <sched.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #define OK(call) EQUAL(call, HSA_STATUS_SUCCESS)
@@ -304,6 +305,10 @@ static void queues(void) {
     OK(hsa_amd_profiling_get_dispatch_time(gpu, done, &time));
     OK(hsa_system_get_info(HSA_SYSTEM_INFO_TIMESTAMP, &now));
     EQUAL(0 < time.start && time.start <= time.end && time.end <= now, 1);
+    // HIP takes the difference of such a time and one from the system's clock.
+    struct timespec system;
+    clock_gettime(CLOCK_MONOTONIC, &system);
+    EQUAL(system.tv_sec - now / 1000000000 < 60, 1);
 
     hsa_signal_t gate = new_signal(0x10);
     hsa_signal_store_relaxed(done, 1);

@@ -2,14 +2,18 @@
 
 use std::{
     cell::Cell,
-    sync::LazyLock,
     time::{Duration, Instant},
 };
 
-/// Nanoseconds since the runtime first read its clock.
+/// Nanoseconds on `CLOCK_MONOTONIC`. HIP subtracts its own readings of that from these.
 pub fn timestamp() -> u64 {
-    static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
-    EPOCH.elapsed().as_nanos() as u64
+    let mut time = libc::timespec {
+        tv_sec: 0,
+        tv_nsec: 0,
+    };
+    // SAFETY: it only fills `time`.
+    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time) };
+    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
 }
 
 /// About what it costs to sleep and be woken: a wait that ends sooner is best spent spinning.

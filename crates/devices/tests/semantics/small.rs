@@ -167,8 +167,7 @@ fn check(checker: &mut Checker, op: Op, target: Target, rng: &mut Rng, saturates
         }
         _ => format!("op_sel:{op_sel:?}"),
     };
-    let operands: Vec<_> = [0..op.dst_types()[0].dwords(target).into()]
-        .iter()
+    let operands: Vec<_> = std::iter::once(&(0..op.dst_types()[0].dwords(target).into()))
         .chain(&sources)
         .map(wide::text)
         .collect();

@@ -20,7 +20,7 @@ pub fn set_item(rows: &mut [[u32; 64]], lane: usize, index: usize, bits: usize, 
             &mut rows[(index * bits + bit) / 32][lane],
             (index * bits + bit) % 32,
         );
-        *dword = *dword & !(1 << at) | (code >> bit & 1) as u32 * (1 << at);
+        *dword = *dword & !(1 << at) | ((code >> bit & 1) as u32) << at;
     }
 }
 
