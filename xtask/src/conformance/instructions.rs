@@ -54,6 +54,7 @@ const BEYOND_LLVM: &[fn(&str) -> bool] = &[
     },
     |text| text.starts_with("v_interp_p2_f16 ") && text.contains("op_sel"),
     |text| text.contains("lit(0x") && (text.contains("|lit") || text.contains("(lit")),
+    |text| text.starts_with("v_cmpx_") && text.contains(" unused_sdst:"),
     |text| text.starts_with("v_pk_fmac_f16 ") && text.contains('.'),
 ];
 
@@ -178,6 +179,8 @@ fn llvm(
     ));
     fs::write(&path, lines.join("\n") + "\n")?;
     let mut command = Command::new("llvm-mc-22");
+    // Naming the functions of each crash's stack takes far longer than the work.
+    command.env("LLVM_DISABLE_SYMBOLIZATION", "1");
     command.args([
         "-triple=amdgcn-amd-amdhsa",
         &format!("-mcpu={target}"),
