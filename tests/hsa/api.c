@@ -358,6 +358,7 @@ static void errors(void) {
     REPORTS(INVALID_PACKET_FORMAT, "count", counter, packet.header = 77);
     REPORTS(INVALID_PACKET_FORMAT, "count", counter, packet.header = HSA_PACKET_TYPE_VENDOR_SPECIFIC);
     REPORTS(INCOMPATIBLE_ARGUMENTS, "count", counter, packet.setup = 0);
+    REPORTS(INCOMPATIBLE_ARGUMENTS, "count", counter, packet.workgroup_size_x = 0);
     REPORTS(INVALID_ARGUMENT, "count", counter, packet.workgroup_size_x = 2048);
     REPORTS(INVALID_ALLOCATION, "count", counter, packet.group_segment_size = 1 << 20);
     REPORTS(INVALID_CODE_OBJECT, "count", counter, packet.kernel_object = 256);

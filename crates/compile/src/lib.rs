@@ -1,10 +1,14 @@
-//! Compiles OpenCL C and HIP device code through the user's clang.
+//! Compiles OpenCL C and HIP device code through the user's clang, and HSAIL through LLVM's library.
 
 mod cache;
+mod hsail;
 mod job;
+mod link;
+mod llvm;
 mod toolchain;
 
 pub use cache::{Entry as CacheEntry, Key as CacheKey, cached_file};
+pub use hsail::{HsailFile, finalize};
 pub use job::{Compiled, Emit, Job, Language, Source};
 pub use toolchain::Toolchain;
 
@@ -15,9 +19,11 @@ pub enum Error {
     /// Says what was found, and what to install.
     #[error("{0}")]
     NoToolchain(String),
-    /// clang's log.
+    /// The compiler's log.
     #[error("{}", .0.trim_end())]
     Failed(String),
+    #[error(transparent)]
+    Hsail(#[from] wavesmith_hsail::Error),
     #[error("cannot {action} {}: {error}", path.display())]
     Io {
         action: &'static str,

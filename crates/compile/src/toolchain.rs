@@ -15,7 +15,7 @@ use std::{
 const FIRST_WITH_PRINTF: u32 = 16;
 /// Before this, clang has no code object version 4.
 const OLDEST: u32 = 13;
-const NEWEST_TO_LOOK_FOR: u32 = 30;
+pub(crate) const NEWEST_TO_LOOK_FOR: u32 = 30;
 
 #[derive(Clone, Debug)]
 pub struct Toolchain {

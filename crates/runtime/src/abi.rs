@@ -9,9 +9,14 @@ use std::ffi::CStr;
 pub struct Status(pub u32);
 
 macro_rules! statuses {
-    ($($name:ident $code:literal $meaning:literal,)*) => {
+    (
+        $($name:ident $code:literal $meaning:literal,)*
+        ;
+        $($ext:ident $ext_code:literal $ext_meaning:literal,)*
+    ) => {
         impl Status {
             $(pub const $name: Self = Self($code);)*
+            $(pub const $ext: Self = Self($ext_code);)*
 
             /// Its name in C, and what it means.
             pub fn text(self) -> Option<&'static CStr> {
@@ -20,6 +25,7 @@ macro_rules! statuses {
                     1 => "HSA_STATUS_INFO_BREAK: a callback ended the iteration\0",
                     0x1000 => "HSA_STATUS_ERROR: the call failed, or is not supported\0",
                     $($code => concat!("HSA_STATUS_ERROR_", stringify!($name), ": ", $meaning, "\0"),)*
+                    $($ext_code => concat!("HSA_EXT_STATUS_ERROR_", stringify!($ext), ": ", $ext_meaning, "\0"),)*
                     _ => return None,
                 };
                 CStr::from_bytes_with_nul(text.as_bytes()).ok()
@@ -65,6 +71,14 @@ statuses! {
     INVALID_SIGNAL_GROUP 0x1024 "that is no live signal group",
     INVALID_RUNTIME_STATE 0x1025 "the runtime is not in the state for that",
     FATAL 0x1026 "the queue failed beyond recovery",
+    ;
+    INVALID_PROGRAM 0x2000 "that is no live HSAIL program",
+    INVALID_MODULE 0x2001 "that is no valid HSAIL module",
+    INCOMPATIBLE_MODULE 0x2002 "the module's machine model or profile is not the program's",
+    MODULE_ALREADY_INCLUDED 0x2003 "the program has that module already",
+    SYMBOL_MISMATCH 0x2004 "two declarations of a symbol disagree",
+    FINALIZATION_FAILED 0x2005 "the program cannot be compiled",
+    DIRECTIVE_MISMATCH 0x2006 "control directives contradict each other",
 }
 
 impl Status {
@@ -145,6 +159,8 @@ numbers! {
         GRID_MAX_SIZE 10, FBARRIER_MAX_SIZE 11, QUEUES_MAX 12, QUEUE_MIN_SIZE 13,
         QUEUE_MAX_SIZE 14, QUEUE_TYPE 15, NODE 16, DEVICE 17, CACHE_SIZE 18, ISA 19, EXTENSIONS 20,
         VERSION_MAJOR 21, VERSION_MINOR 22, BASE_ROUNDING_MODES 23, FAST_F16 24,
+        IMAGE_1D_MAX 0x3000, IMAGE_1DB_MAX 0x3002, IMAGE_2D_MAX 0x3003, IMAGE_2DADEPTH_MAX 0x3006,
+        IMAGE_3D_MAX 0x3007, IMAGE_MAX_LAYERS 0x3008, MAX_SAMPLERS 0x300b,
         CHIP_ID 0xa000, CACHELINE_SIZE 0xa001, COMPUTE_UNIT_COUNT 0xa002, MAX_CLOCK_FREQUENCY 0xa003,
         DRIVER_NODE_ID 0xa004, MAX_ADDRESS_WATCH_POINTS 0xa005, BDFID 0xa006, MEMORY_WIDTH 0xa007,
         MEMORY_MAX_FREQUENCY 0xa008, PRODUCT_NAME 0xa009, MAX_WAVES_PER_CU 0xa00a,
@@ -177,6 +193,7 @@ numbers! {
         VARIABLE_IS_CONST 10, KERNARG_SIZE 11, KERNARG_ALIGNMENT 12, GROUP_SEGMENT_SIZE 13,
         PRIVATE_SEGMENT_SIZE 14, DYNAMIC_CALLSTACK 15, IS_DEFINITION 17, CALL_CONVENTION 18,
         AGENT 20, VARIABLE_ADDRESS 21, KERNEL_OBJECT 22,
+        INDIRECT_FUNCTION_OBJECT 23, CODE_FUNCTION_CONVENTION 16, FUNCTION_CONVENTION 24,
     }
     /// `hsa_ven_amd_loader_loaded_code_object_info_t`
     loaded_info {
@@ -206,6 +223,7 @@ impl FaultEvent {
 }
 
 pub const LARGE_MACHINE_MODEL: u32 = 1;
+pub const FINALIZER_EXTENSION: u16 = 0;
 pub const LOADER_EXTENSION: u16 = 0x201;
 
 /// A symbol that only Wavesmith's own HSA library exports.

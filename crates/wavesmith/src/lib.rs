@@ -4,6 +4,7 @@ pub use wavesmith_asm as asm;
 pub use wavesmith_compile as compile;
 pub use wavesmith_devices::{DeviceKind, DeviceOptions, open};
 pub use wavesmith_hsaco as hsaco;
+pub use wavesmith_hsail as hsail;
 pub use wavesmith_inspect as inspect;
 pub use wavesmith_isa::{self as isa, Target};
 pub use wavesmith_runtime::{

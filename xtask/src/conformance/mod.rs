@@ -4,6 +4,7 @@ mod analysis;
 mod clients;
 mod front_ends;
 pub mod hsa;
+mod hsail;
 mod install;
 mod instructions;
 mod kernels;
@@ -39,6 +40,7 @@ const SUITES: &[(&str, Suite)] = &[
     ("piglit", piglit::run),
     ("clients", clients::run),
     ("hsa", hsa::run),
+    ("hsail", hsail::run),
     ("triton", triton::run),
     ("install", install::run),
 ];

@@ -17,12 +17,13 @@ impl Printer<'_, '_> {
         let (set, code) = (self.lister.set(), &self.section.data[..end]);
         while at < stop {
             self.marks_through(at)?;
+            self.comments_at(at)?;
             // Up to here, an instruction has no name in it or before it.
             let plain_until = (self.next_mark_offset().min(stop)).min(
                 self.next_reference_offset()
                     .saturating_sub(MOST_BEFORE_LITERAL),
             );
-            if plain_until > at && !self.options.addresses {
+            if plain_until > at && !self.options.addresses && self.comments.is_empty() {
                 let listed = self.out.list(self.lister, &code[at..], plain_until - at)?;
                 self.summary.instructions += listed.instructions;
                 at += listed.code_bytes;
@@ -51,6 +52,15 @@ impl Printer<'_, '_> {
             at = next;
         }
         Ok(at)
+    }
+
+    fn comments_at(&mut self, at: usize) -> io::Result<()> {
+        let address = self.section.address + at as u64;
+        let first = self.comments.partition_point(|comment| comment.0 < address);
+        let mut here = self.comments[first..]
+            .iter()
+            .take_while(|comment| comment.0 == address);
+        here.try_for_each(|(_, text)| writeln!(self.out, "; {text}"))
     }
 
     fn instruction_with_names(&mut self, encoded: &Encoded, at: usize) -> io::Result<()> {

@@ -54,13 +54,23 @@ pub fn disassemble(
     options: &Options,
     sink: &mut dyn Write,
 ) -> Result<Summary, Error> {
+    disassemble_with_comments(object, options, &[], sink)
+}
+
+/// Each comment is one line, and goes before the instruction at its address. They are in address order.
+pub fn disassemble_with_comments(
+    object: &CodeObject,
+    options: &Options,
+    comments: &[(u64, String)],
+    sink: &mut dyn Write,
+) -> Result<Summary, Error> {
     let kernel = options.kernel.map(|name| find_kernel(object, name));
     let kernel = kernel.transpose()?;
     let documents = object.documents()?;
     let plan = Plan::new(object, kernel);
     let mut output = Output::new(sink, options.colour);
     header::print_start(&plan, &mut output)?;
-    let summary = printer::print_sections(&plan, options, true, &mut output)?;
+    let summary = printer::print_sections(&plan, options, comments, true, &mut output)?;
     header::print_metadata(&plan, documents, &mut output)?;
     output.finish()?;
     Ok(summary)
@@ -103,7 +113,7 @@ pub fn disassemble_raw(
     let plan = Plan::new(&object, kernel.transpose()?);
     let mut output = Output::new(sink, options.colour);
     header::print_target(&object, &mut output)?;
-    let summary = printer::print_sections(&plan, options, false, &mut output)?;
+    let summary = printer::print_sections(&plan, options, &[], false, &mut output)?;
     output.finish()?;
     Ok(summary)
 }

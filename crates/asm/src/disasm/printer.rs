@@ -18,6 +18,7 @@ const NOP: [u8; 4] = 0xbf80_0000u32.to_le_bytes();
 pub struct Printer<'a, 'o> {
     pub plan: &'a Plan<'a>,
     pub options: &'a Options<'a>,
+    pub comments: &'a [(u64, String)],
     pub out: &'a mut Output<'o>,
     pub lister: &'a mut Lister,
     pub index: usize,
@@ -31,6 +32,7 @@ pub struct Printer<'a, 'o> {
 pub fn print_sections(
     plan: &Plan,
     options: &Options,
+    comments: &[(u64, String)],
     with_headers: bool,
     out: &mut Output,
 ) -> io::Result<Summary> {
@@ -45,6 +47,7 @@ pub fn print_sections(
         let mut printer = Printer {
             plan,
             options,
+            comments,
             out,
             lister: &mut lister,
             index,

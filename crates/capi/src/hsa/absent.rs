@@ -10,9 +10,6 @@ entry_points! {
         | hsa_ext_image_clear | hsa_ext_sampler_create | hsa_ext_sampler_destroy | hsa_amd_image_create
         | hsa_amd_image_get_info_max_dim
 
-        | hsa_ext_program_create | hsa_ext_program_destroy | hsa_ext_program_add_module
-        | hsa_ext_program_iterate_modules | hsa_ext_program_get_info | hsa_ext_program_finalize
-
         | hsa_amd_interop_map_buffer | hsa_amd_interop_unmap_buffer | hsa_amd_ipc_memory_create
         | hsa_amd_ipc_memory_attach | hsa_amd_ipc_memory_detach | hsa_amd_ipc_signal_create
         | hsa_amd_ipc_signal_attach | hsa_amd_portable_export_dmabuf | hsa_amd_portable_close_dmabuf

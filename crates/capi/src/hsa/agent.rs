@@ -140,6 +140,10 @@ fn describe(role: Role, info: &AgentInfo, attribute: u32) -> Option<Info> {
                 .each_ref()
                 .map(|register| register.as_ptr() as usize),
         ),
+        // There are no images. HSA 1.0 has these as 32 bits each, and later headers as more.
+        IMAGE_1D_MAX..=IMAGE_1DB_MAX | IMAGE_MAX_LAYERS..=MAX_SAMPLERS => number(0),
+        IMAGE_2D_MAX..=IMAGE_2DADEPTH_MAX => Info::of([0u32; 2]),
+        IMAGE_3D_MAX => Info::of([0u32; 3]),
         CHIP_ID
         | MAX_ADDRESS_WATCH_POINTS
         | BDFID

@@ -21,7 +21,17 @@ use wavesmith_runtime::abi::{LARGE_MACHINE_MODEL, rounding};
 pub struct Deserialized {
     pub bytes: Vec<u8>,
     symbols: Symbols,
+    origin: Option<Origin>,
 }
+
+/// The HSAIL program that a code object was finalized from. Machine code itself has no profile.
+#[derive(Clone, Copy)]
+pub struct Origin {
+    pub profile: u32,
+    pub rounding: u32,
+}
+
+pub const PROGRAM_TYPE: u32 = 0;
 
 /// Memory stays the program's, which must keep it as long as the reader.
 pub static READERS: Table<Cow<'static, [u8]>> = Table::new(Status::INVALID_CODE_OBJECT_READER);
@@ -30,6 +40,20 @@ pub static CODE_OBJECTS: Table<Deserialized> = Table::new(Status::INVALID_CODE_O
 pub fn clear() {
     READERS.clear();
     CODE_OBJECTS.clear();
+}
+
+/// Returns its handle.
+pub fn add(bytes: Vec<u8>, origin: Option<Origin>) -> Result<u64> {
+    let mut symbols = Symbols::for_code_object();
+    symbols.add(Symbol::all_of(
+        &CodeObject::parse(&bytes).map_err(reported)?,
+        None,
+    ))?;
+    Ok(CODE_OBJECTS.add(Deserialized {
+        bytes,
+        symbols,
+        origin,
+    }))
 }
 
 unsafe fn borrow(start: *const u8, bytes: usize) -> Result<&'static [u8]> {
@@ -81,9 +105,7 @@ entry_points! {
 
     fn hsa_code_object_deserialize(start: *const u8, bytes: usize, _options: *const c_char, handle: Out<u64>) {
         let (bytes, handle) = (borrow(start, bytes)?, given(handle)?);
-        let mut symbols = Symbols::for_code_object();
-        symbols.add(Symbol::all_of(&CodeObject::parse(bytes).map_err(reported)?, None))?;
-        put(Some(handle), CODE_OBJECTS.add(Deserialized { bytes: bytes.to_vec(), symbols }))
+        put(Some(handle), add(bytes.to_vec(), None)?)
     }
 
     fn hsa_code_object_serialize(
@@ -101,17 +123,17 @@ entry_points! {
     }
 
     fn hsa_code_object_get_info(handle: u64, attribute: u32, value: *mut c_void) {
-        const PROGRAM: u32 = 0;
         let stored = CODE_OBJECTS.find(handle)?;
         let object = CodeObject::parse(&stored.bytes).map_err(reported)?;
+        let agents = Origin { profile: profile_of(runtime()?.info()), rounding: rounding::DEFAULT };
+        let origin = stored.origin.unwrap_or(agents);
         let answers = [
             super::agent::name(&format!("{}.0", object.version.number())),
-            number(PROGRAM),
+            number(PROGRAM_TYPE),
             Info::of(isa::handle(object.target)),
             number(LARGE_MACHINE_MODEL),
-            // Machine code has no profile of its own.
-            number(profile_of(runtime()?.info())),
-            number(rounding::DEFAULT),
+            number(origin.profile),
+            number(origin.rounding),
         ];
         put_info(value, answers.into_iter().nth(attribute as usize))
     }

@@ -15,6 +15,7 @@ use std::{
     ptr::null,
 };
 use wavesmith_hsaco::CodeObject;
+use wavesmith_hsail::symbol::Home;
 use wavesmith_runtime::abi::{profile, rounding};
 
 pub struct Executable {
@@ -83,15 +84,10 @@ unsafe fn define(
     agent: Option<u64>,
     name: *const c_char,
     address: u64,
-    is_constant: bool,
+    home: Home,
 ) -> Result {
     agent.map(Role::of).transpose()?;
-    let symbol = Symbol::defined(
-        text(name)?.into_owned(),
-        address,
-        is_constant,
-        agent.is_none(),
-    );
+    let symbol = Symbol::defined(text(name)?.into_owned(), address, home);
     change(handle, |executable| executable.symbols.add(vec![symbol]))
 }
 
@@ -142,15 +138,15 @@ entry_points! {
     }
 
     fn hsa_executable_global_variable_define(handle: u64, name: *const c_char, address: u64) {
-        define(handle, None, name, address, false)
+        define(handle, None, name, address, Home::Program)
     }
 
     fn hsa_executable_agent_global_variable_define(handle: u64, agent: u64, name: *const c_char, address: u64) {
-        define(handle, Some(agent), name, address, false)
+        define(handle, Some(agent), name, address, Home::Agent)
     }
 
     fn hsa_executable_readonly_variable_define(handle: u64, agent: u64, name: *const c_char, address: u64) {
-        define(handle, Some(agent), name, address, true)
+        define(handle, Some(agent), name, address, Home::Readonly)
     }
 
     // Loading has checked all that there is to check.

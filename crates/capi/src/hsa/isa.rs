@@ -20,7 +20,7 @@ pub fn handle(target: Target) -> u64 {
     ISA_HANDLES | u64::from(target.processor.elf_mach) << 4 | settings
 }
 
-fn target_of(isa: u64) -> Result<Target> {
+pub fn target_of(isa: u64) -> Result<Target> {
     let settings = SETTINGS
         .iter()
         .flat_map(|&sramecc| SETTINGS.map(|xnack| (sramecc, xnack)));

@@ -14,6 +14,7 @@ mod code_object;
 mod convert;
 mod copy;
 mod executable;
+mod finalizer;
 mod isa;
 mod loader;
 mod memory;

@@ -6,6 +6,7 @@ use std::ffi::{c_char, c_void};
 use wavesmith_hsaco::{
     self as hsaco, Binding, CodeObject, Field, KernelDescriptor, Layout, SymbolKind, SymbolPlace,
 };
+use wavesmith_hsail::symbol::{self as hsail, Home};
 use wavesmith_runtime::abi::symbol_info::*;
 
 pub struct Symbol {
@@ -16,12 +17,17 @@ pub struct Symbol {
 }
 
 enum Kind {
-    Kernel(Box<KernelDescriptor>),
+    Kernel {
+        descriptor: Box<KernelDescriptor>,
+        kernarg_bytes: u32,
+        kernarg_alignment: u32,
+    },
+    IndirectFunction,
     Variable {
         bytes: u32,
         alignment: u32,
         is_constant: bool,
-        is_for_all_agents: bool,
+        home: Home,
     },
 }
 
@@ -36,13 +42,44 @@ impl Symbol {
             kind,
             address: base.map(|base| base.wrapping_add(own.value)),
         };
-        let kernels = object.kernels.iter();
-        let kernels = kernels.map(|kernel| {
-            symbol(
-                &object.symbols[kernel.symbol],
-                Kind::Kernel(kernel.descriptor.clone().into()),
-            )
+        let has_hsail = object
+            .kernels
+            .iter()
+            .any(|kernel| hsail::is_hsail(kernel.name));
+        let metadata = has_hsail
+            .then(|| object.metadata().ok())
+            .flatten()
+            .unwrap_or_default();
+        let alignments: FxHashMap<_, _> = (metadata.kernels.iter())
+            .map(|kernel| (kernel.kernel_name(), kernel.kernarg_alignment))
+            .collect();
+        let kernels = object.kernels.iter().map(|kernel| {
+            let (own, descriptor) = (&object.symbols[kernel.symbol], &kernel.descriptor);
+            // HSAIL's kernels have no `.kd`, and its kernarg segments come in steps of 16 bytes.
+            let (name, step) = match hsail::is_hsail(kernel.name) {
+                true => (kernel.name, 16),
+                false => (own.name, 1),
+            };
+            let kind = Kind::Kernel {
+                descriptor: descriptor.clone().into(),
+                kernarg_bytes: descriptor
+                    .kernarg_size()
+                    .checked_next_multiple_of(step)
+                    .unwrap_or(u32::MAX),
+                kernarg_alignment: match descriptor.layout() {
+                    Layout::KernelCode => 1 << descriptor.get(Field::KernargAlignment).clamp(4, 31),
+                    Layout::Descriptor => alignments.get(name).map_or(16, |&own| own.max(16)),
+                },
+            };
+            symbol(&hsaco::Symbol { name, ..*own }, kind)
         });
+        let functions = object.symbols.iter().filter(|own| {
+            own.kind == SymbolKind::Function
+                && own.binding != Binding::Local
+                && hsail::is_hsail(own.name)
+                && !alignments.contains_key(own.name)
+        });
+        let functions = functions.map(|own| symbol(own, Kind::IndirectFunction));
         let variables = object.symbols.iter().filter_map(|own| {
             let SymbolPlace::Section(section) = own.place else {
                 return None;
@@ -55,23 +92,27 @@ impl Symbol {
                         .trailing_zeros()
                         .min(31),
                 is_constant: !section.flags.writable,
-                is_for_all_agents: false,
+                home: match section.flags.writable {
+                    _ if hsail::is_hsail(own.name) => Home::of_section(section.name),
+                    true => Home::Agent,
+                    false => Home::Readonly,
+                },
             };
             let is_listed = own.kind == SymbolKind::Object
                 && own.binding != Binding::Local
                 && !own.name.ends_with(".kd");
             is_listed.then(|| symbol(own, kind))
         });
-        kernels.chain(variables).collect()
+        kernels.chain(functions).chain(variables).collect()
     }
 
     /// A variable in the program's own memory.
-    pub fn defined(name: String, address: u64, is_constant: bool, is_for_all_agents: bool) -> Self {
+    pub fn defined(name: String, address: u64, home: Home) -> Self {
         let kind = Kind::Variable {
             bytes: 0,
             alignment: 0,
-            is_constant,
-            is_for_all_agents,
+            is_constant: home == Home::Readonly,
+            home,
         };
         Self {
             name,
@@ -84,30 +125,40 @@ impl Symbol {
         matches!(
             self.kind,
             Kind::Variable {
-                is_for_all_agents: true,
+                home: Home::Program,
                 ..
             }
         )
     }
 
     fn describe(&self, attribute: u32) -> Option<Info> {
-        const PROGRAM_LINKAGE: u32 = 1;
+        let (module, name) = hsail::split(&self.name);
         Some(match (attribute, &self.kind) {
-            (TYPE, kind) => number(matches!(kind, Kind::Kernel(_)).into()),
-            (NAME_LENGTH, _) => number(self.name.len() as u32),
-            (NAME, _) => Info::list(self.name.as_bytes()),
-            (MODULE_NAME_LENGTH, _) => number(0),
-            (MODULE_NAME, _) => Info::list::<u8>(&[]),
-            (LINKAGE, _) => number(PROGRAM_LINKAGE),
+            (TYPE, Kind::Variable { .. }) => number(0),
+            (TYPE, Kind::Kernel { .. }) => number(1),
+            (TYPE, Kind::IndirectFunction) => number(2),
+            (NAME_LENGTH, _) => number(name.len() as u32),
+            (NAME, _) => Info::list(name.as_bytes()),
+            (MODULE_NAME_LENGTH, _) => number(module.unwrap_or_default().len() as u32),
+            (MODULE_NAME, _) => Info::list(module.unwrap_or_default().as_bytes()),
+            (LINKAGE, _) => number(module.is_none().into()),
             (IS_DEFINITION, _) => boolean(true),
             (AGENT, _) => Info::of(self.address.and(Some(Role::Device.handle()))?),
-            (VARIABLE_ADDRESS | KERNEL_OBJECT, _) => Info::of(self.address?),
-            (_, Kind::Kernel(descriptor)) => match attribute {
-                KERNARG_SIZE => number(descriptor.kernarg_size()),
-                KERNARG_ALIGNMENT if descriptor.layout() == Layout::KernelCode => {
-                    number(1 << descriptor.get(Field::KernargAlignment).clamp(4, 31))
-                }
-                KERNARG_ALIGNMENT => number(16),
+            (VARIABLE_ADDRESS | KERNEL_OBJECT | INDIRECT_FUNCTION_OBJECT, _) => {
+                Info::of(self.address?)
+            }
+            (CODE_FUNCTION_CONVENTION | FUNCTION_CONVENTION, Kind::IndirectFunction) => number(0),
+            (_, Kind::IndirectFunction) => return None,
+            (
+                _,
+                Kind::Kernel {
+                    descriptor,
+                    kernarg_bytes,
+                    kernarg_alignment,
+                },
+            ) => match attribute {
+                KERNARG_SIZE => number(*kernarg_bytes),
+                KERNARG_ALIGNMENT => number(*kernarg_alignment),
                 GROUP_SEGMENT_SIZE => number(descriptor.group_segment_size()),
                 PRIVATE_SEGMENT_SIZE => number(descriptor.private_segment_size()),
                 DYNAMIC_CALLSTACK => boolean(descriptor.uses_dynamic_stack()),
@@ -120,11 +171,11 @@ impl Symbol {
                     bytes,
                     alignment,
                     is_constant,
-                    is_for_all_agents,
+                    home,
                 },
             ) => match attribute {
-                VARIABLE_ALLOCATION => number(is_for_all_agents.into()),
-                VARIABLE_SEGMENT => number(is_constant.into()),
+                VARIABLE_ALLOCATION => number((home == Home::Program).into()),
+                VARIABLE_SEGMENT => number((home == Home::Readonly).into()),
                 VARIABLE_ALIGNMENT => number(alignment),
                 VARIABLE_SIZE => number(bytes),
                 VARIABLE_IS_CONST => boolean(is_constant),
@@ -170,7 +221,7 @@ impl Symbols {
     /// A name within a module is `module::name`.
     pub unsafe fn find(&self, module: *const c_char, name: *const c_char) -> Result<u64> {
         let name = match text(module) {
-            Ok(module) if !module.is_empty() => format!("{module}::{}", text(name)?),
+            Ok(module) if !module.is_empty() => hsail::in_module(&module, &text(name)?),
             _ => text(name)?.into_owned(),
         };
         if !self.by_name.contains_key(&name) && self.by_name.contains_key(&format!("{name}.kd")) {

@@ -1,6 +1,6 @@
 //! Opening and closing the runtime, and what it says about itself.
 
-use super::{code_object, convert::*, copy, executable, loader, memory, queue, signal};
+use super::{code_object, convert::*, copy, executable, finalizer, loader, memory, queue, signal};
 use parking_lot::Mutex;
 use std::{
     ffi::{c_char, c_void},
@@ -9,13 +9,14 @@ use std::{
 use wavesmith_isa::Setting;
 use wavesmith_runtime::{
     Agent,
-    abi::{LARGE_MACHINE_MODEL, LOADER_EXTENSION, system_info::*},
+    abi::{FINALIZER_EXTENSION, LARGE_MACHINE_MODEL, LOADER_EXTENSION, system_info::*},
     timestamp,
 };
 
 pub const VERSION: [u16; 2] = [1, 1];
 pub const TICKS_PER_SECOND: u64 = 1_000_000_000;
-const LOADER_VERSION: [u16; 2] = [1, 3];
+/// The extensions that there are, each with its major and its highest minor version.
+const SUPPORTED: [(u16, [u16; 2]); 2] = [(FINALIZER_EXTENSION, [1, 0]), (LOADER_EXTENSION, [1, 3])];
 
 /// How often `hsa_init` has been called without `hsa_shut_down`.
 static OPENINGS: AtomicI32 = AtomicI32::new(0);
@@ -47,13 +48,15 @@ export!(hsa_status_string, (status: Status, text: Out<*const c_char>) -> Status 
 /// One bit for each extension.
 pub fn extensions() -> Info {
     let mut bits = [0u8; 128];
-    bits[usize::from(LOADER_EXTENSION / 8)] = 1 << (LOADER_EXTENSION % 8);
+    for (extension, _) in SUPPORTED {
+        bits[usize::from(extension / 8)] |= 1 << (extension % 8);
+    }
     Info::list(&bits)
 }
 
 fn extension_name(extension: u16) -> Result<&'static std::ffi::CStr> {
     Ok(match extension {
-        0 => c"HSA_EXTENSION_FINALIZER",
+        FINALIZER_EXTENSION => c"HSA_EXTENSION_FINALIZER",
         1 => c"HSA_EXTENSION_IMAGES",
         2 => c"HSA_EXTENSION_PERFORMANCE_COUNTERS",
         3 => c"HSA_EXTENSION_PROFILING_EVENTS",
@@ -68,7 +71,10 @@ fn extension_name(extension: u16) -> Result<&'static std::ffi::CStr> {
 /// The highest minor version that is supported, if any is.
 fn minor_version(extension: u16, major: u16) -> Result<Option<u16>> {
     extension_name(extension)?;
-    Ok((extension == LOADER_EXTENSION && major == LOADER_VERSION[0]).then_some(LOADER_VERSION[1]))
+    let found = SUPPORTED
+        .iter()
+        .find(|own| (own.0, own.1[0]) == (extension, major));
+    Ok(found.map(|own| own.1[1]))
 }
 
 pub fn put_support(extension: u16, major: u16, minor: u16, result: Out<bool>) -> Result {
@@ -86,7 +92,10 @@ pub fn put_major_support(extension: u16, major: u16, minor: Out<u16>, result: Ou
 
 unsafe fn put_table(extension: u16, major: u16, bytes: usize, table: *mut c_void) -> Result {
     given(minor_version(extension, major)?)?;
-    let functions = loader::functions();
+    let functions: &[usize] = match extension {
+        FINALIZER_EXTENSION => &finalizer::functions(),
+        _ => &loader::functions(),
+    };
     put_info(
         table,
         Some(Info::list(
@@ -105,6 +114,7 @@ entry_points! {
             copy::clear();
             signal::clear();
             executable::clear();
+            finalizer::clear();
             code_object::clear();
             memory::clear();
         }
@@ -144,7 +154,11 @@ entry_points! {
     }
 
     fn hsa_system_get_extension_table(extension: u16, major: u16, minor: u16, table: *mut c_void) {
-        let functions = given(loader::FUNCTIONS_BY_MINOR_VERSION.get(usize::from(minor)))?;
+        let by_minor_version: &[usize] = match extension {
+            FINALIZER_EXTENSION => &[finalizer::functions().len()],
+            _ => &loader::FUNCTIONS_BY_MINOR_VERSION,
+        };
+        let functions = given(by_minor_version.get(usize::from(minor)))?;
         put_table(extension, major, functions * size_of::<usize>(), table)
     }
 

@@ -280,6 +280,10 @@ impl Processor {
         } = &self.context;
         let invalid = |error| QueueError::Packet { id, error };
         let grid = Grid::of_packet(&packet);
+        // HSA's header forbids an empty grid, but its conformance suite has one complete.
+        if grid.size.contains(&0) {
+            return Ok(());
+        }
         grid.validate(info).map_err(|error| invalid(error.into()))?;
 
         let memory = Memory::new(space, info.profile);

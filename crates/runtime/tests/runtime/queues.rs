@@ -58,7 +58,7 @@ fn a_malformed_packet_reaches_the_error_callback() {
         ),
         (
             DispatchPacket {
-                grid_size: [0, 1, 1],
+                workgroup_size: [0, 1, 1],
                 ..good
             },
             GridError::Empty.into(),

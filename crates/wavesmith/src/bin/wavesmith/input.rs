@@ -3,7 +3,7 @@
 use crate::{Reported, files};
 use anyhow::{Context, Result, ensure};
 use std::{borrow::Cow, ffi::OsString, path::PathBuf};
-use wavesmith::compile::{self, Emit, Job, Language, Source};
+use wavesmith::compile::{self, Emit, HsailFile, Job, Language, Source};
 use wavesmith::hsaco::bundle::{Bundles, Entry};
 use wavesmith::{Target, asm, hsaco, hsaco::CodeObject, inspect::Program};
 
@@ -88,6 +88,8 @@ impl Input {
         let (bytes, is_source): (Cow<_>, _) = if let Some(language) = Language::of_path(&self.file)
         {
             (self.compile(language, Emit::CodeObject)?.into(), true)
+        } else if let Some(file) = self.hsail(contents)? {
+            (passed_on(file.compile(self.given_target()?))?.into(), true)
         } else if let Some(bundles) = Bundles::find(contents) {
             (
                 self.only_entry(bundles, kernel)
@@ -208,35 +210,37 @@ impl Input {
             .collect()
     }
 
+    pub fn given_target(&self) -> Result<Target> {
+        let name = self.file.display();
+        (self.target)
+            .with_context(|| format!("{name} names no target; give one, such as --target gfx803"))
+    }
+
+    /// `None` unless the file is HSAIL or BRIG.
+    pub fn hsail<'a>(&self, contents: &'a [u8]) -> Result<Option<HsailFile<'a>>> {
+        passed_on(HsailFile::of(&self.file, contents))
+    }
+
     /// Runs clang, and passes its messages on.
     pub fn compile(&self, language: Language, emit: Emit) -> Result<Vec<u8>> {
-        let no_target = || {
-            format!(
-                "{} names no target; give one, such as --target gfx803",
-                self.file.display()
-            )
-        };
-        let job = Job::new(
-            language,
-            Source::File(&self.file),
-            self.target.with_context(no_target)?,
-        );
-        match (Job {
+        let job = Job {
             emit,
             flags: self.all_clang_flags(),
-            ..job
-        })
-        .compile()
-        {
-            Ok(compiled) => {
-                eprint!("{}", compiled.log);
-                Ok(compiled.output)
-            }
-            Err(compile::Error::Failed(log)) => {
-                eprintln!("{}", log.trim_end());
-                Err(Reported.into())
-            }
-            Err(error) => Err(error.into()),
-        }
+            ..Job::new(language, Source::File(&self.file), self.given_target()?)
+        };
+        let compiled = passed_on(job.compile())?;
+        eprint!("{}", compiled.log);
+        Ok(compiled.output)
     }
+}
+
+/// Prints a compiler's log as it is.
+pub fn passed_on<T>(result: Result<T, compile::Error>) -> Result<T> {
+    result.map_err(|error| match error {
+        compile::Error::Failed(log) => {
+            eprintln!("{}", log.trim_end());
+            Reported.into()
+        }
+        other => other.into(),
+    })
 }

@@ -1,12 +1,17 @@
-use crate::{files, input::Input};
+use crate::{
+    files,
+    input::{Input, passed_on},
+};
 use anyhow::{Context, Result};
 use std::path::PathBuf;
-use wavesmith::compile::{Emit, Language};
+use wavesmith::asm::disasm;
+use wavesmith::compile::{Emit, HsailFile, Language};
+use wavesmith::{Target, hsaco::CodeObject};
 
-/// Compile OpenCL C or HIP device code, with clang
+/// Compile OpenCL C, HIP device code or HSAIL, with clang and LLVM
 #[derive(clap::Args)]
 #[command(
-    mut_arg("file", |file| file.help("OpenCL C (.cl) or HIP (.hip, .cpp) source")),
+    mut_arg("file", |file| file.help("OpenCL C (.cl), HIP (.hip, .cpp) or HSAIL (.hsail, .brig)")),
     mut_arg("target", |target| target.required(true).help("`gfx803`, `gfx906:xnack-` or a chip's name"))
 )]
 pub struct Args {
@@ -22,9 +27,19 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<()> {
     let file = &args.input.file;
+    if Language::of_path(file).is_none()
+        && let Some(hsail) = args.input.hsail(&files::map(file)?)?
+    {
+        let target = args.input.given_target()?;
+        let output = match args.assembly {
+            true => listing(hsail, target)?,
+            false => passed_on(hsail.compile(target))?,
+        };
+        return files::write(&args.output, &output);
+    }
     let unknown = || {
         format!(
-            "{} is not named as OpenCL C (.cl) or HIP (.hip, .cpp)",
+            "{} is not named as OpenCL C (.cl), HIP (.hip, .cpp) or HSAIL (.hsail, .brig)",
             file.display()
         )
     };
@@ -35,4 +50,11 @@ pub fn run(args: Args) -> Result<()> {
         Emit::CodeObject
     };
     files::write(&args.output, &args.input.compile(language, emit)?)
+}
+
+fn listing(file: HsailFile, target: Target) -> Result<Vec<u8>> {
+    let ((bytes, comments), mut text) = (passed_on(file.listing(target))?, Vec::new());
+    let object = CodeObject::parse(&bytes)?;
+    disasm::disassemble_with_comments(&object, &Default::default(), &comments, &mut text)?;
+    Ok(text)
 }

@@ -1,4 +1,7 @@
-use crate::{files, input::Input};
+use crate::{
+    files,
+    input::{Input, passed_on},
+};
 use anyhow::{Context, Result};
 use std::io;
 use wavesmith::asm::disasm::{self, Options};
@@ -35,6 +38,11 @@ pub fn run(args: Args) -> Result<()> {
                 eprintln!("warning: {name} is an ELF file; without --raw it is read as one");
             }
             disasm::disassemble_raw(target, &contents, &options, &mut stdout.lock())
+        }
+        None if let Some(file) = args.input.hsail(&contents)? => {
+            let (bytes, comments) = passed_on(file.listing(args.input.given_target()?))?;
+            let object = CodeObject::parse(&bytes)?;
+            disasm::disassemble_with_comments(&object, &options, &comments, &mut stdout.lock())
         }
         None => {
             let bytes = args
