@@ -182,6 +182,18 @@ impl Builder {
         self.fall_into(end);
     }
 
+    /// Starts a block that LLVM cannot merge with this one, by a branch around no code.
+    pub fn cut_block(&self) {
+        let zero = self.call(
+            Ty::Int(32),
+            r#"asm sideeffect "", "=s,0""#,
+            &[self.int(32, 0)],
+        );
+        self.when(zero.is("ne", 0), || {
+            self.intrinsic(Ty::Void, "amdgcn.wave.barrier", &[]);
+        });
+    }
+
     /// Runs `body` until the condition that it gives holds.
     pub fn repeat_until<'b, T>(&'b self, body: impl FnOnce() -> (Value<'b>, T)) -> T {
         let start = self.label();

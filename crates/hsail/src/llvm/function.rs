@@ -10,6 +10,9 @@ use crate::{Checked, Error, brig::*, malformed, program::Id, require};
 use rustc_hash::FxHashMap;
 use std::cell::RefCell;
 
+/// LLVM's time grows with up to the cube of the loads and stores in one block.
+const MAX_BLOCK_ACCESSES: u32 = 128;
+
 pub struct Function<'b> {
     pub unit: &'b Unit<'b>,
     pub b: &'b Builder,
@@ -61,11 +64,20 @@ pub fn translate(unit: &Unit, id: Id, scope: u32) -> Result<String, Error> {
     let frame = function.make_frame(&mut parameters);
     frame.map_err(|fault| fault.at(routine.place()))?;
 
+    let mut accesses = 0;
     for statement in &routine.body {
         match statement {
-            Statement::Label(offset) => b.fall_into(function.labels[offset]),
+            Statement::Label(offset) => {
+                b.fall_into(function.labels[offset]);
+                accesses = 0;
+            }
             Statement::Instruction(instruction) => {
                 locate(Some(instruction));
+                accesses += u32::from(matches!(instruction.opcode, Opcode::Ld | Opcode::St));
+                if accesses > MAX_BLOCK_ACCESSES {
+                    b.cut_block();
+                    accesses = 0;
+                }
                 let translated = function.instruction(instruction);
                 translated.map_err(|fault| routine.error_in(instruction, fault))?;
             }
