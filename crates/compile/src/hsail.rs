@@ -21,6 +21,12 @@ pub struct HsailFile<'a> {
     text: Option<Cow<'a, [u8]>>,
 }
 
+pub struct Listing {
+    pub code_object: Vec<u8>,
+    /// HSAIL lines, each with the address of the instruction that it goes before, in address order.
+    pub comments: Vec<(u64, String)>,
+}
+
 impl<'a> HsailFile<'a> {
     /// `None` if the file is neither named as HSAIL nor starts as BRIG. Text is assembled.
     pub fn of(path: &Path, contents: &'a [u8]) -> Result<Option<Self>, Error> {
@@ -67,8 +73,8 @@ impl<'a> HsailFile<'a> {
         })
     }
 
-    /// The code object, and the HSAIL lines to show before the instructions at some of its addresses.
-    pub fn listing(mut self, target: Target) -> Result<(Vec<u8>, Vec<(u64, String)>), Error> {
+    /// BRIG gets its lines from HSAILasm's text for it.
+    pub fn listing(mut self, target: Target) -> Result<Listing, Error> {
         if self.text.is_none() {
             // Our reader names the place of a fault, so it goes first.
             let at_fault = |error| Error::Failed(format!("error: {}: {error}", self.name));
@@ -78,7 +84,10 @@ impl<'a> HsailFile<'a> {
         let bytes = self.compile(target)?;
         let object = CodeObject::parse(&bytes).map_err(|error| Error::Failed(error.to_string()))?;
         let comments = comments(&object, self.text.as_deref().unwrap_or_default());
-        Ok((bytes, comments))
+        Ok(Listing {
+            code_object: bytes,
+            comments,
+        })
     }
 }
 

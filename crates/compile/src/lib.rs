@@ -8,7 +8,7 @@ mod llvm;
 mod toolchain;
 
 pub use cache::{Entry as CacheEntry, Key as CacheKey, cached_file};
-pub use hsail::{HsailFile, finalize};
+pub use hsail::{HsailFile, Listing, finalize};
 pub use job::{Compiled, Emit, Job, Language, Source};
 pub use toolchain::Toolchain;
 

@@ -53,8 +53,8 @@ pub fn run(args: Args) -> Result<()> {
 }
 
 fn listing(file: HsailFile, target: Target) -> Result<Vec<u8>> {
-    let ((bytes, comments), mut text) = (passed_on(file.listing(target))?, Vec::new());
-    let object = CodeObject::parse(&bytes)?;
-    disasm::disassemble_with_comments(&object, &Default::default(), &comments, &mut text)?;
+    let (listing, mut text) = (passed_on(file.listing(target))?, Vec::new());
+    let object = CodeObject::parse(&listing.code_object)?;
+    disasm::disassemble_with_comments(&object, &Default::default(), &listing.comments, &mut text)?;
     Ok(text)
 }

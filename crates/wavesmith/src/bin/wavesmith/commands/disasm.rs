@@ -40,8 +40,8 @@ pub fn run(args: Args) -> Result<()> {
             disasm::disassemble_raw(target, &contents, &options, &mut stdout.lock())
         }
         None if let Some(file) = args.input.hsail(&contents)? => {
-            let (bytes, comments) = passed_on(file.listing(args.input.given_target()?))?;
-            let object = CodeObject::parse(&bytes)?;
+            let listing = passed_on(file.listing(args.input.given_target()?))?;
+            let (object, comments) = (CodeObject::parse(&listing.code_object)?, listing.comments);
             disasm::disassemble_with_comments(&object, &options, &comments, &mut stdout.lock())
         }
         None => {
