@@ -40,7 +40,7 @@ pub use parse::{
     is_register_name, is_reserved_name, nearest, parse,
 };
 pub use print::{Printed, print};
-pub use processor::{Features, Generation, PROCESSORS, Processor};
+pub use processor::{Features, Generation, PROCESSORS, Processor, VLIW_PROCESSORS};
 pub use set::InstructionSet;
 pub use symbolic::buffer_format::split_buffer_format;
 pub use symbolic::{hardware_register_name, wait_count};

@@ -144,6 +144,12 @@ features! {
     PERMUTES_WITHIN_32,
     /// MODE has no IEEE and DX10 clamp bits.
     FIXED_IEEE_MODE,
+    /// An Evergreen or Northern Islands chip. None of this crate's instructions are its own.
+    VLIW,
+    /// Its bundles have four slots: Cayman lacks the transcendental unit.
+    VLIW4,
+    /// It has fused multiply-add and f64 arithmetic.
+    VLIW_DOUBLES,
 }
 
 /// One row of the processor table.
@@ -156,6 +162,7 @@ pub struct Processor {
     pub elf_mach: u8,
     /// Major, minor and stepping.
     pub version: [u8; 3],
+    /// A [`VLIW`](Features::VLIW) chip has the oldest, whose capacities are nearest to its own.
     pub generation: Generation,
     pub features: Features,
     /// The most LDS that one work-group can have.
@@ -236,6 +243,21 @@ impl Processor {
         }
     }
 
+    const fn vliw(
+        name: &'static str,
+        elf_mach: u8,
+        wave_lanes: u32,
+        own: Features,
+        chips: &'static [&'static str],
+    ) -> Self {
+        Self {
+            version: [0; 3],
+            features: own.union(Features::VLIW),
+            wave_lanes,
+            ..Self::new(name, elf_mach, [6, 0, 0], own, chips)
+        }
+    }
+
     /// Whether code for this processor runs on `other`.
     pub fn covers(&self, other: &Self) -> bool {
         let family = |processor: &Self| {
@@ -248,7 +270,7 @@ impl Processor {
 
 macro_rules! processors {
     ($($name:literal $mach:literal $version:tt [$($feature:ident)*] $chips:tt;)*) => {
-        /// Every processor that Wavesmith knows.
+        /// Every processor from GCN on.
         pub static PROCESSORS: &[Processor] =
             &[$(Processor::new($name, $mach, $version, with!($($feature)*), &$chips)),*];
     };
@@ -307,3 +329,16 @@ processors! {
     "gfx1201" 0x4e [12, 0, 1] [MORE_VGPRS] ["navi48"];
     "gfx12-generic" 0x59 [12, 0, 0] [GENERIC] [];
 }
+
+/// Evergreen and Northern Islands.
+pub static VLIW_PROCESSORS: &[Processor] = &[
+    Processor::vliw("cedar", 0x08, 32, with!(), &["palm"]),
+    Processor::vliw("redwood", 0x0b, 64, with!(), &[]),
+    Processor::vliw("sumo", 0x0c, 64, with!(), &["sumo2"]),
+    Processor::vliw("juniper", 0x0a, 64, with!(), &[]),
+    Processor::vliw("cypress", 0x09, 64, with!(VLIW_DOUBLES), &["hemlock"]),
+    Processor::vliw("caicos", 0x0e, 64, with!(), &[]),
+    Processor::vliw("turks", 0x10, 64, with!(), &[]),
+    Processor::vliw("barts", 0x0d, 64, with!(), &[]),
+    Processor::vliw("cayman", 0x0f, 64, with!(VLIW4 VLIW_DOUBLES), &["aruba"]),
+];

@@ -1,6 +1,6 @@
 //! A processor together with its `xnack` and `sramecc` settings.
 
-use crate::{Features, Generation, PROCESSORS, Processor};
+use crate::{Features, Generation, PROCESSORS, Processor, VLIW_PROCESSORS};
 use std::{fmt, str::FromStr};
 
 /// Whether code needs a switchable processor feature on, off, or runs either way.
@@ -36,8 +36,12 @@ pub enum TargetError {
     },
 }
 
+fn all_processors() -> impl Iterator<Item = &'static Processor> {
+    PROCESSORS.iter().chain(VLIW_PROCESSORS)
+}
+
 fn known_processors() -> String {
-    let names: Vec<_> = PROCESSORS.iter().map(|processor| processor.name).collect();
+    let names: Vec<_> = all_processors().map(|processor| processor.name).collect();
     names.join(", ")
 }
 
@@ -86,7 +90,7 @@ impl Target {
             "sramecc+" if self.has(Features::SRAMECC) => self.sramecc = Setting::On,
             "sramecc-" if self.has(Features::SRAMECC) => self.sramecc = Setting::Off,
             "wave32" if self.has(Features::WAVE32) => self.wave_lanes = 32,
-            "wave64" => self.wave_lanes = 64,
+            "wave64" if !self.has(Features::VLIW) => self.wave_lanes = 64,
             "true16+" if self.has(Features::HALF_REGISTERS) => self.true16 = true,
             "true16-" => self.true16 = false,
             _ => {
@@ -131,8 +135,7 @@ impl FromStr for Target {
         let lower = text.to_ascii_lowercase();
         let mut parts = lower.split(':');
         let name = parts.next().unwrap_or_default().replace([' ', '_'], "-");
-        let mut target = PROCESSORS
-            .iter()
+        let mut target = all_processors()
             .find(|processor| processor.name == name || processor.chips.contains(&name.as_str()))
             .map(Self::new)
             .ok_or_else(|| TargetError::UnknownProcessor(text.to_owned()))?;
