@@ -3,6 +3,7 @@
 use crate::{
     Error, Toolchain,
     cache::{Entry, Key},
+    r600, signatures,
 };
 use memchr::memmem;
 use std::{
@@ -12,7 +13,9 @@ use std::{
     path::{Component, Path},
     process::{Command, Stdio},
 };
-use wavesmith_isa::Target;
+use wavesmith_isa::{Features, Target};
+
+const UNOPTIMISED: [&str; 2] = ["-Xclang", "-disable-llvm-passes"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Language {
@@ -58,6 +61,8 @@ pub struct Job<'a> {
     pub headers: Vec<(&'a Path, &'a [u8])>,
     /// Bitcode to link in.
     pub link: Vec<&'a [u8]>,
+    /// Whether a VLIW chip's object gets a description of its kernels' arguments, as others have.
+    pub describes_kernels: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -77,6 +82,7 @@ impl<'a> Job<'a> {
             flags: Vec::new(),
             headers: Vec::new(),
             link: Vec::new(),
+            describes_kernels: false,
         }
     }
 
@@ -91,7 +97,12 @@ impl<'a> Job<'a> {
             .iter()
             .any(|flag| flag == "-nogpulib" || flag == "--no-offloadlib")
         {
+            _ if self.language == Language::Hip && self.is_vliw() => {
+                let target = self.target;
+                return Err(Error::Failed(format!("error: HIP needs GCN or later, not {target}")));
+            }
             true => Toolchain::find_without_libraries()?,
+            false if self.is_vliw() => r600::toolchain(self.target)?,
             false => Toolchain::find()?,
         };
         let entry = self.cache_entry(&toolchain, &text);
@@ -103,19 +114,28 @@ impl<'a> Job<'a> {
         Ok(compiled)
     }
 
+    fn is_vliw(&self) -> bool {
+        self.target.has(Features::VLIW)
+    }
+
     fn build(&self, toolchain: &Toolchain, text: &[u8]) -> Result<Compiled, Error> {
-        const UNOPTIMISED: [&str; 2] = ["-Xclang", "-disable-llvm-passes"];
         let mode = match self.emit {
             Emit::CodeObject => vec![],
             Emit::Assembly => vec!["-S"],
             Emit::Bitcode => [["-c", "-emit-llvm"], UNOPTIMISED].concat(),
         };
+        if self.is_vliw() && self.describes_kernels && self.emit == Emit::CodeObject {
+            let mut optimised = self.run(toolchain, &["-S", "-emit-llvm"])?;
+            signatures::append(&mut optimised.output).map_err(Error::Failed)?;
+            return self.finish(toolchain, optimised, &mode);
+        }
         let flags = format!("{:?}", self.flags);
         let mut inputs = [text, flags.as_bytes()]
             .into_iter()
             .chain(self.link.iter().copied());
         let may_print = self.language == Language::OpenCl
             && toolchain.libraries.is_some()
+            && !self.is_vliw()
             && inputs.any(|input| mentions(input, &["printf", "include"]));
         if may_print && !toolchain.has_printf() {
             let unoptimised = self.run(toolchain, &[["-S", "-emit-llvm"], UNOPTIMISED].concat())?;
@@ -127,25 +147,33 @@ impl<'a> Job<'a> {
             // them. A second run links again. (`-mlink-builtin-bitcode-postopt` would link only
             // then, and so leave every built-in function a real call.)
             let optimised = self.run(toolchain, &["-c", "-emit-llvm"])?;
-            let flags = self.flags.clone();
-            let rest = Job {
-                flags,
-                ..Job::new(self.language, Source::Text(&optimised.output), self.target)
-            };
-            let finished = rest.run(
-                toolchain,
-                &[&["-x", "ir", "-Qunused-arguments"], &UNOPTIMISED[..], &mode].concat(),
-            )?;
-            return Ok(Compiled {
-                output: finished.output,
-                log: optimised.log + &finished.log,
-            });
+            return self.finish(toolchain, optimised, &mode);
         }
         self.run(toolchain, &mode)
     }
 
+    /// Runs clang again, on the optimised IR of a first run.
+    fn finish(&self, toolchain: &Toolchain, optimised: Compiled, mode: &[&str]) -> Result<Compiled, Error> {
+        let flags = self.flags.clone();
+        let rest = Job {
+            flags,
+            ..Job::new(self.language, Source::Text(&optimised.output), self.target)
+        };
+        let finished = rest.run(
+            toolchain,
+            &[&["-x", "ir", "-Qunused-arguments"], &UNOPTIMISED[..], mode].concat(),
+        )?;
+        Ok(Compiled {
+            output: finished.output,
+            log: optimised.log + &finished.log,
+        })
+    }
+
     fn arguments(&self, toolchain: &Toolchain) -> Vec<OsString> {
         let target = self.target;
+        if self.is_vliw() {
+            return r600::arguments(self, toolchain);
+        }
         let mut arguments: Vec<OsString> = vec!["-O3".into(), "-mcode-object-version=4".into()];
         let mut add = |words: &[&str]| arguments.extend(words.iter().map(OsString::from));
         match self.language {
@@ -212,7 +240,10 @@ impl<'a> Job<'a> {
         toolchain
             .libraries
             .iter()
-            .for_each(|folder| key.add_installed(&folder.join("ocml.bc")));
+            .for_each(|folder| match self.is_vliw() {
+                true => key.add_installed(&r600::library(folder, self.target)),
+                false => key.add_installed(&folder.join("ocml.bc")),
+            });
         let arguments = format!("{:?}", self.arguments(toolchain));
         key.add(&arguments);
         // Debug information and `__FILE__` hold the file's name and folder.
@@ -221,7 +252,7 @@ impl<'a> Job<'a> {
             Source::Text(_) => None,
         };
         let folder = arguments.contains("\"-g").then(std::env::current_dir);
-        key.add(format!("{:?} {name:?} {folder:?}", self.emit));
+        key.add(format!("{:?} {name:?} {folder:?}", (self.emit, self.describes_kernels)));
         key.add(text);
         self.link.iter().for_each(|bitcode| key.add(bitcode));
 

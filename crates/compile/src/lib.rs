@@ -5,6 +5,8 @@ mod hsail;
 mod job;
 mod link;
 mod llvm;
+mod r600;
+mod signatures;
 mod toolchain;
 
 pub use cache::{Entry as CacheEntry, Key as CacheKey, cached_file};

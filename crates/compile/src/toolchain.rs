@@ -154,7 +154,7 @@ fn library_folders() -> Vec<PathBuf> {
 }
 
 /// The major version in `Debian clang version 19.1.7`.
-fn major_version(text: &[u8]) -> Option<u32> {
+pub(crate) fn major_version(text: &[u8]) -> Option<u32> {
     const BEFORE: &[u8] = b"clang version ";
     let rest = &text[memchr::memmem::find(text, BEFORE)? + BEFORE.len()..];
     str::from_utf8(rest.split(|byte| !byte.is_ascii_digit()).next()?)
@@ -214,7 +214,7 @@ fn has_linker(clang: &Path) -> bool {
 }
 
 /// A clang of this major version, or else what is missing.
-fn clang_of_version(version: u32, libraries: Option<&Path>) -> Result<PathBuf, String> {
+pub(crate) fn clang_of_version(version: u32, libraries: Option<&Path>) -> Result<PathBuf, String> {
     let fits = |clang: &PathBuf| clang_version(clang) == Some(version);
     let clang = match chosen_clang() {
         Some(clang) if fits(&clang) => clang,

@@ -1,8 +1,7 @@
 //! The state of one wave, laid out for translated code to address.
 
 use crate::memory::{CACHE_SLOTS, Range, SharedBytes, Stray};
-use wavesmith_ir::{Entry, scalar_slot};
-use wavesmith_isa::vreg;
+use wavesmith_ir::{Entry, VECTOR_REGISTERS, scalar_slot};
 
 /// The most lanes that a wave can have.
 pub(crate) const MAX_LANES: usize = 64;
@@ -46,7 +45,7 @@ pub(crate) struct Wave {
     pub scratch_storage: SharedBytes,
     /// The unfinished accesses, in strict mode.
     pub pending: Option<Box<wavesmith_flow::Pending<u64>>>,
-    pub vectors: [Row; vreg::COUNT],
+    pub vectors: [Row; VECTOR_REGISTERS],
     /// For each place in the code, the memory that it last touched.
     pub ranges: [Range; CACHE_SLOTS],
 }
@@ -86,7 +85,7 @@ impl Pause {
 impl Wave {
     pub fn new() -> Box<Self> {
         // SAFETY: every field is integers, but for two that are empty when zeroed.
-        // Building it in place spares 138 KiB of copying.
+        // Building it in place spares 154 KiB of copying.
         unsafe { Box::new_zeroed().assume_init() }
     }
 

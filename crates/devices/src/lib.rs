@@ -116,6 +116,12 @@ impl DeviceOptions {
             }
             DeviceKind::Interpreter => Backend::Interpreter,
             DeviceKind::Strict => Backend::Strict,
+            DeviceKind::Amd | DeviceKind::Cuda if target.has(Features::VLIW) => {
+                return Err(Error::Device(format!(
+                    "the {} device cannot run code for {target}; cpu and interpreter can",
+                    self.kind
+                )));
+            }
             DeviceKind::Amd => return wavesmith_amd::open(target),
             DeviceKind::Cuda => {
                 let options = wavesmith_cuda::Options::from_environment()?;

@@ -1,7 +1,7 @@
 //! Says what the instruction is at which a wave has ended.
 
 use crate::{ImageCode, image_at, machine};
-use wavesmith_isa::{Instruction, Type};
+use wavesmith_isa::{Features, Instruction, Type};
 use wavesmith_lift::{Machine, Refusal};
 use wavesmith_runtime::host::Launch;
 use wavesmith_runtime::{Access, Fault, FaultKind, FaultSite, Space};
@@ -16,17 +16,29 @@ pub struct Site {
     machine: Machine,
     pc: u64,
     instruction: Result<Instruction, Refusal>,
+    text: Option<String>,
 }
 
 impl Site {
     pub fn new(launch: &Launch, pc: u64) -> Self {
         let machine = machine(launch);
-        let image = image_at(launch, pc).ok_or(Refusal::NoCode);
-        let fetched = image.and_then(|image| machine.fetch(&ImageCode(&image), pc));
+        let (instruction, text) = if launch.target.has(Features::VLIW) {
+            let (text, refusal) = machine.explain_vliw(&ImageCode(launch.image), launch.entry, pc);
+            (Err(refusal), text)
+        } else {
+            let image = image_at(launch, pc).ok_or(Refusal::NoCode);
+            let fetched = image.and_then(|image| machine.fetch(&ImageCode(&image), pc));
+            let text = fetched.ok().map(|(instruction, _)| {
+                wavesmith_isa::print(machine.target, &instruction)
+                    .unwrap_or_else(|_| instruction.op.name().into())
+            });
+            (fetched.map(|(instruction, _)| instruction), text)
+        };
         Self {
             machine,
             pc,
-            instruction: fetched.map(|(instruction, _)| instruction),
+            instruction,
+            text,
         }
     }
 
@@ -46,7 +58,7 @@ impl Site {
                 access: Access::Execute,
                 space: Space::Global,
             },
-            Some(why @ (Refusal::Undecodable(_) | Refusal::BadOperand(_))) => {
+            Some(why @ (Refusal::Undecodable(_) | Refusal::UndecodableVliw(_) | Refusal::BadOperand(_))) => {
                 FaultKind::IllegalInstruction(why.to_string())
             }
             why => FaultKind::UnsupportedInstruction(why.unwrap_or(Refusal::Undefined).to_string()),
@@ -56,10 +68,9 @@ impl Site {
     pub fn fault(&self, kind: FaultKind, group: [u32; 3], item: Option<[u32; 3]>) -> Fault {
         Fault {
             kind,
-            instruction: self.instruction.ok().map(|instruction| FaultSite {
+            instruction: self.text.clone().map(|text| FaultSite {
                 address: self.pc,
-                text: wavesmith_isa::print(self.machine.target, &instruction)
-                    .unwrap_or_else(|_| instruction.op.name().into()),
+                text,
             }),
             group: Some(group),
             item,

@@ -8,6 +8,7 @@ use wavesmith_ir::scalar_slot::{
     FLAT_SCRATCH, GPR_ALLOC, HW_ID, LDS_ALLOC, MODE, SYNC_TICKET, TRAPSTS,
 };
 use wavesmith_isa::{Features, sreg};
+use wavesmith_lift::vliw;
 use wavesmith_runtime::host::Launch;
 
 /// Scratch memory is allocated in units of this many bytes a wave.
@@ -141,7 +142,12 @@ impl Start {
             set(sreg::TTMP + 8, false, WaveIndex(25));
             set(sreg::TTMP + 9, false, GroupId(0));
         }
-        set(MODE, false, Constant(abi.mode.into()));
+        let mut mode = abi.mode;
+        if launch.target.has(Features::VLIW) {
+            set(vliw::slot::TEXT, true, Constant(launch.image.base()));
+            mode = vliw::initial_mode(launch.entry);
+        }
+        set(MODE, false, Constant(mode.into()));
         set(TRAPSTS, false, Constant(0));
         set(SYNC_TICKET, false, Constant(0));
         set(HW_ID, false, WaveIndex(0));

@@ -1,7 +1,7 @@
 //! What a dispatch packet's `kernel_object` points at.
 
 use crate::{Bits, Error, Field, Version};
-use wavesmith_isa::Target;
+use wavesmith_isa::{Features, Target};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Layout {
@@ -80,6 +80,9 @@ impl KernelDescriptor {
 
     /// `target`, with this kernel's wave size.
     pub fn target(&self, target: Target) -> Target {
+        if target.has(Features::VLIW) {
+            return target;
+        }
         let is_narrow = Field::Wave32.exists_on(target) && self.is_set(Field::Wave32);
         let wave_lanes = if is_narrow { 32 } else { 64 };
         Target {

@@ -11,6 +11,7 @@ mod lines;
 pub mod metadata;
 mod read;
 mod version;
+mod vliw;
 pub mod write;
 
 pub use abi::{InitialSgpr, KernelAbi, ReservedSgprs, SgprValue};

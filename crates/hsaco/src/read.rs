@@ -56,6 +56,9 @@ pub struct CodeObject<'a> {
 
 impl<'a> CodeObject<'a> {
     pub fn parse(bytes: &'a [u8]) -> Result<Self, Error> {
+        if wavesmith_vliw::Object::is_one(bytes) {
+            return crate::vliw::parse(bytes);
+        }
         let header = parse_header(bytes)?;
         let table = header.sections(Le, bytes).map_err(Error::damaged)?;
         if table.is_empty() {

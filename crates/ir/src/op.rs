@@ -57,6 +57,10 @@ impl Type {
     }
 }
 
+/// The vector registers of a wave. Past those that operands can name, a VLIW chip has what lasts
+/// only for a clause.
+pub const VECTOR_REGISTERS: usize = wavesmith_isa::vreg::COUNT + 64;
+
 /// Places in a wave's file of 32-bit scalars, after the registers that operands can name.
 pub mod scalar_slot {
     pub use wavesmith_isa::sreg::{EXEC, FLAT_SCRATCH, M0, VCC};

@@ -19,6 +19,7 @@ mod operand;
 mod salu;
 mod trace;
 mod valu;
+pub mod vliw;
 mod wave;
 
 pub use facts::{Fact, Facts, Register};
@@ -28,7 +29,7 @@ use guess::Guesser;
 use liveness::Liveness;
 use trace::{Reach, Trace};
 use wavesmith_ir::{Block, Builder, Entry};
-use wavesmith_isa::{DecodeError, Instruction, Target};
+use wavesmith_isa::{DecodeError, Features, Instruction, Target};
 
 /// Machine code by address.
 pub trait Code {
@@ -57,6 +58,8 @@ pub enum Refusal {
     NoCode,
     #[error(transparent)]
     Undecodable(#[from] DecodeError),
+    #[error(transparent)]
+    UndecodableVliw(#[from] wavesmith_vliw::ReadError),
     #[error("{0}")]
     BadOperand(&'static str),
     #[error("it needs the graphics pipeline")]
@@ -188,8 +191,11 @@ impl Machine {
             .finish(&Live::EVERYTHING)
     }
 
-    /// The instruction at `pc`, and its length.
+    /// The instruction at `pc`, and its length. A VLIW chip's are of other types.
     pub fn fetch(self, code: &dyn Code, pc: u64) -> Result<(Instruction, usize), Refusal> {
+        if self.target.has(Features::VLIW) {
+            return Err(Refusal::Undefined);
+        }
         let bytes = code.bytes_at(pc).filter(|_| pc.is_multiple_of(4));
         let bytes = bytes.ok_or(Refusal::NoCode)?;
         Ok(wavesmith_isa::decode(self.target, bytes)?)

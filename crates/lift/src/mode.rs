@@ -19,7 +19,7 @@ impl Mode {
     pub const VSKIP: u32 = 1 << 28;
     pub const STACK_SHIFT: u32 = 29;
 
-    const DX10_CLAMP: u32 = 1 << 8;
+    pub const DX10_CLAMP: u32 = 1 << 8;
     const IEEE: u32 = 1 << 9;
 
     /// With the bits that `target` lacks set to say how it behaves.

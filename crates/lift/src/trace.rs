@@ -7,13 +7,13 @@
 use crate::guess::Guesser;
 use crate::liveness::{Live, Summary};
 use crate::wave::Wave;
-use crate::{Code, Facts, Machine, Refusal, control, matrix, memory, salu, valu};
+use crate::{Code, Facts, Machine, Refusal, control, matrix, memory, salu, valu, vliw};
 use wavesmith_ir::{Block, Builder, Entry, Exit};
-use wavesmith_isa::{Format, Instruction, Operand, Traits, sreg};
+use wavesmith_isa::{Features, Format, Instruction, Operand, Traits, sreg};
 
 /// Bounds a back end's working storage, and the code that joining paths repeat.
-const MAX_OPERATIONS: usize = 1500;
-const MAX_INSTRUCTIONS: usize = 1000;
+pub(crate) const MAX_OPERATIONS: usize = 1500;
+pub(crate) const MAX_INSTRUCTIONS: usize = 1000;
 
 /// Where an instruction leaves control.
 pub(crate) enum Flow {
@@ -60,7 +60,10 @@ impl<'b> Trace<'b> {
             end: entry.pc,
             calls: false,
         };
-        trace.exit = trace.run(code, entry.pc, reach);
+        trace.exit = match machine.target.has(Features::VLIW) {
+            true => vliw::follow(&mut trace.wave, code, entry, reach),
+            false => trace.run(code, entry.pc, reach),
+        };
         trace
     }
 

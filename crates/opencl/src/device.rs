@@ -21,6 +21,11 @@ const EXTENSIONS: &str = "cl_khr_byte_addressable_store cl_khr_fp16 cl_khr_fp64 
     cl_khr_int64_base_atomics cl_khr_int64_extended_atomics cl_khr_icd \
     cl_amd_media_ops cl_amd_media_ops2";
 
+/// What the VLIW chips have of them, through clang.
+const VLIW_EXTENSIONS: &str = "cl_khr_byte_addressable_store \
+    cl_khr_global_int32_base_atomics cl_khr_global_int32_extended_atomics \
+    cl_khr_local_int32_base_atomics cl_khr_local_int32_extended_atomics cl_khr_icd";
+
 /// What clang would announce to kernels for the chip, and this driver lacks.
 pub(crate) const ABSENT_EXTENSIONS: &str = "-cl-ext=-cl_khr_3d_image_writes,-cl_khr_mipmap_image,\
     -cl_khr_mipmap_image_writes,-cl_khr_subgroups,-__opencl_c_images,-__opencl_c_3d_image_writes";
@@ -56,7 +61,17 @@ impl Device {
             | CL_FP_ROUND_TO_ZERO
             | CL_FP_ROUND_TO_INF
             | CL_FP_FMA;
+        let is_vliw = agent.target.has(Features::VLIW);
         Ok(match name {
+            CL_DEVICE_EXTENSIONS if is_vliw => Info::text(VLIW_EXTENSIONS),
+            CL_DEVICE_ADDRESS_BITS if is_vliw => uint(32),
+            CL_DEVICE_SINGLE_FP_CONFIG if is_vliw => ulong(CL_FP_INF_NAN | CL_FP_ROUND_TO_NEAREST),
+            CL_DEVICE_HALF_FP_CONFIG | CL_DEVICE_DOUBLE_FP_CONFIG | CL_DEVICE_SVM_CAPABILITIES if is_vliw => ulong(0),
+            CL_DEVICE_PREFERRED_VECTOR_WIDTH_HALF
+            | CL_DEVICE_NATIVE_VECTOR_WIDTH_HALF
+            | CL_DEVICE_PREFERRED_VECTOR_WIDTH_DOUBLE
+            | CL_DEVICE_NATIVE_VECTOR_WIDTH_DOUBLE if is_vliw => uint(0),
+
             CL_DEVICE_NAME => Info::text(agent.target.to_string()),
             CL_DEVICE_VENDOR => Info::text(platform::NAME),
             CL_DEVICE_VERSION => Info::text(platform::VERSION),

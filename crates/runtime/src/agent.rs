@@ -7,7 +7,7 @@ use crate::{
 use bytemuck::Pod;
 use std::{ptr::NonNull, sync::Arc, time::Duration};
 use wavesmith_hsaco::{CodeObject, FileKind};
-use wavesmith_isa::Target;
+use wavesmith_isa::{Features, Target};
 
 /// Which memory an agent's kernels may touch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,7 +52,10 @@ impl AgentInfo {
             [libc::_SC_PHYS_PAGES, libc::_SC_PAGESIZE].map(|name| unsafe { libc::sysconf(name) });
         // Programs fill what a device reports, and the host needs its share of the same memory.
         let host_share = (pages.max(0) as u64 * page.max(0) as u64 / 2).max(512 << 20);
-        self.memory_bytes.unwrap_or(host_share)
+        match self.target.has(Features::VLIW) {
+            true => host_share.min(2 << 30),
+            false => self.memory_bytes.unwrap_or(host_share),
+        }
     }
 }
 

@@ -39,6 +39,7 @@ impl Argument {
             (_, ValueKind::DynamicSharedPointer) | (Self::Value(_), ValueKind::GlobalBuffer) => {
                 false
             }
+            (_, ValueKind::GlobalBuffer) => matches!(parameter.size, 4 | 8),
             // Some compilers pass pointers by value.
             _ => self.size() == parameter.size as usize,
         }
@@ -84,6 +85,8 @@ pub enum ArgumentError {
     },
     #[error("its arguments take {0} bytes, and the limit is {MAX_KERNARG_BYTES}")]
     TooLarge(usize),
+    #[error("argument {} lies outside the chip's 32-bit address space, as all the host's own memory does", .0 + 1)]
+    Unreachable(usize),
     #[error("it needs work-groups of {required:?}, not {given:?}")]
     RequiredGroup { required: [u32; 3], given: [u32; 3] },
     #[error("it allows {limit} work-items in a group, not {items}")]
@@ -164,6 +167,45 @@ impl Kernarg {
             end = offset + argument.size();
         }
         Ok(())
+    }
+
+    /// For a VLIW chip, as Mesa does: the grid, the arguments, then the dimensions and the global
+    /// offset. Pointers have 32 bits, and so must lie in the 4 GiB around `code`.
+    pub fn put_as_mesa(
+        &mut self,
+        metadata: Option<&KernelMetadata>,
+        arguments: &[Argument],
+        grid: &Grid,
+        options: &DispatchOptions,
+        code: u64,
+    ) -> Result<(), ArgumentError> {
+        const FIRST: usize = wavesmith_vliw::abi::FIRST_ARGUMENT as usize;
+        let mut end = 0usize;
+        for (index, argument) in arguments.iter().enumerate() {
+            let (size, address) = match argument {
+                Argument::Buffer(buffer) => (4, buffer.address()),
+                Argument::Address(address) => (4, *address),
+                other => (other.size(), 0),
+            };
+            if address != 0 && address >> 32 != code >> 32 {
+                return Err(ArgumentError::Unreachable(index));
+            }
+            if metadata.is_none() {
+                // A vector of three takes the room of four.
+                let room = size.next_power_of_two();
+                end = end.next_multiple_of(room) + room;
+                self.put_argument(FIRST + end - room, size, argument, None)?;
+            }
+        }
+        if let Some(metadata) = metadata {
+            self.put_explicit(metadata, arguments)?;
+            end = (metadata.kernarg_size as usize).saturating_sub(FIRST);
+        }
+        let [x, y, z] = options.global_offset.map(|offset| offset as u32);
+        let head = [grid.group_counts(), grid.size, grid.group];
+        self.put(0, FIRST, bytemuck::bytes_of(&head))?;
+        let tail = [grid.dimensions.into(), x, y, z];
+        self.put(FIRST + end.next_multiple_of(4), 16, bytemuck::bytes_of(&tail))
     }
 
     pub fn put_explicit(

@@ -6,6 +6,7 @@ use crate::{
 };
 use std::sync::Arc;
 use wavesmith_hsaco::ValueKind;
+use wavesmith_isa::Features;
 
 /// Scratch bytes per work-item for a stack whose depth the compiler could not bound.
 const DYNAMIC_STACK_BYTES: u64 = 16 << 10;
@@ -136,6 +137,9 @@ impl Kernel {
             u64::from(descriptor.group_segment_size()) + u64::from(options.dynamic_lds_bytes);
         let mut kernarg = Kernarg::new(size as usize, group_bytes)?;
         match self.metadata() {
+            metadata if self.0.agent.info().target.has(Features::VLIW) => {
+                kernarg.put_as_mesa(metadata, arguments, grid, options, self.object())?;
+            }
             // Hand-written metadata may give the arguments' size and leave their list out.
             Some(metadata) if !metadata.arguments.is_empty() || size == 0 => {
                 kernarg.put_explicit(metadata, arguments)?;

@@ -17,6 +17,13 @@ pub struct Chip {
 impl Chip {
     pub fn of(target: Target) -> Self {
         let compute_units = match target.processor.name {
+            "cedar" | "caicos" => 2,
+            "redwood" | "sumo" => 5,
+            "turks" => 6,
+            "juniper" => 10,
+            "barts" => 14,
+            "cypress" => 20,
+            "cayman" => 24,
             "gfx703" | "gfx705" => 2,
             "gfx810" | "gfx909" => 3,
             "gfx602" => 6,

@@ -35,6 +35,11 @@ impl Assembler<'_> {
         if let Some(conditional) = Conditional::from_name(name) {
             return self.conditional(conditional, span, cursor);
         }
+        if let Some(target) = self.vliw_target()
+            && (name.starts_with(b".amd") || name.starts_with(b".hsa_"))
+        {
+            return self.fatal(span, format!("this directive is for GCN and later, not {target}"));
+        }
         directives! { name,
             b".set" | b".equ" => self.set(true, cursor)?,
             b".equiv" => self.set(false, cursor)?,
@@ -124,6 +129,10 @@ impl Assembler<'_> {
                 self.metadata_block(Layout::KernelCode, cursor, reader)?
             },
 
+            b".r600_target" => self.r600_target(cursor)?,
+            b".r600_kernel" => self.begin_r600_kernel(cursor)?,
+            b".end_r600_kernel" => self.end_r600_kernel(span)?,
+            b".pack" => self.set_packing(cursor)?,
 
             b".file" => self.line_file(cursor)?,
             b".loc" => self.line_location(cursor)?,

@@ -66,6 +66,16 @@ impl Assembler<'_> {
         span: Range<usize>,
     ) {
         let location = self.sources.locate(span);
+        self.add_located_fixup(field, address, node, location);
+    }
+
+    pub(super) fn add_located_fixup(
+        &mut self,
+        field: Field,
+        address: Address,
+        node: NodeId,
+        location: Location,
+    ) {
         self.fixups.push(Fixup {
             field,
             address,
@@ -177,6 +187,13 @@ impl Assembler<'_> {
         id: SymbolId,
     ) -> Result<(), String> {
         let (symbol, emit) = (&self.scope.symbols[id], self.options.emit);
+        if self.vliw_target().is_some() {
+            return match symbol.address() {
+                None => Err(self.scope.describe(Unresolved::Waiting(id))),
+                Some(to) if to.section == here.section && kind == RelocationKind::Abs32 => Ok(()),
+                Some(_) => Err("on this chip, an address has 32 bits and lies in `.text`".into()),
+            };
+        }
         let is_loaded = |address: Address| {
             self.sections.all[address.section as usize]
                 .contents

@@ -9,7 +9,7 @@ use crate::symbols::{Address, Definition, SymbolId, Symbols};
 use crate::text::{Cursor, Result, mistake, mistake_with_help};
 use std::ops::Range;
 use wavesmith_hsaco::SectionKind;
-use wavesmith_isa::{Expressions, Extent, FixupKind, ParseError, Value};
+use wavesmith_isa::{Expressions, Extent, Features, FixupKind, ParseError, Value};
 
 const INSTRUCTION_ALIGNMENT: u32 = 4;
 
@@ -122,6 +122,9 @@ impl Assembler<'_> {
     #[inline]
     pub(super) fn instruction(&mut self, statement: &[u8], mnemonic: Range<usize>) -> Result {
         let target = self.require_target(mnemonic.clone())?;
+        if target.has(Features::VLIW) {
+            return self.vliw_instruction(target, statement, mnemonic);
+        }
         let (start, address) = (mnemonic.start, self.sections.address());
         if let Some(closing) = self.kernels.closing_directive() {
             return Err(mistake(

@@ -19,6 +19,7 @@ mod report;
 mod section;
 mod symbol;
 mod target;
+mod vliw;
 
 pub(crate) use kernel::{Key, check_setting, max_sgprs};
 pub use language::{built_in_names, portable_forms};
@@ -64,6 +65,7 @@ struct Assembler<'s> {
     metadata: Vec<metadata::Block>,
     lines: lines::Lines,
     language: language::State,
+    vliw: vliw::State,
 }
 
 pub fn assemble(source: &[u8], options: &Options) -> Assembly {
@@ -87,6 +89,7 @@ pub fn assemble(source: &[u8], options: &Options) -> Assembly {
         metadata: Vec::new(),
         lines: lines::Lines::default(),
         language: language::State::new(options),
+        vliw: vliw::State::default(),
         scope,
     };
     assembler.apply_options();
@@ -170,6 +173,7 @@ impl Assembler<'_> {
             let name = match cursor.word() {
                 [] if cursor.at_end() || cursor.peek() == b'#' => return Ok(()),
                 [] if cursor.peek() == b'"' => cursor.name()?,
+                [] if self.eat_join(cursor) => continue,
                 [] => return Err(cursor.expected("an instruction, a directive or a label")),
                 word => word,
             };
@@ -187,6 +191,10 @@ impl Assembler<'_> {
                 return self.call_macro(&definition, cursor);
             }
             return match self.language.is_on || !is_assignment && language::is_opening_word(name) {
+                // The language has this word too.
+                true if self.vliw_target().is_some() && name.eq_ignore_ascii_case(b"else") => {
+                    self.instruction(cursor.text, span)
+                }
                 true => self.language_statement(span, cursor, reader),
                 false => self.basic_statement(name, span, cursor, reader),
             };

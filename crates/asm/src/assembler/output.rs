@@ -22,6 +22,9 @@ impl Assembler<'_> {
         let source_errors = self.errors;
         self.resolve_sizes();
         let mut references = self.resolve_fixups();
+        if let Some(target) = self.vliw_target() {
+            return self.vliw_output(target, &references);
+        }
         let (version, target) = match self.final_target() {
             Ok(choice) => choice,
             Err(_) if self.errors > 0 => return None,

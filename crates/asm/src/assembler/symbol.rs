@@ -21,6 +21,7 @@ impl Assembler<'_> {
             Some(number) => self.scope.symbols.pass_numbered(number),
             None => self.scope.symbols.named(name),
         };
+        self.close_vliw_clause(span.clone())?;
         self.define_label(symbol, span)
     }
 

@@ -44,6 +44,10 @@ impl Assembler<'_> {
         if target.has(Features::GENERIC) {
             self.target.need(Version::V6);
         }
+        if target.has(Features::VLIW) {
+            let slots = wavesmith_vliw::Usage::slots_per_bundle(target);
+            self.scope.symbols.predefine(".r600.slots", slots.into());
+        }
         for names in VERSION_SYMBOLS {
             for (name, value) in names.into_iter().zip(target.processor.version) {
                 self.scope.symbols.predefine(name, value.into());
@@ -59,7 +63,7 @@ impl Assembler<'_> {
         }
     }
 
-    fn declare_target(&mut self, mut target: Target, span: Range<usize>) -> Result {
+    pub(super) fn declare_target(&mut self, mut target: Target, span: Range<usize>) -> Result {
         if let Some(known) = self.target.target {
             if known.processor != target.processor || !known.is_compatible_with(target) {
                 let origin = if self.options.target.is_some() {

@@ -14,12 +14,13 @@ mod output;
 mod plan;
 mod printer;
 mod scan;
+pub(crate) mod vliw;
 
 use output::Output;
 use plan::Plan;
 use std::io::{self, Write};
 use wavesmith_hsaco::{CodeObject, FileKind, Section, SectionFlags, SectionKind, Version};
-use wavesmith_isa::Target;
+use wavesmith_isa::{Features, Target};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Options<'a> {
@@ -64,6 +65,10 @@ pub fn disassemble_with_comments(
     comments: &[(u64, String)],
     sink: &mut dyn Write,
 ) -> Result<Summary, Error> {
+    if object.target.has(Features::VLIW) {
+        let object = wavesmith_vliw::Object::parse(object.bytes);
+        return vliw::print(&object.map_err(wavesmith_hsaco::Error::from)?, options, sink);
+    }
     let kernel = options.kernel.map(|name| find_kernel(object, name));
     let kernel = kernel.transpose()?;
     let documents = object.documents()?;
@@ -83,6 +88,9 @@ pub fn disassemble_raw(
     options: &Options,
     sink: &mut dyn Write,
 ) -> Result<Summary, Error> {
+    if target.has(Features::VLIW) {
+        return vliw::print_raw(target, code, options, sink);
+    }
     let text = Section {
         name: ".text",
         kind: SectionKind::Bytes,
@@ -119,19 +127,23 @@ pub fn disassemble_raw(
 }
 
 fn find_kernel(object: &CodeObject, name: &str) -> Result<usize, Error> {
-    const MOST_LISTED: usize = 10;
     let found = object.kernel(name).and_then(|found| {
         let mut kernels = object.kernels.iter();
         kernels.position(|kernel| kernel.symbol == found.symbol)
     });
     found.ok_or_else(|| {
-        let names = object.kernels.iter().map(|kernel| kernel.name);
-        let known = match object.kernels.len() {
-            0 => "this code has none".into(),
-            1..=MOST_LISTED => format!("there are: {}", names.collect::<Vec<_>>().join(", ")),
-            count => format!("`wavesmith info` lists all {count}"),
-        };
-        let name = name.to_owned();
-        Error::NoSuchKernel { name, known }
+        let names: Vec<_> = object.kernels.iter().map(|kernel| kernel.name).collect();
+        no_such_kernel(name, &names)
     })
+}
+
+fn no_such_kernel(name: &str, names: &[&str]) -> Error {
+    const MOST_LISTED: usize = 10;
+    let known = match names.len() {
+        0 => "this code has none".into(),
+        1..=MOST_LISTED => format!("there are: {}", names.join(", ")),
+        count => format!("`wavesmith info` lists all {count}"),
+    };
+    let name = name.to_owned();
+    Error::NoSuchKernel { name, known }
 }

@@ -7,7 +7,7 @@ use super::{
 };
 use std::ffi::{c_char, c_void};
 use wavesmith_hsaco::Version;
-use wavesmith_isa::{Features, PROCESSORS, Setting, Target};
+use wavesmith_isa::{Features, PROCESSORS, Setting, Target, VLIW_PROCESSORS};
 use wavesmith_runtime::{AgentInfo, Chip, abi::isa_info::*};
 
 const ISA_HANDLES: u64 = 0x15a_0000;
@@ -25,7 +25,7 @@ pub fn target_of(isa: u64) -> Result<Target> {
         .iter()
         .flat_map(|&sramecc| SETTINGS.map(|xnack| (sramecc, xnack)));
     let mut targets = settings.flat_map(|(sramecc, xnack)| {
-        PROCESSORS.iter().map(move |processor| Target {
+        PROCESSORS.iter().chain(VLIW_PROCESSORS).map(move |processor| Target {
             sramecc,
             xnack,
             ..Target::new(processor)

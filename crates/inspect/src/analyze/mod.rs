@@ -7,7 +7,9 @@ mod profile;
 mod summary;
 mod text;
 mod timing;
+mod vliw;
 
+pub use vliw::{VliwKernel, VliwReport};
 pub use occupancy::{Residence, Resource};
 pub use profile::{Counts, Profile};
 pub use timing::Unit;

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use std::path::Path;
 use std::sync::Arc;
 use wavesmith_asm::{Diagnostic, Excerpt, KernelMap, Options, Severity, assemble_with_warnings};
-use wavesmith_isa::Target;
+use wavesmith_isa::{Features, Target};
 
 const ERROR: u8 = 1;
 const WARNING: u8 = 2;
@@ -52,6 +52,7 @@ pub(super) fn analyse(
             .starts_with(|c: char| c.is_ascii_digit())
     };
     let has_directive = text.contains("amdhsa--")
+        || text.contains(".r600_target")
         || text
             .split(".hsa_code_object_isa")
             .skip(1)
@@ -80,6 +81,7 @@ pub(super) fn analyse(
         .output
         .as_deref()
         .and_then(|bytes| Program::parse(bytes).ok())
+        .filter(|program| !program.object.target.has(Features::VLIW))
     else {
         return (None, diagnostics);
     };

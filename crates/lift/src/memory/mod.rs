@@ -1,6 +1,7 @@
 //! Memory instructions. Their mnemonics are regular, so what they move is read from the name.
 
 pub(crate) mod buffer;
+pub(crate) mod direct;
 pub(crate) mod flat;
 pub(crate) mod gws;
 pub(crate) mod lds;

@@ -105,6 +105,25 @@ impl<'b> Alu<'b> {
     }
 }
 
+/// What an instruction without modifiers makes of these sources.
+pub(crate) fn compute_plainly<'b>(
+    op: Op,
+    sources: [Val<'b>; 3],
+    mode: Mode,
+    target: Target,
+) -> Result<Val<'b>, Refusal> {
+    let alu = Alu {
+        op,
+        sources,
+        clamp: false,
+        truth_table: 0,
+        mode,
+        target,
+        vcc: sources[0].builder().bool(false),
+    };
+    Ok(alu.compute()?.value)
+}
+
 pub(crate) fn execute(wave: &mut Wave, instruction: &Instruction) -> Result<(), Refusal> {
     let op = instruction.op;
     if let Some([first, second]) = instruction.halves() {

@@ -10,6 +10,7 @@ mod mappings;
 mod processor;
 mod signal;
 mod space;
+mod window;
 
 pub use block::PADDING;
 pub use engine::{Engine, Launch, LaunchReport};
@@ -26,7 +27,7 @@ use signal::Signals;
 use space::AddressSpace;
 use std::{sync::Arc, time::Duration};
 use wavesmith_hsaco::CodeObject;
-use wavesmith_isa::Target;
+use wavesmith_isa::{Features, Target};
 
 /// Where LDS starts in the flat address space. No address of the host is this high.
 pub const SHARED_APERTURE: u64 = 0x0001_0000_0000_0000;
@@ -64,14 +65,11 @@ impl HostDevice {
         compute_units: u32,
         engine: impl Engine + 'static,
     ) -> Self {
-        Self::with_heap(
-            name,
-            target,
-            compute_units,
-            engine,
-            Arc::new(ProcessHeap),
-            None,
-        )
+        let heap: Arc<dyn Heap> = match target.has(Features::VLIW) {
+            true => Arc::new(window::WindowHeap::default()),
+            false => Arc::new(ProcessHeap),
+        };
+        Self::with_heap(name, target, compute_units, engine, heap, None)
     }
 
     /// A device whose memory comes from `heap`. It has `memory_bytes` of its own.
@@ -96,7 +94,10 @@ impl HostDevice {
                 chip_compute_units: Chip::of(target).compute_units,
                 memory_bytes,
                 has_aliases: true,
-                max_group_items: 1024,
+                max_group_items: match target.has(Features::VLIW) {
+                    true => wavesmith_vliw::abi::MAX_GROUP_ITEMS,
+                    false => 1024,
+                },
                 max_group_bytes: target.processor.lds_bytes,
                 max_private_bytes: MAX_WAVE_SCRATCH_BYTES / target.wave_lanes,
                 max_queue_packets: 131_072,

@@ -212,6 +212,10 @@ impl Assembler<'_> {
             b"while" => self.while_loop(cursor, reader),
             b"loop" | b"do" => self.do_loop(name.len() == 2, cursor, reader),
             b"break" => self.break_statement(cursor),
+            b"kernel" | b"automatic" | b"manual" if self.vliw_target().is_some() => self.fatal(
+                span,
+                "the kernel language is for GCN and later; use `.r600_kernel`",
+            ),
             b"kernel" => self.kernel(cursor, reader),
             b"automatic" => self.region(false, cursor, reader),
             b"manual" => self.region(true, cursor, reader),

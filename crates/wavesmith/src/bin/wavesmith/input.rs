@@ -5,7 +5,7 @@ use anyhow::{Context, Result, ensure};
 use std::{borrow::Cow, ffi::OsString, path::PathBuf};
 use wavesmith::compile::{self, Emit, HsailFile, Job, Language, Source};
 use wavesmith::hsaco::bundle::{Bundles, Entry};
-use wavesmith::{Target, asm, hsaco, hsaco::CodeObject, inspect::Program};
+use wavesmith::{Target, asm, hsaco, hsaco::CodeObject, inspect::Program, isa::Features};
 
 #[derive(clap::Args, Clone)]
 pub struct Input {
@@ -35,6 +35,21 @@ pub struct Built<Bytes = Vec<u8>> {
     pub is_source: bool,
     /// One for each `kernel` of the kernel language.
     pub maps: Vec<asm::KernelMap>,
+}
+
+impl<Bytes> Built<Bytes> {
+    pub fn is_vliw(&self) -> bool {
+        self.target.has(Features::VLIW)
+    }
+}
+
+/// The checker and the debugger know the instructions of GCN and later only.
+pub fn require_gcn(target: Target) -> Result<()> {
+    ensure!(
+        !target.has(Features::VLIW),
+        "this needs GCN or later; code for {target} has `run`, `disasm` and `analyze`"
+    );
+    Ok(())
 }
 
 impl Built {
@@ -73,7 +88,9 @@ impl Input {
     /// The same input, of which clang too makes a line table.
     pub fn with_line_tables(&self) -> Self {
         let mut input = self.clone();
-        input.clang_flags.insert(0, "-gline-tables-only".into());
+        if !self.target.is_some_and(|target| target.has(Features::VLIW)) {
+            input.clang_flags.insert(0, "-gline-tables-only".into());
+        }
         input
     }
 

@@ -1,5 +1,5 @@
 use crate::files;
-use crate::input::Input;
+use crate::input::Built;
 use crate::launch::{LaunchArgs, TimeLimit};
 use anyhow::{Result, ensure};
 use std::io::{self, Write};
@@ -40,8 +40,18 @@ pub fn run(args: Args) -> Result<()> {
         other.target = args.against_target.or(other.target);
         other
     });
+    let built = args.launch.build(&input)?;
+    let other = other.map(|other| args.launch.build(&other)).transpose()?;
+    let builds = Vec::from_iter([&built].into_iter().chain(&other));
+    if builds.iter().any(|built| built.is_vliw()) {
+        ensure!(
+            !(args.launch.has_grid() || args.listing || args.html.is_some()),
+            "--grid, --listing and --html need GCN or later; `disasm` shows a VLIW kernel's slots"
+        );
+        return super::vliw::report(&builds, args.launch.kernel.as_deref(), args.json);
+    }
     let report = Report {
-        build: analyze(&args, &input)?,
+        build: analyze(&args, &built)?,
         against: other.map(|other| analyze(&args, &other)).transpose()?,
     };
     if let Some(path) = &args.html {
@@ -56,10 +66,9 @@ pub fn run(args: Args) -> Result<()> {
     Ok(out.flush()?)
 }
 
-fn analyze(args: &Args, input: &Input) -> Result<Build> {
-    let built = args.launch.build(input)?;
+fn analyze(args: &Args, built: &Built) -> Result<Build> {
     let program = built.program()?;
-    let mut label = input.file.display().to_string();
+    let mut label = built.name.clone();
     ensure!(!program.object.kernels.is_empty(), "{label} has no kernel");
     if args.against_target.is_some() {
         label += &format!(" for {}", built.target);
@@ -76,7 +85,7 @@ fn analyze(args: &Args, input: &Input) -> Result<Build> {
     let device = Profile::device(built.target, move |profile| _ = sender.send(profile));
     let (kernel, _) = args
         .launch
-        .run_on(Agent::new(device), &built, &args.limit)?;
+        .run_on(Agent::new(device), built, &args.limit)?;
     Ok(Build::of(
         label,
         &program,

@@ -28,6 +28,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<()> {
     let built = args.launch.build(&args.launch.input.with_line_tables())?;
+    crate::input::require_gcn(built.target)?;
     let (findings, outcome) = match args.launch.has_grid() {
         true => check_launch(&args, &built),
         false => {

@@ -67,6 +67,7 @@ impl Console for Script {
 
 pub fn run(args: Args) -> Result<()> {
     let built = args.launch.build(&args.launch.input.with_line_tables())?;
+    crate::input::require_gcn(built.target)?;
     let [interrupt, has_failed] = [(); 2].map(|()| Arc::new(AtomicBool::new(false)));
     let script = |input| {
         Box::new(Script {

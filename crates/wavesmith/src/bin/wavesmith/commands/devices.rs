@@ -1,6 +1,6 @@
 use anyhow::Result;
 use std::io::{self, Write};
-use wavesmith::{DeviceKind, DeviceOptions, Target, isa::PROCESSORS};
+use wavesmith::{DeviceKind, DeviceOptions, Target, isa::{PROCESSORS, VLIW_PROCESSORS}};
 
 /// List the devices that can run kernels, with their limits
 #[derive(clap::Args)]
@@ -56,10 +56,15 @@ pub fn run(args: Args) -> Result<()> {
         }
         writeln!(out)?;
     }
-    writeln!(out, "Each runs any of these targets:")?;
-    for processor in PROCESSORS {
-        let line = format!("  {:<9}{}", processor.name, processor.chips.join(", "));
-        writeln!(out, "{}", line.trim_end())?;
+    for (heading, processors) in [
+        ("Each runs any of these targets:", PROCESSORS),
+        ("\nThe cpu and the interpreter also run these:", VLIW_PROCESSORS),
+    ] {
+        writeln!(out, "{heading}")?;
+        for processor in processors {
+            let line = format!("  {:<9}{}", processor.name, processor.chips.join(", "));
+            writeln!(out, "{}", line.trim_end())?;
+        }
     }
     Ok(())
 }

@@ -35,6 +35,9 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
+    if args.check {
+        crate::input::require_gcn(args.target)?;
+    }
     ensure!(
         !LIBRARY.is_empty(),
         "this build lacks its shared library; build it with cargo"

@@ -30,6 +30,7 @@ mod info;
 mod lsp;
 mod man;
 mod run;
+mod vliw;
 
 commands! {
     Asm asm,

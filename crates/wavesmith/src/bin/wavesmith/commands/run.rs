@@ -34,7 +34,7 @@ pub fn run(args: Args) -> Result<()> {
     stop_on_interrupt(queue.clone())?;
     let launch = args.launch.prepare(agent.clone(), &built)?;
     let kernel = launch.dispatch.kernel().clone();
-    if built.is_source && !args.no_check {
+    if built.is_source && !built.is_vliw() && !args.no_check {
         refuse_what_hardware_would_get_wrong(&built, kernel.name())?;
     }
 

@@ -7,6 +7,7 @@ use std::{io::Write, path::Path};
 use wavesmith::{
     Agent, Argument, Buffer, Kernel,
     hsaco::{self, ValueKind},
+    isa::Features,
 };
 
 /// A buffer that the user wants back.
@@ -107,6 +108,11 @@ pub fn prepare(
         };
         let mut argument = || {
             Ok::<_, anyhow::Error>(match spec {
+                Spec::Untyped(text) if parameter.is_none() && agent.info().target.has(Features::VLIW) => {
+                    let dword = Scalar::guess(4, text).filter(|_| !text.contains(','));
+                    let dword = dword.with_context(|| format!("name the type of `{text}`, as in u32:7"))?;
+                    Argument::Value(dword.encode(text)?.into())
+                }
                 Spec::Untyped(text) => Argument::Value(typed_by(parameter, text)?.into()),
                 Spec::Value(bytes) => Argument::Value(bytes.as_slice().into()),
                 Spec::Null => Argument::Address(0),

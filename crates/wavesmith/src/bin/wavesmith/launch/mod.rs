@@ -27,7 +27,7 @@ pub struct LaunchArgs {
     pub input: Input,
     /// The kernel to run; needed only when the file has several
     #[arg(long, value_name = "NAME")]
-    kernel: Option<String>,
+    pub kernel: Option<String>,
     /// The number of work-items on each axis
     #[arg(long, value_name = "X[,Y,Z]", value_parser = Sizes::parse, required = true)]
     grid: Option<Sizes>,

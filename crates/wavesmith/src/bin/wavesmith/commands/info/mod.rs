@@ -37,7 +37,12 @@ pub fn run(args: Args) -> Result<()> {
     let description = match Bundles::find(&contents) {
         Some(bundles) => args.describe_bundles(bundles).with_context(name)?,
         None => {
-            let Built { bytes, target, .. } = args.input.build_from(&contents, None, false)?;
+            let built = args.input.build_from(&contents, None, false)?;
+            if built.is_vliw() {
+                args.extract(0, &built.target.to_string(), &built.bytes, &mut json!({}))?;
+                return super::vliw::report(&[&built], None, args.json);
+            }
+            let Built { bytes, target, .. } = built;
             let object =
                 CodeObject::parse(&bytes).and_then(|object| describe::code_object(&object));
             let mut description = object.with_context(name)?;

@@ -1,0 +1,69 @@
+//! Evergreen and Northern Islands: clang's r600 target, with libclc for the built-in functions.
+
+use crate::toolchain::{clang_of_version, major_version};
+use crate::{Emit, Error, Job, Toolchain};
+use std::{
+    env,
+    ffi::OsString,
+    fs,
+    path::{Path, PathBuf},
+};
+use wavesmith_isa::Target;
+
+const FOLDERS: [&str; 3] = ["/usr/lib/clc", "/usr/lib64/clc", "/usr/share/clc"];
+
+pub(crate) fn library(folder: &Path, target: Target) -> PathBuf {
+    folder.join(format!("{target}-r600--.bc"))
+}
+
+/// libclc, with the clang that built it.
+pub(crate) fn toolchain(target: Target) -> Result<Toolchain, Error> {
+    let folders = match env::var_os("WAVESMITH_LIBCLC") {
+        Some(folder) => vec![folder.into()],
+        None => Vec::from(FOLDERS.map(PathBuf::from)),
+    };
+    let found = folders.into_iter().find_map(|folder| {
+        let version = major_version(&fs::read(library(&folder, target)).ok()?)?;
+        Some((version, folder))
+    });
+    let fail = |cause: String| {
+        Error::NoToolchain(format!(
+            "{cause}\nInstall libclc and a clang of the same version. On Debian or Ubuntu:\n    \
+             apt install libclc-15 clang-15 lld-15\n\
+             WAVESMITH_CLANG names a clang, and WAVESMITH_LIBCLC the folder of {target}-r600--.bc."
+        ))
+    };
+    let (version, folder) = found.ok_or_else(|| fail(format!("libclc for {target} was not found")))?;
+    let clang = clang_of_version(version, None)
+        .map_err(|missing| fail(format!("the libclc in {} needs {missing}", folder.display())))?;
+    Ok(Toolchain {
+        clang,
+        version,
+        libraries: Some(folder),
+    })
+}
+
+pub(crate) fn arguments(job: &Job, toolchain: &Toolchain) -> Vec<OsString> {
+    let target = job.target;
+    let processor = format!("-mcpu={target}");
+    let words = [
+        &["-O3", "-x", "cl", "-target", "r600", &processor][..],
+        &["-cl-kernel-arg-info", "-D__OPENCL_VERSION__=120"],
+        // Nothing is linked, and the back end has no assembler to run.
+        &["-c", "-fintegrated-as", "-Qunused-arguments"],
+        // It crashes on what it cannot compile, and would leave files behind.
+        &["-fno-crash-diagnostics"],
+    ];
+    let mut arguments: Vec<_> = words.concat().into_iter().map(OsString::from).collect();
+    if let Some(folder) = &toolchain.libraries {
+        arguments.extend(["-Xclang", "-mlink-builtin-bitcode", "-Xclang"].map(OsString::from));
+        arguments.push(library(folder, target).into());
+    }
+    // These chips have no calls, so only kernels are worth compiling. LLVM takes the option once.
+    let only_kernels = ["-mllvm", "-amdgpu-internalize-symbols"].map(OsString::from);
+    if job.emit != Emit::Bitcode && !job.flags.contains(&only_kernels[1]) {
+        arguments.extend(only_kernels);
+    }
+    arguments.extend(job.flags.iter().cloned());
+    arguments
+}
