@@ -1,11 +1,9 @@
 //! What a kernel uses: registers, the branch stack, and the slots of its bundles.
 
 use crate::field::POP;
-use crate::{Listing, Op, Operand, REGISTERS, Shape, Statement, Word};
+use crate::{Listing, Op, Operand, REGISTERS, Resources, Shape, Statement, Word};
 use wavesmith_isa::{Features, Target};
 
-/// The hardware loads the work-item's and the group's ids into the first two.
-const PRELOADED_REGISTERS: u32 = 2;
 const ELEMENTS_PER_ENTRY: u32 = 4;
 
 /// Counts are of the code, not of a run.
@@ -32,10 +30,7 @@ pub struct Usage {
 
 impl Usage {
     pub fn of(target: Target, listing: &Listing) -> Self {
-        let mut usage = Self {
-            registers: PRELOADED_REGISTERS,
-            ..Self::default()
-        };
+        let mut usage = Self::default();
         let (mut stack, mut size) = (Stack::default(), 0);
         for line in &listing.lines {
             match line.statement {
@@ -70,6 +65,16 @@ impl Usage {
         usage.control_instructions += usage.alu_clauses + usage.fetch_clauses;
         usage.bundles = usage.bundles_by_size.iter().sum();
         usage
+    }
+
+    /// What to set aside for it, LDS apart.
+    pub fn resources(&self) -> Resources {
+        Resources {
+            // The hardware loads the work-item's and the group's ids into the first two.
+            registers: self.registers.max(2) as u8,
+            stack_entries: self.stack_entries.min(u8::MAX.into()) as u8,
+            lds_bytes: 0,
+        }
     }
 
     pub fn alu_instructions(&self) -> u32 {

@@ -109,7 +109,8 @@ pub enum Selection {
 }
 
 impl Selection {
-    pub const SWIZZLE_NAMES: &str = "xyzw01?_";
+    /// `r` is reserved.
+    pub const SWIZZLE_NAMES: &str = "xyzw01r_";
     pub const MASKED: u32 = 7;
 }
 

@@ -3,6 +3,7 @@
 mod analysis;
 mod clients;
 mod front_ends;
+mod evergreen;
 pub mod hsa;
 mod hsail;
 mod install;
@@ -38,6 +39,7 @@ const SUITES: &[(&str, Suite)] = &[
     ("opencl", opencl::run),
     ("ptx", ptx::run),
     ("piglit", piglit::run),
+    ("evergreen", evergreen::run),
     ("clients", clients::run),
     ("hsa", hsa::run),
     ("hsail", hsail::run),

@@ -40,12 +40,7 @@ pub fn run(options: &Options) -> Result<()> {
             &pattern,
             &folder.join(target),
         )?;
-        let count = |result: &str| ours.values().filter(|found| *found == result).count();
-        let (passed, skipped) = (count("pass"), count("skip"));
-        eprintln!(
-            "{target}: {passed} pass, {skipped} skip, {} fail",
-            ours.len() - passed - skipped
-        );
+        print_counts(target, &ours);
 
         let (excepted, others): (Vec<_>, Vec<_>) = ours
             .iter()
@@ -89,6 +84,15 @@ pub fn run(options: &Options) -> Result<()> {
     Ok(())
 }
 
+/// Returns how many tests pass.
+pub(super) fn print_counts(target: &str, results: &Results) -> usize {
+    let count = |result: &str| results.values().filter(|found| *found == result).count();
+    let (passed, skipped) = (count("pass"), count("skip"));
+    let failed = results.len() - passed - skipped;
+    eprintln!("{target}: {passed} pass, {skipped} skip, {failed} fail");
+    passed
+}
+
 fn is_exception(exceptions: &str, target: &str, test: &str) -> bool {
     exceptions
         .lines()
@@ -113,7 +117,7 @@ fn literal(text: &str) -> String {
         .collect()
 }
 
-fn piglit(command: &mut Command, pattern: &str, folder: &Path) -> Result<Results> {
+pub(super) fn piglit(command: &mut Command, pattern: &str, folder: &Path) -> Result<Results> {
     command.env("PIGLIT_COMPRESSION", "none");
     tools::output(
         command

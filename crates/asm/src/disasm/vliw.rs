@@ -12,7 +12,7 @@ use std::io::{self, Write};
 use std::ops::Range;
 use wavesmith_isa::Target;
 use wavesmith_vliw::{
-    Function, KERNEL_ALIGNMENT, Listing, Names, Object, PADDING, Resources, SLOT_NAMES, Statement,
+    Function, KERNEL_ALIGNMENT, Listing, Names, Object, PADDING, SLOT_NAMES, Statement,
     Symbol, Usage,
 };
 
@@ -33,11 +33,7 @@ pub(super) fn print_raw(
             size: text.len() as u32,
             is_global: true,
         },
-        resources: Resources {
-            registers: usage.registers as u8,
-            stack_entries: usage.stack_entries.min(255) as u8,
-            lds_bytes: 0,
-        },
+        resources: usage.resources(),
     };
     let object = Object {
         target,

@@ -129,7 +129,7 @@ impl Assembler<'_> {
                 };
                 match &*key {
                     b"lds" => kernel.lds_bytes = value(target.processor.lds_bytes, "a size")? as u32,
-                    b"registers" => kernel.registers = Some(value(255, "a count")? as u8),
+                    b"registers" => kernel.registers = Some(value(REGISTERS.into(), "a count")? as u8),
                     b"stack" => kernel.stack_entries = Some(value(255, "a count")? as u8),
                     _ => return Err(before.expected("`lds`, `registers` or `stack`")),
                 }
@@ -241,13 +241,18 @@ impl Assembler<'_> {
         let symbol = &mut self.scope.symbols[kernel.symbol];
         (symbol.kind, symbol.size) = (SymbolKind::Function, code.len() as u64);
         symbol.binding.get_or_insert(Binding::Global);
+        let needed = usage.resources();
         let resources = Resources {
-            registers: (kernel.registers).unwrap_or(usage.registers.min(REGISTERS.into()) as u8),
-            stack_entries: (kernel.stack_entries).unwrap_or(usage.stack_entries.min(255) as u8),
+            registers: kernel.registers.unwrap_or(needed.registers),
+            stack_entries: kernel.stack_entries.unwrap_or(needed.stack_entries),
             lds_bytes: kernel.lds_bytes,
         };
         if usage.indexes_registers && kernel.registers.is_none() {
             let message = "this kernel indexes registers, so it must say how many it needs: add `registers:COUNT`";
+            self.report_at(kernel.places[0], message);
+        } else if usage.registers > resources.registers.into() {
+            let (last, count) = (usage.registers - 1, resources.registers);
+            let message = format!("this kernel uses r{last}, and asks for only {count} registers");
             self.report_at(kernel.places[0], message);
         }
         self.vliw.finished.push((kernel.symbol, resources));

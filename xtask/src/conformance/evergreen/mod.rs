@@ -1,0 +1,161 @@
+//! The VLIW chips, against clang's r600 back end, PoCL and piglit.
+
+mod round_trip;
+
+use super::{Options, kernels, piglit};
+use crate::{
+    opencl::{Client, POCL},
+    test_kernel::{BENCHMARKS, TestKernel},
+    tools,
+};
+use anyhow::{Context, Result, ensure};
+use std::{
+    collections::BTreeMap,
+    fs,
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+/// Each line `# CAUSE` is followed by the cases that fail for it.
+const KNOWN_FAILURES: &str = "tests/evergreen/known-failures.txt";
+const RUN_TARGETS: [&str; 2] = ["palm", "cayman"];
+const PIGLIT_TARGET: &str = "cedar";
+const PIGLIT_SAMPLE: &str = "^program@execute@(atomic_add-(local|global)|loops|get-global-id|switch-case)$";
+
+struct Suite<'a> {
+    options: &'a Options,
+    wavesmith: PathBuf,
+    folder: PathBuf,
+    causes: BTreeMap<String, String>,
+}
+
+pub fn run(options: &Options) -> Result<()> {
+    let (mut causes, mut cause) = (BTreeMap::new(), "");
+    let list = fs::read_to_string(KNOWN_FAILURES)?;
+    for line in list.lines().filter(|line| !line.is_empty()) {
+        match line.strip_prefix("# ") {
+            Some(heading) => cause = heading,
+            None => _ = causes.insert(line.to_owned(), cause.to_owned()),
+        }
+    }
+    let suite = Suite {
+        options,
+        wavesmith: tools::build_wavesmith(options.release)?,
+        folder: tools::work_folder("evergreen")?,
+        causes,
+    };
+    let parts: [(&str, fn(&Suite) -> Result<()>); 4] = [
+        ("example", example),
+        ("kernels", compiled_kernels),
+        ("round-trip", round_trip::run),
+        ("piglit", piglit_profile),
+    ];
+    let only = options.only.as_deref().unwrap_or_default();
+    let chosen: Vec<_> = parts.iter().filter(|(name, _)| name.contains(only)).collect();
+    ensure!(!chosen.is_empty(), "`--only` takes one of {:?}", parts.map(|(name, _)| name));
+    let errors = chosen.into_iter().filter_map(|(name, part)| {
+        part(&suite).err().map(|error| format!("{name}: {error:#}"))
+    });
+    let errors: Vec<_> = errors.collect();
+    ensure!(errors.is_empty(), "{}", errors.join("\n"));
+    Ok(())
+}
+
+impl Suite<'_> {
+    fn command(&self, name: &str, file: &Path, target: &str) -> Command {
+        let mut command = Command::new(&self.wavesmith);
+        command.arg(name).arg(file).args(["--target", target]);
+        command
+    }
+
+    fn compile(&self, source: &Path, target: &str, flags: &[&str], object: &Path) -> Result<()> {
+        let mut command = self.command("cc", source, target);
+        tools::output(command.arg("-o").arg(object).args(["--", "-w"]).args(flags)).map(drop)
+    }
+
+    /// Prints how many cases fail for each cause. Exactly the listed ones must.
+    fn judge(&self, outcomes: impl IntoIterator<Item = (String, Result<()>)>) -> Result<()> {
+        let (mut counts, mut surprises) = (BTreeMap::<&str, u32>::new(), 0);
+        for (name, outcome) in outcomes {
+            match (outcome, self.causes.get(&name)) {
+                (Ok(()), None) => continue,
+                (Err(_), Some(cause)) => {
+                    *counts.entry(cause).or_default() += 1;
+                    continue;
+                }
+                (Ok(()), Some(_)) => eprintln!("    {name} passes, and is listed in {KNOWN_FAILURES}"),
+                (Err(error), None) => eprintln!("    {name}: {error:#}"),
+            }
+            surprises += 1;
+        }
+        (counts.iter()).for_each(|(cause, count)| eprintln!("{count:>8}  {cause}"));
+        ensure!(surprises == 0, "{surprises} results are not as expected");
+        Ok(())
+    }
+}
+
+/// Packed or not, the example gives PoCL's result, and packed it needs no more bundles than clang.
+fn example(suite: &Suite) -> Result<()> {
+    let twin = TestKernel::read(Path::new("examples/chacha20.cl"))?;
+    let launch = twin.launch("check")?;
+    let (expected, _) = Client::open(POCL)?.run(&twin, &launch, 1)?;
+    launch.write_inputs(&suite.folder)?;
+    for target in RUN_TARGETS {
+        let objects = ["0", "1", "clang"].map(|it| suite.folder.join(format!("chacha20-{target}-{it}.o")));
+        for (packs, object) in objects[..2].iter().enumerate() {
+            let mut command = suite.command("asm", &twin.path.with_extension("s"), target);
+            tools::run(command.arg(format!("-DPACK={packs}")).arg("-o").arg(object))?;
+        }
+        suite.compile(&twin.path, target, &[], &objects[2])?;
+        let [sequential, packed, clang] = objects.map(|object| {
+            kernels::check(&suite.wavesmith, &object, "cpu", &launch, &expected)?;
+            let report = tools::output(suite.command("analyze", &object, target).arg("--json"))?;
+            let report: serde_json::Value = serde_json::from_str(&report)?;
+            (report["kernels"][0]["bundles"].as_u64()).context("the report counts no bundles")
+        });
+        let (sequential, packed, clang) = (sequential?, packed?, clang?);
+        eprintln!("chacha20 on {target}: {sequential} bundles in sequence, {packed} packed, {clang} from clang");
+        ensure!(packed <= clang, "clang needs fewer bundles");
+    }
+    Ok(())
+}
+
+fn compiled_kernels(suite: &Suite) -> Result<()> {
+    let folders = [BENCHMARKS, "tests/kernels"];
+    let all = TestKernel::find(&folders[..if suite.options.sample { 1 } else { 2 }], None)?;
+    let (pocl, mut outcomes) = (Client::open(POCL)?, Vec::new());
+    for (index, kernel) in all.iter().enumerate() {
+        let launch = kernel.launch("check")?;
+        let (expected, _) = pocl.run(kernel, &launch, 1)?;
+        launch.write_inputs(&suite.folder)?;
+        let targets = match suite.options.sample {
+            true => &RUN_TARGETS[index % 2..][..1],
+            false => &RUN_TARGETS,
+        };
+        outcomes.extend(tools::parallel_map(targets, |target| {
+            let object = suite.folder.join(format!("{}-{target}.o", kernel.name));
+            let outcome = suite.compile(&kernel.path, target, &kernel.flags(), &object).and_then(|()| {
+                let check = |device| kernels::check(&suite.wavesmith, &object, device, &launch, &expected);
+                ["cpu", "interpreter"].into_iter().try_for_each(check)
+            });
+            (format!("{} on {target}", kernel.name), outcome)
+        }));
+    }
+    let passed = outcomes.iter().filter(|(_, outcome)| outcome.is_ok()).count();
+    eprintln!("{passed} of {} builds of kernels agree with PoCL", outcomes.len());
+    suite.judge(outcomes)
+}
+
+fn piglit_profile(suite: &Suite) -> Result<()> {
+    let results = piglit::piglit(
+        tools::exec(&suite.wavesmith, &["--target", PIGLIT_TARGET]).arg("piglit"),
+        if suite.options.sample { PIGLIT_SAMPLE } else { "." },
+        &suite.folder.join("piglit"),
+    )?;
+    let passed = piglit::print_counts(PIGLIT_TARGET, &results);
+    ensure!(passed > 0, "no test has passed");
+    suite.judge(results.into_iter().map(|(name, result)| {
+        let is_fine = matches!(&*result, "pass" | "skip");
+        (name, is_fine.then_some(()).context(result))
+    }))
+}
