@@ -99,7 +99,9 @@ impl<'a> Job<'a> {
         {
             _ if self.language == Language::Hip && self.is_vliw() => {
                 let target = self.target;
-                return Err(Error::Failed(format!("error: HIP needs GCN or later, not {target}")));
+                return Err(Error::Failed(format!(
+                    "error: HIP needs GCN or later, not {target}"
+                )));
             }
             true => Toolchain::find_without_libraries()?,
             false if self.is_vliw() => r600::toolchain(self.target)?,
@@ -124,9 +126,12 @@ impl<'a> Job<'a> {
             Emit::Assembly => vec!["-S"],
             Emit::Bitcode => [["-c", "-emit-llvm"], UNOPTIMISED].concat(),
         };
-        if self.is_vliw() && self.describes_kernels && self.emit == Emit::CodeObject {
+        if self.is_vliw() && self.emit != Emit::Bitcode {
             let mut optimised = self.run(toolchain, &["-S", "-emit-llvm"])?;
-            signatures::append(&mut optimised.output).map_err(Error::Failed)?;
+            optimised.output = r600::mend_atomics(&optimised.output, self.target)?;
+            if self.describes_kernels && self.emit == Emit::CodeObject {
+                signatures::append(&mut optimised.output).map_err(Error::Failed)?;
+            }
             return self.finish(toolchain, optimised, &mode);
         }
         let flags = format!("{:?}", self.flags);
@@ -153,7 +158,12 @@ impl<'a> Job<'a> {
     }
 
     /// Runs clang again, on the optimised IR of a first run.
-    fn finish(&self, toolchain: &Toolchain, optimised: Compiled, mode: &[&str]) -> Result<Compiled, Error> {
+    fn finish(
+        &self,
+        toolchain: &Toolchain,
+        optimised: Compiled,
+        mode: &[&str],
+    ) -> Result<Compiled, Error> {
         let flags = self.flags.clone();
         let rest = Job {
             flags,
@@ -252,7 +262,10 @@ impl<'a> Job<'a> {
             Source::Text(_) => None,
         };
         let folder = arguments.contains("\"-g").then(std::env::current_dir);
-        key.add(format!("{:?} {name:?} {folder:?}", (self.emit, self.describes_kernels)));
+        key.add(format!("{:?} {name:?} {folder:?}", self.emit));
+        if self.is_vliw() {
+            key.add([u8::from(self.describes_kernels)]);
+        }
         key.add(text);
         self.link.iter().for_each(|bitcode| key.add(bitcode));
 

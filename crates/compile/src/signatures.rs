@@ -50,14 +50,20 @@ fn quoted(text: &str) -> String {
     let mut parts = text.trim_start_matches('!').trim_matches('"').split('\\');
     let mut bytes = Vec::from(parts.next().unwrap_or_default());
     for (code, rest) in parts.filter_map(|part| part.split_at_checked(2)) {
-        bytes.extend(u8::from_str_radix(code, 16).ok().into_iter().chain(rest.bytes()));
+        bytes.extend(
+            u8::from_str_radix(code, 16)
+                .ok()
+                .into_iter()
+                .chain(rest.bytes()),
+        );
     }
     format!("'{}'", String::from_utf8_lossy(&bytes).replace('\'', "''"))
 }
 
 impl<'a> Module<'a> {
     fn new(ir: &'a str) -> Self {
-        let is_kernel = |line: &&str| line.starts_with("define ") && line.contains(" amdgpu_kernel ");
+        let is_kernel =
+            |line: &&str| line.starts_with("define ") && line.contains(" amdgpu_kernel ");
         let named = ir.lines().filter(|line| line.starts_with(['%', '!']));
         Self {
             kernels: ir.lines().filter(is_kernel).collect(),
@@ -116,15 +122,25 @@ impl<'a> Module<'a> {
 
     fn describe_kernel(&self, line: &str, yaml: &mut String) -> Option<()> {
         let (_, rest) = line.split_once('@')?;
-        let (name, (parameters, attachments)) = (&rest[..rest.find('(')?], list(&rest[rest.find('(')?..])?);
+        let (name, (parameters, attachments)) =
+            (&rest[..rest.find('(')?], list(&rest[rest.find('(')?..])?);
         let node = |name| self.node(attachments, name);
         let name = quoted(name);
-        write!(yaml, "{{.name: {name}, .symbol: {name}, .language_version: [1, 2], ").ok()?;
+        write!(
+            yaml,
+            "{{.name: {name}, .symbol: {name}, .language_version: [1, 2], "
+        )
+        .ok()?;
         for (key, attachment) in [
             (".reqd_workgroup_size", "!reqd_work_group_size"),
             (".workgroup_size_hint", "!work_group_size_hint"),
         ] {
-            write!(yaml, "{key}: [{}], ", node(attachment).join(", ").replace("i32 ", "")).ok()?;
+            write!(
+                yaml,
+                "{key}: [{}], ",
+                node(attachment).join(", ").replace("i32 ", "")
+            )
+            .ok()?;
         }
         yaml.push_str(".args: [");
         let [spaces, types, qualifiers, names] = [
@@ -160,7 +176,12 @@ impl<'a> Module<'a> {
             )
             .ok()?;
             for qualifier in ["const", "restrict", "volatile"] {
-                write!(yaml, ", .is_{qualifier}: {}", qualifiers.contains(qualifier)).ok()?;
+                write!(
+                    yaml,
+                    ", .is_{qualifier}: {}",
+                    qualifiers.contains(qualifier)
+                )
+                .ok()?;
             }
             yaml.push_str("}, ");
         }

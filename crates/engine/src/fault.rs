@@ -58,9 +58,11 @@ impl Site {
                 access: Access::Execute,
                 space: Space::Global,
             },
-            Some(why @ (Refusal::Undecodable(_) | Refusal::UndecodableVliw(_) | Refusal::BadOperand(_))) => {
-                FaultKind::IllegalInstruction(why.to_string())
-            }
+            Some(
+                why @ (Refusal::Undecodable(_)
+                | Refusal::UndecodableVliw(_)
+                | Refusal::BadOperand(_)),
+            ) => FaultKind::IllegalInstruction(why.to_string()),
             why => FaultKind::UnsupportedInstruction(why.unwrap_or(Refusal::Undefined).to_string()),
         }
     }

@@ -70,7 +70,10 @@ fn descriptor(target: Target, resources: Resources) -> KernelDescriptor {
     let mut descriptor = KernelDescriptor::new(Layout::Descriptor, target);
     for (field, value) in [
         (Field::GroupSegmentSize, resources.lds_bytes.into()),
-        (Field::VgprBlocks, u64::from(resources.registers.clamp(1, 64)) - 1),
+        (
+            Field::VgprBlocks,
+            u64::from(resources.registers.clamp(1, 64)) - 1,
+        ),
         (Field::KernargPtr, 1),
         (Field::UserSgprCount, 2),
         (Field::GroupIdY, 1),

@@ -12,8 +12,8 @@ use crate::{Code, Facts, Machine, Register};
 use rustc_hash::FxHashMap;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{BitOr, Sub};
-use wavesmith_ir::{Entry, VECTOR_REGISTERS};
 use wavesmith_ir::scalar_slot::{CODE_BASE, EXEC, MODE};
+use wavesmith_ir::{Entry, VECTOR_REGISTERS};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct RegisterSet([u64; VECTOR_REGISTERS / 64]);

@@ -66,11 +66,19 @@ impl Device {
             CL_DEVICE_EXTENSIONS if is_vliw => Info::text(VLIW_EXTENSIONS),
             CL_DEVICE_ADDRESS_BITS if is_vliw => uint(32),
             CL_DEVICE_SINGLE_FP_CONFIG if is_vliw => ulong(CL_FP_INF_NAN | CL_FP_ROUND_TO_NEAREST),
-            CL_DEVICE_HALF_FP_CONFIG | CL_DEVICE_DOUBLE_FP_CONFIG | CL_DEVICE_SVM_CAPABILITIES if is_vliw => ulong(0),
+            CL_DEVICE_HALF_FP_CONFIG | CL_DEVICE_DOUBLE_FP_CONFIG | CL_DEVICE_SVM_CAPABILITIES
+                if is_vliw =>
+            {
+                ulong(0)
+            }
             CL_DEVICE_PREFERRED_VECTOR_WIDTH_HALF
             | CL_DEVICE_NATIVE_VECTOR_WIDTH_HALF
             | CL_DEVICE_PREFERRED_VECTOR_WIDTH_DOUBLE
-            | CL_DEVICE_NATIVE_VECTOR_WIDTH_DOUBLE if is_vliw => uint(0),
+            | CL_DEVICE_NATIVE_VECTOR_WIDTH_DOUBLE
+                if is_vliw =>
+            {
+                uint(0)
+            }
 
             CL_DEVICE_NAME => Info::text(agent.target.to_string()),
             CL_DEVICE_VENDOR => Info::text(platform::NAME),

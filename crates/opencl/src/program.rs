@@ -221,7 +221,12 @@ impl Program {
             // source is compiled too, which takes hashcat a minute in place of a second.
             flags.extend(["-mllvm", "-amdgpu-internalize-symbols"].map(Into::into));
         }
-        let job = complete(Job { emit, flags, describes_kernels: true, ..job });
+        let job = complete(Job {
+            emit,
+            flags,
+            describes_kernels: true,
+            ..job
+        });
         let compiled = job.compile().map_err(|error| match error {
             compile::Error::NoToolchain(message) => Failure::NoCompiler(message),
             compile::Error::Failed(log) if Options::are_blamed_by(&log) => Failure::Options(log),

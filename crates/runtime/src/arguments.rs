@@ -205,7 +205,11 @@ impl Kernarg {
         let head = [grid.group_counts(), grid.size, grid.group];
         self.put(0, FIRST, bytemuck::bytes_of(&head))?;
         let tail = [grid.dimensions.into(), x, y, z];
-        self.put(FIRST + end.next_multiple_of(4), 16, bytemuck::bytes_of(&tail))
+        self.put(
+            FIRST + end.next_multiple_of(4),
+            16,
+            bytemuck::bytes_of(&tail),
+        )
     }
 
     pub fn put_explicit(

@@ -67,7 +67,10 @@ pub mod code {
 pub enum Operand {
     Register(u8),
     /// Four dwords of a constant buffer.
-    Constant { buffer: u8, index: u16 },
+    Constant {
+        buffer: u8,
+        index: u16,
+    },
     Literal(u32),
     /// A literal that is not known yet, under an id that the caller chose.
     Symbol(u32),

@@ -173,7 +173,8 @@ impl Bundle {
             _ => {}
         }
         for (index, alu) in self.instructions().enumerate() {
-            let fills = |count| (0..count).all(|at| self.slot(at).is_some_and(|it| it.op == alu.op));
+            let fills =
+                |count| (0..count).all(|at| self.slot(at).is_some_and(|it| it.op == alu.op));
             match alu.op.unit(target) {
                 Unit::Three if !fills(3) => return Err(Rule::Incomplete(alu.op, "x, y and z")),
                 Unit::Four if !fills(4) => return Err(Rule::Incomplete(alu.op, "x, y, z and w")),

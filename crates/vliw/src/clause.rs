@@ -71,7 +71,10 @@ pub(crate) fn check(bundles: &[Bundle]) -> Result<(), (usize, Rule)> {
                 Operand::Coded(code::PS) => TRANS,
                 _ => continue,
             };
-            if bundles[..index].last().is_none_or(|it| it.slot(slot).is_none()) {
+            if bundles[..index]
+                .last()
+                .is_none_or(|it| it.slot(slot).is_none())
+            {
                 return Err((index, Rule::NothingToForward(slot)));
             }
         }
@@ -134,9 +137,11 @@ pub(crate) fn split(
             Op::alu_push_before => start == 0,
             _ => end == bundles.len(),
         };
-        let plain = locked.fields(target).fold(Word::new(target, Op::alu), |word, field| {
-            word.with(field, locked.get(field))
-        });
+        let plain = locked
+            .fields(target)
+            .fold(Word::new(target, Op::alu), |word, field| {
+                word.with(field, locked.get(field))
+            });
         parts.push((if keeps_op { locked } else { plain }, end - start));
         start = end;
     }

@@ -247,10 +247,14 @@ impl KernelBuilder {
             self.refuse(end, "the kernel has no `end`");
         } else if list.len() > MAX_CONTROL_BYTES {
             let limit = MAX_CONTROL_BYTES / 8;
-            let message = format!("a kernel may have {limit} control-flow instructions, not {count}");
+            let message =
+                format!("a kernel may have {limit} control-flow instructions, not {count}");
             self.refuse(end, message);
         } else if bytes.len() > MAX_KERNEL_BYTES {
-            self.refuse(end, "the kernel's clauses lie past the 32 MiB that it can address");
+            self.refuse(
+                end,
+                "the kernel's clauses lie past the 32 MiB that it can address",
+            );
         }
         match self.mistakes.is_empty() {
             true => Ok(Code { bytes, symbols }),

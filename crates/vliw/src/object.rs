@@ -106,7 +106,8 @@ impl<'a> Object<'a> {
             let name = symbols.symbol_name(Le, symbol).map_err(damaged)?;
             str::from_utf8(name).map_err(|_| damaged("a name is not UTF-8"))
         };
-        let is_in_text = |symbol: &elf::Sym32<Le>| usize::from(symbol.st_shndx(Le).0) == text_index.0;
+        let is_in_text =
+            |symbol: &elf::Sym32<Le>| usize::from(symbol.st_shndx(Le).0) == text_index.0;
         let mut functions = Vec::new();
         for symbol in symbols.iter().filter(|symbol| is_in_text(symbol)) {
             let list = match symbol.st_type() {
@@ -135,21 +136,30 @@ impl<'a> Object<'a> {
         let table = table.transpose().map_err(damaged)?.flatten();
         for entry in table.map_or(&[][..], |(entries, _)| entries) {
             let index = object::SymbolIndex(entry.r_sym(Le) as usize);
-            let (symbol, offset) = (symbols.symbol(index).map_err(damaged)?, entry.r_offset.get(Le));
+            let (symbol, offset) = (
+                symbols.symbol(index).map_err(damaged)?,
+                entry.r_offset.get(Le),
+            );
             let addend = text.get(offset as usize..).and_then(<[u8]>::first_chunk);
             let addend = addend.ok_or_else(|| damaged("a relocation lies outside .text"))?;
             if !is_in_text(symbol) || entry.r_type(Le).0 != ABSOLUTE_32 {
                 let name = name(symbol)?;
                 return Err(damaged(format!("its reference to `{name}` needs a linker")));
             }
-            let value = symbol.st_value(Le).wrapping_add(u32::from_le_bytes(*addend));
+            let value = symbol
+                .st_value(Le)
+                .wrapping_add(u32::from_le_bytes(*addend));
             object.addresses.push((offset, value));
         }
         object.addresses.sort_unstable();
         Ok(object)
     }
 
-    fn add_functions(&mut self, mut all: Vec<Symbol<'a>>, config: &[u8]) -> Result<(), ObjectError> {
+    fn add_functions(
+        &mut self,
+        mut all: Vec<Symbol<'a>>,
+        config: &[u8],
+    ) -> Result<(), ObjectError> {
         all.sort_by_key(|symbol| (symbol.offset, !symbol.is_global));
         all.dedup_by_key(|symbol| symbol.offset);
         let mut records: Vec<Resources> = Vec::new();
@@ -248,7 +258,14 @@ impl<'a> Object<'a> {
             let it = function.resources;
             let packed = u32::from(it.registers) | u32::from(it.stack_entries) << 8;
             let lds = it.lds_bytes.div_ceil(4);
-            [PROGRAM_RESOURCES, packed, SHADER_CONTROL, 0, LDS_ALLOCATION, lds]
+            [
+                PROGRAM_RESOURCES,
+                packed,
+                SHADER_CONTROL,
+                0,
+                LDS_ALLOCATION,
+                lds,
+            ]
         });
 
         // Each has its name, type and flags; its contents; its link, info, alignment and entry size.
@@ -256,16 +273,32 @@ impl<'a> Object<'a> {
         let (bits, plain) = (elf::SHT_PROGBITS.0, [0, 0, 1, 0]);
         let mut sections = vec![
             ([name(".strtab"), elf::SHT_STRTAB.0, 0], Vec::new(), plain),
-            ([name(TEXT), bits, executable], text, [0, 0, KERNEL_ALIGNMENT, 0]),
-            ([name(".symtab"), elf::SHT_SYMTAB.0, 0], dwords(symbols), [NAMES, first_global, 4, 16]),
+            (
+                [name(TEXT), bits, executable],
+                text,
+                [0, 0, KERNEL_ALIGNMENT, 0],
+            ),
+            (
+                [name(".symtab"), elf::SHT_SYMTAB.0, 0],
+                dwords(symbols),
+                [NAMES, first_global, 4, 16],
+            ),
             ([name(CONFIG), bits, 0], dwords(config), plain),
         ];
         if !relocations.is_empty() {
-            let head = [name(".rel.text"), elf::SHT_REL.0, elf::SHF_INFO_LINK.0 as u32];
+            let head = [
+                name(".rel.text"),
+                elf::SHT_REL.0,
+                elf::SHF_INFO_LINK.0 as u32,
+            ];
             sections.push((head, dwords(relocations), [SYMBOLS, CODE, 4, 8]));
         }
         if let Some(signatures) = self.signatures {
-            sections.push(([name(Self::SIGNATURES), bits, 0], signatures.to_vec(), plain));
+            sections.push((
+                [name(Self::SIGNATURES), bits, 0],
+                signatures.to_vec(),
+                plain,
+            ));
         }
         sections[0].1 = names;
 

@@ -125,10 +125,17 @@ pub(crate) fn pack(target: Target, groups: &[Bundle]) -> Vec<(usize, Bundle)> {
         {
             tries += 1;
             let mut all = members.clone();
-            all.extend(groups[index].instructions().map(|&alu| match alu.is_unchecked {
-                true => alu,
-                false => Alu { swizzle: None, ..alu },
-            }));
+            all.extend(
+                groups[index]
+                    .instructions()
+                    .map(|&alu| match alu.is_unchecked {
+                        true => alu,
+                        false => Alu {
+                            swizzle: None,
+                            ..alu
+                        },
+                    }),
+            );
             let bundle = match formed {
                 None => Some(groups[index].clone()),
                 Some(_) => Bundle::form(target, &all).ok().or_else(|| {

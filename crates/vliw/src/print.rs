@@ -105,7 +105,12 @@ fn print_alu(alu: &Alu, is_trans: bool, names: &dyn Names, f: &mut Formatter) ->
     if op.has_result() {
         match is_blank {
             true => write!(f, " _.{channel}")?,
-            false => write!(f, " r{}{}.{channel}", alu.register, relative(alu.is_relative))?,
+            false => write!(
+                f,
+                " r{}{}.{channel}",
+                alu.register,
+                relative(alu.is_relative)
+            )?,
         }
         separator = ", ";
     }
@@ -158,7 +163,8 @@ fn print_source(
     let (index, letter) = (relative(source.is_relative), letter(CHANNEL_NAMES, channel));
     let is_bare = channel == 0 && !source.is_relative;
     let number = operand.bits();
-    let number = number.filter(|&bits| operand.is_literal() || Operand::number(bits) == operand && is_bare);
+    let number =
+        number.filter(|&bits| operand.is_literal() || Operand::number(bits) == operand && is_bare);
     let plain = fmt::from_fn(|f| match (operand, number) {
         (_, Some(bits)) if Operand::number(bits) == operand => {
             write!(f, "{}{index}", show_number(bits, is_float))

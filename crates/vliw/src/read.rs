@@ -212,7 +212,8 @@ impl Listing {
         }
         for (start, bundle) in offsets.into_iter().zip(bundles) {
             let mut instructions: SmallVec<[Alu; 5]> = bundle.instructions().copied().collect();
-            (instructions.iter_mut()).for_each(|alu| alu.swizzle = alu.swizzle.filter(|&it| it > 0));
+            (instructions.iter_mut())
+                .for_each(|alu| alu.swizzle = alu.swizzle.filter(|&it| it > 0));
             if Bundle::form(target, &instructions).as_ref() != Ok(&bundle) {
                 instructions[0].is_unchecked = true;
             }

@@ -7,8 +7,8 @@ pub use wavesmith_hsaco as hsaco;
 pub use wavesmith_hsail as hsail;
 pub use wavesmith_inspect as inspect;
 pub use wavesmith_isa::{self as isa, Target};
-pub use wavesmith_vliw as vliw;
 pub use wavesmith_runtime::{
     self as runtime, Agent, Argument, Buffer, Completion, Condition, Dispatch, Executable, Grid,
     Kernel, Queue, Signal, Ticket, Waiting, Word, WorkQueue,
 };
+pub use wavesmith_vliw as vliw;

@@ -2,8 +2,8 @@
 
 mod analysis;
 mod clients;
-mod front_ends;
 mod evergreen;
+mod front_ends;
 pub mod hsa;
 mod hsail;
 mod install;

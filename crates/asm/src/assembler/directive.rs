@@ -38,7 +38,10 @@ impl Assembler<'_> {
         if let Some(target) = self.vliw_target()
             && (name.starts_with(b".amd") || name.starts_with(b".hsa_"))
         {
-            return self.fatal(span, format!("this directive is for GCN and later, not {target}"));
+            return self.fatal(
+                span,
+                format!("this directive is for GCN and later, not {target}"),
+            );
         }
         directives! { name,
             b".set" | b".equ" => self.set(true, cursor)?,

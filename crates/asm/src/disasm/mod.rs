@@ -67,7 +67,11 @@ pub fn disassemble_with_comments(
 ) -> Result<Summary, Error> {
     if object.target.has(Features::VLIW) {
         let object = wavesmith_vliw::Object::parse(object.bytes);
-        return vliw::print(&object.map_err(wavesmith_hsaco::Error::from)?, options, sink);
+        return vliw::print(
+            &object.map_err(wavesmith_hsaco::Error::from)?,
+            options,
+            sink,
+        );
     }
     let kernel = options.kernel.map(|name| find_kernel(object, name));
     let kernel = kernel.transpose()?;

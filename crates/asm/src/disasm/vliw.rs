@@ -12,8 +12,8 @@ use std::io::{self, Write};
 use std::ops::Range;
 use wavesmith_isa::Target;
 use wavesmith_vliw::{
-    Function, KERNEL_ALIGNMENT, Listing, Names, Object, PADDING, SLOT_NAMES, Statement,
-    Symbol, Usage,
+    Function, KERNEL_ALIGNMENT, Listing, Names, Object, PADDING, SLOT_NAMES, Statement, Symbol,
+    Usage,
 };
 
 const COMMENT_COLUMN: usize = 56;
@@ -46,7 +46,11 @@ pub(super) fn print_raw(
     print(&object, options, sink)
 }
 
-pub(crate) fn print(object: &Object, options: &Options, sink: &mut dyn Write) -> Result<Summary, Error> {
+pub(crate) fn print(
+    object: &Object,
+    options: &Options,
+    sink: &mut dyn Write,
+) -> Result<Summary, Error> {
     let kernels = object.functions.iter().filter(|it| it.is_kernel());
     let names: Vec<_> = kernels.map(|it| it.symbol.name).collect();
     if let Some(name) = options.kernel.filter(|name| !names.contains(name)) {
@@ -63,7 +67,10 @@ pub(crate) fn print(object: &Object, options: &Options, sink: &mut dyn Write) ->
     for function in &object.functions {
         let start = function.symbol.offset as usize;
         printer.data(end..without_padding(object.text, end..start))?;
-        if options.kernel.is_none_or(|name| name == function.symbol.name) {
+        if options
+            .kernel
+            .is_none_or(|name| name == function.symbol.name)
+        {
             printer.function(function)?;
         }
         end = start + function.symbol.size as usize;
@@ -144,10 +151,13 @@ impl Printer<'_, '_> {
 
     fn lines(&mut self, listing: &Listing, start: u32, prefix: &str) -> io::Result<()> {
         let names = InKernel(self.object, start);
-        let labels = listing.lines.iter().filter_map(|line| match line.statement {
-            Statement::Word { label, .. } => label,
-            Statement::Alu { .. } => None,
-        });
+        let labels = listing
+            .lines
+            .iter()
+            .filter_map(|line| match line.statement {
+                Statement::Word { label, .. } => label,
+                Statement::Alu { .. } => None,
+            });
         let mut labels: BTreeSet<_> = labels.collect();
         let print_label = |out: &mut Output, id| {
             writeln!(out, "{prefix}{}:", fmt::from_fn(|f| names.label(id, f)))
@@ -166,7 +176,8 @@ impl Printer<'_, '_> {
             };
             text.clear();
             let shown = line.text(self.object.target, &names);
-            fmt::write(&mut text, format_args!("{prefix}{indent}{shown}")).map_err(io::Error::other)?;
+            fmt::write(&mut text, format_args!("{prefix}{indent}{shown}"))
+                .map_err(io::Error::other)?;
             let slot = line.slot.map(|slot| SLOT_NAMES[usize::from(slot)]);
             match (slot, self.addresses) {
                 (None, false) => writeln!(self.out, "\t{text}")?,
@@ -174,8 +185,7 @@ impl Printer<'_, '_> {
                 (slot, true) => {
                     let (slot, at) = (slot.unwrap_or(' '), start as usize + line.offset);
                     write!(self.out, "\t{text:COMMENT_COLUMN$} ; {slot} {at:06x}:")?;
-                    let is_fetch =
-                        matches!(line.statement, Statement::Word { word, .. } if word.op.is_fetch());
+                    let is_fetch = matches!(line.statement, Statement::Word { word, .. } if word.op.is_fetch());
                     let bytes = &self.object.text[at..][..if is_fetch { 12 } else { 8 }];
                     for dword in bytes.as_chunks().0 {
                         write!(self.out, " {:08x}", u32::from_le_bytes(*dword))?;
@@ -205,18 +215,32 @@ impl Printer<'_, '_> {
             let has_dword = range.len() >= 4;
             if let Some(id) = self.address_at(range.start).filter(|_| has_dword) {
                 let names = InKernel(self.object, 0);
-                writeln!(self.out, "\t.long {}", fmt::from_fn(|f| names.symbol(id, f)))?;
+                writeln!(
+                    self.out,
+                    "\t.long {}",
+                    fmt::from_fn(|f| names.symbol(id, f))
+                )?;
                 range.start += 4;
                 continue;
             }
             let most = range.len().min(16);
             let is_plain = |length: &usize| self.address_at(range.start + length).is_none();
             let length = 1 + (1..most).take_while(is_plain).count();
-            let (directive, size) = if length >= 4 { (".long", 4) } else { (".byte", 1) };
+            let (directive, size) = if length >= 4 {
+                (".long", 4)
+            } else {
+                (".byte", 1)
+            };
             let bytes = &self.object.text[range.start..][..length - length % size];
             let number = |it: &[u8]| it.iter().rfold(0, |all, &byte| all << 8 | u32::from(byte));
-            let numbers = bytes.chunks(size).map(|it| format!("{:#01$x}", number(it), 2 + 2 * size));
-            writeln!(self.out, "\t{directive} {}", numbers.collect::<Vec<_>>().join(", "))?;
+            let numbers = bytes
+                .chunks(size)
+                .map(|it| format!("{:#01$x}", number(it), 2 + 2 * size));
+            writeln!(
+                self.out,
+                "\t{directive} {}",
+                numbers.collect::<Vec<_>>().join(", ")
+            )?;
             range.start += bytes.len();
         }
         Ok(())

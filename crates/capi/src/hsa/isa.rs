@@ -25,11 +25,14 @@ pub fn target_of(isa: u64) -> Result<Target> {
         .iter()
         .flat_map(|&sramecc| SETTINGS.map(|xnack| (sramecc, xnack)));
     let mut targets = settings.flat_map(|(sramecc, xnack)| {
-        PROCESSORS.iter().chain(VLIW_PROCESSORS).map(move |processor| Target {
-            sramecc,
-            xnack,
-            ..Target::new(processor)
-        })
+        PROCESSORS
+            .iter()
+            .chain(VLIW_PROCESSORS)
+            .map(move |processor| Target {
+                sramecc,
+                xnack,
+                ..Target::new(processor)
+            })
     });
     targets
         .find(|&target| handle(target) == isa)

@@ -9,10 +9,10 @@ mod text;
 mod timing;
 mod vliw;
 
-pub use vliw::{VliwKernel, VliwReport};
 pub use occupancy::{Residence, Resource};
 pub use profile::{Counts, Profile};
 pub use timing::Unit;
+pub use vliw::{VliwKernel, VliwReport};
 
 use crate::program::{Extent, Program, Routine, Sources, Usage};
 use std::ops::Range;

@@ -44,7 +44,8 @@ impl VliwReport {
 
     /// The share of all slots that hold an instruction.
     fn slot_use(&self, usage: &Usage) -> f64 {
-        f64::from(usage.alu_instructions()) / (f64::from(usage.bundles.max(1)) * self.slots() as f64)
+        f64::from(usage.alu_instructions())
+            / (f64::from(usage.bundles.max(1)) * self.slots() as f64)
     }
 
     pub fn to_json(&self) -> Value {
@@ -87,18 +88,48 @@ impl VliwReport {
             let (instructions, bundles) = (usage.alu_instructions(), usage.bundles);
             let rows = [
                 ("registers", format!("{registers}, of four channels each")),
-                ("waves per SIMD", format!("{}, by registers", Usage::waves_per_simd(registers.into()))),
-                ("stack", format!("depth {}, in {entries} entries", usage.stack_depth)),
+                (
+                    "waves per SIMD",
+                    format!("{}, by registers", Usage::waves_per_simd(registers.into())),
+                ),
+                (
+                    "stack",
+                    format!("depth {}, in {entries} entries", usage.stack_depth),
+                ),
                 ("LDS", format!("{} bytes", resources.lds_bytes)),
                 ("code", format!("{} bytes", kernel.code_bytes)),
-                ("control flow", format!("{} instructions", usage.control_instructions)),
-                ("fetches", format!("{}, in {} clauses", usage.fetches, usage.fetch_clauses)),
-                ("ALU", format!("{instructions} instructions, in {bundles} bundles and {} clauses", usage.alu_clauses)),
-                ("slot use", format!("{:.0}%  {}", 100.0 * self.slot_use(usage), list(SLOT_NAMES, usage.slots))),
-                ("bundles by size", list(['1', '2', '3', '4', '5'], usage.bundles_by_size)),
+                (
+                    "control flow",
+                    format!("{} instructions", usage.control_instructions),
+                ),
+                (
+                    "fetches",
+                    format!("{}, in {} clauses", usage.fetches, usage.fetch_clauses),
+                ),
+                (
+                    "ALU",
+                    format!(
+                        "{instructions} instructions, in {bundles} bundles and {} clauses",
+                        usage.alu_clauses
+                    ),
+                ),
+                (
+                    "slot use",
+                    format!(
+                        "{:.0}%  {}",
+                        100.0 * self.slot_use(usage),
+                        list(SLOT_NAMES, usage.slots)
+                    ),
+                ),
+                (
+                    "bundles by size",
+                    list(['1', '2', '3', '4', '5'], usage.bundles_by_size),
+                ),
             ];
             writeln!(out, "{} on {}", kernel.name.escape_debug(), self.target)?;
-            let unread = kernel.unread.map(|error| ("not counted", error.to_string()));
+            let unread = kernel
+                .unread
+                .map(|error| ("not counted", error.to_string()));
             for (label, value) in rows.into_iter().chain(unread) {
                 writeln!(out, "  {label:<18}{value}")?;
             }

@@ -51,15 +51,25 @@ impl<'b> Kernel<'_, 'b> {
         }
         let words = (next - header.clause().unwrap_or_default().start) / 8;
         (self.state.position, self.state.queued) = (Position::Clause(words as u8), queued);
-        Ok(match bundle.instructions().any(|it| it.op == AluOp::group_barrier) {
-            true => Flow::Leave(Exit::Barrier(pc)),
-            false => Flow::Jump(pc),
-        })
+        Ok(
+            match bundle
+                .instructions()
+                .any(|it| it.op == AluOp::group_barrier)
+            {
+                true => Flow::Leave(Exit::Barrier(pc)),
+                false => Flow::Jump(pc),
+            },
+        )
     }
 
     /// Each lane has an address register of its own, and the IR takes one index for all. So the
     /// bundle has a block to itself, which runs once for each value.
-    fn relative_bundle(&mut self, bundle: &Bundle, offset: usize, pc: u64) -> Result<Flow, Refusal> {
+    fn relative_bundle(
+        &mut self,
+        bundle: &Bundle,
+        offset: usize,
+        pc: u64,
+    ) -> Result<Flow, Refusal> {
         let (exec, served) = (self.wave.exec(), self.mask(slot::SERVED));
         let (waiting, addresses) = (exec & !served, self.wave.vector(row::ADDRESS));
         let index = addresses.read_lane(bits::first_one_low(waiting));
@@ -111,7 +121,11 @@ impl<'b> Kernel<'_, 'b> {
             self.begin(offset + 8 * place);
             let (slot, enabled) = (usize::from(*slot), enabled[usize::from(*slot)]);
             if alu.op.is_lds() {
-                for (queue, result) in self.lds(alu, sources[slot], enabled)?.into_iter().enumerate() {
+                for (queue, result) in self
+                    .lds(alu, sources[slot], enabled)?
+                    .into_iter()
+                    .enumerate()
+                {
                     (self.wave).set_vector(row::queued(queue, queued[queue]), result);
                     queued[queue] += 1;
                 }
@@ -124,7 +138,13 @@ impl<'b> Kernel<'_, 'b> {
         Ok(())
     }
 
-    fn commit(&mut self, alu: &Alu, outcome: Outcome<'b>, enabled: Val<'b>, index: Option<Val<'b>>) {
+    fn commit(
+        &mut self,
+        alu: &Alu,
+        outcome: Outcome<'b>,
+        enabled: Val<'b>,
+        index: Option<Val<'b>>,
+    ) {
         let Outcome { value, predicate } = outcome;
         match index {
             _ if alu.op == AluOp::mova_int => self.write_row(row::ADDRESS, value, enabled),
@@ -156,13 +176,19 @@ impl<'b> Kernel<'_, 'b> {
     fn source(&mut self, source: &Source, index: Option<Val<'b>>) -> Result<Val<'b>, Refusal> {
         let (b, channel) = (self.wave.b, source.channel);
         let mut value = match (source.operand, index) {
-            (Operand::Register(register), None) => self.wave.vector(row::channel(register, channel)),
+            (Operand::Register(register), None) => {
+                self.wave.vector(row::channel(register, channel))
+            }
             (Operand::Register(register), Some(index)) => {
                 (self.wave).indexed(Shape::Lanes, indexed_row(register, channel, index).0)
             }
-            (Operand::Constant { buffer: 0, index: at }, index) => {
-                self.constant(16 * u32::from(at) + 4 * u32::from(channel), index)
-            }
+            (
+                Operand::Constant {
+                    buffer: 0,
+                    index: at,
+                },
+                index,
+            ) => self.constant(16 * u32::from(at) + 4 * u32::from(channel), index),
             (Operand::Constant { .. }, _) => {
                 return Err(Refusal::BadOperand(
                     "a compute kernel has only constant buffer 0",
@@ -178,7 +204,11 @@ impl<'b> Kernel<'_, 'b> {
         if source.is_absolute {
             value = value.fabs();
         }
-        Ok(if source.is_negated { value.fneg() } else { value })
+        Ok(if source.is_negated {
+            value.fneg()
+        } else {
+            value
+        })
     }
 
     fn special(&mut self, code: u16, channel: u8) -> Result<Val<'b>, Refusal> {
@@ -202,7 +232,8 @@ impl<'b> Kernel<'_, 'b> {
 
     fn constant(&mut self, offset: u32, index: Option<Val<'b>>) -> Val<'b> {
         let base = self.wave.scalar_pair(slot::ARGUMENTS);
-        let load = |from: Direct<'b>| from.offset(offset as i32).access(AccessKind::Load, 4, &[])[0];
+        let load =
+            |from: Direct<'b>| from.offset(offset as i32).access(AccessKind::Load, 4, &[])[0];
         if let Some(index) = index {
             let from = Direct::uniform(base + (index << 4).sign_extend());
             return load(from.only_if(self.wave.exec().differs(0)));

@@ -12,8 +12,9 @@ use wavesmith_ir::{Exit, Val};
 use wavesmith_vliw::field::{ADDRESS, CONDITION, POP};
 use wavesmith_vliw::{MAX_CONTROL_BYTES, Op, Shape, Word};
 
-const NEEDS_CONSTANTS: Refusal =
-    Refusal::BadOperand("it needs loop or condition constants, which a compute kernel is not given");
+const NEEDS_CONSTANTS: Refusal = Refusal::BadOperand(
+    "it needs loop or condition constants, which a compute kernel is not given",
+);
 
 impl<'b> Kernel<'_, 'b> {
     pub(super) fn control(

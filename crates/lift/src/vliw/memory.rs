@@ -51,7 +51,10 @@ impl<'b> Kernel<'_, 'b> {
         if word.op != Op::vfetch {
             return Err(Refusal::Graphics);
         }
-        require_clear(word, &[SOURCE_RELATIVE, DESTINATION_RELATIVE, RESOURCE_FORMAT])?;
+        require_clear(
+            word,
+            &[SOURCE_RELATIVE, DESTINATION_RELATIVE, RESOURCE_FORMAT],
+        )?;
         require_clear(word, &[ENDIAN, BUFFER_INDEX_MODE])?;
         if self.wave.machine.target.has(Features::VLIW4) {
             require_clear(word, &[STRUCTURED, FROM_LDS])?;
@@ -98,7 +101,8 @@ impl<'b> Kernel<'_, 'b> {
         let is_indexed = word.get(TYPE) % 2 == 1;
         let name = RAT_OPERATION.name_of(word.get(RAT_OPERATION));
         // An old value would go to a return buffer, which no kernel can read.
-        let name = (name.filter(|_| is_indexed).ok_or(Refusal::Undefined)?).trim_end_matches("_rtn");
+        let name =
+            (name.filter(|_| is_indexed).ok_or(Refusal::Undefined)?).trim_end_matches("_rtn");
         let (base, is_cayman) = (self.window(), self.wave.machine.target.has(Features::VLIW4));
         let low = self.wave.vector(row::channel(word.get(INDEX), 0u8)) << 2;
         let place = Direct::global(self.wave, base, low);
@@ -157,7 +161,11 @@ impl<'b> Kernel<'_, 'b> {
             lds_write => access(a, Store, 4, &[b]),
             lds_byte_write => access(a, Store, 1, &[b]),
             lds_short_write => access(a, Store, 2, &[b]),
-            op => match atomic(op.name().trim_start_matches("lds_").trim_end_matches("_ret"))? {
+            op => match atomic(
+                op.name()
+                    .trim_start_matches("lds_")
+                    .trim_end_matches("_ret"),
+            )? {
                 kind @ AccessKind::Atomic(AtomicOp::CompareSwap) => access(a, kind, 4, &[c, b]),
                 kind => access(a, kind, 4, &[b, c]),
             },

@@ -107,7 +107,11 @@ impl<'w, 'b> Kernel<'w, 'b> {
     }
 
     fn control_at(&self, offset: usize) -> Result<vliw::Word, Refusal> {
-        Ok(vliw::control_at(self.wave.machine.target, self.bytes, offset)?)
+        Ok(vliw::control_at(
+            self.wave.machine.target,
+            self.bytes,
+            offset,
+        )?)
     }
 
     /// The address of the control-flow instruction at an offset.

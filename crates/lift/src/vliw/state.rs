@@ -83,7 +83,12 @@ impl State {
             Position::Control => 254,
             Position::Clause(words) => words,
         };
-        let low = [position, self.queued[0] | self.queued[1] << 4, self.depth, 0];
+        let low = [
+            position,
+            self.queued[0] | self.queued[1] << 4,
+            self.depth,
+            0,
+        ];
         u32::from_le_bytes(low) | ((self.start & CONTROL_MASK) as u32) >> START_SHIFT << 22
     }
 

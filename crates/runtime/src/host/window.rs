@@ -116,7 +116,10 @@ impl Drop for Allocation {
             let (advice, first) = (UncheckedAdvice::DontNeed, window.skip + pages.start);
             let is_forgotten = cfg!(target_os = "linux")
                 && !pages.is_empty()
-                && (window.map.unchecked_advise_range(advice, first, pages.len())).is_ok();
+                && (window
+                    .map
+                    .unchecked_advise_range(advice, first, pages.len()))
+                .is_ok();
             let kept = if is_forgotten { pages } else { end..end };
             for rest in [start..kept.start, kept.end..end] {
                 window.pointer(rest.start).write_bytes(0, rest.len());

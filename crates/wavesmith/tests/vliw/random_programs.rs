@@ -16,7 +16,11 @@ const OPERATIONS: [Operation; 7] = [
     ("lshr_int", 2, |[a, b, _]| a >> (b & 31)),
     ("not_int", 1, |[a, _, _]| !a),
     ("bfi_int", 3, |[a, b, c]| a & b | !a & c),
-    ("cndge_int", 3, |[a, b, c]| if a as i32 >= 0 { b } else { c }),
+    (
+        "cndge_int",
+        3,
+        |[a, b, c]| if a as i32 >= 0 { b } else { c },
+    ),
 ];
 
 #[derive(Clone, Copy)]
@@ -47,7 +51,11 @@ fn generate(random: &mut Rng, depth: u32, is_in_loop: bool) -> Vec<Step> {
         match random.u8(..24) {
             0 | 1 if depth < 4 => {
                 let [then, otherwise] = [(); 2].map(|()| generate(random, depth + 1, is_in_loop));
-                Step::If([a, b], then, if random.bool() { otherwise } else { Vec::new() })
+                Step::If(
+                    [a, b],
+                    then,
+                    if random.bool() { otherwise } else { Vec::new() },
+                )
             }
             2 if depth < 4 => Step::Loop(a, generate(random, depth + 1, true)),
             3 | 4 if is_in_loop => Step::If([a, b], vec![Step::Break], Vec::new()),
@@ -79,8 +87,13 @@ fn model<'a>(steps: &'a [Step], data: &mut Data) -> Option<&'a Step> {
                     Source::Number(number) => number,
                 }));
             }
-            Step::Predicated([a, b, c]) => data[c] = data[c].wrapping_add((data[a] > data[b]).into()),
-            Step::Indexed([a, b]) => { let other = data[b] as usize % 4 * 4 + a % 4; data.swap(a, other); }
+            Step::Predicated([a, b, c]) => {
+                data[c] = data[c].wrapping_add((data[a] > data[b]).into())
+            }
+            Step::Indexed([a, b]) => {
+                let other = data[b] as usize % 4 * 4 + a % 4;
+                data.swap(a, other);
+            }
             Step::ThroughLds([a, b]) => data[a] = data[b],
             Step::If([a, b], ref then, ref otherwise) => {
                 return model(if data[a] > data[b] { then } else { otherwise }, data);
@@ -189,7 +202,9 @@ fn random_programs_agree_with_a_scalar_model() {
         let mut body = String::new();
         emit(&steps, 0, 0, &mut body);
         // In the second group, all lanes agree at every branch.
-        let mut items: Vec<Data> = (0..=GROUP).map(|_| [(); 16].map(|()| random.u32(..))).collect();
+        let mut items: Vec<Data> = (0..=GROUP)
+            .map(|_| [(); 16].map(|()| random.u32(..)))
+            .collect();
         items.resize(2 * GROUP as usize, items[GROUP as usize]);
         let mut expected = items.clone();
         expected.iter_mut().for_each(|data| _ = model(&steps, data));
@@ -199,11 +214,19 @@ fn random_programs_agree_with_a_scalar_model() {
             let source = format!("PACK = {packs}{START}{body}{END}");
             let object = assemble(target, &source);
             let (text, undecoded) = disassemble(&object);
-            assert!(undecoded == 0 && !text.contains("unchecked"), "seed {seed}:\n{text}");
+            assert!(
+                undecoded == 0 && !text.contains("unchecked"),
+                "seed {seed}:\n{text}"
+            );
             for device in DEVICES {
                 let loaded = Loaded::new(device, target, &object);
-                let result = loaded.run(line(2 * GROUP, GROUP), items.as_flattened(), &[]).unwrap();
-                assert!(result == expected.as_flattened(), "seed {seed} on {device}:\n{source}");
+                let result = loaded
+                    .run(line(2 * GROUP, GROUP), items.as_flattened(), &[])
+                    .unwrap();
+                assert!(
+                    result == expected.as_flattened(),
+                    "seed {seed} on {device}:\n{source}"
+                );
             }
         }
     }

@@ -72,10 +72,13 @@ fn alu_instructions_compute_what_they_are_defined_to() {
 #[test]
 fn bundles_memory_and_calls_do_what_they_are_defined_to() {
     let f = f32::to_bits;
-    let dot = "dot4 r2.x, 1.0, 2.0\n|| dot4 _.y, 3.0, 2.0\n|| dot4 _.z, 0.5, 2.0\n|| dot4 r2.w, 0, 0";
+    let dot =
+        "dot4 r2.x, 1.0, 2.0\n|| dot4 _.y, 3.0, 2.0\n|| dot4 _.z, 0.5, 2.0\n|| dot4 r2.w, 0, 0";
     let global = |operation: &str| format!("mem_rat {operation} r4.xyzw, r3\nvfetch r2.x, r3.y");
     let lds = |operation: &str| {
-        format!("lds_write 4, r2.x\n{operation}\nmov r2.y, oqa_pop\nlds_read_ret 4\nmov r2.x, oqa_pop")
+        format!(
+            "lds_write 4, r2.x\n{operation}\nmov r2.y, oqa_pop\nlds_read_ret 4\nmov r2.x, oqa_pop"
+        )
     };
     #[rustfmt::skip]
     let cases: &[(String, [u32; 4])] = &[
@@ -128,11 +131,21 @@ fn arguments_lie_where_mesa_puts_them() {
         vfetch r2.xyzw, r3.y buffer:3\nmem_rat_cacheless store_raw r2.xyzw, r3\n\
         add_int r3.x, r3.x, 4\nadd_int r3.y, r3.y, 16\n.endr\nend\n.end_r600_kernel";
     let loaded = Loaded::new(DeviceKind::Cpu, "palm", &assemble("palm", copy));
-    let others = [7u8.into(), 9u16.into(), Argument::value([1u32, 2, 3]), Argument::Local(4)];
-    let mut words = loaded.run(Grid::from_axes(&[6, 4], &[3, 1]), &[0; 20], &others).unwrap();
+    let others = [
+        7u8.into(),
+        9u16.into(),
+        Argument::value([1u32, 2, 3]),
+        Argument::Local(4),
+    ];
+    let mut words = loaded
+        .run(Grid::from_axes(&[6, 4], &[3, 1]), &[0; 20], &others)
+        .unwrap();
     words.remove(9);
     let grid = [2, 4, 1, 6, 4, 1, 3, 1, 1];
-    assert_eq!(words, [&grid[..], &[9 << 16 | 7, 0, 0, 1, 2, 3, 0, 0, 2, 0]].concat());
+    assert_eq!(
+        words,
+        [&grid[..], &[9 << 16 | 7, 0, 0, 1, 2, 3, 0, 0, 2, 0]].concat()
+    );
 
     let error = loaded.run(line(1, 1), &[0; 20], &[Argument::Address(1 << 50)]);
     assert!(error.unwrap_err().contains("32-bit address space"));
@@ -141,17 +154,40 @@ fn arguments_lie_where_mesa_puts_them() {
 #[test]
 fn a_fault_names_its_instruction_and_its_cause() {
     for (body, instruction, cause) in [
-        ("vfetch r2.x, r3.y offset:16", "vfetch r2.x, r3.y offset:16", "past the end"),
-        ("mov r4.y, 1\n|| lds_write 4096, 0", "lds_write 4096, 0", "64 bytes of LDS"),
+        (
+            "vfetch r2.x, r3.y offset:16",
+            "vfetch r2.x, r3.y offset:16",
+            "past the end",
+        ),
+        (
+            "mov r4.y, 1\n|| lds_write 4096, 0",
+            "lds_write 4096, 0",
+            "64 bytes of LDS",
+        ),
         ("pop", "pop", "branch stack"),
-        ("1: push\nalu\npred_sete_int _.x, 0, 1 update_exec\njump 1b", "push", "branch stack"),
-        ("mov r4.x, 1\n|| killgt _.y, r0.x, 0", "killgt _.y, r0.x, 0", "graphics"),
-        ("mov r4.x, cb1[0].x", "mov r4.x, cb1[0].x", "only constant buffer 0"),
+        (
+            "1: push\nalu\npred_sete_int _.x, 0, 1 update_exec\njump 1b",
+            "push",
+            "branch stack",
+        ),
+        (
+            "mov r4.x, 1\n|| killgt _.y, r0.x, 0",
+            "killgt _.y, r0.x, 0",
+            "graphics",
+        ),
+        (
+            "mov r4.x, cb1[0].x",
+            "mov r4.x, cb1[0].x",
+            "only constant buffer 0",
+        ),
         ("sample r2.x, r0.xy", "sample r2.x, r0.xy", "graphics"),
     ] {
         for loaded in everywhere(&with_registers(body)) {
             let error = loaded.run(line(1, 1), &[0; 4], &[]).unwrap_err();
-            assert!(error.contains(instruction) && error.contains(cause), "{error}");
+            assert!(
+                error.contains(instruction) && error.contains(cause),
+                "{error}"
+            );
         }
     }
 }
@@ -181,7 +217,9 @@ fn the_example_gives_the_standards_block_packed_or_not() {
     for packs in 0..2 {
         for loaded in everywhere(&format!("PACK = {packs}\n{CHACHA}")) {
             let input = loaded.agent.buffer_from(&input).unwrap();
-            let blocks = loaded.run(line(2, 1), &[0; 32], &[(&input).into()]).unwrap();
+            let blocks = loaded
+                .run(line(2, 1), &[0; 32], &[(&input).into()])
+                .unwrap();
             assert_eq!(blocks[16..], expected);
         }
     }
@@ -194,7 +232,11 @@ fn the_command_takes_plain_numbers_as_32_bits() {
     std::fs::write(&file, with_registers(body)).unwrap();
     let run = |line: &str| {
         let mut command = Command::new(env!("CARGO_BIN_EXE_wavesmith"));
-        let output = command.args(line.split(' ')).arg(file.path()).output().unwrap();
+        let output = command
+            .args(line.split(' '))
+            .arg(file.path())
+            .output()
+            .unwrap();
         String::from_utf8([output.stdout, output.stderr].concat()).unwrap()
     };
     let launch = "--target palm --grid 1 --arg out:i32x4 --arg 7 --arg -8 --arg 9.0";

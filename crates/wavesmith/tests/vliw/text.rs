@@ -73,8 +73,14 @@ fn each_broken_rule_is_named_on_its_line() {
 fn what_these_chips_lack_is_refused() {
     for (source, expected) in [
         ("mov r0.x, 0".into(), "between `.r600_kernel"),
-        (".r600_kernel k\nend".into(), "expected an `.end_r600_kernel`"),
-        (kernel("mov r0.x, 0\n.long 1"), "data among its instructions"),
+        (
+            ".r600_kernel k\nend".into(),
+            "expected an `.end_r600_kernel`",
+        ),
+        (
+            kernel("mov r0.x, 0\n.long 1"),
+            "data among its instructions",
+        ),
         (kernel("mov r0.x, missing"), "`missing` is not defined"),
         (".rodata\n.long 1".into(), "only `.text` is loaded"),
         (".amdhsa_kernel k".into(), "for GCN and later"),
@@ -93,8 +99,14 @@ fn clauses_are_split_where_they_are_full() {
     assert_eq!(count(".rept 65\nmov r2.x, 77\n.endr", "alu_clauses"), 2);
     let constants = "mov r2.x, cb0[0].x\nmov r2.x, cb0[63].x\nmov r2.x, cb1[0].x";
     assert_eq!(count(constants, "alu_clauses"), 2);
-    assert_eq!(count(".rept 17\nvfetch r2.x, r0.x\n.endr", "fetch_clauses"), 2);
-    assert_eq!(count("vfetch r2.x, r0.x\nvfetch r3.x, r2.x", "fetch_clauses"), 2);
+    assert_eq!(
+        count(".rept 17\nvfetch r2.x, r0.x\n.endr", "fetch_clauses"),
+        2
+    );
+    assert_eq!(
+        count("vfetch r2.x, r0.x\nvfetch r3.x, r2.x", "fetch_clauses"),
+        2
+    );
     let pushed = "alu_push_before\n.rept 200\nmov r2.x, 0\n.endr\npop";
     assert_eq!(count(pushed, "stack_depth"), 1);
 }
@@ -104,8 +116,16 @@ fn the_report_counts_slots_and_the_stack() {
     let body = "loop_start_dx10 2f\n1: alu_push_before\nmov r9.y, 0\n|| sin r2.y, r0.x\n\
         mov r2.w, 0\npop\nloop_end 1b\n2:";
     let report = report("cypress", &kernel(body));
-    assert_eq!(report["slots"], serde_json::json!({"x": 0, "y": 1, "z": 0, "w": 1, "t": 1}));
-    for (key, expected) in [("vgprs", 10), ("bundles", 2), ("stack_depth", 2), ("stack_entries", 2)] {
+    assert_eq!(
+        report["slots"],
+        serde_json::json!({"x": 0, "y": 1, "z": 0, "w": 1, "t": 1})
+    );
+    for (key, expected) in [
+        ("vgprs", 10),
+        ("bundles", 2),
+        ("stack_depth", 2),
+        ("stack_entries", 2),
+    ] {
         assert_eq!(report[key], expected, "{key}");
     }
     assert_eq!(report["slot_use"], 0.3);
@@ -116,7 +136,11 @@ fn packing_forwards_results_where_the_ports_run_out() {
     // With r2.x, the last two read four registers in channel x.
     let body = ".pack\nmov r2.x, 7\ncnde_int r8.x, r2.x, r3.x, r4.x\nadd_int r8.y, r2.x, r5.x";
     assert_eq!(report("palm", &kernel(body))["bundles"], 2);
-    assert!(disassemble(&assemble("palm", &kernel(body))).0.contains("pv.x"));
+    assert!(
+        disassemble(&assemble("palm", &kernel(body)))
+            .0
+            .contains("pv.x")
+    );
 }
 
 /// Whatever the bytes, their text gives them back. Damage that leaves a legal kernel must be read.
@@ -125,8 +149,15 @@ fn damaged_code_comes_back_from_its_text() {
     let (mut random, mut decoded) = (fastrand::Rng::with_seed(11), 0);
     for round in 0..1500 {
         let mut code = match round % 3 {
-            0 => raw("cayman", &kernel("sin r2.x, -|r0.y|\nsample r1.xyz1, r0.xy00\nexport r1.x")),
-            _ => raw("cedar", SAMPLE).split_last_chunk::<16>().unwrap().0.to_vec(),
+            0 => raw(
+                "cayman",
+                &kernel("sin r2.x, -|r0.y|\nsample r1.xyz1, r0.xy00\nexport r1.x"),
+            ),
+            _ => raw("cedar", SAMPLE)
+                .split_last_chunk::<16>()
+                .unwrap()
+                .0
+                .to_vec(),
         };
         let target = if round % 3 == 0 { "cayman" } else { "cedar" };
         for _ in 0..random.usize(1..3) {
@@ -137,7 +168,12 @@ fn damaged_code_comes_back_from_its_text() {
             code.truncate(random.usize(..code.len()));
         }
         let mut text = Vec::new();
-        let summary = disasm::disassemble_raw(target.parse().unwrap(), &code, &Default::default(), &mut text);
+        let summary = disasm::disassemble_raw(
+            target.parse().unwrap(),
+            &code,
+            &Default::default(),
+            &mut text,
+        );
         decoded += usize::from(summary.unwrap().undecoded_bytes == 0);
         let text = String::from_utf8(text).unwrap();
         assert!(raw(target, &text) == code, "round {round}:\n{text}");
@@ -170,7 +206,11 @@ fn a_damaged_object_is_read_or_refused() {
 #[test]
 fn a_damaged_source_assembles_or_is_refused() {
     let mut random = fastrand::Rng::with_seed(13);
-    let sources = [SAMPLE, include_str!("errors.s"), &CHACHA.replace(".rept 10", ".rept 1")];
+    let sources = [
+        SAMPLE,
+        include_str!("errors.s"),
+        &CHACHA.replace(".rept 10", ".rept 1"),
+    ];
     let mut assembled = 0;
     for round in 0..900 {
         let mut lines: Vec<_> = sources[round % 3].lines().map(String::from).collect();
@@ -188,7 +228,11 @@ fn a_damaged_source_assembles_or_is_refused() {
                 }
             }
         }
-        let target = if round % 3 == 2 { TARGETS[round % 2 * 2] } else { "cedar" };
+        let target = if round % 3 == 2 {
+            TARGETS[round % 2 * 2]
+        } else {
+            "cedar"
+        };
         if let Ok(object) = asm::assemble(lines.join("\n"), &options(target)) {
             let (text, undecoded) = disassemble(&object);
             assert_eq!(undecoded, 0, "{text}");

@@ -18,9 +18,11 @@ use std::{
 
 /// Each line `# CAUSE` is followed by the cases that fail for it.
 const KNOWN_FAILURES: &str = "tests/evergreen/known-failures.txt";
+const KERNELS: [&str; 3] = [BENCHMARKS, "tests/evergreen", "tests/kernels"];
 const RUN_TARGETS: [&str; 2] = ["palm", "cayman"];
 const PIGLIT_TARGET: &str = "cedar";
-const PIGLIT_SAMPLE: &str = "^program@execute@(atomic_add-(local|global)|loops|get-global-id|switch-case)$";
+const PIGLIT_SAMPLE: &str =
+    "^program@execute@(atomic_add-(local|global)|loops|get-global-id|switch-case)$";
 
 struct Suite<'a> {
     options: &'a Options,
@@ -51,11 +53,18 @@ pub fn run(options: &Options) -> Result<()> {
         ("piglit", piglit_profile),
     ];
     let only = options.only.as_deref().unwrap_or_default();
-    let chosen: Vec<_> = parts.iter().filter(|(name, _)| name.contains(only)).collect();
-    ensure!(!chosen.is_empty(), "`--only` takes one of {:?}", parts.map(|(name, _)| name));
-    let errors = chosen.into_iter().filter_map(|(name, part)| {
-        part(&suite).err().map(|error| format!("{name}: {error:#}"))
-    });
+    let chosen: Vec<_> = parts
+        .iter()
+        .filter(|(name, _)| name.contains(only))
+        .collect();
+    ensure!(
+        !chosen.is_empty(),
+        "`--only` takes one of {:?}",
+        parts.map(|(name, _)| name)
+    );
+    let errors = chosen
+        .into_iter()
+        .filter_map(|(name, part)| part(&suite).err().map(|error| format!("{name}: {error:#}")));
     let errors: Vec<_> = errors.collect();
     ensure!(errors.is_empty(), "{}", errors.join("\n"));
     Ok(())
@@ -69,7 +78,14 @@ impl Suite<'_> {
     }
 
     fn compile(&self, source: &Path, target: &str, flags: &[&str], object: &Path) -> Result<()> {
-        let mut command = self.command("cc", source, target);
+        // LLVM's r600 back end does not finish some programs.
+        let mut command = Command::new("timeout");
+        command
+            .arg("60")
+            .arg(&self.wavesmith)
+            .arg("cc")
+            .arg(source)
+            .args(["--target", target]);
         tools::output(command.arg("-o").arg(object).args(["--", "-w"]).args(flags)).map(drop)
     }
 
@@ -83,7 +99,9 @@ impl Suite<'_> {
                     *counts.entry(cause).or_default() += 1;
                     continue;
                 }
-                (Ok(()), Some(_)) => eprintln!("    {name} passes, and is listed in {KNOWN_FAILURES}"),
+                (Ok(()), Some(_)) => {
+                    eprintln!("    {name} passes, and is listed in {KNOWN_FAILURES}")
+                }
                 (Err(error), None) => eprintln!("    {name}: {error:#}"),
             }
             surprises += 1;
@@ -101,7 +119,8 @@ fn example(suite: &Suite) -> Result<()> {
     let (expected, _) = Client::open(POCL)?.run(&twin, &launch, 1)?;
     launch.write_inputs(&suite.folder)?;
     for target in RUN_TARGETS {
-        let objects = ["0", "1", "clang"].map(|it| suite.folder.join(format!("chacha20-{target}-{it}.o")));
+        let objects =
+            ["0", "1", "clang"].map(|it| suite.folder.join(format!("chacha20-{target}-{it}.o")));
         for (packs, object) in objects[..2].iter().enumerate() {
             let mut command = suite.command("asm", &twin.path.with_extension("s"), target);
             tools::run(command.arg(format!("-DPACK={packs}")).arg("-o").arg(object))?;
@@ -114,15 +133,16 @@ fn example(suite: &Suite) -> Result<()> {
             (report["kernels"][0]["bundles"].as_u64()).context("the report counts no bundles")
         });
         let (sequential, packed, clang) = (sequential?, packed?, clang?);
-        eprintln!("chacha20 on {target}: {sequential} bundles in sequence, {packed} packed, {clang} from clang");
+        eprintln!(
+            "chacha20 on {target}: {sequential} bundles in sequence, {packed} packed, {clang} from clang"
+        );
         ensure!(packed <= clang, "clang needs fewer bundles");
     }
     Ok(())
 }
 
 fn compiled_kernels(suite: &Suite) -> Result<()> {
-    let folders = [BENCHMARKS, "tests/kernels"];
-    let all = TestKernel::find(&folders[..if suite.options.sample { 1 } else { 2 }], None)?;
+    let all = TestKernel::find(&KERNELS[..if suite.options.sample { 2 } else { 3 }], None)?;
     let (pocl, mut outcomes) = (Client::open(POCL)?, Vec::new());
     for (index, kernel) in all.iter().enumerate() {
         let launch = kernel.launch("check")?;
@@ -134,22 +154,36 @@ fn compiled_kernels(suite: &Suite) -> Result<()> {
         };
         outcomes.extend(tools::parallel_map(targets, |target| {
             let object = suite.folder.join(format!("{}-{target}.o", kernel.name));
-            let outcome = suite.compile(&kernel.path, target, &kernel.flags(), &object).and_then(|()| {
-                let check = |device| kernels::check(&suite.wavesmith, &object, device, &launch, &expected);
-                ["cpu", "interpreter"].into_iter().try_for_each(check)
-            });
+            let outcome = suite
+                .compile(&kernel.path, target, &kernel.flags(), &object)
+                .and_then(|()| {
+                    let check = |device| {
+                        kernels::check(&suite.wavesmith, &object, device, &launch, &expected)
+                    };
+                    ["cpu", "interpreter"].into_iter().try_for_each(check)
+                });
             (format!("{} on {target}", kernel.name), outcome)
         }));
     }
-    let passed = outcomes.iter().filter(|(_, outcome)| outcome.is_ok()).count();
-    eprintln!("{passed} of {} builds of kernels agree with PoCL", outcomes.len());
+    let passed = outcomes
+        .iter()
+        .filter(|(_, outcome)| outcome.is_ok())
+        .count();
+    eprintln!(
+        "{passed} of {} builds of kernels agree with PoCL",
+        outcomes.len()
+    );
     suite.judge(outcomes)
 }
 
 fn piglit_profile(suite: &Suite) -> Result<()> {
     let results = piglit::piglit(
         tools::exec(&suite.wavesmith, &["--target", PIGLIT_TARGET]).arg("piglit"),
-        if suite.options.sample { PIGLIT_SAMPLE } else { "." },
+        if suite.options.sample {
+            PIGLIT_SAMPLE
+        } else {
+            "."
+        },
         &suite.folder.join("piglit"),
     )?;
     let passed = piglit::print_counts(PIGLIT_TARGET, &results);

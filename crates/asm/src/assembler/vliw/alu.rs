@@ -68,7 +68,10 @@ impl Assembler<'_> {
             (any_source(|it| it.is_absolute), "`abs`"),
             (alu.omod != 0, "`mul2`, `mul4` or `div2`"),
             (alu.updates_exec || alu.updates_predicate, "an update"),
-            (op.has_result() && !alu.writes, "a result that is not written"),
+            (
+                op.has_result() && !alu.writes,
+                "a result that is not written",
+            ),
             (op.is_lds() && any_source(|it| it.is_negated), "`neg`"),
         ];
         match lacking.iter().find(|(is_used, _)| *is_used) {
@@ -101,11 +104,15 @@ impl Assembler<'_> {
             "offset" if alu.op.is_lds() => alu.lds_offset = number(63)?,
             "slot" if !has_result => {
                 cursor.expect(b':')?;
-                let slot = ["x", "y", "z", "w"].iter().position(|it| cursor.eat_word(it));
+                let slot = ["x", "y", "z", "w"]
+                    .iter()
+                    .position(|it| cursor.eat_word(it));
                 alu.channel = slot.ok_or_else(|| cursor.expected("`x`, `y`, `z` or `w`"))? as u8;
             }
             _ if let Some(omod @ 1..) = index(&Alu::OMOD_NAMES) => alu.omod = omod,
-            _ if let Some(swizzle) = index(&Alu::VECTOR_SWIZZLES).or(index(&Alu::TRANS_SWIZZLES)) => {
+            _ if let Some(swizzle) =
+                index(&Alu::VECTOR_SWIZZLES).or(index(&Alu::TRANS_SWIZZLES)) =>
+            {
                 alu.swizzle = Some(swizzle)
             }
             _ => return Err(before.expected(&format!("a modifier of `{}`", alu.op.name()))),
@@ -195,7 +202,9 @@ impl Assembler<'_> {
 /// Whether what follows is a source that is no expression.
 fn is_named(mut cursor: Cursor) -> bool {
     cursor.peek() == b'|'
-        || ["r", "cb", "source"].iter().any(|it| eat_prefix(&mut cursor, it))
+        || ["r", "cb", "source"]
+            .iter()
+            .any(|it| eat_prefix(&mut cursor, it))
         || ["abs", "lit"].iter().any(|it| eat_call(&mut cursor, it))
         || eat_special(&mut cursor).is_some()
 }

@@ -128,8 +128,12 @@ impl Assembler<'_> {
                     self.integer_in(cursor, 0..=most.into(), what)
                 };
                 match &*key {
-                    b"lds" => kernel.lds_bytes = value(target.processor.lds_bytes, "a size")? as u32,
-                    b"registers" => kernel.registers = Some(value(REGISTERS.into(), "a count")? as u8),
+                    b"lds" => {
+                        kernel.lds_bytes = value(target.processor.lds_bytes, "a size")? as u32
+                    }
+                    b"registers" => {
+                        kernel.registers = Some(value(REGISTERS.into(), "a count")? as u8)
+                    }
                     b"stack" => kernel.stack_entries = Some(value(255, "a count")? as u8),
                     _ => return Err(before.expected("`lds`, `registers` or `stack`")),
                 }
@@ -168,7 +172,8 @@ impl Assembler<'_> {
     ) -> Result {
         let joins = std::mem::take(&mut self.vliw.joins);
         if self.vliw.open.is_none() {
-            let message = "an instruction belongs between `.r600_kernel NAME` and `.end_r600_kernel`";
+            let message =
+                "an instruction belongs between `.r600_kernel NAME` and `.end_r600_kernel`";
             return self.fatal(span, message);
         }
         let parsed = self.vliw_statement(target, statement, span, joins);
@@ -268,9 +273,10 @@ impl Assembler<'_> {
             let offset = offset.and_then(|it| (it.offset as usize).checked_sub(kernel.start));
             let index = offset.filter(|it| it % 8 == 0).map(|offset| offset / 8);
             index.ok_or_else(|| {
-                (scope.missing_symbol(node)).map_or("expected a label of this kernel".into(), |it| {
-                    it.replace("before this line", "in this kernel")
-                })
+                (scope.missing_symbol(node))
+                    .map_or("expected a label of this kernel".into(), |it| {
+                        it.replace("before this line", "in this kernel")
+                    })
             })
         };
         let code = match builder.finish(0, locate) {
@@ -293,12 +299,20 @@ impl Assembler<'_> {
     }
 
     /// The file that the options ask for.
-    pub(super) fn vliw_output(&mut self, target: Target, references: &[Reference]) -> Option<Vec<u8>> {
+    pub(super) fn vliw_output(
+        &mut self,
+        target: Target,
+        references: &[Reference],
+    ) -> Option<Vec<u8>> {
         if let Some(kernel) = self.vliw.open.take() {
             self.report_at(kernel.places[0], "expected an `.end_r600_kernel` for this");
         }
         let others = self.sections.all[1..].iter().map(|it| &it.contents);
-        if let Some(name) = others.filter(|it| it.size() > 0).map(|it| it.name.clone()).next() {
+        if let Some(name) = others
+            .filter(|it| it.size() > 0)
+            .map(|it| it.name.clone())
+            .next()
+        {
             self.report_general(format!(
                 "only `.text` is loaded on {target}, so `{name}` must be empty"
             ));
@@ -320,10 +334,13 @@ impl Assembler<'_> {
             let symbol = symbol(id)?;
             Some(Function { symbol, resources })
         });
-        let variables = symbols.ids().filter(|&id| symbols[id].kind == SymbolKind::Object);
+        let variables = symbols
+            .ids()
+            .filter(|&id| symbols[id].kind == SymbolKind::Object);
         let addresses = references.iter().filter_map(|reference| {
             let value = i64::from(symbol(reference.symbol)?.offset).wrapping_add(reference.addend);
-            (reference.kind == RelocationKind::Abs32).then_some((reference.address.offset, value as u32))
+            (reference.kind == RelocationKind::Abs32)
+                .then_some((reference.address.offset, value as u32))
         });
         let mut object = Object {
             target,

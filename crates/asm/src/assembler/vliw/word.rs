@@ -14,7 +14,10 @@ pub(super) fn letters(cursor: &mut Cursor, names: &str, most: usize) -> Result<V
     let indices: Option<Vec<_>> = indices.collect();
     (indices.filter(|all| (1..=most).contains(&all.len()))).ok_or_else(|| {
         let count = if most == 1 { "one" } else { "up to four" };
-        mistake(start..cursor.at, format!("expected `.` and {count} of `{names}`"))
+        mistake(
+            start..cursor.at,
+            format!("expected `.` and {count} of `{names}`"),
+        )
     })
 }
 
@@ -22,14 +25,18 @@ pub(super) fn letters(cursor: &mut Cursor, names: &str, most: usize) -> Result<V
 pub(super) fn eat_prefix(cursor: &mut Cursor, prefix: &str) -> bool {
     let start = cursor.start();
     let rest = &cursor.text[start..];
-    let is_next = rest.split_at_checked(prefix.len()).is_some_and(|(own, after)| {
-        let digits = after.iter().take_while(|it| it.is_ascii_digit()).count();
-        let follows = match after.get(digits) {
-            Some(b'[') => true,
-            next => digits > 0 && next.is_none_or(|it| !it.is_ascii_alphabetic() && *it != b'_'),
-        };
-        own.eq_ignore_ascii_case(prefix.as_bytes()) && follows
-    });
+    let is_next = rest
+        .split_at_checked(prefix.len())
+        .is_some_and(|(own, after)| {
+            let digits = after.iter().take_while(|it| it.is_ascii_digit()).count();
+            let follows = match after.get(digits) {
+                Some(b'[') => true,
+                next => {
+                    digits > 0 && next.is_none_or(|it| !it.is_ascii_alphabetic() && *it != b'_')
+                }
+            };
+            own.eq_ignore_ascii_case(prefix.as_bytes()) && follows
+        });
     if is_next {
         cursor.at += prefix.len();
     }
@@ -38,18 +45,29 @@ pub(super) fn eat_prefix(cursor: &mut Cursor, prefix: &str) -> bool {
 
 impl Assembler<'_> {
     /// Digits, or an expression in brackets.
-    pub(super) fn number_below(&mut self, cursor: &mut Cursor, count: u32, what: &str) -> Result<u32> {
+    pub(super) fn number_below(
+        &mut self,
+        cursor: &mut Cursor,
+        count: u32,
+        what: &str,
+    ) -> Result<u32> {
         if cursor.eat(b'[') {
             let number = self.integer_in(cursor, 0..=i64::from(count) - 1, what)?;
             return cursor.expect(b']').map(|()| number as u32);
         }
         let (start, mut number) = (cursor.at, 0u32);
         while let Some(digit) = char::from(cursor.ahead(0)).to_digit(10) {
-            (number, cursor.at) = (number.saturating_mul(10).saturating_add(digit), cursor.at + 1);
+            (number, cursor.at) = (
+                number.saturating_mul(10).saturating_add(digit),
+                cursor.at + 1,
+            );
         }
         match cursor.at > start && number < count {
             true => Ok(number),
-            false => Err(mistake(start..cursor.at, format!("expected {what} below {count}"))),
+            false => Err(mistake(
+                start..cursor.at,
+                format!("expected {what} below {count}"),
+            )),
         }
     }
 
@@ -93,7 +111,10 @@ impl Assembler<'_> {
                 Selection::Swizzle(field) => {
                     let mut choices = letters(cursor, Selection::SWIZZLE_NAMES, 4)?;
                     choices.resize(4, Selection::MASKED);
-                    word.set(field, choices.iter().rfold(0, |all, choice| all << 3 | choice));
+                    word.set(
+                        field,
+                        choices.iter().rfold(0, |all, choice| all << 3 | choice),
+                    );
                 }
             }
         }
@@ -104,7 +125,9 @@ impl Assembler<'_> {
             let (before, start) = (*cursor, cursor.start());
             let Some(field) = named_field(target, word, cursor) else {
                 let name = &cursor.text[start..cursor.at];
-                let message = before.expected(&format!("a field of `{}`", word.op.name())).message;
+                let message = before
+                    .expected(&format!("a field of `{}`", word.op.name()))
+                    .message;
                 let known = word.fields(target).map(|field| field.name);
                 return Err(unknown(start..cursor.at, message, name, known));
             };
@@ -114,7 +137,9 @@ impl Assembler<'_> {
             given.push(field);
             let value = match field.max() == 1 && cursor.peek() != b':' {
                 true => 1,
-                false => cursor.expect(b':').and_then(|()| self.field_value(field, cursor))?,
+                false => cursor
+                    .expect(b':')
+                    .and_then(|()| self.field_value(field, cursor))?,
             };
             word.set(field, value);
         }

@@ -83,9 +83,7 @@ fn analyze(args: &Args, built: &Built) -> Result<Build> {
     }
     let (sender, profiles) = mpsc::channel();
     let device = Profile::device(built.target, move |profile| _ = sender.send(profile));
-    let (kernel, _) = args
-        .launch
-        .run_on(Agent::new(device), built, &args.limit)?;
+    let (kernel, _) = args.launch.run_on(Agent::new(device), built, &args.limit)?;
     Ok(Build::of(
         label,
         &program,

@@ -1,6 +1,9 @@
 use anyhow::Result;
 use std::io::{self, Write};
-use wavesmith::{DeviceKind, DeviceOptions, Target, isa::{PROCESSORS, VLIW_PROCESSORS}};
+use wavesmith::{
+    DeviceKind, DeviceOptions, Target,
+    isa::{PROCESSORS, VLIW_PROCESSORS},
+};
 
 /// List the devices that can run kernels, with their limits
 #[derive(clap::Args)]
@@ -58,7 +61,10 @@ pub fn run(args: Args) -> Result<()> {
     }
     for (heading, processors) in [
         ("Each runs any of these targets:", PROCESSORS),
-        ("\nThe cpu and the interpreter also run these:", VLIW_PROCESSORS),
+        (
+            "\nThe cpu and the interpreter also run these:",
+            VLIW_PROCESSORS,
+        ),
     ] {
         writeln!(out, "{heading}")?;
         for processor in processors {

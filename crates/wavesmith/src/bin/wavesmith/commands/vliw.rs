@@ -10,11 +10,18 @@ pub fn report(builds: &[&Built<impl AsRef<[u8]>>], kernel: Option<&str>, json: b
     let mut reports = Vec::new();
     for built in builds {
         let name = &built.name;
-        ensure!(built.is_vliw(), "{name} is for {}, which is not a VLIW chip as the other is", built.target);
+        ensure!(
+            built.is_vliw(),
+            "{name} is for {}, which is not a VLIW chip as the other is",
+            built.target
+        );
         let mut report = VliwReport::of(built.bytes.as_ref()).with_context(|| name.clone())?;
         if let Some(kernel) = kernel {
             report.kernels.retain(|own| own.name == kernel);
-            ensure!(!report.kernels.is_empty(), "{name} has no kernel `{kernel}`");
+            ensure!(
+                !report.kernels.is_empty(),
+                "{name} has no kernel `{kernel}`"
+            );
         }
         reports.push(report);
     }

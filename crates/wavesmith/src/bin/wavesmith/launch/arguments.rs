@@ -108,9 +108,12 @@ pub fn prepare(
         };
         let mut argument = || {
             Ok::<_, anyhow::Error>(match spec {
-                Spec::Untyped(text) if parameter.is_none() && agent.info().target.has(Features::VLIW) => {
+                Spec::Untyped(text)
+                    if parameter.is_none() && agent.info().target.has(Features::VLIW) =>
+                {
                     let dword = Scalar::guess(4, text).filter(|_| !text.contains(','));
-                    let dword = dword.with_context(|| format!("name the type of `{text}`, as in u32:7"))?;
+                    let dword =
+                        dword.with_context(|| format!("name the type of `{text}`, as in u32:7"))?;
                     Argument::Value(dword.encode(text)?.into())
                 }
                 Spec::Untyped(text) => Argument::Value(typed_by(parameter, text)?.into()),
