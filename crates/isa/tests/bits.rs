@@ -30,6 +30,11 @@ fn random_word(random: &mut fastrand::Rng) -> [u8; 16] {
         0..3 => word = word & !0x1ff | [0xf9, 0xfa, 0xff][random.usize(..3)],
         3..5 => word = word & !0xff80_0000 | random.u64(0x17d..0x180) << 23,
         5..7 => word = word & !0xfc00_0000 | 0xd000_0000 | 1 << 40,
+        // RDNA's VOP3, with no modifiers and as many sources as a random opcode may take.
+        8..10 => {
+            let sources = random.u64(..) & [0x1ff, 0x3_ffff, 0x7ff_ffff][random.usize(..3)];
+            word = word & 0x03ff_00ff | 0xd400_0000 | sources << 32;
+        }
         7 => word = word & !0xfe00_0000 | random.u64(0x3e..0x40) << 25 | 0x100,
         _ => {}
     }
@@ -65,7 +70,9 @@ fn canonical_words_survive_every_round_trip() {
                 "{name} {text}"
             );
             assert_eq!(set.skim(&word), bytes.len(), "{text}");
-            if encoded.branch_offset().is_none() {
+            if bytes.len() == 16 {
+                assert_eq!(listed, Listed::default(), "{text}");
+            } else if encoded.branch_offset().is_none() {
                 assert_eq!(
                     &listing[..listed.text_bytes],
                     format!("\t{text}\n").as_bytes()
