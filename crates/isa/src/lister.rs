@@ -105,8 +105,8 @@ impl Lister {
     }
 
     /// Writes a tab, the text and a newline for each instruction that starts before `limit`. Stops
-    /// early at a branch to a label, at anything that is not canonical or has four dwords, at the
-    /// end of `code`, and when `text` is full.
+    /// early at a branch to a label, at anything that is not canonical or may have four dwords, at
+    /// the end of `code`, and when `text` is full.
     pub fn list(&mut self, code: &[u8], limit: usize, text: &mut [u8]) -> Listed {
         let mut listed = Listed::default();
         let window_at = |at: usize| code.get(at..).map(crate::set::window);

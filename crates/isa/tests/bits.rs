@@ -36,6 +36,12 @@ fn random_word(random: &mut fastrand::Rng) -> [u8; 16] {
             word = word & 0x03ff_00ff | 0xd400_0000 | sources << 32;
         }
         7 => word = word & !0xfe00_0000 | random.u64(0x3e..0x40) << 25 | 0x100,
+        // A memory instruction whose operands are zero, but for the codes that turn a base off.
+        10..13 => {
+            let off = [0, 0x7c, 0x7c << 48, 0x7d << 48, 0x7f << 48, 1 << 55][random.usize(..6)];
+            let word = random.u64(0x30..0x3e) << 26 | random.u64(..) & 0x03ff_c000 | off;
+            return u128::from(word).to_le_bytes();
+        }
         _ => {}
     }
     let rest = random.u64(..) & random.u64(..) & random.u64(..) & random.u64(..);
@@ -70,7 +76,7 @@ fn canonical_words_survive_every_round_trip() {
                 "{name} {text}"
             );
             assert_eq!(set.skim(&word), bytes.len(), "{text}");
-            if bytes.len() == 16 {
+            if bytes.len() == 16 || encoded.op() == Op::v_mfma_ld_scale_b32 {
                 assert_eq!(listed, Listed::default(), "{text}");
             } else if encoded.branch_offset().is_none() {
                 assert_eq!(
