@@ -110,7 +110,9 @@ impl<'a> Interpreter<'a> {
             None => run(wave, &mut self.evaluator),
         };
         if let Err(cause) = outcome {
-            return Some(Pause::fault(entry.pc, cause));
+            // Within a VLIW clause, the wave's address is that of what started the clause.
+            let access = (block.insts.iter()).find(|inst| matches!(inst.op, Op::Memory(_)));
+            return Some(Pause::fault(access.map_or(entry.pc, |inst| inst.pc), cause));
         }
         let argument = block.exit.argument();
         let argument = argument.map_or(0, |value| self.evaluator.values[value.index()][0]);

@@ -30,9 +30,15 @@ impl Encoded<'_> {
             let meaning = self.set.codes.meaning(slot.code(self.word));
             let dwords = self.dwords(slot);
             let lacks_literal = meaning.class == Class::LITERAL && self.literal.is_none();
+            let vector = Class::VGPR | Class::AGPR;
+            let lacks_vector = !slot.accepts.is_empty()
+                && vector.contains(slot.accepts)
+                && !meaning.class.intersects(vector);
             slot.kind == Kind::Immediate
                 || dwords == 0
-                || slot.can_span(meaning, slot.code(self.word), dwords) && !lacks_literal
+                || slot.can_span(meaning, slot.code(self.word), dwords)
+                    && !lacks_literal
+                    && !lacks_vector
         };
         // The hardware runs a dual instruction whose sources share a bank.
         let is_dual = self.form.format == Format::Vopd;

@@ -18,7 +18,7 @@ pub enum DecodeError {
 /// The instruction at the start of `bytes`, and its length.
 ///
 /// Like the hardware, it ignores unused bits and does not count constant bus reads. An operand or a
-/// modifier that means nothing on `target` is an error.
+/// modifier that means nothing on `target` is an error, and so is a scalar where only a VGPR can be.
 pub fn decode(target: Target, bytes: &[u8]) -> Result<(Instruction, usize), DecodeError> {
     let encoded = InstructionSet::of(target.with_all_operands()).fetch(bytes)?;
     match encoded.is_meaningful() {

@@ -17,7 +17,7 @@ impl Code for Bytes {
 #[test]
 fn random_code_lifts_to_valid_blocks() {
     let rng = &mut fastrand::Rng::with_seed(1);
-    for round in 0..12_000 {
+    for round in 0..40_000 {
         let target = Target::new(&PROCESSORS[round % PROCESSORS.len()]);
         let apertures = Apertures {
             shared: 1 << 48,

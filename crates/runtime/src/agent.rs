@@ -26,7 +26,7 @@ pub struct AgentInfo {
     pub profile: Profile,
     /// How many work-groups make progress at the same instant.
     pub compute_units: u32,
-    /// Of the chip that it is, or stands for.
+    /// Of the chip that it is, or stands for, as HSA counts them.
     pub chip_compute_units: u32,
     /// The size of the device's own memory, or `None` if it works in the host's.
     pub memory_bytes: Option<u64>,

@@ -4,7 +4,7 @@ use crate::{AgentInfo, Grid};
 use std::fmt;
 use wavesmith_flow::{Occupancy, Resources};
 use wavesmith_hsaco::{KernelAbi, KernelDescriptor};
-use wavesmith_isa::Target;
+use wavesmith_isa::{Features, Target};
 
 /// The size of the largest chip that runs a target's code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,6 +58,21 @@ impl Chip {
         }
     }
 
+    /// HSA counts each half of RDNA's work-group processor as a compute unit.
+    pub fn hsa_units_per_unit(target: Target) -> u32 {
+        1 + u32::from(target.has(Features::WAVE32))
+    }
+
+    /// In the units that HSA counts.
+    pub fn for_hsa(target: Target) -> Self {
+        let (chip, parts) = (Self::of(target), Self::hsa_units_per_unit(target));
+        Self {
+            compute_units: chip.compute_units * parts,
+            simds_per_unit: chip.simds_per_unit / parts,
+            ..chip
+        }
+    }
+
     pub fn waves_per_unit(self) -> u32 {
         self.simds_per_unit * self.waves_per_simd
     }
@@ -92,7 +107,7 @@ impl Residency {
     ) -> Self {
         let abi = KernelAbi::new(descriptor, agent.target);
         Self {
-            compute_units: agent.chip_compute_units,
+            compute_units: agent.chip_compute_units / Chip::hsa_units_per_unit(agent.target),
             ..Self::with_abi(agent.target, &abi, grid, lds_bytes)
         }
     }

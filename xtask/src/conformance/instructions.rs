@@ -52,6 +52,8 @@ const BEYOND_LLVM: &[fn(&str) -> bool] = &[
             && text.contains("_f")
             && (text.contains(" scc") || text.contains(" sc1"))
     },
+    // LLVM returns these to accumulation registers on gfx90a, and not on gfx942.
+    |text| text.contains("_atomic_") && text.contains("add_f") && text.contains(" a"),
     |text| text.starts_with("v_interp_p2_f16 ") && text.contains("op_sel"),
     |text| text.contains("lit(0x") && (text.contains("|lit") || text.contains("(lit")),
     |text| text.starts_with("v_cmpx_") && text.contains(" unused_sdst:"),

@@ -73,7 +73,7 @@ pub fn name(text: &str) -> Info {
 fn describe(role: Role, info: &AgentInfo, attribute: u32) -> Option<Info> {
     /// Clients write to these to flush the host's writes, which needs nothing here.
     static FLUSH_REGISTERS: [AtomicU32; 2] = [const { AtomicU32::new(0) }; 2];
-    let (is_device, chip) = (role == Role::Device, Chip::of(info.target));
+    let (is_device, chip) = (role == Role::Device, Chip::for_hsa(info.target));
     let either = |device, host| if is_device { device } else { host };
     let device_only = |value| number(either(value, 0));
     Some(match attribute {

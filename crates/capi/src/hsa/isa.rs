@@ -70,7 +70,7 @@ fn describe(target: Target, info: &AgentInfo, attribute: u32) -> Option<Info> {
         NAME => Info::text(name),
         CALL_CONVENTION_COUNT => number(1),
         WAVEFRONT_SIZE => number(target.wave_lanes),
-        WAVEFRONTS_PER_UNIT => number(Chip::of(target).waves_per_unit()),
+        WAVEFRONTS_PER_UNIT => number(Chip::for_hsa(target).waves_per_unit()),
         MACHINE_MODELS => Info::of([0u8, 1]),
         PROFILES => Info::of([1, u8::from(target.has(Features::APU))]),
         ROUNDING_MODES | BASE_ROUNDING_MODES => Info::of([0u8, 0, 1]),

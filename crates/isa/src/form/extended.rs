@@ -89,8 +89,9 @@ fn sdwa(mut draft: Draft, fields: &Sdwa, names_mask: bool) -> Draft {
         let is_scalar = fields.is_scalar[index];
         let field = [fields.src0, draft.layout.vop.src1][index].then(is_scalar);
         let takes_neg_abs = draft.takes_neg_abs(ty);
+        let takes_uniform = is_scalar.exists() && !draft.is(Traits::INDEXED_SRC);
         let slot = draft.vgpr(role, ty, field);
-        slot.accepts.set(Class::UNIFORM, is_scalar.exists());
+        slot.accepts.set(Class::UNIFORM, takes_uniform);
         if takes_neg_abs {
             slot.with_neg_abs(fields.neg[index], fields.abs[index]);
         }

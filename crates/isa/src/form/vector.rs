@@ -431,8 +431,16 @@ fn packed(mut draft: Draft) -> Draft {
         list(Modifier::OpSelHi, fields.op_sel_hi, high_halves);
     }
     if first != Type::Mixed && !is_scale {
-        list(Modifier::Neg, fields.neg, 0);
-        list(Modifier::NegHi, fields.neg_hi, 0);
+        for (modifier, field) in [
+            (Modifier::Neg, fields.neg),
+            (Modifier::NegHi, fields.neg_hi),
+        ] {
+            draft.modifier(modifier, Style::List(count), field.first(count), 0);
+            // 8-bit floats cannot be negated, so only the addend can.
+            if draft.op.name().starts_with("v_dot4_f32_") {
+                draft.only(0b100);
+            }
+        }
     }
     if !is_scale && !draft.is(Traits::NO_CLAMP) {
         draft.flag(Modifier::Clamp, fields.clamp);

@@ -91,7 +91,7 @@ impl HostDevice {
                 target,
                 profile: Profile::Base,
                 compute_units,
-                chip_compute_units: Chip::of(target).compute_units,
+                chip_compute_units: Chip::for_hsa(target).compute_units,
                 memory_bytes,
                 has_aliases: true,
                 max_group_items: match target.has(Features::VLIW) {

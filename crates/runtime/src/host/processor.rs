@@ -146,7 +146,7 @@ impl Processor {
         const PROPERTY_64_BIT_POINTERS: u32 = 2;
         let ring @ Ring { queue, .. } = self.ring();
         let info = &self.context.info;
-        let chip = Chip::of(info.target);
+        let chip = Chip::for_hsa(info.target);
         let (kind, doorbell) = (self.kind as u32, self.doorbell.handle());
         ring.initialise(kind, FEATURE_KERNEL_DISPATCH, doorbell);
         queue

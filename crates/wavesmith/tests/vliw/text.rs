@@ -7,7 +7,7 @@ use wavesmith::inspect::analyze::VliwReport;
 use wavesmith::vliw::{Object, Resources};
 
 pub const SAMPLE: &str = include_str!("sample.s");
-pub const CHACHA: &str = include_str!("../../../../examples/chacha20.s");
+pub const CHACHA: &str = include_str!("../../../../examples/evergreen/chacha20.s");
 
 fn raw(target: &str, source: &str) -> Vec<u8> {
     let options = Options {

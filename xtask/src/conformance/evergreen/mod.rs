@@ -46,7 +46,8 @@ pub fn run(options: &Options) -> Result<()> {
         folder: tools::work_folder("evergreen")?,
         causes,
     };
-    let parts: [(&str, fn(&Suite) -> Result<()>); 4] = [
+    type Part = fn(&Suite) -> Result<()>;
+    let parts: [(&str, Part); _] = [
         ("example", example),
         ("kernels", compiled_kernels),
         ("round-trip", round_trip::run),
@@ -114,7 +115,7 @@ impl Suite<'_> {
 
 /// Packed or not, the example gives PoCL's result, and packed it needs no more bundles than clang.
 fn example(suite: &Suite) -> Result<()> {
-    let twin = TestKernel::read(Path::new("examples/chacha20.cl"))?;
+    let twin = TestKernel::read(Path::new("examples/evergreen/chacha20.cl"))?;
     let launch = twin.launch("check")?;
     let (expected, _) = Client::open(POCL)?.run(&twin, &launch, 1)?;
     launch.write_inputs(&suite.folder)?;

@@ -90,7 +90,8 @@ impl Assembler<'_> {
             word.set(RAT_OPERATION, self.field_value(RAT_OPERATION, cursor)?);
         }
         let mut ahead = *cursor;
-        let names_field = named_field(target, word, &mut ahead).is_some() && ahead.peek() == b':';
+        let names_field = named_field(target, word, &mut ahead)
+            .is_some_and(|field| field.max() == 1 || ahead.peek() == b':');
         let lacks_label = word.op.has_optional_label() && (cursor.at_end() || names_field);
         if word.op.shape() == Shape::Branch && !lacks_label {
             let (start, term) = (cursor.start(), self.expression(cursor)?);

@@ -1,7 +1,7 @@
 ; The ChaCha20 block function (RFC 8439), for Evergreen and Northern Islands. Each work-item makes
 ; one block of 64 bytes. With a key and a nonce of zeros, the first words are 0xade0b876 0x903df1a0:
 ;
-;   wavesmith run examples/chacha20.s --target palm --grid 1 --arg out:u32x16 \
+;   wavesmith run examples/evergreen/chacha20.s --target palm --grid 1 --arg out:u32x16 \
 ;       --arg list:u32:0,0,0,0,0,0,0,0,0,0,0,0
 ;
 ; The code is written one instruction after another, and `.pack` has the assembler fill the bundles.
