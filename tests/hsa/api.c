@@ -102,6 +102,7 @@ static void agents(void) {
     EQUAL(hsa_agent_iterate_isas(gpu, take_isa, &own), HSA_STATUS_INFO_BREAK);
     OK(hsa_isa_get_info_alt(own, HSA_ISA_INFO_NAME, name));
     EQUAL(strstr(name, processor) - name, strlen("amdgcn-amd-amdhsa--"));
+    FAILS(hsa_isa_get_info(own, HSA_ISA_INFO_NAME, 1, name), INVALID_INDEX);
     OK(hsa_isa_from_name(name, &named));
     EQUAL(named.handle, own.handle);
     OK(hsa_isa_from_name("AMD:AMDGPU:6:0:0", &named));
@@ -420,6 +421,9 @@ static void an_error_without_a_callback_aborts(void) {
 int main(int argc, char **argv) {
     path = argv[1], processor = argv[2];
     FAILS(hsa_iterate_agents(take_gpu, NULL), NOT_INITIALIZED);
+    const char *text = "";
+    FAILS(hsa_status_string(HSA_STATUS_ERROR_OUT_OF_RESOURCES, &text), NOT_INITIALIZED);
+    EQUAL(strstr(text, "OUT_OF_RESOURCES") != NULL, true);
     an_error_without_a_callback_aborts();
     void (*groups[])(void) = {agents, signals, memory, loader, queues, errors, stopping};
     for (size_t i = 0; i < sizeof groups / sizeof *groups; i++) {

@@ -96,9 +96,10 @@ entry_points! {
     }
 
     fn hsa_isa_get_info(isa: u64, attribute: u32, index: u32, value: *mut c_void) {
-        let is_indexed = matches!(attribute, WAVEFRONT_SIZE | WAVEFRONTS_PER_UNIT);
-        require(index == 0 || !is_indexed, Status::INVALID_INDEX)?;
-        put_info(value, describe(target_of(isa)?, runtime()?.info(), attribute))
+        let info = describe(target_of(isa)?, runtime()?.info(), attribute);
+        // As in ROCr, for any attribute.
+        require(index == 0, Status::INVALID_INDEX)?;
+        put_info(value, info)
     }
 
     fn hsa_isa_get_info_alt(isa: u64, attribute: u32, value: *mut c_void) {

@@ -149,7 +149,12 @@ export!(hsa_queue_cas_write_index_scacq_screl | hsa_queue_cas_write_index_acq_re
 | hsa_queue_cas_write_index_release,
 (queue: u64, expected: u64, new: u64) -> u64 {
     let exchange = |index: &AtomicU64| index.compare_exchange(expected, new, SeqCst, SeqCst);
-    on_index(queue, write_index, |index| exchange(index).unwrap_or_else(|seen| seen))
+    // The caller will try again, perhaps until a thread that has no core has had its turn.
+    let lost = |seen| {
+        std::thread::yield_now();
+        seen
+    };
+    on_index(queue, write_index, |index| exchange(index).unwrap_or_else(lost))
 });
 
 entry_points! {

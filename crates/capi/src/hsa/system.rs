@@ -42,7 +42,11 @@ export!(hsa_init, () -> Status {
 });
 
 export!(hsa_status_string, (status: Status, text: Out<*const c_char>) -> Status {
-    guard(|| put(text, given(status.text())?.as_ptr()))
+    guard(|| {
+        // Programs ask why `hsa_init` failed, so they get the text even then.
+        let written = given(status.text()).and_then(|own| put(text, own.as_ptr()));
+        runtime().and(written)
+    })
 });
 
 /// One bit for each extension.
