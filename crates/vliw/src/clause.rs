@@ -111,6 +111,16 @@ fn cuts(bundles: &[Bundle]) -> Vec<bool> {
     cuts
 }
 
+/// How many of the first bundles one clause has room for.
+pub(crate) fn fitting(bundles: &[Bundle]) -> usize {
+    let mut words = 0;
+    let fits = |bundle: &&Bundle| {
+        words += bundle.words();
+        words <= MAX_WORDS
+    };
+    bundles.iter().take_while(fits).count()
+}
+
 /// Divides bundles into as few clauses as hold them, each with its header and its count of bundles.
 pub(crate) fn split(
     target: Target,
@@ -118,11 +128,12 @@ pub(crate) fn split(
     bundles: &[Bundle],
 ) -> Result<Vec<(Word, usize)>, (usize, Rule)> {
     let (cuts, mut parts, mut start) = (cuts(bundles), Vec::new(), 0);
+    let is_whole = bundles[fitting(bundles)..].iter().all(Bundle::is_unchecked);
     while start < bundles.len() {
         let (mut locked, mut words, mut longest) = (header, 0, None);
         for (end, bundle) in (start + 1..).zip(&bundles[start..]) {
             words += bundle.words();
-            match lock(locked, bundle).filter(|_| words <= MAX_WORDS) {
+            match lock(locked, bundle).filter(|_| words <= MAX_WORDS || is_whole) {
                 Some(more) => locked = more,
                 None if longest.is_none() => return Err((end - 1, Rule::ClauseFull)),
                 None => break,

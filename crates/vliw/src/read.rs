@@ -6,6 +6,7 @@ use crate::{
     Alu, Bundle, KernelBuilder, Operand, Rule, Shape, Statement, TRANS, Word, clause, code,
 };
 use smallvec::SmallVec;
+use std::ops::Range;
 use wavesmith_isa::Target;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -39,7 +40,7 @@ pub fn fetch_at(target: Target, kernel: &[u8], offset: usize) -> Result<Word, Re
 
 impl Word {
     /// The bytes of the clause that it starts, if it does.
-    pub fn clause(self) -> Option<std::ops::Range<usize>> {
+    pub fn clause(self) -> Option<Range<usize>> {
         let (address, count, bytes) = match self.op.shape() {
             Shape::AluClause => (ALU_ADDRESS, ALU_COUNT, 8),
             Shape::FetchClause => (ADDRESS, FETCH_COUNT, 16),
@@ -62,7 +63,10 @@ pub struct AluClause<'a> {
 impl AluClause<'_> {
     /// The bundle at an offset, and the offset after its literals.
     pub fn bundle_at(self, offset: usize) -> Result<(Bundle, usize), ReadError> {
-        let end = self.header.clause().unwrap_or_default().end;
+        self.bundle_before(offset, self.header.clause().unwrap_or_default().end)
+    }
+
+    fn bundle_before(self, offset: usize, end: usize) -> Result<(Bundle, usize), ReadError> {
         let (mut instructions, mut at) = (SmallVec::<[Alu; 5]>::new(), offset);
         loop {
             let word = u64::from_le_bytes(bytes_at(self.kernel, at)?);
@@ -96,9 +100,13 @@ impl AluClause<'_> {
 
     /// All its bundles, each with its offset.
     pub fn bundles(self) -> Result<Vec<(usize, Bundle)>, ReadError> {
-        let (mut rest, mut bundles) = (self.header.clause().unwrap_or_default(), Vec::new());
+        self.bundles_in(self.header.clause().unwrap_or_default())
+    }
+
+    fn bundles_in(self, mut rest: Range<usize>) -> Result<Vec<(usize, Bundle)>, ReadError> {
+        let mut bundles = Vec::new();
         while !rest.is_empty() {
-            let (bundle, next) = self.bundle_at(rest.start)?;
+            let (bundle, next) = self.bundle_before(rest.start, rest.end)?;
             bundles.push((std::mem::replace(&mut rest.start, next), bundle));
         }
         Ok(bundles)
@@ -106,6 +114,22 @@ impl AluClause<'_> {
 }
 
 const SLOTS: usize = TRANS as usize + 1;
+
+/// LLVM lets the count of a long ALU clause wrap around. The bytes that it then leaves out follow
+/// the clause, up to that of the next ALU instruction among `controls`.
+fn lost_bytes(target: Target, kernel: &[u8], controls: Range<usize>, end: usize) -> usize {
+    let mut words = (controls.step_by(8)).map_while(|at| control_at(target, kernel, at).ok());
+    let next = words.find(|word| word.op.shape() == Shape::AluClause);
+    let next = next
+        .and_then(Word::clause)
+        .map_or(kernel.len(), |it| it.start);
+    let gap = next.min(kernel.len()).saturating_sub(end);
+    if gap.is_multiple_of(8 * clause::MAX_WORDS) {
+        gap
+    } else {
+        0
+    }
+}
 
 #[derive(Clone, Copy, Debug)]
 pub struct Line {
@@ -167,18 +191,21 @@ impl Listing {
             let index = word.get(ADDRESS);
             let is_implied = word.op.has_optional_label() && index as usize == offset / 8 + 1;
             let label = (word.op.shape() == Shape::Branch && !is_implied).then_some(index);
-            let clause = word.clause().unwrap_or(end..end);
-            // Clauses that share bytes would let a small file cost any amount of work.
-            unclaimed = (unclaimed.checked_sub(clause.len())).ok_or(ReadError::Overlap(offset))?;
+            let mut clause = word.clause().unwrap_or(end..end);
             end = end.min(clause.start);
             if word.op.shape() == Shape::AluClause {
-                let clause = AluClause {
+                clause.end += lost_bytes(target, kernel, offset + 8..end, clause.end);
+            }
+            // Clauses that share bytes would let a small file cost any amount of work.
+            unclaimed = (unclaimed.checked_sub(clause.len())).ok_or(ReadError::Overlap(offset))?;
+            if word.op.shape() == Shape::AluClause {
+                let own = AluClause {
                     target,
                     kernel,
                     header: word,
                     symbol_at,
                 };
-                self.add_alu_clause(offset, clause)?;
+                self.add_alu_clause(offset, own, clause)?;
             } else {
                 self.add_word(offset, word.as_text_has_it(target), label);
                 for at in clause.step_by(16) {
@@ -199,14 +226,24 @@ impl Listing {
         });
     }
 
-    fn add_alu_clause(&mut self, offset: usize, clause: AluClause) -> Result<(), ReadError> {
+    fn add_alu_clause(
+        &mut self,
+        offset: usize,
+        clause: AluClause,
+        bytes: Range<usize>,
+    ) -> Result<(), ReadError> {
         let (target, header) = (clause.target, clause.header.as_text_has_it(clause.target));
-        let (offsets, mut bundles): (Vec<_>, Vec<_>) = clause.bundles()?.into_iter().unzip();
+        let (offsets, mut bundles): (Vec<_>, Vec<_>) =
+            clause.bundles_in(bytes)?.into_iter().unzip();
         let locks = clause::LOCKS.as_flattened().iter();
         let unlocked = locks.fold(header, |word, &field| word.with(field, 0));
         let is_implied = bundles.iter().try_fold(unlocked, clause::lock) == Some(header);
         self.add_word(offset, if is_implied { unlocked } else { header }, None);
 
+        let fitting = clause::fitting(&bundles);
+        for bundle in &mut bundles[fitting..] {
+            bundle.0[0].1.is_unchecked = true;
+        }
         if let Err((index, _)) = clause::check(&bundles) {
             bundles[index].0[0].1.is_unchecked = true;
         }

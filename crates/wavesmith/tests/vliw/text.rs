@@ -111,6 +111,19 @@ fn clauses_are_split_where_they_are_full() {
     assert_eq!(count(pushed, "stack_depth"), 1);
 }
 
+/// As in clang 15's `sin` for Cayman.
+#[test]
+fn a_clause_whose_count_has_wrapped_around_comes_back() {
+    let body = "mov r1.x, r0.x\n".repeat(128) + &"mov r1.y, r0.x unchecked\n".repeat(2);
+    let source = kernel(&(body + "alu\nmov r1.z, r0.x"));
+    let count_field = u32::from_le_bytes(*raw("cayman", &source)[4..].first_chunk().unwrap()) >> 18;
+    assert_eq!(count_field & 127, 1);
+    let object = assemble("cayman", &source);
+    let (text, undecoded) = disassemble(&object);
+    assert_eq!((undecoded, text.matches("unchecked").count()), (0, 2));
+    assert_eq!(assemble("cayman", &text), object);
+}
+
 #[test]
 fn the_report_counts_slots_and_the_stack() {
     let body = "loop_start_dx10 2f\n1: alu_push_before\nmov r9.y, 0\n|| sin r2.y, r0.x\n\

@@ -76,10 +76,11 @@ fn check(object: &Path) -> Result<u64> {
         "{} bytes are not decoded",
         summary.undecoded_bytes
     );
-    ensure!(
-        !str::from_utf8(&text)?.contains(" unchecked"),
-        "a bundle breaks one of our rules"
-    );
+    // The assembler refuses a bundle that breaks a rule, and splits a clause that LLVM made too long.
+    let checked = str::from_utf8(&text)?.replace(" unchecked", "");
+    if checked.len() < text.len() {
+        wavesmith_asm::assemble(&checked, &Default::default())?;
+    }
     let again = object.with_extension("again.o");
     fs::write(&again, wavesmith_asm::assemble(&text, &Default::default())?)?;
     ensure!(
