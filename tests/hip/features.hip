@@ -205,7 +205,7 @@ static void cooperative_launch(const hipDeviceProp_t &device) {
     EQUAL(device.cooperativeLaunch, 1);
     int per_unit, rounds = 5;
     OK(hipOccupancyMaxActiveBlocksPerMultiprocessor(&per_unit, rotate, 256, 0));
-    int most = per_unit * device.multiProcessorCount, *values = zeros<int>(most * 256);
+    int most = per_unit * device.multiProcessorCount, *values = zeros<int>(std::max(most, 256) * 256);
     void *arguments[] = {&values, &rounds};
     for (int groups : {256, most}) {
         OK(hipLaunchCooperativeKernel(rotate, groups, 256, arguments, 0, nullptr));

@@ -54,6 +54,15 @@ const BEYOND_LLVM: &[fn(&str) -> bool] = &[
     },
     // LLVM returns these to accumulation registers on gfx90a, and not on gfx942.
     |text| text.contains("_atomic_") && text.contains("add_f") && text.contains(" a"),
+    |text| text.starts_with("v_read") && text.contains("_b32 m0,"),
+    |text| text.starts_with("v_s_") && text.contains(" exec_"),
+    |text| text.starts_with("v_nop dpp8"),
+    |text| {
+        let has_16_bit_integer = ["_i16", "_u16", "_b16"].iter().any(|ty| text.contains(ty));
+        has_16_bit_integer
+            && text.contains("0.15915494")
+            && (text.contains("_sdwa") || text.contains("_dpp"))
+    },
     |text| text.starts_with("v_interp_p2_f16 ") && text.contains("op_sel"),
     |text| text.contains("lit(0x") && (text.contains("|lit") || text.contains("(lit")),
     |text| text.starts_with("v_cmpx_") && text.contains(" unused_sdst:"),
@@ -415,10 +424,13 @@ pub fn run(options: &Options) -> Result<()> {
     }
     fastrand::shuffle(&mut failures);
     let shown = failures[..failures.len().min(MOST_SHOWN)].join("\n");
+    let all = tools::work_folder("conformance/instructions")?.join("differences.txt");
+    fs::write(&all, failures.join("\n"))?;
     ensure!(
         failures.is_empty(),
-        "{} differences, such as:\n{shown}",
-        failures.len()
+        "{} differences, listed in {}, such as:\n{shown}",
+        failures.len(),
+        all.display()
     );
     Ok(())
 }

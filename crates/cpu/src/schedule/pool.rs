@@ -7,7 +7,7 @@ use parking_lot::{Condvar, Mutex};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::thread;
-use wavesmith_runtime::{BRIEF_SPIN, spin};
+use wavesmith_runtime::{BRIEF_SPIN, host::use_default_floats, spin};
 
 type Job<'a> = &'a (dyn Fn() + Sync);
 
@@ -89,6 +89,7 @@ impl Helper {
     }
 
     fn serve(&self) {
+        use_default_floats();
         loop {
             let mut mailbox = self.mailbox.lock();
             let job = loop {

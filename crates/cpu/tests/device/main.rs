@@ -1,6 +1,7 @@
 //! Kernels in assembly, run on the interpreter and on each instruction set of the JIT.
 
 mod faults;
+mod float_mode;
 mod global_sync;
 mod progress;
 mod random_programs;

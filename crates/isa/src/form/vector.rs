@@ -206,7 +206,7 @@ impl Draft {
             Type::Mask if self.writes_only_exec() => {}
             Type::Mask => self.implied_vcc(Role::Dst(0)),
             ty if self.is(Traits::SCALAR_DST) => {
-                self.coded(Role::Dst(0), ty, field, Class::SCALAR);
+                self.coded(Role::Dst(0), ty, field, Class::SCALAR_OR_SPECIAL);
             }
             ty if self.is(Traits::ACC_DST) => self.vgpr(Role::Dst(0), ty, field).accumulating(),
             ty => {
@@ -289,10 +289,10 @@ fn vop3(mut draft: Draft) -> Draft {
     match draft.dst_type(0) {
         Type::Absent => {}
         Type::Mask if draft.writes_only_exec() => {}
-        // LLVM lets a compare name `src_scc` and its like.
+        // LLVM lets a scalar result name `src_scc` and its like.
         ty @ Type::Mask => _ = draft.coded(Role::Dst(0), ty, fields.dst, Class::SCALAR_OR_SPECIAL),
         ty if draft.is(Traits::SCALAR_DST) => {
-            draft.coded(Role::Dst(0), ty, fields.dst, Class::SCALAR);
+            draft.coded(Role::Dst(0), ty, fields.dst, Class::SCALAR_OR_SPECIAL);
         }
         ty => _ = draft.vgpr(Role::Dst(0), ty, fields.dst),
     }

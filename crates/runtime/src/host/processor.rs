@@ -73,7 +73,10 @@ impl HostQueue {
             .stack_size(16 << 20);
         let thread = builder.spawn({
             let processor = processor.clone();
-            move || processor.serve(on_error)
+            move || {
+                super::use_default_floats();
+                processor.serve(on_error)
+            }
         });
         let thread = thread
             .map_err(|error| Error::Device(format!("cannot start a queue's thread: {error}")))?;
