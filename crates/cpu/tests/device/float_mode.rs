@@ -9,7 +9,8 @@ unsafe extern "C" {
 }
 
 /// Each lane adds 1 and three quarters of a last place: to nearest, and then downwards.
-const BODY: &str = "v_mov_b32 v1, 0\nv_mov_b32 v2, 0x33c00000
+const BODY: &str = "s_setreg_imm32_b32 hwreg(HW_REG_MODE, 0, 8), 0xf0
+    v_mov_b32 v1, 0\nv_mov_b32 v2, 0x33c00000
     v_add_f32 v3, 1.0, v2
     global_load_dword v4, v1, s[10:11]
     s_waitcnt vmcnt(0)
