@@ -248,3 +248,39 @@ fn damaged_objects_never_panic() {
         }
     }
 }
+
+fn dwords(target: &str, source: &str) -> Vec<u32> {
+    let options = Options {
+        emit: Emit::Raw,
+        ..options(target)
+    };
+    let bytes = assemble(source, &options).unwrap();
+    let dwords = bytes.as_chunks().0.iter();
+    dwords.map(|&dword| u32::from_le_bytes(dword)).collect()
+}
+
+/// The values are `llvm-mc-22`'s.
+#[test]
+fn accumulation_registers_add_to_the_total_where_they_share_a_file() {
+    let source = ".long totalnumvgprs(a, 43), totalnumvgprs(0, 43)\na = 39";
+    assert_eq!(dwords("gfx90a", source), [83, 43]);
+    assert_eq!(dwords("gfx908", source), [43, 43]);
+}
+
+/// The inner branch's no-op brings the outer one to 0x3f. The values are `llvm-mc-22`'s.
+#[test]
+fn a_branch_of_0x3f_dwords_gets_a_no_op_on_rdna1() {
+    let source = "s_branch 1f\ns_branch 2f\n.fill 61, 4, 0\n1: .fill 2, 4, 0\n2: s_endpgm";
+    let padded = [0xbf82_0040, 0xbf80_0000, 0xbf82_0040, 0xbf80_0000];
+    assert_eq!(dwords("gfx1010", source)[..4], padded);
+    assert_eq!(dwords("gfx1030", source)[..2], [0xbf82_003e, 0xbf82_003f]);
+
+    let numbered = dwords("gfx1010", "s_branch 63\n.fill 64, 4, 0xbf800000");
+    let bytes: Vec<_> = numbered
+        .iter()
+        .flat_map(|dword| dword.to_le_bytes())
+        .collect();
+    let (target, mut text) = ("gfx1010".parse().unwrap(), Vec::new());
+    wavesmith_asm::disasm::disassemble_raw(target, &bytes, &Default::default(), &mut text).unwrap();
+    assert_eq!(dwords("gfx1010", str::from_utf8(&text).unwrap()), numbered);
+}

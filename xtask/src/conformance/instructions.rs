@@ -55,7 +55,8 @@ const BEYOND_LLVM: &[fn(&str) -> bool] = &[
     // LLVM returns these to accumulation registers on gfx90a, and not on gfx942.
     |text| text.contains("_atomic_") && text.contains("add_f") && text.contains(" a"),
     |text| text.starts_with("v_read") && text.contains("_b32 m0,"),
-    |text| text.starts_with("v_s_") && text.contains(" exec_"),
+    |text| text.starts_with("v_s_") && (text.contains(" exec_") || text.contains(" src_")),
+    |text| text.starts_with("v_swap_b16 ") && !text.contains('.'),
     |text| text.starts_with("v_nop dpp8"),
     |text| {
         let has_16_bit_integer = ["_i16", "_u16", "_b16"].iter().any(|ty| text.contains(ty));

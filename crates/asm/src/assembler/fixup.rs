@@ -86,7 +86,7 @@ impl Assembler<'_> {
 
     /// Fills in what can be, and returns the rest.
     pub(super) fn resolve_fixups(&mut self) -> Vec<Reference> {
-        let mut references = Vec::new();
+        let (mut references, mut branches) = (Vec::new(), 0);
         for fixup in std::mem::take(&mut self.fixups) {
             let Fixup {
                 field,
@@ -98,8 +98,17 @@ impl Assembler<'_> {
                 .scope
                 .resolve(node)
                 .map_err(|failure| self.scope.describe(failure));
+            let is_label = value.as_ref().is_ok_and(|value| value.plus.is_some());
+            branches += usize::from(field == Field::Branch);
             match value.and_then(|value| self.outcome(&fixup, value)) {
                 Ok(Outcome::Number(value)) => {
+                    let is_mishandled = |target| super::is_mishandled(target, value);
+                    if field == Field::Branch
+                        && is_label
+                        && self.target.target.is_some_and(is_mishandled)
+                    {
+                        self.padding.padded.insert(branches - 1);
+                    }
                     let data = &mut self.sections.all[address.section as usize].contents.data;
                     let width = usize::from(field.width());
                     data[address.offset as usize..][..width]

@@ -190,6 +190,9 @@ impl Assembler<'_> {
                 ..address
             };
             self.add_fixup(field, address, NodeId(fixup.id), span);
+            if field == Field::Branch && self.padding.pads_next() {
+                self.sections.contents().data.extend(super::padding::NO_OP);
+            }
         }
         let counts = [
             parsed.next_free_vgpr,

@@ -15,6 +15,7 @@ mod language;
 mod lines;
 mod metadata;
 mod output;
+mod padding;
 mod report;
 mod section;
 mod symbol;
@@ -23,11 +24,13 @@ mod vliw;
 
 pub(crate) use kernel::{Key, check_setting, max_sgprs};
 pub use language::{built_in_names, portable_forms};
+pub(crate) use padding::is_mishandled;
 
 use crate::expression::{Parser, Place, Scope, Term};
 use crate::sources::{Line, Location, Sources, Text};
 use crate::text::{Body, Cursor, Reader, Result, mistake};
-use crate::{Assembly, Diagnostics, Options};
+use crate::{Assembly, Diagnostics, Options, limits};
+use std::collections::BTreeSet;
 use std::ops::{Range, RangeInclusive};
 
 /// Why the statements of the current text are left unread.
@@ -58,6 +61,7 @@ struct Assembler<'s> {
     includes: include::Cache,
     sections: section::Sections,
     fixups: Vec<fixup::Fixup>,
+    padding: padding::Padding,
     sizes: Vec<symbol::Size>,
     target: target::Choice,
     registers: instruction::RegisterUse,
@@ -69,6 +73,34 @@ struct Assembler<'s> {
 }
 
 pub fn assemble(source: &[u8], options: &Options) -> Assembly {
+    let (mut padded, mut passes) = (BTreeSet::new(), 0);
+    loop {
+        let known = padded.len();
+        let (mut assembler, mut output) = one_pass(source, options, padded);
+        (padded, passes) = (std::mem::take(&mut assembler.padding.padded), passes + 1);
+        if padded.len() > known && output.is_some() {
+            if passes < limits::PASSES {
+                continue;
+            }
+            assembler.report_general(format!(
+                "each no-op after a branch of 0x3f dwords makes another such branch, {passes} times over; \
+                 add an `s_nop` among them"
+            ));
+            output = None;
+        }
+        return Assembly {
+            output,
+            diagnostics: assembler.diagnostics,
+            kernels: assembler.language.maps,
+        };
+    }
+}
+
+fn one_pass<'s>(
+    source: &'s [u8],
+    options: &'s Options,
+    padded: BTreeSet<usize>,
+) -> (Assembler<'s>, Option<Vec<u8>>) {
     let mut scope = Scope::default();
     let mut assembler = Assembler {
         options,
@@ -82,6 +114,7 @@ pub fn assemble(source: &[u8], options: &Options) -> Assembly {
         includes: include::Cache::default(),
         sections: section::Sections::new(&mut scope.symbols),
         fixups: Vec::new(),
+        padding: padding::Padding::new(padded),
         sizes: Vec::new(),
         target: target::Choice::default(),
         registers: instruction::RegisterUse::new(&mut scope.symbols),
@@ -98,11 +131,7 @@ pub fn assemble(source: &[u8], options: &Options) -> Assembly {
         Err(message) => assembler.report_general(message),
     }
     let output = assembler.finish();
-    Assembly {
-        output,
-        diagnostics: assembler.diagnostics,
-        kernels: assembler.language.maps,
-    }
+    (assembler, output)
 }
 
 impl Assembler<'_> {

@@ -2,6 +2,7 @@
 
 use super::names::Name;
 use super::printer::Printer;
+use crate::assembler::is_mishandled;
 use std::io::{self, Write};
 use wavesmith_isa::{Encoded, InstructionSet};
 
@@ -88,6 +89,8 @@ impl Printer<'_, '_> {
         } else if let Some(target) =
             branch.and_then(|offset| end.checked_add_signed(offset as isize))
             && target <= self.section.data.len()
+            // With a label, the assembler would add a no-op.
+            && !is_mishandled(self.lister.set().target(), (target as i64 - end as i64) / 4)
         {
             let place = self.place(target);
             let label = self

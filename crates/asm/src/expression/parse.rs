@@ -7,7 +7,7 @@ use crate::limits;
 use crate::symbols::SymbolId;
 use crate::text::{Cursor, Result, is_name_byte, mistake, mistake_with_help};
 use wavesmith_hsaco::{RelocationKind, ReservedSgprs};
-use wavesmith_isa::Target;
+use wavesmith_isa::{Features, Target};
 
 /// Where in the output an expression stands.
 #[derive(Clone, Copy)]
@@ -234,7 +234,15 @@ impl<'a, 't> Parser<'a, 't> {
             arguments.len(),
             self.place.target,
         ) {
-            // No target has accumulation registers yet, which would add to the total.
+            (b"totalnumvgprs", 2, Some(target)) if target.has(Features::UNIFIED_REGISTERS) => {
+                // Accumulation registers follow the VGPRs, if there are any.
+                let (agprs, vgprs) = (arguments[0], arguments[1]);
+                let first = self.apply(Operator::AlignTo, vgprs, Term::Integer(4), start)?;
+                let both = self.apply(Operator::Add, first, agprs, start)?;
+                let has_any = self.apply(Operator::NotEqual, agprs, Term::Integer(0), start)?;
+                arguments[0] = self.apply(Operator::And, both, has_any, start)?;
+                Operator::Max
+            }
             (b"max", ..) | (b"totalnumvgprs", 2, _) => Operator::Max,
             (b"min", ..) => Operator::Min,
             (b"or", ..) => Operator::Or,

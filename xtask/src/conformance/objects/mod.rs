@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use std::path::{Path, PathBuf};
 use std::{fs, process::Command};
 use wavesmith_hsaco::{CodeObject, Version};
-use wavesmith_isa::{Generation, PROCESSORS, Processor};
+use wavesmith_isa::{Features, Generation, PROCESSORS, Processor};
 
 const HERE: &str = "xtask/src/conformance/objects";
 
@@ -54,9 +54,10 @@ pub fn run(options: &Options) -> Result<()> {
             if is_sampled && is_chosen && compiles {
                 // Each source meets every version, and debug information, on some of the targets.
                 let turn = row + column;
+                let is_generic = processor.features.contains(Features::GENERIC);
+                let version = if is_generic { 6 } else { 4 + turn % 3 };
                 cases.extend(
-                    ["-O0", "-O3"]
-                        .map(|level| (kernel, processor, level, 4 + turn % 3, turn % 4 == 0)),
+                    ["-O0", "-O3"].map(|level| (kernel, processor, level, version, turn % 4 == 0)),
                 );
             }
         }
