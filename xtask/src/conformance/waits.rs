@@ -132,6 +132,7 @@ fn check_facts(file: &[u8], text: &str, kernel: &str) -> Result<()> {
         let Function { mut steps, offsets } = Function::decode(target, code)?;
         // Clang knows which of its flat accesses are to global memory.
         steps.iter_mut().for_each(Step::assume_global);
+        (steps.iter_mut()).for_each(|step| step.is_judged_by_practice = true);
         let graph = Graph::of(&steps);
         if let Some((at, need)) = missing_waits(target, &steps, &graph).first() {
             bail!("{name}+{:#x} is said to lack {need:?}", offsets[*at]);
