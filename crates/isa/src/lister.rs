@@ -109,18 +109,13 @@ impl Lister {
     /// the end of `code`, and when `text` is full.
     pub fn list(&mut self, code: &[u8], limit: usize, text: &mut [u8]) -> Listed {
         let mut listed = Listed::default();
-        let window_at = |at: usize| code.get(at..).map(crate::set::window);
-        let look = |this: &Self, window: Bits| {
-            let guess = this.guesses[this.set.form_key(window)];
-            (window, guess, this.set.skim_window(window))
-        };
-        let mut next = window_at(0).map(|window| look(self, window));
+        let mut next = self.look(code, 0);
         while let Some((window, guess, length)) = next.filter(|_| listed.code_bytes < limit)
             && listed.code_bytes + length <= code.len()
             && let Some(buffer) = text[listed.text_bytes..].first_chunk_mut()
         {
             // Looking ahead lets those loads overlap with this instruction's mispredictions.
-            next = window_at(listed.code_bytes + length).map(|window| look(self, window));
+            next = self.look(code, listed.code_bytes + length);
             // Canonical bits have only one form, so a wrong guess prints nothing.
             let printed = self.print(guess, window, buffer);
             let Some(printed) = printed.or_else(|| self.learn_and_print(window, buffer)) else {
@@ -131,6 +126,14 @@ impl Lister {
             listed.instructions += 1;
         }
         listed
+    }
+
+    /// The bits at an offset, the recipe that they probably need, and their length.
+    #[inline(always)]
+    fn look(&self, code: &[u8], at: usize) -> Option<(Bits, u16, usize)> {
+        let window = crate::set::window(code.get(at..)?);
+        let guess = self.guesses[self.set.form_key(window)];
+        Some((window, guess, self.set.skim_window(window)))
     }
 
     #[inline(always)]

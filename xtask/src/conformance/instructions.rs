@@ -54,13 +54,15 @@ const BEYOND_LLVM: &[fn(&str) -> bool] = &[
     },
     // LLVM returns these to accumulation registers on gfx90a, and not on gfx942.
     |text| text.contains("_atomic_") && text.contains("add_f") && text.contains(" a"),
-    |text| text.starts_with("v_read") && text.contains("_b32 m0,"),
+    |text| text.starts_with("v_read") && (text.contains("_b32 m0,") || text.contains("_b32 src_")),
     |text| text.starts_with("v_s_") && (text.contains(" exec_") || text.contains(" src_")),
     |text| text.starts_with("v_swap_b16 ") && !text.contains('.'),
     |text| text.starts_with("v_nop dpp8"),
     |text| {
-        let has_16_bit_integer = ["_i16", "_u16", "_b16"].iter().any(|ty| text.contains(ty));
-        has_16_bit_integer
+        let is_not_f16 = ["_i16", "_u16", "_b16", "_bf16"]
+            .iter()
+            .any(|ty| text.contains(ty));
+        is_not_f16
             && text.contains("0.15915494")
             && (text.contains("_sdwa") || text.contains("_dpp"))
     },
@@ -375,11 +377,15 @@ fn check_random(target: Target, count: usize, seed: u64) -> Result<Vec<String>> 
             }
             match check_vector(target, vector) {
                 Ok(()) => printed += 1,
-                // For some bits, LLVM leaves the `.l` off every operand.
+                // For some bits, LLVM leaves the `.l` off every operand. It also takes two 8-bit
+                // floats for an f16, and so marks literals that would be inline as one.
                 Err(_)
                     if assemble(target, &vector.text).as_ref() == Ok(&vector.bytes)
                         && disassemble(target, &vector.bytes).is_some_and(|ours| {
+                            let is_pair = ours.text.starts_with("v_cvt_pk_f32_");
                             ours.text.replace(".l", "").replace(".h", "") == vector.text
+                                || is_pair
+                                    && ours.text == vector.text.replace("lit(", "").replace(')', "")
                         }) =>
                 {
                     printed += 1
