@@ -75,6 +75,9 @@ impl Backend {
     }
 }
 
+/// So many short groups take about as long to run as one takes to translate.
+const WARM_UP: u64 = 2048;
+
 /// The [`Engine`] of the `cpu` and `interpreter` devices.
 pub struct CpuEngine {
     backend: Backend,
@@ -82,6 +85,7 @@ pub struct CpuEngine {
     /// What threads have used before, kept so that a launch allocates nothing.
     workspaces: Mutex<Vec<Workspace>>,
     gds: SharedBytes,
+    warm_up: u64,
 }
 
 impl CpuEngine {
@@ -96,6 +100,16 @@ impl CpuEngine {
             pool: Pool::new(threads.saturating_sub(1)),
             workspaces: Mutex::default(),
             gds: SharedBytes::new(wavesmith_ir::sync::GDS_AND_RESOURCES as usize),
+            warm_up: WARM_UP,
+        }
+    }
+
+    /// Sets how many groups a kernel must have been launched with, before the JIT tries to
+    /// translate one whole.
+    pub fn with_warm_up(self, groups: u64) -> Self {
+        Self {
+            warm_up: groups,
+            ..self
         }
     }
 }

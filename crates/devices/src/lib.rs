@@ -128,7 +128,11 @@ impl DeviceOptions {
                 return wavesmith_cuda::open(target, options).map(Agent::new);
             }
         };
-        let engine = CpuEngine::new(backend, threads);
+        let mut engine = CpuEngine::new(backend, threads);
+        if let Ok(text) = std::env::var("WAVESMITH_WARM_UP") {
+            let invalid = |_| format!("WAVESMITH_WARM_UP is `{text}`, not a number of work-groups");
+            engine = engine.with_warm_up(text.parse().map_err(invalid).map_err(Error::Device)?);
+        }
         let device = HostDevice::new(self.kind.name(), target, threads as u32, engine);
         Ok(Agent::new(adjust(device)))
     }

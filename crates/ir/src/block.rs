@@ -23,6 +23,8 @@ pub struct Inst {
     pub is_early: bool,
     /// The address of the machine instruction that it came from.
     pub pc: u64,
+    /// In a block that runs a whole group, the place of its wave there. Otherwise zero.
+    pub wave: u8,
 }
 
 impl Inst {
@@ -134,6 +136,16 @@ impl Block {
     pub fn constant(&self, value: Value) -> Option<u64> {
         match self[value].op {
             Op::Const(bits) => Some(bits),
+            _ => None,
+        }
+    }
+
+    /// The lanes in which a condition holds, if they are always the same.
+    pub fn constant_lanes(&self, condition: Value) -> Option<u64> {
+        let all = u64::MAX >> (64 - self.wave_lanes);
+        match self[condition].op {
+            Op::Const(bit) => Some(bit * all),
+            Op::LaneBit => self.constant(self[condition].args[0]),
             _ => None,
         }
     }

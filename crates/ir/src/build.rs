@@ -1,8 +1,8 @@
 //! Builds a block, giving equal pure operations one value.
 
 use crate::{
-    Access, Block, Entry, ExecState, Exit, Inst, IntoVal, KnownBits, Op, Pattern, Product, Service,
-    Shape, Spread, Type, Val, Value, Width,
+    Access, AccessKind, Block, Entry, ExecState, Exit, Inst, IntoVal, KnownBits, Op, Pattern,
+    Product, Service, Shape, Spread, Type, Val, Value, Width,
 };
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -14,13 +14,39 @@ const USUAL_OPERATIONS: usize = 112;
 /// The operations on lanes that a late assumption may waste.
 const MAX_REPEATED_OPERATIONS: usize = 24;
 
+/// Where one wave stands, in a block in which several take turns.
+#[derive(Clone, Copy)]
+pub struct Turn {
+    wave: u8,
+    /// Whether a uniform load can still be early.
+    loads_early: bool,
+    /// How many of the block's early loads come before its next one.
+    loads_before: usize,
+}
+
+impl Turn {
+    pub fn first(wave: u8) -> Self {
+        Self {
+            wave,
+            loads_early: true,
+            loads_before: 0,
+        }
+    }
+
+    /// Puts what this wave does next after all that another has done.
+    pub fn follow(&mut self, other: Self) {
+        self.loads_early &= other.loads_early;
+        self.loads_before = self.loads_before.max(other.loads_before);
+    }
+}
+
 /// Methods take `&self`, so that expressions on [`Val`]s nest.
 pub struct Builder {
     wave_lanes: u32,
     specialises: bool,
     may_assume: bool,
-    /// Whether a uniform load can still be early.
-    loads_early: Cell<bool>,
+    turn: Cell<Turn>,
+    early_loads: RefCell<Vec<Value>>,
     pc: Cell<u64>,
     insts: RefCell<Vec<Inst>>,
     known: RefCell<FxHashMap<(Op, Type, u128), Value>>,
@@ -32,7 +58,8 @@ impl Builder {
             wave_lanes,
             specialises: false,
             may_assume: false,
-            loads_early: Cell::new(true),
+            turn: Cell::new(Turn::first(0)),
+            early_loads: RefCell::default(),
             pc: Cell::new(0),
             insts: RefCell::new(Vec::with_capacity(USUAL_OPERATIONS)),
             known: RefCell::new(FxHashMap::with_capacity_and_hasher(
@@ -95,11 +122,16 @@ impl Builder {
         self.pc.set(pc);
     }
 
+    /// Names the wave that the next operations come from, and returns the one before.
+    pub fn switch(&self, turn: Turn) -> Turn {
+        self.turn.replace(turn)
+    }
+
     pub fn operations(&self) -> usize {
         self.insts.borrow().len()
     }
 
-    pub(crate) fn inspect<R>(&self, value: Value, look: impl FnOnce(&Inst) -> R) -> R {
+    pub fn inspect<R>(&self, value: Value, look: impl FnOnce(&Inst) -> R) -> R {
         look(&self.insts.borrow()[value.index()])
     }
 
@@ -112,19 +144,25 @@ impl Builder {
         let args: SmallVec<[Value; 4]> = args.iter().map(|arg| arg.value()).collect();
         let can_be_early =
             ty.shape == Shape::Uniform && args.iter().all(|arg| insts[arg.index()].is_early);
+        let mut turn = self.turn.get();
         let is_early = match op {
             Op::Memory(access) if ty.shape == Shape::Lanes => {
-                let changes_memory = access.writes() && !access.space.is_data_share();
-                self.loads_early.update(|early| early && !changes_memory);
+                turn.loads_early &= !access.writes() || access.space.is_data_share();
                 false
             }
             Op::Memory(_) | Op::Fence | Op::Service(_) => {
                 let is_load = matches!(op, Op::Memory(access) if !access.writes());
-                (self.loads_early).update(|early| early && is_load && can_be_early);
-                self.loads_early.get()
+                turn.loads_early &= is_load && can_be_early;
+                if turn.loads_early {
+                    let mut early_loads = self.early_loads.borrow_mut();
+                    early_loads.push(Value(insts.len() as u32));
+                    turn.loads_before = early_loads.len();
+                }
+                turn.loads_early
             }
             _ => can_be_early,
         };
+        self.turn.set(turn);
         let known = KnownBits::of(op, ty.width, &args, &insts, self.wave_lanes);
         insts.push(Inst {
             op,
@@ -133,6 +171,7 @@ impl Builder {
             known,
             is_early,
             pc: self.pc.get(),
+            wave: turn.wave,
         });
         Val::new(self, Value(insts.len() as u32 - 1), ty)
     }
@@ -220,14 +259,35 @@ impl Builder {
         let width = Width::B32;
         let ty = Type { width, shape };
         let args = [&[mask][..], &address, data].concat();
-        let done = self.push(Op::Memory(access), ty, &args);
-        if access.kind == crate::AccessKind::Store {
-            return Vec::new();
+        let dwords = match access.kind {
+            AccessKind::Store => 0..0,
+            _ => 0..access.dwords() as u8,
+        };
+        if self.specialises && mask.constant() == Some(0) {
+            return dwords.map(|_| self.b32(0)).collect();
         }
-        let dwords = 0..access.dwords() as u8;
+        if let Some(Value(done)) = self.share_early_load(Op::Memory(access), ty, &args) {
+            let result = |dword| self.val(Value(done + 1 + u32::from(dword)));
+            return dwords.map(result).collect();
+        }
+        let done = self.push(Op::Memory(access), ty, &args);
         dwords
             .map(|dword| self.push(Op::Loaded(dword), ty, &[done]))
             .collect()
+    }
+
+    /// Waves may make the same load at the same moment, as long as each keeps its own in order.
+    fn share_early_load(&self, op: Op, ty: Type, args: &[Val]) -> Option<Value> {
+        let mut turn = Some(self.turn.get()).filter(|turn| turn.loads_early)?;
+        let others = &self.early_loads.borrow()[turn.loads_before..];
+        let is_same = |inst: &Inst| {
+            let own = args.iter().map(|arg| arg.value());
+            (inst.op, inst.ty) == (op, ty) && own.eq(inst.args.iter().copied())
+        };
+        let place = (others.iter()).position(|&load| self.inspect(load, is_same))?;
+        turn.loads_before += place + 1;
+        self.turn.set(turn);
+        Some(others[place])
     }
 
     pub fn product<'b>(&'b self, product: Product, args: &[Val<'b>]) -> Vec<Val<'b>> {

@@ -21,7 +21,7 @@ mod val;
 mod validate;
 
 pub use block::{Block, Entry, ExecState, Exit, Inst, Value};
-pub use build::Builder;
+pub use build::{Builder, Turn};
 pub use known::KnownBits;
 pub use memory::{Access, AccessKind, AtomicOp, Space};
 pub use op::{

@@ -8,6 +8,7 @@ mod bits;
 mod control;
 mod facts;
 mod fork;
+mod group;
 mod guess;
 mod hardware_register;
 mod liveness;
@@ -17,13 +18,16 @@ mod minifloat;
 mod mode;
 mod operand;
 mod salu;
+mod sample;
 mod trace;
 mod valu;
 pub mod vliw;
 mod wave;
 
 pub use facts::{Fact, Facts, Register};
+pub use group::{GroupStart, WaveStart};
 pub use liveness::Live;
+pub use sample::Sample;
 
 use guess::Guesser;
 use liveness::Liveness;
@@ -189,6 +193,18 @@ impl Machine {
     pub fn lift_exactly(self, code: &dyn Code, entry: Entry) -> Block {
         Trace::follow(&self.builder(), self, code, entry, Reach::OneInstruction)
             .finish(&Live::EVERYTHING)
+    }
+
+    /// All that a group's waves do, from start to end, as one block that writes no register. It
+    /// assumes that the group takes the paths that `sample` would, and exists only if those are
+    /// short and follow from scalars.
+    pub fn lift_group(
+        self,
+        code: &dyn Code,
+        start: &GroupStart,
+        sample: &dyn Sample,
+    ) -> Option<Block> {
+        group::lift(self, code, start, sample)
     }
 
     /// The instruction at `pc`, and its length. A VLIW chip's are of other types.

@@ -11,10 +11,12 @@ mod parked;
 mod pool;
 mod start;
 mod stepper;
+mod whole;
 
 pub(crate) use pool::Pool;
 pub(crate) use start::{GroupShape, Start};
 pub use stepper::{SteppedWave, Stepper, Undo, Yield};
+pub(crate) use whole::{Demand, Example, Outlook};
 
 use crate::interpreter::Interpreter;
 use crate::wave::{Cause, Pause, Wave};
@@ -57,6 +59,16 @@ pub(crate) trait Runner {
     /// Runs some of the waves, in any order, until one pauses. Says which.
     fn run_together(&mut self, waves: &mut [Box<Wave>]) -> (usize, Pause) {
         (0, self.run(&mut waves[0]))
+    }
+
+    /// Finds or makes code that runs a whole group at once, if there are enough groups to pay.
+    fn study_groups(&mut self, _: &Example, _: Demand) -> Outlook {
+        Outlook::default()
+    }
+
+    /// Runs the whole group of which this is the first wave, or else does nothing.
+    fn run_whole(&mut self, _: &mut Wave) -> Option<Pause> {
+        None
     }
 
     /// Where a wave that has paused will go on.
@@ -157,6 +169,8 @@ impl<'a> Dispatch<'a> {
             resident: 0,
             era: self.launch.memory.era(),
             keeps_group: false,
+            outlook: Outlook::default(),
+            declined: 0,
         };
         let outcome = match self.engine.backend {
             #[cfg(all(target_arch = "x86_64", unix))]
@@ -200,6 +214,9 @@ struct Worker<'a, 'r> {
     /// The dispatch's only group is never parked, which keeps a resident kernel's poll short.
     keeps_group: bool,
     era: Era,
+    outlook: Outlook,
+    /// How many groups have run wave by wave since it last studied one.
+    declined: u64,
 }
 
 #[derive(PartialEq)]
@@ -211,6 +228,7 @@ enum Turn {
 
 impl Worker<'_, '_> {
     fn run(mut self, mut runner: impl Runner) -> Result<(), Fault> {
+        self.study_dispatch(&mut runner);
         let outcome = self.run_groups(&mut runner);
         let translation_ns = runner.translation_time().as_nanos() as u64;
         self.dispatch
@@ -257,6 +275,9 @@ impl Worker<'_, '_> {
         let (mut is_new, mut was_parked) = (false, false);
         if !self.keeps_group {
             if let Some(number) = has_room.then(|| self.claim()).flatten() {
+                let Some(number) = self.run_whole_groups(number, runner)? else {
+                    return Ok(Turn::Worked);
+                };
                 let started = self.start_group(number, runner);
                 started.map_err(|fault| self.explain(fault))?;
                 is_new = true;

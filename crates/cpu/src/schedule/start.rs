@@ -8,7 +8,7 @@ use wavesmith_engine::{self as engine, Initial, InitialScalar, item_id};
 use wavesmith_hsaco::KernelAbi;
 use wavesmith_ir::scalar_slot::{self, EXEC, SCC};
 use wavesmith_ir::{KnownBits, Pattern};
-use wavesmith_lift::{Fact, Facts, Register};
+use wavesmith_lift::{Fact, Facts, GroupStart, Register, WaveStart};
 use wavesmith_runtime::{Grid, Residency, host::Launch};
 
 /// User and system SGPRs all lie below this.
@@ -22,6 +22,7 @@ pub(crate) struct Start {
     id: u64,
     entry: u64,
     scalars: [u32; scalar_slot::COUNT],
+    group_ids: SmallVec<[InitialScalar; 6]>,
     /// Those that differ from wave to wave, or lie in neither run of slots that is copied whole.
     others: SmallVec<[InitialScalar; 8]>,
     scratch_bytes: u64,
@@ -72,13 +73,21 @@ impl GroupShape {
             }
         }
         self.facts = std::array::from_fn(|register| {
-            let facts = self.waves.iter().map(|rows| {
-                let lanes = &rows[register].0[..wave_lanes as usize];
-                let first = KnownBits::exactly(lanes[0].into());
-                Pattern::of(lanes).map(|pattern| Fact::flat(first, pattern))
-            });
+            let facts = (0..self.waves()).map(|index| self.fact(index, register));
             facts.reduce(|all, own| all?.shared_with(own?))?
         });
+    }
+
+    fn fact(&self, wave: u32, register: usize) -> Option<Fact> {
+        let lanes = &self.waves[wave as usize][register].0[..self.layout[0] as usize];
+        let first = KnownBits::exactly(lanes[0].into());
+        Pattern::of(lanes).map(|pattern| Fact::flat(first, pattern))
+    }
+
+    #[inline]
+    fn exec(&self, wave: u32) -> u64 {
+        let wave_lanes = self.layout[0];
+        u64::MAX >> (64 - (self.items - wave * wave_lanes).min(wave_lanes))
     }
 
     pub fn size(&self) -> [u32; 3] {
@@ -94,7 +103,7 @@ impl Start {
     pub fn new(launch: &Launch) -> Self {
         static DISPATCHES: AtomicU64 = AtomicU64::new(1);
         let start = engine::Start::new(launch);
-        let (mut scalars, mut others) = ([0; _], SmallVec::new());
+        let (mut scalars, mut group_ids, mut others) = ([0; _], SmallVec::new(), SmallVec::new());
         let known_scalars = start.scalars.iter().flat_map(known_halves).collect();
         for mut scalar in start.scalars {
             if let Initial::Launch(value) = scalar.value {
@@ -103,6 +112,7 @@ impl Start {
             let is_copied = !(INITIAL_SGPRS as u8..SCC).contains(&scalar.slot);
             match scalar.value {
                 Initial::Constant(bits) if is_copied => set(&mut scalars, scalar, bits),
+                Initial::GroupId(_) | Initial::GroupIdsYZ => group_ids.push(scalar),
                 _ => others.push(scalar),
             }
         }
@@ -112,6 +122,7 @@ impl Start {
             id: DISPATCHES.fetch_add(1, Ordering::Relaxed),
             entry: launch.entry,
             scalars,
+            group_ids,
             others,
             scratch_bytes: start.scratch_bytes,
             known_scalars,
@@ -135,14 +146,55 @@ impl Start {
 
     /// What holds of every wave of such a group.
     pub fn facts(&self, shape: &GroupShape) -> Facts {
+        self.facts_with(shape.facts)
+    }
+
+    fn facts_with(&self, ids: [Option<Fact>; 3]) -> Facts {
         let mut facts = Facts::default();
         for &(slot, known) in &self.known_scalars {
             facts.set(Register::Scalar(slot), Some(Fact::uniform(known)));
         }
-        for (register, fact) in (0..self.abi.work_item_id_vgprs as u16).zip(shape.facts) {
+        for (register, fact) in (0..self.abi.work_item_id_vgprs as u16).zip(ids) {
             facts.set(Register::Vector(register), fact);
         }
         facts
+    }
+
+    /// `None` unless all waves can start from the state of the first, and constants.
+    pub fn of_group(&self, shape: &GroupShape) -> Option<GroupStart> {
+        let wave = |index| {
+            let ids = std::array::from_fn(|register| shape.fact(index, register));
+            let mut used = ids.iter().take(self.abi.work_item_id_vgprs as usize);
+            used.all(Option::is_some).then_some(())?;
+            let mut facts = self.facts_with(ids);
+            for scalar in &self.others {
+                if let Some(bits) = by_place(scalar.value, shape, index) {
+                    let fact = Fact::uniform(KnownBits::exactly(bits));
+                    facts.set(Register::Scalar(scalar.slot), Some(fact));
+                }
+            }
+            let exec = shape.exec(index);
+            Some(WaveStart { facts, exec })
+        };
+        (self.scratch_bytes == 0 || shape.waves() == 1).then_some(())?;
+        Some(GroupStart {
+            pc: self.entry,
+            mode: self.scalars[usize::from(scalar_slot::MODE)],
+            size: shape.size,
+            waves: (0..shape.waves()).map(wave).collect::<Option<_>>()?,
+        })
+    }
+
+    /// Makes a wave that has not run that of another group.
+    #[inline(always)]
+    pub fn move_to(&self, wave: &mut Wave, group: [u32; 3]) {
+        for &scalar in &self.group_ids {
+            let bits = match scalar.value {
+                Initial::GroupId(axis) => group[axis],
+                _ => group[1] & 0xffff | group[2] << 16,
+            };
+            wave.scalars[usize::from(scalar.slot)] = bits;
+        }
     }
 
     #[inline(always)]
@@ -164,25 +216,31 @@ impl Start {
         for slots in [0..INITIAL_SGPRS, SCC.into()..scalar_slot::COUNT] {
             wave.scalars[slots.clone()].copy_from_slice(&self.scalars[slots]);
         }
+        self.move_to(wave, group);
         for &scalar in &self.others {
             let bits = match scalar.value {
                 Initial::Constant(bits) => bits,
-                Initial::Launch(_) => unreachable!("`new` made it a constant"),
-                Initial::GroupId(axis) => group[axis].into(),
-                Initial::GroupInfo => (u32::from(index == 0) << 31 | shape.waves()).into(),
-                Initial::GroupIdsYZ => (group[1] & 0xffff | group[2] << 16).into(),
-                Initial::WaveIndex(shift) => (index << shift).into(),
                 Initial::Scratch(flags) => wave.scratch.start | flags,
+                value => by_place(value, shape, index).expect("`new` has sorted out the rest"),
             };
             set(&mut wave.scalars, scalar, bits);
         }
-        let lanes = (shape.items - index * self.abi.wave_lanes).min(self.abi.wave_lanes);
-        wave.set_scalar_pair(EXEC, u64::MAX >> (64 - lanes));
+        wave.set_scalar_pair(EXEC, shape.exec(index));
         let ids = &shape.waves[index as usize];
         wave.vectors[0] = ids[0];
         if self.abi.work_item_id_vgprs > 1 {
             wave.vectors[1..3].copy_from_slice(&ids[1..]);
         }
+    }
+}
+
+/// A scalar that follows from a wave's place in its group.
+#[inline]
+fn by_place(value: Initial, shape: &GroupShape, index: u32) -> Option<u64> {
+    match value {
+        Initial::GroupInfo => Some((u32::from(index == 0) << 31 | shape.waves()).into()),
+        Initial::WaveIndex(shift) => Some((index << shift).into()),
+        _ => None,
     }
 }
 

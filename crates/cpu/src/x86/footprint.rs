@@ -5,6 +5,7 @@
 
 use super::windows::{Layout, Windows};
 use crate::Vectors;
+use crate::wave::lanes_of;
 use rustc_hash::FxHashMap;
 use std::ops::RangeInclusive;
 use wavesmith_ir::{Access, AccessKind, Block, Inst, IntOp, Op, Pattern, Space, Value};
@@ -48,6 +49,8 @@ pub(super) struct Extent {
 
 pub(super) enum Lanes {
     InWindows(Layout, Windows),
+    /// In LDS that is [kept in registers](Footprints::keeps_lds).
+    InLines(Pattern),
     InTable(Table),
     /// Their offsets are a pattern that is too wide for windows, or an index into a large table.
     Apart(Option<Value>),
@@ -67,10 +70,16 @@ pub(super) struct Footprint {
     /// From the anchor to where the lanes' offsets count from.
     pub displacement: i64,
     pub lanes: Lanes,
+    /// The lanes that take part, where code can rely on which they are.
+    pub active: Option<u64>,
 }
 
 #[derive(Default)]
 pub(super) struct Footprints {
+    /// Whether the block is a whole group's, whose passes are unrolled.
+    is_group: bool,
+    /// A group that runs in one block needs no LDS, if each dword that it touches there is known.
+    keeps_lds: bool,
     pub extents: Vec<Extent>,
     pub of: FxHashMap<Value, Footprint>,
 }
@@ -126,7 +135,7 @@ impl Terms {
         &self,
         block: &Block,
         access: Access,
-        is_masked: bool,
+        active: Option<u64>,
         vectors: Vectors,
     ) -> Option<(Lanes, i64)> {
         let offsets = match self.lanes.map(|lanes| (lanes, block[lanes].op)) {
@@ -138,27 +147,70 @@ impl Terms {
         };
         let rows = self.rows.map_or(Pattern::ZERO, |(rows, _)| rows);
         let layout = Layout { rows, offsets };
-        let lanes = match layout.windows(access, is_masked, vectors) {
-            Some(windows) => Lanes::InWindows(layout, windows),
+        Some(match layout.windows(access, active.is_none(), vectors) {
+            Some(windows) => {
+                let last = active.map_or(offsets.greatest(), |active| greatest(offsets, active));
+                (Lanes::InWindows(layout, windows), last.into())
+            }
             // A probe finds out whether the pitch is small.
             None if self.rows.is_some() => return None,
-            None => Lanes::Apart(self.lanes),
+            None => (Lanes::Apart(self.lanes), offsets.greatest().into()),
+        })
+    }
+
+    /// The offsets of an access to whole dwords of LDS, if they are all constants.
+    fn in_lines(&self, block: &Block, access: Access) -> Option<Pattern> {
+        let offsets = match self.lanes.map(|lanes| block[lanes].op) {
+            None => Pattern::ZERO,
+            Some(Op::Pattern(pattern)) => pattern,
+            Some(_) => return None,
         };
-        Some((lanes, offsets.greatest().into()))
+        let parts = [self.constant, access.offset.into(), access.bytes.into()];
+        let is_aligned = offsets.possible_bits() % 4 == 0 && parts.iter().all(|part| part % 4 == 0);
+        (is_aligned && self.rows.is_none() && self.uniform.is_none()).then_some(offsets)
     }
 }
 
+fn greatest(offsets: Pattern, active: u64) -> u32 {
+    let offsets = lanes_of(active).map(|lane| offsets.at(lane));
+    offsets.max().unwrap_or_default()
+}
+
 impl Footprints {
-    pub fn new(block: &Block, vectors: Vectors) -> Self {
-        let mut footprints = Self::default();
+    pub fn of_wave(block: &Block, vectors: Vectors) -> Self {
+        Self::default().find(block, vectors)
+    }
+
+    pub fn of_group(block: &Block, vectors: Vectors) -> Self {
+        let find = |keeps_lds| {
+            let empty = Self {
+                is_group: true,
+                keeps_lds,
+                ..Self::default()
+            };
+            empty.find(block, vectors)
+        };
+        // A flat access that has a footprint is checked to lie outside LDS.
+        let in_registers = find(true);
+        let may_need_lds = |(value, inst): (Value, &Inst)| {
+            matches!(inst.op, Op::Memory(access) if access.space.may_alias(Space::Lds))
+                && !in_registers.of.contains_key(&value)
+        };
+        match block.values().any(may_need_lds) {
+            true => find(false),
+            false => in_registers,
+        }
+    }
+
+    fn find(mut self, block: &Block, vectors: Vectors) -> Self {
         for (value, inst) in block.values().filter(|(_, inst)| inst.on_lanes()) {
             if let Op::Memory(access) = inst.op
-                && let Some(footprint) = footprints.add(block, inst, access, vectors)
+                && let Some(footprint) = self.add(block, inst, access, vectors)
             {
-                footprints.of.insert(value, footprint);
+                self.of.insert(value, footprint);
             }
         }
-        footprints
+        self
     }
 
     fn add(
@@ -185,8 +237,19 @@ impl Footprints {
             return None;
         }
         let possible = terms.lanes.map_or(0, |lanes| block[lanes].known.possible);
-        let is_masked = block.constant(inst.args[0]) != Some(1);
-        let (lanes, last) = terms.arrange(block, access, is_masked, vectors)?;
+        let active = (block.constant_lanes(inst.args[0]))
+            .filter(|active| self.is_group || active.count_ones() == block.wave_lanes);
+        let (first, lanes, last);
+        if self.keeps_lds && access.space == Space::Lds {
+            let offsets = terms.in_lines(block, access)?;
+            let active = active?;
+            first = lanes_of(active).map(|lane| offsets.at(lane)).min()?.into();
+            (lanes, last) = (Lanes::InLines(offsets), greatest(offsets, active).into());
+            (first + displacement >= 0).then_some(())?;
+        } else {
+            first = 0;
+            (lanes, last) = terms.arrange(block, access, active, vectors)?;
+        }
         // In scratch memory, an element that straddles two dwords is not in one piece.
         let alignment = (access.bytes.min(4) - 1) * u8::from(access.space == Space::Buffer);
         if (possible | displacement as u64) & u64::from(alignment) != 0 {
@@ -195,13 +258,14 @@ impl Footprints {
         let extent = self.include(Extent {
             anchor,
             lows: terms.constant..=terms.constant + last,
-            bytes: displacement..=displacement + last + i64::from(access.bytes) - 1,
+            bytes: displacement + first..=displacement + last + i64::from(access.bytes) - 1,
             alignment,
         });
         Some(Footprint {
             extent,
             displacement,
             lanes,
+            active,
         })
     }
 
@@ -233,7 +297,7 @@ impl Footprints {
                 inst.args
                     .extend(self.extents[footprint.extent].anchor.values());
                 inst.args.extend(match footprint.lanes {
-                    Lanes::InWindows(..) => None,
+                    Lanes::InWindows(..) | Lanes::InLines(_) => None,
                     Lanes::InTable(table) => Some(table.offsets),
                     Lanes::Apart(offsets) => offsets,
                 });

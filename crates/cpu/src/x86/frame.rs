@@ -18,6 +18,8 @@ pub(super) const DEFAULT_MXCSR: u32 = 0x1f80;
 #[repr(u32)]
 pub(super) enum Leave {
     End,
+    /// A whole group's block has guessed wrong, and done nothing.
+    Declined,
     /// These go on at the wave's link.
     Barrier,
     Sleep,

@@ -1,6 +1,7 @@
 //! An image's translated blocks, and the links and constants between them.
 
 use super::arena::Arena;
+use super::mir::Program;
 use super::stubs::Stubs;
 use super::{Error, allocate, assemble, lower};
 use crate::Vectors;
@@ -8,7 +9,7 @@ use crate::memory::CACHE_SLOTS;
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use wavesmith_ir::{Entry, Space};
+use wavesmith_ir::{Block, Entry, Space};
 use wavesmith_lift::{Facts, Guesses, SpecialisedBlock, Version};
 
 /// Code reaches a block that did not exist when it was translated through one of these, so it is
@@ -17,13 +18,13 @@ use wavesmith_lift::{Facts, Guesses, SpecialisedBlock, Version};
 pub(super) struct Link {
     /// The block, or else the stub that asks for it.
     code: AtomicU64,
-    /// Its linker owns it.
+    /// Its linker owns it. A whole group's block has none.
     version: *const Version,
 }
 
 impl Link {
     /// # Safety
-    /// `address` is that of a link whose arena lives.
+    /// `address` is that of a wave's link, whose arena lives.
     pub unsafe fn version_at<'a>(address: u64) -> &'a Version {
         // SAFETY: the caller vouches for it, and a linker keeps its versions as long as its arena.
         unsafe { &*Self::at(address).version }
@@ -56,6 +57,12 @@ const CACHE_KINDS: usize = 5;
 const EXACT_VERSIONS: usize = 2;
 /// Later ones know only what all have in common, and from this many on, nothing.
 const MAX_VERSIONS: usize = 4;
+
+/// Code in the arena, and a copy.
+pub(super) struct Placed {
+    pub address: u64,
+    pub bytes: Vec<u8>,
+}
 
 pub(super) struct Linker {
     pub vectors: Vectors,
@@ -145,16 +152,34 @@ impl Linker {
         kind * SLOTS + self.sites[kind] % SLOTS
     }
 
-    /// Returns where the code is, and a copy.
-    pub fn translate(&mut self, block: &SpecialisedBlock) -> Result<(u64, Vec<u8>), Error> {
-        if !self.arena.has_room_for_data() {
-            return Err(Error::Full);
-        }
-        let program = lower::lower(block, self);
+    pub fn translate(&mut self, block: &SpecialisedBlock) -> Result<Placed, Error> {
+        self.check_room()?;
+        let program = lower::lower_wave(block, self);
+        let placed = self.place(program)?;
+        self.point(&block.version, placed.address);
+        Ok(placed)
+    }
+
+    /// Also returns a link to the block, which no other block follows.
+    pub fn translate_group(&mut self, block: &Block) -> Option<(Placed, u64)> {
+        self.check_room().ok()?;
+        let program = lower::lower_group(block, self)?;
+        let placed = self.place(program).ok()?;
+        let link = self.arena.add_data(Link {
+            code: AtomicU64::new(placed.address),
+            version: std::ptr::null(),
+        });
+        Some((placed, link))
+    }
+
+    fn check_room(&self) -> Result<(), Error> {
+        (self.arena.has_room_for_data().then_some(())).ok_or(Error::Full)
+    }
+
+    fn place(&mut self, program: Program) -> Result<Placed, Error> {
         let listing = allocate::allocate(program, self);
-        let code = assemble::assemble(&listing, self.arena.next_code());
-        let address = self.arena.add_code(&code.bytes)?;
-        self.point(&block.version, address);
-        Ok((address, code.bytes))
+        let bytes = assemble::assemble(&listing, self.arena.next_code()).bytes;
+        let address = self.arena.add_code(&bytes)?;
+        Ok(Placed { address, bytes })
     }
 }

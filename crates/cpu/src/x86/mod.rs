@@ -11,6 +11,7 @@ mod assemble;
 mod codes;
 mod footprint;
 mod frame;
+mod groups;
 mod linker;
 mod lower;
 mod mir;
@@ -24,7 +25,7 @@ mod windows;
 use crate::Vectors;
 use crate::memory::Surroundings;
 use crate::program::Translations;
-use crate::schedule::{GroupShape, Runner, Start};
+use crate::schedule::{Demand, Example, GroupShape, Outlook, Runner, Start};
 use crate::wave::{Cause, Pause, Wave};
 use frame::{Frame, Leave};
 use linker::{Link, Linker};
@@ -36,6 +37,7 @@ use std::time::{Duration, Instant};
 use wavesmith_engine::{self as engine, ImageCode};
 use wavesmith_ir::Entry;
 use wavesmith_lift::{Facts, Guesses, Lifter, Version};
+use wavesmith_runtime::host::Image;
 
 impl Vectors {
     pub(crate) fn is_available(self) -> bool {
@@ -80,7 +82,14 @@ enum Error {
 
 /// An image's translated code.
 #[derive(Default)]
-pub(crate) struct NativeCode(Mutex<Option<(Lifter, Linker)>>);
+pub(crate) struct NativeCode(Mutex<Option<Translator>>);
+
+struct Translator {
+    lifter: Lifter,
+    linker: Linker,
+    /// By a kernel's entry and the size of its groups.
+    groups: FxHashMap<(u64, [u32; 3]), groups::Versions>,
+}
 
 /// What translated code needs of a thread.
 pub(crate) struct ThreadState(Box<Frame>);
@@ -104,6 +113,8 @@ pub(crate) struct Jit<'a> {
     first_links: SmallVec<[(WaveKind, u64); 2]>,
     /// The links of computed addresses.
     known: FxHashMap<Entry, u64>,
+    /// The links of blocks that run a whole group, the last that did first.
+    group_links: groups::Links,
     translating: Duration,
 }
 
@@ -121,43 +132,63 @@ impl<'a> Jit<'a> {
             enter: 0,
             first_links: SmallVec::new(),
             known: FxHashMap::default(),
+            group_links: groups::Links::new(),
             translating: Duration::ZERO,
         }
+    }
+
+    /// Gives `work` the image that has the code at `pc`, and its translations.
+    fn with_translator<R>(
+        &mut self,
+        pc: u64,
+        work: impl FnOnce(&mut Self, &Image, &mut Translator) -> Result<R, Error>,
+    ) -> Result<R, Pause> {
+        // Lifting folds floating-point constants.
+        self.frame.restore_float_environment();
+        let launch = self.surroundings.launch;
+        let image = engine::image_at(launch, pc).ok_or_else(|| Pause::fault(pc, Cause::Illegal))?;
+        let exhausted = |error: Error| Pause::fault(pc, Cause::OutOfResources(error.to_string()));
+        let mut native = Translations::of(&image, launch).native.0.lock();
+        let translator = match &mut *native {
+            Some(translator) => translator,
+            None => native.insert(Translator {
+                lifter: Lifter::new(engine::machine(launch)),
+                linker: Linker::new(self.vectors).map_err(exhausted)?,
+                groups: FxHashMap::default(),
+            }),
+        };
+        self.enter = translator.linker.stubs.enter;
+        work(self, &image, translator).map_err(exhausted)
     }
 
     /// Returns a link that leads to code.
     #[cold]
     fn translate(&mut self, wanted: &Version) -> Result<u64, Pause> {
-        // Lifting folds floating-point constants.
-        self.frame.restore_float_environment();
-        let (launch, pc) = (self.surroundings.launch, wanted.entry.pc);
-        let image = engine::image_at(launch, pc).ok_or_else(|| Pause::fault(pc, Cause::Illegal))?;
-        let exhausted = |error: Error| Pause::fault(pc, Cause::OutOfResources(error.to_string()));
-        let mut native = Translations::of(&image, launch).native.0.lock();
-        let (lifter, linker) = match &mut *native {
-            Some(both) => both,
-            None => {
-                let linker = Linker::new(self.vectors).map_err(exhausted)?;
-                native.insert((Lifter::new(engine::machine(launch)), linker))
+        self.with_translator(wanted.entry.pc, |this, image, translator| {
+            let Translator { lifter, linker, .. } = translator;
+            if linker.translation(wanted).is_none() {
+                let (start, version) = (Instant::now(), linker.choose(wanted));
+                if linker.translation(&version).is_none() {
+                    let lifted = lifter.lift(&ImageCode(image), &version);
+                    let block = &lifted.block;
+                    debug_assert!(block.validate().is_ok(), "{:?}\n{block}", block.validate());
+                    let form = if block.entry.full_exec {
+                        "full"
+                    } else {
+                        "partial"
+                    };
+                    let (name, placed) =
+                        (this.surroundings.launch.name, linker.translate(&lifted)?);
+                    profile::record(name, image.base(), block, form, &placed);
+                }
+                linker.point(
+                    wanted,
+                    linker.translation(&version).expect("it was just made"),
+                );
+                this.translating += start.elapsed();
             }
-        };
-        if linker.translation(wanted).is_none() {
-            let (start, version) = (Instant::now(), linker.choose(wanted));
-            if linker.translation(&version).is_none() {
-                let lifted = lifter.lift(&ImageCode(&image), &version);
-                let block = &lifted.block;
-                debug_assert!(block.validate().is_ok(), "{:?}\n{block}", block.validate());
-                let (address, code) = linker.translate(&lifted).map_err(exhausted)?;
-                profile::record(launch.name, image.base(), block, address, &code);
-            }
-            linker.point(
-                wanted,
-                linker.translation(&version).expect("it was just made"),
-            );
-            self.translating += start.elapsed();
-        }
-        self.enter = linker.stubs.enter;
-        Ok(linker.link(wanted))
+            Ok(linker.link(wanted))
+        })
     }
 
     fn entry_link(&mut self, wave: &Wave, facts: Facts) -> Result<u64, Pause> {
@@ -227,6 +258,7 @@ impl<'a> Jit<'a> {
             let wave = unsafe { &mut *wave };
             let prepared = match leave {
                 Leave::End => return Pause::End,
+                Leave::Declined => unreachable!("no wave is linked to a whole group's block"),
                 Leave::Barrier => return Pause::Barrier,
                 Leave::Sleep => return Pause::Sleep,
                 Leave::Blocked => return Pause::Blocked,
@@ -303,6 +335,15 @@ impl Runner for Jit<'_> {
         let paused = self.run_among(waves);
         *turns = self.frame.handovers;
         paused
+    }
+
+    fn study_groups(&mut self, example: &Example, demand: Demand) -> Outlook {
+        self.find_group_links(example, demand)
+    }
+
+    #[inline]
+    fn run_whole(&mut self, wave: &mut Wave) -> Option<Pause> {
+        self.run_group_links(wave)
     }
 
     fn next_pc(&self, wave: &Wave) -> u64 {

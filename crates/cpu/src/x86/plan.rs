@@ -15,6 +15,8 @@ const MAX_STRIPS: usize = 4;
 pub(super) struct Plan {
     /// How many strips a pass takes.
     pub strips: usize,
+    pub passes: usize,
+    /// Otherwise each pass has code of its own, which knows its lanes.
     pub has_loops: bool,
     /// The operations that need code, in order.
     pub order: Vec<Value>,
@@ -39,14 +41,15 @@ fn crosses_lanes(inst: &Inst, position: usize) -> bool {
 }
 
 impl Plan {
-    pub fn new(block: &Block, footprints: &Footprints, vectors: Vectors) -> Self {
+    pub fn new(block: &Block, footprints: &Footprints, vectors: Vectors, unrolls: bool) -> Self {
         let pruned = (!footprints.extents.is_empty()).then(|| footprints.prune(block));
         let block = pruned.as_ref().unwrap_or(block);
         let assumes = |inst: &Inst| matches!(inst.op, Op::Assume | Op::Assumed);
         let may_fall_back = pruned.is_some() || block.insts.iter().any(assumes);
         let strips = choose_strips(block, footprints, vectors);
-        let has_loops = strips * vectors.lanes() < block.wave_lanes as usize;
-        let (order, stage) = schedule(block, has_loops, may_fall_back);
+        let passes = block.wave_lanes as usize / (strips * vectors.lanes());
+        let has_loops = passes > 1 && !unrolls;
+        let (order, stage) = schedule(block, passes > 1, may_fall_back);
         let before_checks = order.partition_point(|&value| {
             may_fall_back && stage[value.index()] == 0 && !block[value].op.is_register_write()
         });
@@ -65,6 +68,7 @@ impl Plan {
         }
         Self {
             strips,
+            passes,
             has_loops,
             order,
             before_checks,
@@ -142,7 +146,7 @@ impl MemoryOrder {
     }
 }
 
-fn schedule(block: &Block, has_loops: bool, may_fall_back: bool) -> (Vec<Value>, Vec<u32>) {
+fn schedule(block: &Block, has_passes: bool, may_fall_back: bool) -> (Vec<Value>, Vec<u32>) {
     let count = block.insts.len();
     let mut stage = vec![0; count];
     // The stage and place after which a value exists, and after which it is no longer read.
@@ -213,7 +217,7 @@ fn schedule(block: &Block, has_loops: bool, may_fall_back: bool) -> (Vec<Value>,
             _ if inst.on_lanes() || inst.op == Op::Ballot => {
                 let mut earliest = after.0 | 1;
                 if let Op::Memory(access) = inst.op {
-                    let splits = has_loops && memory.conflicts(access);
+                    let splits = has_passes && memory.conflicts(access);
                     earliest = earliest.max(memory.vector).max(run + 2 * u32::from(splits));
                 }
                 if earliest > run {
@@ -231,8 +235,8 @@ fn schedule(block: &Block, has_loops: bool, may_fall_back: bool) -> (Vec<Value>,
             }
             op => {
                 let mut earliest = after.0.next_multiple_of(2);
-                if op.has_effect() {
-                    if may_fall_back && !inst.is_early {
+                if op.has_effect() && !inst.is_early {
+                    if may_fall_back {
                         earliest = earliest.max(2);
                     }
                     let is_load = matches!(op, Op::Memory(access) if !access.writes());

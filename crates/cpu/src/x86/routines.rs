@@ -12,6 +12,8 @@ pub(super) enum Request {
     Access {
         site: Site,
         pc: u64,
+        /// See [`Inst::wave`](wavesmith_ir::Inst::wave).
+        wave: u8,
     },
     /// Caches the range at the frame's base, and answers whether it has as many bytes from there as
     /// the frame's mask says.
@@ -41,11 +43,16 @@ pub(super) unsafe extern "sysv64" fn serve(
     let surroundings =
         unsafe { &*std::ptr::with_exposed_provenance::<Surroundings>(frame.surroundings) };
     match request {
-        Request::Access { site, pc } => {
+        Request::Access {
+            site,
+            pc,
+            wave: place,
+        } => {
             let Err(stray) = surroundings.access(wave, site, first_lane, &mut frame.operands)
             else {
                 return false;
             };
+            wave.index += u32::from(*place);
             let cause = Cause::Stray(stray);
             frame.fault = Some(Box::new(WaveFault { pc: *pc, cause }));
             true

@@ -4,13 +4,13 @@
 //! whole moves and permutes. A small table is permuted too. The rest go lane by lane.
 
 use super::memory::Scattered;
+use super::permute::{Picks, lanes_that};
 use super::scalar::ADD;
 use super::{Lowering, Regs, codes};
-use crate::Vectors::{Avx2, Avx512};
+use crate::wave::lanes_of;
 use crate::x86::footprint::{Footprint, Lanes, Table};
 use crate::x86::frame::{Frame, ROW};
-use crate::x86::linker::Constant;
-use crate::x86::mir::{Arg, Inst, Kind, Memory, Reg, Step};
+use crate::x86::mir::{Arg, Kind, Memory, Reg, Step};
 use crate::x86::windows::{Layout, Place, Windows};
 use iced_x86::Code::*;
 use wavesmith_ir::{Access, Op, Pattern, Value};
@@ -27,6 +27,7 @@ impl Lowering<'_> {
             Lanes::InWindows(..) => {
                 (self.pass.put_off).extend(results.iter().map(|&(result, _)| result))
             }
+            Lanes::InLines(offsets) => self.load_from_lines(footprint, offsets, &results),
             Lanes::InTable(table) => {
                 let regs = self.look_up(footprint, table, access);
                 self.finish_load(results[0].0, access, regs);
@@ -67,7 +68,7 @@ impl Lowering<'_> {
         strip: usize,
         place: Place,
     ) -> Memory {
-        let (row, offset) = layout.at(strip * self.vectors.lanes());
+        let (row, offset) = layout.at(self.first_lane_of(strip));
         let pointer = self.row_pointer(footprint.extent, layout, row + place.0);
         Memory::at(
             pointer,
@@ -111,7 +112,7 @@ impl Lowering<'_> {
     /// A pattern's constant for the first lane of the pass, unless that is always zero.
     fn at_first_lane(&mut self, pattern: Pattern) -> Option<Reg> {
         let last_pass = self.block.wave_lanes as usize - self.pass_lanes();
-        (pattern.at(last_pass) != 0).then(|| {
+        (self.plan.has_loops && pattern.at(last_pass) != 0).then(|| {
             let table = self.pattern_table(pattern);
             self.load(Kind::Dword, self.strip_in(table, 0, 1))
         })
@@ -134,32 +135,45 @@ impl Lowering<'_> {
         else {
             unreachable!("no other load is put off");
         };
-        let (mut regs, lanes) = (Regs::new(), self.vectors.lanes());
+        let mut regs = Regs::new();
         for strip in 0..self.plan.strips {
-            let is_same = |other: &usize| layout.at(other * lanes) == layout.at(strip * lanes);
-            regs.push(match (0..strip).find(is_same) {
+            let key = |strip| {
+                let place = layout.at(self.first_lane_of(strip));
+                (place, self.active_in(footprint, strip))
+            };
+            regs.push(match (0..strip).find(|&other| key(other) == key(strip)) {
                 Some(same) => regs[same],
                 None => {
                     let starts = windows.0.iter();
                     let sources: Vec<_> = starts
                         .map(|&start| self.in_strip(footprint, layout, strip, start))
                         .collect();
-                    self.load_strip(&sources, layout, windows, access, dword.into())
+                    let active = self.active_in(footprint, strip);
+                    self.load_strip(&sources, active, layout, windows, access, dword.into())
                 }
             });
         }
         self.finish_load(result, access, regs);
     }
 
+    /// The lanes of a strip that may take part. Only their bytes are checked.
+    pub(super) fn active_in(&self, footprint: &Footprint, strip: usize) -> u32 {
+        self.in_strip_of(footprint.active.unwrap_or(u64::MAX), strip)
+    }
+
     fn load_strip(
         &mut self,
         sources: &[Memory],
+        active: u32,
         layout: Layout,
         windows: &Windows,
         access: Access,
         dword: u32,
     ) -> Reg {
         let first = Arg::Memory(sources[0].plus(4 * dword as usize));
+        if active == 0 {
+            return self.splat(0);
+        }
         if layout.has_step(0, self.vectors) {
             return self.vector(codes::BROADCAST, &[first]);
         }
@@ -168,60 +182,14 @@ impl Lowering<'_> {
         }
         let lanes = self.vectors.lanes();
         let places: [_; 16] = std::array::from_fn(|lane| windows.find(layout.at(lane % lanes)));
-        let order = self.table(|lane| places[lane as usize].1 / 4 + dword);
-        let mut strip = None;
-        for (window, &source) in sources.iter().enumerate() {
-            let takes = |lane| places[lane as usize].0 == window;
-            strip = Some(self.permute_into(strip, order, Arg::Memory(source), takes));
-        }
-        let strip = strip.expect("a strip has a window");
+        let picks = places.map(|(window, offset)| (window, offset / 4 + dword));
+        let picks = std::array::from_fn(|lane| (active >> lane & 1 == 1).then_some(picks[lane]));
+        let strip = self.compose(None, &picks, |_, window| Arg::Memory(sources[window]));
         if access.bytes >= 4 {
             return strip;
         }
         let shifts = self.table(|lane| places[lane as usize].1 % 4 * 8);
         self.binary(codes::SHR_BY_LANE, strip, shifts)
-    }
-
-    /// The permuted source in the lanes that it `takes`, and `others` elsewhere.
-    fn permute_into(
-        &mut self,
-        others: Option<Reg>,
-        order: Reg,
-        source: Arg,
-        takes: impl Fn(u32) -> bool,
-    ) -> Reg {
-        let operands = [self.read(order), source];
-        match (others, self.vectors) {
-            (None, _) => self.vector(codes::PERMUTE, &operands),
-            (Some(others), Avx2) => {
-                let permuted = self.vector(codes::PERMUTE, &operands);
-                let choice = Arg::byte(self.lane_choice(takes));
-                let operands = [self.read(others), Arg::Any(permuted), choice];
-                self.define(Kind::Vector, VEX_Vpblendd_ymm_ymm_ymmm256_imm8, &operands)
-            }
-            (Some(others), Avx512) => {
-                let mask = self.constant_mask(takes);
-                let merged =
-                    self.update(Kind::Vector, codes::PERMUTE.on(Avx512), others, &operands);
-                self.masked(mask, false);
-                merged
-            }
-        }
-    }
-
-    fn lane_choice(&self, takes: impl Fn(u32) -> bool) -> u32 {
-        let lanes = (0..self.vectors.lanes() as u32).filter(|&lane| takes(lane));
-        lanes.map(|lane| 1 << lane).sum()
-    }
-
-    fn constant_mask(&mut self, takes: impl Fn(u32) -> bool) -> Reg {
-        match self.vectors {
-            Avx2 => self.table(|lane| u32::from(takes(lane % 8)).wrapping_neg()),
-            Avx512 => {
-                let bits = Constant::of_qwords(self.lane_choice(takes).into());
-                self.constant(Kind::Mask, bits)
-            }
-        }
     }
 
     fn apart(&mut self, footprint: &Footprint, offsets: Option<Value>) -> Scattered {
@@ -272,9 +240,7 @@ impl Lowering<'_> {
         let data: Vec<_> = data.map(|&dword| self.lanes(dword)).collect();
         let strips = 0..self.plan.strips;
         match footprint.lanes {
-            Lanes::InWindows(layout, _)
-                if access.bytes == 4 && layout.has_step(4, self.vectors) =>
-            {
+            Lanes::InWindows(layout, _) if footprint.active.is_none() => {
                 let places: Vec<_> = strips
                     .map(|strip| self.in_strip(footprint, layout, strip, (0, 0)))
                     .collect();
@@ -286,13 +252,14 @@ impl Lowering<'_> {
             Lanes::InWindows(layout, ref windows) => {
                 for strip in strips {
                     let dwords: Regs = data.iter().map(|regs| regs[strip]).collect();
+                    let active = self.active_in(footprint, strip);
                     for &start in &windows.0 {
                         let window = self.in_strip(footprint, layout, strip, start);
-                        let store = self.window_store(window, layout, start, &dwords);
-                        self.program.steps.push(Step::Inst(store));
+                        self.window_store(window, layout, start, active, &dwords);
                     }
                 }
             }
+            Lanes::InLines(offsets) => self.store_to_lines(footprint, offsets, &data),
             Lanes::Apart(offsets) => {
                 let places = self.apart(footprint, offsets);
                 let steps = self.scattered(&places, access, args[0], &data);
@@ -308,26 +275,24 @@ impl Lowering<'_> {
         memory: Memory,
         layout: Layout,
         start: Place,
+        active: u32,
         dwords: &[Reg],
-    ) -> Inst {
-        let mut writers = [None; 16];
-        for lane in (0..self.vectors.lanes()).filter(|&lane| layout.at(lane).0 == start.0) {
+    ) {
+        let mut writers: Picks = [None; _];
+        for lane in lanes_of(active.into()).filter(|&lane| layout.at(lane).0 == start.0) {
             for dword in 0..dwords.len() {
                 let place = (layout.at(lane).1 + 4 * dword as u32).wrapping_sub(start.1) / 4;
                 if let Some(writer) = writers[..self.vectors.lanes()].get_mut(place as usize) {
-                    *writer = Some((lane as u32, dword));
+                    *writer = Some((dword, lane as u32));
                 }
             }
         }
-        let order = self.table(|place| writers[place as usize].map_or(0, |(lane, _)| lane));
-        let mut window = None;
-        for (dword, &reg) in dwords.iter().enumerate() {
-            let takes = |place: u32| writers[place as usize].is_some_and(|(_, own)| own == dword);
-            window = Some(self.permute_into(window, order, Arg::Any(reg), takes));
+        let written = lanes_that(&writers, |_| true);
+        if written != 0 {
+            let window = self.compose(None, &writers, |_, dword| Arg::Any(dwords[dword]));
+            let mask = (written != self.whole_strip()).then(|| self.constant_mask(written));
+            let store = self.whole_store(memory, window, mask);
+            self.program.steps.push(Step::Inst(store));
         }
-        let has_gaps = writers[..self.vectors.lanes()].contains(&None);
-        let mask = has_gaps.then(|| self.constant_mask(|place| writers[place as usize].is_some()));
-        let window = window.expect("a store has data");
-        self.whole_store(memory, window, mask)
     }
 }

@@ -16,10 +16,14 @@ const SHORT_LOOP_OPERATIONS: usize = 200;
 impl Lowering<'_> {
     pub(super) fn exit(&mut self) {
         self.usual_exit();
-        if let Some(fallback) = &self.specialised.fallback {
-            self.program.steps.push(Step::Label(self.fallback));
-            self.load_link(fallback);
-            self.follow_link();
+        self.program.steps.push(Step::Label(self.fallback));
+        match self.specialised.map(|specialised| &specialised.fallback) {
+            None => self.leave(Leave::Declined),
+            Some(None) => {}
+            Some(Some(fallback)) => {
+                self.load_link(fallback);
+                self.follow_link();
+            }
         }
     }
 
@@ -105,7 +109,8 @@ impl Lowering<'_> {
     }
 
     fn enter(&mut self, entry: Entry, pause: Option<Leave>) {
-        let mut exits = self.specialised.exit_facts.iter();
+        let specialised = self.specialised.expect("a group's block has no successor");
+        let mut exits = specialised.exit_facts.iter();
         let (_, facts) = exits
             .find(|(pc, _)| *pc == entry.pc)
             .expect("it is a successor");
@@ -138,7 +143,7 @@ impl Lowering<'_> {
             return self.switch_to_partner();
         }
         let known = match self.linker.translation(&version) {
-            _ if version == self.specialised.version => Some(Target::Label(self.start)),
+            _ if version == specialised.version => Some(Target::Label(self.start)),
             translation => translation.map(Target::Address),
         };
         let out_of_fuel = self.linker.stubs.out_of_fuel;

@@ -44,7 +44,12 @@ impl Lowering<'_> {
                 let all = self.constant(self.mask_kind(), Constant::of_qwords(bit.wrapping_neg()));
                 Regs::from_elem(all, self.plan.strips)
             }
-            Op::LaneBit => self.lane_bits(inst.args[0]),
+            Op::LaneBit => match self.block.constant(inst.args[0]) {
+                Some(lanes) if !self.plan.has_loops => (0..self.plan.strips)
+                    .map(|strip| self.constant_mask(self.in_strip_of(lanes, strip)))
+                    .collect(),
+                _ => self.lane_bits(inst.args[0]),
+            },
             _ if inst.on_lanes() => self.homed(self.mask_kind(), self.kept[&value], 1),
             _ => {
                 let flag = self.scalar(value);
@@ -60,6 +65,23 @@ impl Lowering<'_> {
         Mask::new(regs)
     }
 
+    /// One bit for each lane of a strip.
+    pub(super) fn whole_strip(&self) -> u32 {
+        (1 << self.vectors.lanes()) - 1
+    }
+
+    /// The bits of a wave's lanes that belong to one of the pass's strips.
+    pub(super) fn in_strip_of(&self, lanes: u64, strip: usize) -> u32 {
+        (lanes >> self.first_lane_of(strip)) as u32 & self.whole_strip()
+    }
+
+    pub(super) fn constant_mask(&mut self, lanes: u32) -> Reg {
+        match self.vectors {
+            Avx2 => self.table(|lane| (lanes >> (lane % 8) & 1).wrapping_neg()),
+            Avx512 => self.constant(Kind::Mask, Constant::of_qwords(lanes.into())),
+        }
+    }
+
     fn lane_bits(&mut self, bits: Value) -> Regs {
         let mut bits = self.scalar(bits);
         // A constant lies relative to RIP, which takes no index.
@@ -68,7 +90,8 @@ impl Lowering<'_> {
             bits = self.define(kind, kind.load(self.vectors), &[Arg::Any(bits)]);
         }
         let has_loops = self.plan.has_loops;
-        let strips = 0..self.plan.strips as u8;
+        let first = (self.pass.first_lane / self.vectors.lanes()) as u8;
+        let strips = first..first + self.plan.strips as u8;
         if self.vectors == Avx512 {
             let load = |strip| {
                 self.define(
@@ -289,8 +312,13 @@ impl Lowering<'_> {
 
     pub(super) fn ballot(&mut self, value: Value) {
         let mask = self.mask(self.block[value].args[0]);
-        let bits = self.mask_bits(&mask);
+        let mut bits = self.mask_bits(&mask);
         let Some(&collected) = self.kept.get(&value) else {
+            if let Some(earlier) = self.scalars[value.index()] {
+                let place = Arg::byte(self.pass.first_lane as u8);
+                bits = self.update(Kind::Qword, Shl_rm64_imm8, bits, &[place]);
+                bits = self.arithmetic(super::scalar::OR, Kind::Qword, bits, earlier);
+            }
             self.scalars[value.index()] = Some(match self.block[value].ty.width {
                 ir::Width::B64 => bits,
                 _ => self.define(Kind::Dword, Mov_r32_rm32, &[Arg::Use(bits, Kind::Dword)]),

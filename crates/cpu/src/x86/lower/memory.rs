@@ -11,7 +11,7 @@ use super::{EAX, Lowering, RAX, ROW, Regs, codes};
 use crate::Vectors::{Avx2, Avx512};
 use crate::memory::{CacheSlot, Site};
 use crate::x86::frame::Frame;
-use crate::x86::mir::{Arg, Condition, Inst, Kind, Memory, Reg, Step, Target};
+use crate::x86::mir::{Arg, Condition, FIRST_LANE, Inst, Kind, Memory, Reg, Step, Target};
 use crate::x86::routines::Request;
 use iced_x86::{Code, Code::*};
 use wavesmith_ir::{Access, AccessKind, AtomicOp, FloatEnv, IntOp, Op, Space, Value};
@@ -149,7 +149,12 @@ impl Lowering<'_> {
             has_high,
             cache,
         };
-        let request = Request::Access { site, pc: inst.pc };
+        if !self.later_passes.is_empty() {
+            let first_lane = Arg::signed(self.pass.first_lane as i32);
+            steps.push(step(Mov_rm64_imm32, &[Arg::Fixed(FIRST_LANE), first_lane]));
+        }
+        let (pc, wave) = (inst.pc, inst.wave);
+        let request = Request::Access { site, pc, wave };
         steps.push(Step::Request(self.linker.arena.add_data(request)));
         steps
     }

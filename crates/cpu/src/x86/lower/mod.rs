@@ -9,6 +9,7 @@ mod exit;
 mod float;
 mod guess;
 mod integer;
+mod lines;
 mod mask;
 mod memory;
 mod permute;
@@ -42,7 +43,8 @@ const RAX: Arg = Arg::Fixed(Register::RAX);
 const EAX: Arg = Arg::Fixed(Register::EAX);
 
 struct Lowering<'a> {
-    specialised: &'a SpecialisedBlock,
+    /// `None` for a whole group's block.
+    specialised: Option<&'a SpecialisedBlock>,
     block: &'a Block,
     footprints: &'a Footprints,
     /// The host address of the first byte of each of their extents.
@@ -60,7 +62,11 @@ struct Lowering<'a> {
     kept: FxHashMap<Value, Memory>,
     /// Rows that hold a uniform value in every lane.
     splat_rows: FxHashMap<Value, Memory>,
+    /// The pieces of LDS that are kept in registers, by their numbers.
+    lines: FxHashMap<usize, Reg>,
     pass: Pass,
+    /// The passes after the first, where they are unrolled.
+    later_passes: Vec<Pass>,
     float_environment: float::Known,
     spans: probe::Spans,
 }
@@ -68,6 +74,8 @@ struct Lowering<'a> {
 /// What is in registers. In a loop, it lasts for one pass.
 #[derive(Default)]
 struct Pass {
+    /// Zero in a loop, where a register counts.
+    first_lane: usize,
     lanes: FxHashMap<Value, Regs>,
     masks: FxHashMap<Value, Mask>,
     /// By their addresses.
@@ -79,24 +87,52 @@ struct Pass {
     put_off: Vec<Value>,
 }
 
-pub(super) fn lower(specialised: &SpecialisedBlock, linker: &mut Linker) -> Program {
+/// A group's block gains less than it loses once its code outgrows the processor's caches.
+const MAX_GROUP_STRIP_OPERATIONS: usize = 4096;
+
+pub(super) fn lower_wave(specialised: &SpecialisedBlock, linker: &mut Linker) -> Program {
     let block = &specialised.block;
     let footprints = match specialised.fallback {
-        Some(_) => Footprints::new(block, linker.vectors),
+        Some(_) => Footprints::of_wave(block, linker.vectors),
         None => Footprints::default(),
     };
-    let plan = Plan::new(block, &footprints, linker.vectors);
+    let plan = Plan::new(block, &footprints, linker.vectors, false);
+    lower(block, Some(specialised), &footprints, &plan, linker)
+}
+
+/// `None` if it is too large to pay.
+pub(super) fn lower_group(block: &Block, linker: &mut Linker) -> Option<Program> {
+    let footprints = Footprints::of_group(block, linker.vectors);
+    let plan = Plan::new(block, &footprints, linker.vectors, true);
+    let on_lanes = plan.order.iter().filter(|&&value| block[value].on_lanes());
+    (on_lanes.count() * plan.strips * plan.passes <= MAX_GROUP_STRIP_OPERATIONS)
+        .then(|| lower(block, None, &footprints, &plan, linker))
+}
+
+fn lower(
+    block: &Block,
+    specialised: Option<&SpecialisedBlock>,
+    footprints: &Footprints,
+    plan: &Plan,
+    linker: &mut Linker,
+) -> Program {
+    let unrolled = if plan.has_loops { 1 } else { plan.passes };
+    let later_passes = (1..unrolled).map(|pass| Pass {
+        first_lane: pass * plan.strips * linker.vectors.lanes(),
+        ..Pass::default()
+    });
+    let later_passes = later_passes.collect();
     let mut program = Program::with_capacity(2 * plan.strips * block.insts.len());
     let [start, fallback] = [(); 2].map(|()| program.label());
     program.steps.push(Step::Label(start));
     let mut lowering = Lowering {
         specialised,
         block,
-        footprints: &footprints,
+        footprints,
         extent_pointers: Vec::new(),
         assumed: Vec::new(),
         fallback,
-        plan: &plan,
+        plan,
         vectors: linker.vectors,
         linker,
         program,
@@ -104,9 +140,11 @@ pub(super) fn lower(specialised: &SpecialisedBlock, linker: &mut Linker) -> Prog
         scalars: vec![None; block.insts.len()],
         kept: FxHashMap::default(),
         splat_rows: FxHashMap::default(),
+        lines: FxHashMap::default(),
         pass: Pass::default(),
+        later_passes,
         float_environment: float::Known::default(),
-        spans: probe::spans(block, &plan),
+        spans: probe::spans(block, plan),
     };
     let stores = |inst: &ir::Inst| matches!(inst.op, Op::Memory(access) if access.publishes());
     if block.insts.iter().any(stores) {
@@ -121,10 +159,10 @@ pub(super) fn lower(specialised: &SpecialisedBlock, linker: &mut Linker) -> Prog
         .collect();
     let stage_of = |value: &Value| plan.stage[value.index()];
     for stage in rest.chunk_by(|a, b| stage_of(a) == stage_of(b)) {
-        if plan.has_loops && stage_of(&stage[0]) % 2 == 1 {
-            lowering.in_passes(stage);
-        } else {
-            stage.iter().for_each(|&value| lowering.operation(value));
+        match stage_of(&stage[0]) % 2 == 1 && plan.passes > 1 {
+            true if plan.has_loops => lowering.in_loop(stage),
+            true => lowering.unrolled(stage),
+            false => stage.iter().for_each(|&value| lowering.operation(value)),
         }
     }
     lowering.exit();
@@ -144,7 +182,20 @@ impl Lowering<'_> {
         self.plan.strips * self.vectors.lanes()
     }
 
-    fn in_passes(&mut self, run: &[Value]) {
+    fn first_lane_of(&self, strip: usize) -> usize {
+        self.pass.first_lane + strip * self.vectors.lanes()
+    }
+
+    fn unrolled(&mut self, run: &[Value]) {
+        for _ in 0..self.plan.passes {
+            run.iter().for_each(|&value| self.operation(value));
+            self.catch_up();
+            std::mem::swap(&mut self.pass, &mut self.later_passes[0]);
+            self.later_passes.rotate_left(1);
+        }
+    }
+
+    fn in_loop(&mut self, run: &[Value]) {
         for &value in run
             .iter()
             .filter(|&&value| self.block[value].op == Op::Ballot)
@@ -286,7 +337,7 @@ impl Lowering<'_> {
 
     /// The place in `row`, or in the two rows of a 64-bit value, of one of the pass's registers.
     fn strip_in(&self, row: Memory, register: usize, rows: usize) -> Memory {
-        let place = row.plus(register % rows * ROW + register / rows * self.vectors.bytes());
+        let place = row.plus(register % rows * ROW + 4 * self.first_lane_of(register / rows));
         match self.plan.has_loops {
             true => place.indexed(Base::Fixed(FIRST_LANE), 4),
             false => place,
@@ -326,9 +377,9 @@ impl Lowering<'_> {
             }
             _ => self.lanes(value),
         };
-        let row = self.program.slot(ROW * regs.len() / self.plan.strips);
+        let new_row = || self.program.slot(ROW * regs.len() / self.plan.strips);
+        let row = *self.kept.entry(value).or_insert_with(new_row);
         self.store_row(&regs, row);
-        self.kept.insert(value, row);
     }
 
     /// Where all lanes of a cross-lane operation's source are.
@@ -391,10 +442,12 @@ impl Lowering<'_> {
             let table = self.pattern_table(pattern);
             return self.load_row(table);
         }
-        let firsts = (0..self.pass_lanes()).step_by(self.vectors.lanes());
-        firsts
-            .map(|first| self.table(|lane| pattern.at(first + lane as usize)))
-            .collect()
+        let strips = 0..self.plan.strips;
+        let strip = |strip| {
+            let first = self.first_lane_of(strip);
+            self.table(|lane| pattern.at(first + lane as usize))
+        };
+        strips.map(strip).collect()
     }
 
     /// A row that a loop can index, which an address relative to RIP is not.

@@ -1,16 +1,80 @@
-//! Gives each lane the dword that it chooses from a run of memory: a shuffle, or a small table.
+//! Moves dwords between lanes: in ways known beforehand, or as each lane chooses.
 
 use super::mask::Mask;
 use super::{Lowering, Regs, codes};
 use crate::Vectors::Avx512;
+use crate::wave::lanes_of;
 use crate::x86::mir::{Arg, Kind, Memory, Reg};
-use iced_x86::Code::EVEX_Vpermi2d_zmm_k1z_zmm_zmmm512b32;
+use iced_x86::Code::{EVEX_Vpermi2d_zmm_k1z_zmm_zmmm512b32, VEX_Vpblendd_ymm_ymm_ymmm256_imm8};
 use wavesmith_ir as ir;
 
 /// The strips that share each load. More would need more masks than there are registers for.
 const STRIPS_TOGETHER: usize = 2;
 
+/// For each lane of a strip that matters, the number of a source and of a dword in that.
+pub(super) type Picks = [Option<(usize, u32)>; 16];
+
+/// One bit for each lane whose source is wanted.
+pub(super) fn lanes_that(picks: &Picks, is_wanted: impl Fn(usize) -> bool) -> u32 {
+    let bit = |(lane, pick): (usize, &Option<(usize, u32)>)| {
+        u32::from(pick.is_some_and(|(source, _)| is_wanted(source))) << lane
+    };
+    picks.iter().enumerate().map(bit).sum()
+}
+
 impl Lowering<'_> {
+    /// A strip whose lanes have what they pick, and else what `others` has. Some lane picks.
+    pub(super) fn compose(
+        &mut self,
+        others: Option<Reg>,
+        picks: &Picks,
+        mut source: impl FnMut(&mut Self, usize) -> Arg,
+    ) -> Reg {
+        let mut left = lanes_that(picks, |_| true);
+        let mut strip = others.filter(|_| left != self.whole_strip());
+        let from = |lane: u32| picks[lane as usize].map_or(lane, |(_, dword)| dword);
+        while let Some(&Some((number, _))) = picks.get(left.trailing_zeros() as usize) {
+            let takes = lanes_that(picks, |own| own == number);
+            let moves = lanes_of(takes.into()).any(|lane| from(lane as u32) != lane as u32);
+            let (order, source) = (moves.then(|| self.table(from)), source(self, number));
+            strip = Some(self.take_lanes(strip, takes, source, order));
+            left &= !takes;
+        }
+        strip.expect("some lane picks")
+    }
+
+    /// The source, permuted if there is an order, in the lanes that it `takes`.
+    fn take_lanes(
+        &mut self,
+        others: Option<Reg>,
+        takes: u32,
+        source: Arg,
+        order: Option<Reg>,
+    ) -> Reg {
+        let load = Kind::Vector.load(self.vectors);
+        let (code, operands) = match order {
+            Some(order) => (
+                codes::PERMUTE.on(self.vectors),
+                &[self.read(order), source][..],
+            ),
+            None => (load, &[source][..]),
+        };
+        if let (Some(others), Avx512) = (others, self.vectors) {
+            let mask = self.constant_mask(takes);
+            let merged = self.update(Kind::Vector, code, others, operands);
+            self.masked(mask, false);
+            return merged;
+        }
+        let own = match operands {
+            &[Arg::Any(reg)] => reg,
+            _ => self.define(Kind::Vector, code, operands),
+        };
+        others.map_or(own, |others| {
+            let operands = [self.read(others), Arg::Any(own), Arg::byte(takes)];
+            self.define(Kind::Vector, VEX_Vpblendd_ymm_ymm_ymmm256_imm8, &operands)
+        })
+    }
+
     pub(super) fn shuffle(&mut self, inst: &ir::Inst) -> Regs {
         let (row, from) = (self.whole_row(inst.args[0]), self.lanes(inst.args[1]));
         let registers = self.block.wave_lanes as usize / self.vectors.lanes();

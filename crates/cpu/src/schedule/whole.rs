@@ -1,0 +1,156 @@
+//! Runs short groups in one piece each, where the runner has code for that.
+//!
+//! Such code needs the state of only a group's first wave, and leaves it as it was. It may decline
+//! a group, which then runs wave by wave.
+
+use super::start::{GroupShape, Start, group_id, group_size};
+use super::{Runner, Worker, fault};
+use crate::wave::{Pause, Wave};
+use wavesmith_lift::Sample;
+use wavesmith_runtime::host::Launch;
+use wavesmith_runtime::{Fault, FaultKind};
+
+/// Fewer groups than this are not worth the look at an image's translations, which takes a lock.
+const GROUPS_PER_LOOK: u64 = 8;
+
+/// A group that is about to start.
+pub(crate) struct Example<'a> {
+    pub start: &'a Start,
+    pub shape: &'a GroupShape,
+    launch: &'a Launch<'a>,
+    first_wave: &'a Wave,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Demand {
+    /// How many groups the example stands for.
+    pub groups: u64,
+    /// How many make a translation pay.
+    pub warm_up: u64,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Outlook {
+    pub has_code: bool,
+    /// Whether groups that are declined may get code of their own.
+    pub may_improve: bool,
+}
+
+impl Sample for Example<'_> {
+    fn scalar(&self, slot: u8) -> u32 {
+        self.first_wave.scalars[usize::from(slot)]
+    }
+
+    fn dword(&self, address: u64) -> u32 {
+        let mut bytes = [0; 4];
+        self.launch.memory.read(address, &mut bytes);
+        u32::from_le_bytes(bytes)
+    }
+}
+
+impl Worker<'_, '_> {
+    pub(super) fn study_dispatch(&mut self, runner: &mut impl Runner) {
+        let dispatch = self.dispatch;
+        if dispatch.groups >= GROUPS_PER_LOOK.min(dispatch.engine.warm_up).max(1) {
+            // The first group and the last often take paths of their own.
+            let middle = dispatch.group_counts.map(|count| (count - 1) / 2);
+            let share = if self.recruit.is_some() {
+                dispatch.groups
+            } else {
+                0
+            };
+            self.study(middle, share, runner);
+        }
+    }
+
+    fn study(&mut self, id: [u32; 3], groups: u64, runner: &mut impl Runner) {
+        let dispatch = self.dispatch;
+        let Some(wave) = self.first_wave(id) else {
+            return;
+        };
+        let example = Example {
+            start: &dispatch.start,
+            shape: &self.storage.whole_shape,
+            launch: dispatch.launch,
+            first_wave: &wave,
+        };
+        let warm_up = dispatch.engine.warm_up;
+        self.outlook = runner.study_groups(&example, Demand { groups, warm_up });
+        self.storage.spare_waves.push(wave);
+    }
+
+    /// `None` for a group that the grid's edge cuts short.
+    fn first_wave(&mut self, id: [u32; 3]) -> Option<Box<Wave>> {
+        let (launch, start) = (self.dispatch.launch, &self.dispatch.start);
+        (group_size(&launch.grid, id) == launch.grid.group).then_some(())?;
+        let storage = &mut *self.storage;
+        storage.whole_shape.resize(launch.grid.group, &start.abi);
+        let lds = (storage.group.lds).take(launch.packet.group_segment_size.into());
+        let mut wave = storage.spare_waves.pop().unwrap_or_else(Wave::new);
+        start.apply(&mut wave, id, &storage.whole_shape, 0, lds);
+        wave.enter_era(self.era.number());
+        Some(wave)
+    }
+
+    /// Runs this group and the rest of its batch, up to one that must run wave by wave.
+    #[inline]
+    pub(super) fn run_whole_groups(
+        &mut self,
+        number: u64,
+        runner: &mut impl Runner,
+    ) -> Result<Option<u64>, Fault> {
+        match self.outlook.has_code {
+            true => self.run_batch(number, runner),
+            false => Ok(Some(number)),
+        }
+    }
+
+    #[inline(never)]
+    fn run_batch(&mut self, number: u64, runner: &mut impl Runner) -> Result<Option<u64>, Fault> {
+        let dispatch = self.dispatch;
+        let (grid, counts) = (&dispatch.launch.grid, dispatch.group_counts);
+        let whole_in_row = grid.size[0] / grid.group[0];
+        let mut id = group_id(counts, number);
+        let Some(mut wave) = self.first_wave(id) else {
+            return Ok(Some(number));
+        };
+        let mut next = Some(number);
+        let mut is_declined = false;
+        while next.is_some() {
+            match runner.run_whole(&mut wave) {
+                Some(Pause::Fault(fault)) => {
+                    let fault = (fault, wave.index);
+                    return Err(fault::explain_in(dispatch.launch, [id, grid.group], fault));
+                }
+                Some(_) => next = self.batch.next(),
+                None => {
+                    is_declined = true;
+                    break;
+                }
+            }
+            id[0] += 1;
+            if id[0] >= whole_in_row
+                && let Some(number) = next
+            {
+                id = group_id(counts, number);
+                if group_size(grid, id) != grid.group {
+                    break;
+                }
+            }
+            dispatch.start.move_to(&mut wave, id);
+        }
+        wave.has_written = false;
+        self.storage.spare_waves.push(wave);
+        if is_declined && self.outlook.may_improve {
+            self.declined += 1;
+            if self.declined == GROUPS_PER_LOOK {
+                self.declined = 0;
+                self.study(id, GROUPS_PER_LOOK, runner);
+            }
+        }
+        match dispatch.must_stop() {
+            true => Err(FaultKind::Stopped.into()),
+            false => Ok(next),
+        }
+    }
+}

@@ -1,0 +1,161 @@
+//! Lifts a whole work-group as one block.
+//!
+//! Short waves spend most of their time on starting, on scalar work that all of them repeat, and
+//! on taking turns at barriers. Here each wave is followed from barrier to barrier in turn, with
+//! its ids as constants. Equal scalar work gets one value, and a barrier leaves nothing behind.
+//!
+//! A branch or an EXEC that follows from early scalars is taken to be as in a sample group, and
+//! checked before the block changes anything. So loops unroll, and masks become constants.
+
+use crate::sample::{Sample, Sampler};
+use crate::trace::{self, Flow, MAX_INSTRUCTIONS, MAX_OPERATIONS};
+use crate::wave::Wave;
+use crate::{Code, Facts, Machine};
+use wavesmith_ir::{Block, Builder, Entry, ExecState, Exit, Turn, Val, Width};
+use wavesmith_isa::{Features, Instruction, Operand};
+
+/// A group may take this many times what one block of a wave may.
+const BLOCKS: usize = 4;
+
+pub struct GroupStart {
+    pub pc: u64,
+    pub mode: u32,
+    /// In work-items along each axis.
+    pub size: [u32; 3],
+    /// Scalars of which a wave has no fact are those of the first.
+    pub waves: Vec<WaveStart>,
+}
+
+pub struct WaveStart {
+    pub facts: Facts,
+    pub exec: u64,
+}
+
+struct Member<'b> {
+    wave: Wave<'b>,
+    turn: Turn,
+    /// `None` once it has ended.
+    pc: Option<u64>,
+}
+
+struct Tracer<'b> {
+    b: &'b Builder,
+    code: &'b dyn Code,
+    size: [u32; 3],
+    sampler: Sampler<'b>,
+    instructions_left: usize,
+}
+
+pub(crate) fn lift(
+    machine: Machine,
+    code: &dyn Code,
+    start: &GroupStart,
+    sample: &dyn Sample,
+) -> Option<Block> {
+    if machine.target.has(Features::VLIW) {
+        return None;
+    }
+    let b = &Builder::specialising(machine.target.wave_lanes, true);
+    let entry = Entry {
+        pc: start.pc,
+        mode: start.mode,
+        full_exec: true,
+    };
+    let member = |(own, index): (&WaveStart, u8)| {
+        let mut wave = Wave::new(b, machine, entry, own.facts.clone());
+        wave.has_products = true;
+        wave.set_exec(b.mask(own.exec));
+        Member {
+            wave,
+            turn: Turn::first(index),
+            pc: Some(start.pc),
+        }
+    };
+    let mut members: Vec<_> = start.waves.iter().zip(0..).map(member).collect();
+    let mut tracer = Tracer {
+        b,
+        code,
+        size: start.size,
+        sampler: Sampler::new(b, sample),
+        instructions_left: BLOCKS * MAX_INSTRUCTIONS,
+    };
+    while members.iter().any(|member| member.pc.is_some()) {
+        let mut all = Turn::first(0);
+        members.iter().for_each(|member| all.follow(member.turn));
+        for member in &mut members {
+            let Some(pc) = member.pc else { continue };
+            member.turn.follow(all);
+            let idle = b.switch(member.turn);
+            member.pc = tracer.take_turn(&mut member.wave, pc)?.successors().next();
+            member.turn = b.switch(idle);
+        }
+    }
+    Some(b.finish(entry, Exit::End, ExecState::Full, entry.mode, false))
+}
+
+impl<'b> Tracer<'b> {
+    /// Follows a wave to its next barrier or to its end.
+    fn take_turn(&mut self, wave: &mut Wave<'b>, mut pc: u64) -> Option<Exit> {
+        let most = (self.b.operations() + MAX_OPERATIONS).min(BLOCKS * MAX_OPERATIONS);
+        loop {
+            self.instructions_left = self.instructions_left.checked_sub(1)?;
+            let (instruction, length) = wave.machine.fetch(self.code, pc).ok()?;
+            if self.b.operations() > most || wave.indexes_at_run_time(&instruction) {
+                return None;
+            }
+            let next = pc + length as u64;
+            self.b.set_pc(pc);
+            pc = match trace::execute(wave, &instruction, pc, next).ok()? {
+                Flow::Next => next,
+                Flow::Jump(target) => target,
+                Flow::Leave(exit @ (Exit::Barrier(_) | Exit::End)) => return Some(exit),
+                Flow::Leave(Exit::Branch {
+                    condition,
+                    taken,
+                    not_taken,
+                }) => match self.pin(self.b.val(condition))?.constant() {
+                    Some(0) => not_taken,
+                    _ => taken,
+                },
+                Flow::Leave(_) => return None,
+            };
+            if !wave.knows_mode() || wave.has_indexed() {
+                return None;
+            }
+            if let Some(exec) = self.pin(wave.exec()) {
+                wave.set_exec(exec);
+            }
+            self.pin_sizes(wave, &instruction);
+        }
+    }
+
+    /// The constant that an early value is in the sample, and is from now on assumed to be.
+    fn pin(&mut self, value: Val<'b>) -> Option<Val<'b>> {
+        if value.constant().is_some() {
+            return Some(value);
+        }
+        let bits = self.sampler.value(value)?.bits;
+        let constant = self.b.constant(value.width(), bits);
+        self.b.assume(match value.width() {
+            Width::Bool if bits == 0 => !value,
+            Width::Bool => value,
+            _ => value.equals(constant),
+        });
+        Some(constant)
+    }
+
+    /// Kernels read the size of their group from memory, in ways that differ between compilers.
+    fn pin_sizes(&mut self, wave: &mut Wave<'b>, instruction: &Instruction) {
+        let Operand::Scalar { first, count: 1 } = instruction.dst[0] else {
+            return;
+        };
+        let value = wave.scalar(first);
+        let is_size = self.sampler.value(value).is_some_and(|sampled| {
+            let mut sizes = self.size.into_iter().filter(|&size| size > 1);
+            sampled.comes_from_memory && sizes.any(|size| sampled.bits == size.into())
+        });
+        if is_size && let Some(size) = self.pin(value) {
+            wave.set_scalar(first, size);
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! Works out what early values would be in one real group, to guess what they are in others.
+//!
+//! A block checks each guess as it runs, so a wrong answer here costs only time.
+
+use wavesmith_ir::{Builder, Inst, IntOp, Op, Val, Value, Width, eval};
+
+/// The state in which one group starts.
+pub trait Sample {
+    fn scalar(&self, slot: u8) -> u32;
+
+    /// Anything, if the group may not read there.
+    fn dword(&self, address: u64) -> u32;
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Sampled {
+    pub bits: u64,
+    pub comes_from_memory: bool,
+}
+
+pub(crate) struct Sampler<'a> {
+    builder: &'a Builder,
+    sample: &'a dyn Sample,
+    /// For the builder's first operations. An access has its address.
+    values: Vec<Option<Sampled>>,
+}
+
+impl<'a> Sampler<'a> {
+    pub fn new(builder: &'a Builder, sample: &'a dyn Sample) -> Self {
+        Self {
+            builder,
+            sample,
+            values: Vec::new(),
+        }
+    }
+
+    /// `None` unless the value is early.
+    pub fn value(&mut self, value: Val) -> Option<Sampled> {
+        for next in self.values.len()..=value.value().index() {
+            let sampled = (self.builder).inspect(Value(next as u32), |inst| self.evaluate(inst));
+            self.values.push(sampled);
+        }
+        self.values[value.value().index()]
+    }
+
+    fn evaluate(&self, inst: &Inst) -> Option<Sampled> {
+        inst.is_early.then_some(())?;
+        let (mut args, mut comes_from_memory) = ([0; 4], false);
+        for (bits, arg) in args.iter_mut().zip(&inst.args) {
+            let arg = self.values[arg.index()]?;
+            *bits = arg.bits;
+            comes_from_memory |= arg.comes_from_memory;
+        }
+        let scalar = |slot| u64::from(self.sample.scalar(slot));
+        let bits = match inst.op {
+            Op::Const(bits) => bits,
+            Op::GetScalar(slot) if inst.ty.width == Width::B64 => {
+                scalar(slot) | scalar(slot + 1) << 32
+            }
+            Op::GetScalar(slot) => scalar(slot) & inst.ty.width.ones(),
+            Op::Assumed | Op::Copy => args[0],
+            Op::Int(op) => {
+                let operand = inst.args[usize::from(op == IntOp::Select)];
+                let width = self.builder.val(operand).width();
+                eval::int(op, width, eval::Once::new(&args))
+            }
+            Op::Memory(access) => {
+                let [_, base, low, high] = args;
+                (base.wrapping_add(low | high << 32)).wrapping_add_signed(access.offset.into())
+            }
+            Op::Loaded(dword) => {
+                comes_from_memory = true;
+                let address = args[0].wrapping_add(4 * u64::from(dword));
+                self.sample.dword(address).into()
+            }
+            _ => return None,
+        };
+        Some(Sampled {
+            bits,
+            comes_from_memory,
+        })
+    }
+}
