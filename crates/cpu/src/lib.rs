@@ -19,6 +19,7 @@ pub use schedule::{SteppedWave, Stepper, Undo, Yield};
 use memory::SharedBytes;
 use parking_lot::Mutex;
 use schedule::{Dispatch, Pool, Workspace};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use wavesmith_runtime::Fault;
 use wavesmith_runtime::host::{Engine, Launch, LaunchReport};
 
@@ -86,6 +87,7 @@ pub struct CpuEngine {
     workspaces: Mutex<Vec<Workspace>>,
     gds: SharedBytes,
     warm_up: u64,
+    whole_groups: AtomicU64,
 }
 
 impl CpuEngine {
@@ -101,6 +103,7 @@ impl CpuEngine {
             workspaces: Mutex::default(),
             gds: SharedBytes::new(wavesmith_ir::sync::GDS_AND_RESOURCES as usize),
             warm_up: WARM_UP,
+            whole_groups: AtomicU64::new(0),
         }
     }
 
@@ -111,6 +114,11 @@ impl CpuEngine {
             warm_up: groups,
             ..self
         }
+    }
+
+    /// How many groups of its finished dispatches ran as one block each.
+    pub fn whole_groups(&self) -> u64 {
+        self.whole_groups.load(Relaxed)
     }
 }
 

@@ -45,6 +45,7 @@ pub struct Builder {
     wave_lanes: u32,
     specialises: bool,
     may_assume: bool,
+    has_several_waves: Cell<bool>,
     turn: Cell<Turn>,
     early_loads: RefCell<Vec<Value>>,
     pc: Cell<u64>,
@@ -58,6 +59,7 @@ impl Builder {
             wave_lanes,
             specialises: false,
             may_assume: false,
+            has_several_waves: Cell::new(false),
             turn: Cell::new(Turn::first(0)),
             early_loads: RefCell::default(),
             pc: Cell::new(0),
@@ -80,6 +82,10 @@ impl Builder {
 
     pub(crate) fn specialises(&self) -> bool {
         self.specialises
+    }
+
+    pub(crate) fn has_several_waves(&self) -> bool {
+        self.has_several_waves.get()
     }
 
     pub fn can_assume(&self, condition: Val) -> bool {
@@ -124,6 +130,7 @@ impl Builder {
 
     /// Names the wave that the next operations come from, and returns the one before.
     pub fn switch(&self, turn: Turn) -> Turn {
+        self.has_several_waves.set(true);
         self.turn.replace(turn)
     }
 

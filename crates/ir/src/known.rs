@@ -100,6 +100,7 @@ impl KnownBits {
             (MinU, _) => Self::up_to(Some(a.possible.min(b.possible)), 0),
             (Shl, Some(count)) => a.map(|bits| bits << count),
             (Shr, Some(count)) => a.map(|bits| bits >> count),
+            (Shr, None) => Self::up_to(Some(a.possible), 0),
             (Pack, _) => a.zip(b, |low, high| low | high << 32),
             (Low, _) => a,
             (High, _) => a.map(|bits| bits >> 32),

@@ -26,7 +26,9 @@ pub(crate) fn int<'b>(op: IntOp, args: &[Val<'b>]) -> Val<'b> {
     }
     let simpler = match *args {
         [a, b] if op.is_commutative() && a.constant().is_some() => Some(int(op, &[b, a])),
-        [a, b] => binary(op, a, b).or_else(|| spread::binary(op, a, b)),
+        [a, b] => binary(op, a, b)
+            .or_else(|| constant_last(op, a, b))
+            .or_else(|| spread::binary(op, a, b)),
         [a] => unary(op, a),
         [condition, a, b] => select(condition, a, b),
         _ => None,
@@ -77,6 +79,31 @@ fn binary<'b>(op: IntOp, a: Val<'b>, b: Val<'b>) -> Option<Val<'b>> {
     }
 }
 
+/// A uniform dword as the sum of another and a constant.
+pub(crate) fn split_constant(value: Val<'_>) -> Option<(Val<'_>, u32)> {
+    let (rest, constant) = value.as_binary(IntOp::Add)?;
+    (value.ty() == Type::uniform(Width::B32)).then_some((rest, constant.constant()? as u32))
+}
+
+/// Moves a constant term outward. Neighbouring waves and passes then share the rest of an address.
+fn constant_last<'b>(op: IntOp, a: Val<'b>, b: Val<'b>) -> Option<Val<'b>> {
+    use IntOp::*;
+    (a.builder().specialises() && b.is_uniform() && a.is_uniform()).then_some(())?;
+    let Some((rest, constant)) = split_constant(a) else {
+        let (rest, constant) = split_constant(b).filter(|_| matches!(op, Add | Sub))?;
+        return Some(a.binary(op, rest).binary(op, constant));
+    };
+    let is_apart = rest.known().possible & u64::from(constant) == 0;
+    match (op, b.constant()) {
+        (Add | Sub, None) => Some(rest.binary(op, b) + constant),
+        (Shl | Mul, Some(_)) => Some(rest.binary(op, b) + a.like(constant).binary(op, b)),
+        (Shr | And, Some(_)) if is_apart => {
+            Some(rest.binary(op, b) + a.like(constant).binary(op, b))
+        }
+        _ => None,
+    }
+}
+
 fn may_be_mask(a: Val<'_>) -> bool {
     a.ty() == Type::uniform(a.builder().mask_width())
 }
@@ -108,15 +135,29 @@ fn with_constant(op: IntOp, a: Val<'_>, bits: u64) -> Option<Val<'_>> {
         Sar if a.known().possible & a.sign_mask() == 0 => a >> bits,
         Sub => a + bits.wrapping_neg(),
         Mul if bits.is_power_of_two() => a << bits.trailing_zeros(),
+        MulHighU if bits.is_power_of_two() && bits > 1 => a >> (32 - bits.trailing_zeros()),
         Xor if width == Width::Bool && nested.is_none() => negated_comparison(a)?,
         Add | And | Or | Xor => {
             let (inner, first) = nested?;
             inner.binary(op, first.binary(op, bits))
         }
         Eq | Ne if a.op() == Op::Int(Select) => {
-            let (if_true, if_false) = (a.arg(1).constant()?, a.arg(2).constant()?);
-            let holds = |arm| a.builder().bool((arm == bits) == (op == Eq));
-            a.arg(0).select(holds(if_true), holds(if_false))
+            let is_decided = |arm: &usize| {
+                let known = a.arg(*arm).known();
+                known.constant().is_some() || bits & !known.possible != 0
+            };
+            let needed = if a.is_uniform() && a.builder().specialises() {
+                1
+            } else {
+                2
+            };
+            ([1, 2].iter().filter(|arm| is_decided(arm)).count() >= needed).then_some(())?;
+            let [if_true, if_false] = [1, 2].map(|arm| a.arg(arm).binary(op, bits));
+            a.arg(0).select(if_true, if_false)
+        }
+        Eq if bits == width.ones() && may_be_mask(a) && a.builder().specialises() => {
+            let (left, right) = a.as_binary(And)?;
+            left.equals(bits) & right.equals(bits)
         }
         _ => return None,
     })

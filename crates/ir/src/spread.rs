@@ -3,6 +3,7 @@
 //! Work-item ids have this form, and so do most addresses made from them. Arithmetic on them is
 //! done on the uniform parts, and a back end knows the shape of such an access without looking.
 
+use crate::simplify::split_constant;
 use crate::{IntOp, Op, Pattern, Type, Val, Width};
 
 /// `first + pattern + rows * pitch`, modulo 2^32.
@@ -16,6 +17,9 @@ pub struct Spread<'b> {
 /// Few waves' lanes lie on both sides of a multiple of this power of two, or with rows, of that.
 const RARELY_CROSSED_BIT: u32 = 16;
 const RARELY_CROSSED_BIT_OF_ROWS: u32 = 24;
+
+/// How far apart the addresses of a group's waves usually lie, at most.
+const NEIGHBOURHOOD: u32 = 1 << 14;
 
 impl<'b> Spread<'b> {
     pub fn flat(first: Val<'b>, pattern: Pattern) -> Self {
@@ -91,6 +95,25 @@ impl<'b> Spread<'b> {
     fn never_wraps(self) -> Val<'b> {
         let (reach, fits) = self.reach();
         fits & self.first.le_u(!reach)
+    }
+
+    /// One with the same assumptions for all waves of a group, whose lanes lie within its reach.
+    fn with_neighbours(self) -> Self {
+        let is_shared = self.first.builder().has_several_waves() && self.first.constant().is_none();
+        let (first, constant) = split_constant(self.first).unwrap_or((self.first, 0));
+        let slack = |bit| if bit == 0 { NEIGHBOURHOOD } else { 0 };
+        match Pattern::from_strides(|bit| Some(self.pattern.stride(bit) + slack(bit))) {
+            Some(pattern)
+                if is_shared && self.pattern != Pattern::ZERO && constant <= NEIGHBOURHOOD =>
+            {
+                Self {
+                    first,
+                    pattern,
+                    ..self
+                }
+            }
+            _ => self,
+        }
     }
 
     /// The same lanes, in the order of signed numbers.
@@ -233,6 +256,7 @@ pub(crate) fn binary<'b>(op: IntOp, a: Val<'b>, b: Val<'b>) -> Option<Val<'b>> {
 /// Whether `a + b` carries, if all lanes can be taken to agree.
 pub(crate) fn carry<'b>(a: Val<'b>, b: Val<'b>) -> Option<Val<'b>> {
     let [x, y] = spreads(a, b)?;
+    let [x, y] = [x, y].map(Spread::with_neighbours);
     let sum = x.plus(y, IntOp::Add)?;
     let holds = x.never_wraps() & y.never_wraps() & sum.never_wraps();
     sum.first.lt_u(y.first).assuming(holds)
@@ -264,10 +288,10 @@ pub(crate) fn ballot(comparison: Val<'_>) -> Option<Val<'_>> {
     let lane = limit.first - numbers.first;
     let equal = lane.lt_u(lanes).select(builder.mask(1) << lane, 0);
     let below = || {
-        let has_none = limit.first.lt_u(numbers.first);
-        has_none
-            .select(0, equal - 1)
-            .assuming(numbers.never_wraps())
+        // In this form, a test for all lanes or for none comes down to comparisons.
+        let some = builder.mask(builder.all_lanes() >> 1) >> (lane.like(lanes - 1) - lane);
+        let unless_none = lane.lt_u(lanes).select(some, builder.all_lanes());
+        (limit.first.lt_u(numbers.first).select(0, unless_none)).assuming(numbers.never_wraps())
     };
     Some(match (op, is_mirrored) {
         (Eq, _) => equal,

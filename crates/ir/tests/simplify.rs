@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use wavesmith_ir::IntOp::{self, *};
 use wavesmith_ir::eval::{self, Once};
-use wavesmith_ir::{Block, Builder, Entry, ExecState, Exit, Op, Shape, Val, Width};
+use wavesmith_ir::{Block, Builder, Entry, ExecState, Exit, Op, Shape, Turn, Val, Width};
 
 const LANES: usize = 64;
 type Elements = [u64; LANES];
@@ -219,7 +219,7 @@ fn grow_address<'b>(rng: &mut Rng, b: &'b Builder, nodes: &[Node<'b>]) -> Option
         _ => rng.u32(..100),
     };
     let apply = |op, ys: &Elements| apply(op, Width::B32, &[&xs, ys]);
-    Some(match rng.u8(..8) {
+    Some(match rng.u8(..10) {
         0 => (
             x.carries_with(y),
             std::array::from_fn(|lane| (xs[lane] + ys[lane]) >> 32),
@@ -231,7 +231,18 @@ fn grow_address<'b>(rng: &mut Rng, b: &'b Builder, nodes: &[Node<'b>]) -> Option
                 ballot(&apply(op, &ys)).map(|bits| bits & b.all_lanes()),
             )
         }
-        2..5 => (x.binary(op, y), apply(op, &ys)),
+        2 => {
+            let (op, lanes) = (
+                rng.choice([LtU, LeU, LtS, LeS])?,
+                rng.choice([0, b.all_lanes()])?,
+            );
+            let holds = ballot(&apply(op, &ys))[0] & b.all_lanes() == lanes;
+            (
+                x.binary(op, y).ballot().equals(lanes),
+                [holds.into(); LANES],
+            )
+        }
+        3..6 => (x.binary(op, y), apply(op, &ys)),
         _ => (x.binary(op, constant), apply(op, &[constant.into(); LANES])),
     })
 }
@@ -248,6 +259,9 @@ fn arithmetic_on_ids_is_right_wherever_its_assumptions_hold() {
         };
         let lanes = 32 << (seed % 2);
         let b = Builder::specialising(lanes, true);
+        if seed % 4 >= 2 {
+            b.switch(Turn::first(1));
+        }
         let scalars = (0..).zip(registers.scalars);
         let mut nodes: Vec<Node> = scalars
             .map(|(slot, bits)| (b.get_scalar(slot, Width::B32), [bits; LANES]))

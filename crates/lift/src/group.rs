@@ -11,7 +11,7 @@ use crate::sample::{Sample, Sampler};
 use crate::trace::{self, Flow, MAX_INSTRUCTIONS, MAX_OPERATIONS};
 use crate::wave::Wave;
 use crate::{Code, Facts, Machine};
-use wavesmith_ir::{Block, Builder, Entry, ExecState, Exit, Turn, Val, Width};
+use wavesmith_ir::{Block, Builder, Entry, ExecState, Exit, Op, Space, Turn, Val, Width};
 use wavesmith_isa::{Features, Instruction, Operand};
 
 /// A group may take this many times what one block of a wave may.
@@ -24,6 +24,8 @@ pub struct GroupStart {
     pub size: [u32; 3],
     /// Scalars of which a wave has no fact are those of the first.
     pub waves: Vec<WaveStart>,
+    /// The first slots of the pairs that point to each wave's own scratch memory, if it has any.
+    pub scratch_pointers: Option<Vec<u8>>,
 }
 
 pub struct WaveStart {
@@ -90,7 +92,19 @@ pub(crate) fn lift(
             member.turn = b.switch(idle);
         }
     }
-    Some(b.finish(entry, Exit::End, ExecState::Full, entry.mode, false))
+    let block = b.finish(entry, Exit::End, ExecState::Full, entry.mode, false);
+    // Only the first wave's is at hand.
+    let needs_scratch = |pointers: &Vec<u8>| may_use_scratch(&block, pointers);
+    (members.len() == 1 || !start.scratch_pointers.as_ref().is_some_and(needs_scratch))
+        .then_some(block)
+}
+
+fn may_use_scratch(block: &Block, pointers: &[u8]) -> bool {
+    block.insts.iter().any(|inst| match inst.op {
+        Op::GetScalar(slot) => pointers.iter().any(|&first| slot.abs_diff(first) < 2),
+        Op::Memory(access) => access.space == Space::Flat,
+        _ => false,
+    })
 }
 
 impl<'b> Tracer<'b> {

@@ -170,6 +170,7 @@ impl<'a> Dispatch<'a> {
             era: self.launch.memory.era(),
             keeps_group: false,
             outlook: Outlook::default(),
+            whole_groups: 0,
             declined: 0,
         };
         let outcome = match self.engine.backend {
@@ -215,6 +216,7 @@ struct Worker<'a, 'r> {
     keeps_group: bool,
     era: Era,
     outlook: Outlook,
+    whole_groups: u64,
     /// How many groups have run wave by wave since it last studied one.
     declined: u64,
 }
@@ -235,6 +237,9 @@ impl Worker<'_, '_> {
             .translation_ns
             .fetch_add(translation_ns, Relaxed);
         (self.dispatch.instructions).fetch_add(runner.instructions(), Relaxed);
+        if self.whole_groups > 0 {
+            (self.dispatch.engine.whole_groups).fetch_add(self.whole_groups, Relaxed);
+        }
         outcome
     }
 

@@ -160,7 +160,7 @@ impl Start {
         facts
     }
 
-    /// `None` unless all waves can start from the state of the first, and constants.
+    /// `None` unless the ids of each wave have a pattern.
     pub fn of_group(&self, shape: &GroupShape) -> Option<GroupStart> {
         let wave = |index| {
             let ids = std::array::from_fn(|register| shape.fact(index, register));
@@ -176,11 +176,14 @@ impl Start {
             let exec = shape.exec(index);
             Some(WaveStart { facts, exec })
         };
-        (self.scratch_bytes == 0 || shape.waves() == 1).then_some(())?;
+        let pointers = (self.others.iter())
+            .filter(|scalar| matches!(scalar.value, Initial::Scratch(_)))
+            .map(|scalar| scalar.slot);
         Some(GroupStart {
             pc: self.entry,
             mode: self.scalars[usize::from(scalar_slot::MODE)],
             size: shape.size,
+            scratch_pointers: (self.scratch_bytes > 0).then(|| pointers.collect()),
             waves: (0..shape.waves()).map(wave).collect::<Option<_>>()?,
         })
     }

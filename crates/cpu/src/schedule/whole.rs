@@ -128,6 +128,7 @@ impl Worker<'_, '_> {
                     break;
                 }
             }
+            self.whole_groups += 1;
             id[0] += 1;
             if id[0] >= whole_in_row
                 && let Some(number) = next

@@ -15,8 +15,7 @@ pub(super) enum Request {
         /// See [`Inst::wave`](wavesmith_ir::Inst::wave).
         wave: u8,
     },
-    /// Caches the range at the frame's base, and answers whether it has as many bytes from there as
-    /// the frame's mask says.
+    /// Caches the range at the frame's base.
     Locate {
         space: Space,
         writes: bool,
@@ -62,9 +61,7 @@ pub(super) unsafe extern "sysv64" fn serve(
             writes,
             slot,
         } => {
-            let (address, bytes) = (frame.operands.base, frame.operands.mask);
-            wave.ranges[slot] = surroundings.range_at(wave, space, writes, address);
-            frame.operands.loaded[0].0[0] = wave.ranges[slot].holds(address, bytes).into();
+            wave.ranges[slot] = surroundings.range_at(wave, space, writes, frame.operands.base);
             false
         }
         Request::Product(job) => {

@@ -1,6 +1,6 @@
 //! GWS, as the Vega manual defines it, and the barrier of `wavesmith/global_barrier.inc`.
 
-use crate::{assemble, backends, bind, open};
+use crate::{Setup, assemble, backends, bind, open};
 use wavesmith_cpu::Backend;
 use wavesmith_runtime::{Agent, Buffer, DispatchOptions, Error, Grid};
 
@@ -10,7 +10,7 @@ struct Machine {
 }
 
 impl Machine {
-    fn new(target: &str, backend: Backend, threads: usize) -> Self {
+    fn new(target: &str, backend: Setup, threads: usize) -> Self {
         let agent = open(target.parse().unwrap(), backend, threads);
         let buffers = [(); 2].map(|()| agent.allocate(4096).unwrap());
         Self { agent, buffers }
@@ -173,7 +173,7 @@ fn a_gws_barrier_that_cannot_complete_is_reported() {
 #[test]
 fn a_cooperative_grid_must_fit_the_chip() {
     // Kaveri has 8 compute units of 4 SIMDs, each with 256 VGPRs.
-    let machine = Machine::new("kaveri", Backend::Interpreter, 1);
+    let machine = Machine::new("kaveri", Backend::Interpreter.into(), 1);
     let code = assemble(machine.agent.info().target, "");
     let kernel = machine.agent.load(&code).unwrap().kernel("test").unwrap();
     let bind = |groups: u32, dynamic_lds_bytes| {

@@ -4,23 +4,61 @@ mod faults;
 mod float_mode;
 mod global_sync;
 mod progress;
+mod random_groups;
 mod random_programs;
 mod strict;
+mod whole_groups;
 mod work_queue;
 
+use std::sync::Arc;
 use wavesmith_cpu::{Backend, CpuEngine, Vectors};
 use wavesmith_isa::Target;
-use wavesmith_runtime::Agent;
-use wavesmith_runtime::host::HostDevice;
+use wavesmith_runtime::host::{Engine, HostDevice, Launch, LaunchReport};
+use wavesmith_runtime::{Agent, Fault};
 use wavesmith_testing::{LDS_BYTES, SCRATCH_BYTES, assemble, bind};
 
-fn backends() -> impl Iterator<Item = Backend> {
-    [Backend::Interpreter]
-        .into_iter()
-        .chain(Vectors::available().map(Backend::Jit))
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct Setup {
+    backend: Backend,
+    /// Whether the JIT translates groups whole at once, or never.
+    is_eager: bool,
 }
 
-fn open(target: Target, backend: Backend, threads: usize) -> Agent {
-    let engine = CpuEngine::new(backend, threads);
-    Agent::new(HostDevice::new("test", target, threads as u32, engine))
+impl From<Backend> for Setup {
+    fn from(backend: Backend) -> Self {
+        let is_eager = false;
+        Self { backend, is_eager }
+    }
+}
+
+fn eager_jits() -> impl Iterator<Item = Setup> {
+    Vectors::available().map(|vectors| Setup {
+        backend: Backend::Jit(vectors),
+        is_eager: true,
+    })
+}
+
+fn backends() -> impl Iterator<Item = Setup> {
+    let jits = Vectors::available().map(Backend::Jit);
+    let plain = [Backend::Interpreter].into_iter().chain(jits);
+    plain.map(Setup::from).chain(eager_jits())
+}
+
+struct Shared(Arc<CpuEngine>);
+
+impl Engine for Shared {
+    fn run(&self, launch: &Launch) -> Result<LaunchReport, Fault> {
+        self.0.run(launch)
+    }
+}
+
+fn open(target: Target, setup: impl Into<Setup>, threads: usize) -> Agent {
+    open_with_engine(target, setup.into(), threads).0
+}
+
+fn open_with_engine(target: Target, setup: Setup, threads: usize) -> (Agent, Arc<CpuEngine>) {
+    let warm_up = if setup.is_eager { 0 } else { u64::MAX };
+    let engine = Arc::new(CpuEngine::new(setup.backend, threads).with_warm_up(warm_up));
+    let device = HostDevice::new("test", target, threads as u32, Shared(engine.clone()));
+    (Agent::new(device), engine)
 }

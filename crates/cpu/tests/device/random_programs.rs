@@ -2,7 +2,7 @@
 //!
 //! `WAVESMITH_SEEDS=first..last` runs other seeds than the usual ones.
 
-use crate::{assemble, backends, bind, open};
+use crate::{Setup, assemble, backends, bind, open};
 use wavesmith_cpu::Backend;
 use wavesmith_isa::Target;
 use wavesmith_runtime::Grid;
@@ -10,7 +10,7 @@ use wavesmith_testing::{DATA_DWORDS, Generator, STATE_DWORDS, TARGETS, shrink};
 
 fn run(
     target: Target,
-    backend: Backend,
+    backend: Setup,
     code: &[u8],
     inputs: &[Vec<u32>; 2],
 ) -> Result<Vec<u32>, String> {
@@ -35,7 +35,7 @@ fn difference(
     inputs: &[Vec<u32>; 2],
 ) -> Result<Option<String>, String> {
     let code = assemble(target, text);
-    let expected = run(target, Backend::Interpreter, &code, inputs)?;
+    let expected = run(target, Backend::Interpreter.into(), &code, inputs)?;
     Ok(backends().skip(1).find_map(|backend| {
         let actual = match run(target, backend, &code, inputs) {
             Ok(actual) => actual,
@@ -52,11 +52,15 @@ fn difference(
     }))
 }
 
-#[test]
-fn jit_agrees_with_interpreter() {
+pub fn seeds() -> std::ops::Range<u64> {
     let seeds = std::env::var("WAVESMITH_SEEDS").unwrap_or("0..300".into());
     let (first, last) = seeds.split_once("..").expect("a range of seeds");
-    for seed in first.parse::<u64>().unwrap()..last.parse().unwrap() {
+    first.parse().unwrap()..last.parse().unwrap()
+}
+
+#[test]
+fn jit_agrees_with_interpreter() {
+    for seed in seeds() {
         let target: Target = TARGETS[seed as usize % TARGETS.len()].parse().unwrap();
         let mut generator = Generator::new(target, seed);
         let inputs = [STATE_DWORDS, DATA_DWORDS].map(|dwords| generator.values(dwords));

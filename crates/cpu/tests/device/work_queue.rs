@@ -1,6 +1,6 @@
 //! A resident kernel, fed through `wavesmith/work_queue.inc`.
 
-use crate::{assemble, backends, open};
+use crate::{Setup, assemble, backends, open};
 use std::time::{Duration, Instant};
 use wavesmith_cpu::Backend;
 use wavesmith_runtime::{Argument, Error, Grid, Word, WorkQueue};
@@ -15,7 +15,7 @@ fn expected(job: u32) -> u32 {
 }
 
 /// Answers with three times the job, and the worker's number.
-fn start(target: &str, backend: Backend, workers: u32, capacity: u32) -> WorkQueue<u32, [u32; 2]> {
+fn start(target: &str, backend: Setup, workers: u32, capacity: u32) -> WorkQueue<u32, [u32; 2]> {
     let body = format!(
         ".include \"wavesmith/work_queue.inc\"
         work_queue_open 16, s[8:9], s6, {workers}
@@ -43,8 +43,8 @@ fn start(target: &str, backend: Backend, workers: u32, capacity: u32) -> WorkQue
     WorkQueue::start(&kernel, grid, capacity, &[Argument::Address(0)]).unwrap()
 }
 
-fn fastest() -> Backend {
-    backends().nth(1).unwrap_or(Backend::Interpreter)
+fn fastest() -> Setup {
+    backends().nth(1).unwrap_or(Backend::Interpreter.into())
 }
 
 #[test]

@@ -10,10 +10,13 @@ use super::{Lowering, Regs, codes};
 use crate::wave::lanes_of;
 use crate::x86::footprint::{Footprint, Lanes, Table};
 use crate::x86::frame::{Frame, ROW};
-use crate::x86::mir::{Arg, Kind, Memory, Reg, Step};
+use crate::x86::mir::{Arg, Base, Kind, Memory, Reg, Step};
 use crate::x86::windows::{Layout, Place, Windows};
 use iced_x86::Code::*;
 use wavesmith_ir::{Access, Op, Pattern, Value};
+
+/// Up to this row, a few additions reach it sooner than a product.
+const MAX_ROW_BY_STEPS: u32 = 16;
 
 impl Lowering<'_> {
     pub(super) fn checked_access(&mut self, value: Value, access: Access, footprint: &Footprint) {
@@ -84,11 +87,18 @@ impl Lowering<'_> {
             .anchor
             .rows
             .map(|(_, pitch)| pitch);
-        let (from, terms) = match pitch {
-            Some(pitch) if row > 0 => (
-                self.row_pointer(extent, layout, 0),
-                [Some(self.times(pitch, row)), None],
-            ),
+        let pointer = match pitch {
+            Some(pitch) if row > MAX_ROW_BY_STEPS => {
+                let (first, rows) = (self.row_pointer(extent, layout, 0), self.times(pitch, row));
+                self.arithmetic(ADD, Kind::Qword, rows, first)
+            }
+            Some(pitch) if row > 0 => {
+                // The greatest step that an address can scale.
+                let step = 1 << row.trailing_zeros().min(3);
+                let before = Memory::at(self.row_pointer(extent, layout, row - step), 0);
+                let place = before.indexed(Base::Virtual(self.scalar(pitch)), step as u8);
+                self.define(Kind::Qword, Lea_r64_m, &[Arg::Memory(place)])
+            }
             _ => {
                 let rows = self
                     .at_first_lane(layout.rows)
@@ -97,14 +107,12 @@ impl Lowering<'_> {
                         let pitch = Arg::Use(self.scalar(pitch), Kind::Qword);
                         self.update(Kind::Qword, Imul_r64_rm64, rows, &[pitch])
                     });
-                (
-                    self.extent_pointers[extent],
-                    [rows, self.at_first_lane(layout.offsets)],
-                )
+                let terms = [rows, self.at_first_lane(layout.offsets)];
+                let first = self.extent_pointers[extent];
+                let add = |sum, term| self.arithmetic(ADD, Kind::Qword, term, sum);
+                terms.into_iter().flatten().fold(first, add)
             }
         };
-        let add = |sum, term| self.arithmetic(ADD, Kind::Qword, term, sum);
-        let pointer = terms.into_iter().flatten().fold(from, add);
         self.pass.pointers.insert((extent, layout, row), pointer);
         pointer
     }

@@ -1,10 +1,10 @@
 //! Checks a block's guesses, before it has changed anything.
 
-use super::scalar::{ADD, AND, OR, SUB};
-use super::{Lowering, RAX};
+use super::Lowering;
+use super::scalar::{ADD, AND, OR};
 use crate::x86::footprint::Extent;
 use crate::x86::frame::Frame;
-use crate::x86::mir::{Arg, Condition, Inst, Kind, Memory, Reg, Role, Step, Target};
+use crate::x86::mir::{Arg, Condition, Inst, Kind, Memory, Reg, Step, Target};
 use crate::x86::routines::Request;
 use iced_x86::Code::*;
 use wavesmith_ir::{IntOp, Op, Space, Value};
@@ -72,9 +72,17 @@ impl Lowering<'_> {
         let low = self.low_plus(extent, *lows.start());
         if anchor.low.is_some() || anchor.rows.is_some() || *lows.start() < 0 {
             let length = self.length(extent, lows);
-            let end = self.arithmetic(ADD, Kind::Qword, length, low);
-            let boundary = self.number(Kind::Qword, 1 << 32);
-            self.compare(Kind::Qword, end, boundary);
+            match self.constant_in(length) {
+                Some(length) => {
+                    let last_start = self.number(Kind::Dword, -(length as i64));
+                    self.compare(Kind::Dword, low, last_start);
+                }
+                None => {
+                    let end = self.arithmetic(ADD, Kind::Qword, length, low);
+                    let boundary = self.number(Kind::Qword, 1 << 32);
+                    self.compare(Kind::Qword, end, boundary);
+                }
+            }
             self.jump(Condition::Above, self.fallback);
         }
         let mut address = self.plus(low, bytes.start() - lows.start());
@@ -92,47 +100,36 @@ impl Lowering<'_> {
         address
     }
 
-    /// An address in the cached range fails at once. Any other has the range looked up first.
+    /// An address outside the cached range has its own looked up first.
     fn check_cached(&mut self, extent: &Extent, address: Reg) {
         let Extent { anchor, .. } = extent;
         let slot = self.linker.cache_slot(anchor.space, false, anchor.writes);
-        let [start, len] = self.cached_range(slot);
+        let [start, len] = self.cached_range(slot).map(Arg::Memory);
         let bytes = self.length(extent, &extent.bytes);
-        let start = self.load(Kind::Qword, start);
-        let into_range = self.arithmetic(SUB, Kind::Qword, address, start);
-        let room = self.load(Kind::Qword, len);
-        let room = self.arithmetic(SUB, Kind::Qword, room, bytes);
-        let spare = self.arithmetic(SUB, Kind::Qword, room, into_range);
-        // All three are small if the bytes are in the range, and else one of them is negative.
-        let slack = [room, into_range].into_iter().fold(spare, |slack, part| {
-            self.arithmetic(OR, Kind::Qword, slack, part)
-        });
-        let zero = self.number(Kind::Qword, 0);
-        self.compare(Kind::Qword, slack, zero);
+        let into_cached = self.update(Kind::Qword, Sub_r64_rm64, address, &[start]);
+        self.set_flags(Cmp_r64_rm64, self.read(into_cached), len);
         let request = Request::Locate {
             space: anchor.space,
             writes: anchor.writes,
             slot,
         };
-        let step = |code, args: &[Arg]| Step::Inst(Inst::new(Role::Effect, code, args));
-        let fall_back = |condition| Step::Jump(Some(condition), Target::Label(self.fallback));
-        let [start, _] = self.cached_range(slot);
-        let answer = Arg::Memory(Memory::frame(Frame::LOADED));
+        let into_range = self.register(Kind::Qword, None);
+        let result = Arg::Def(into_range, Kind::Qword);
+        let usual = Inst::effect(Mov_r64_rm64, &[result, self.read(into_cached)]);
+        let step = |code, args: &[Arg]| Step::Inst(Inst::effect(code, args));
+        let place = Memory::frame(Frame::BASE);
         let rare = vec![
-            Step::Store(address, Memory::frame(Frame::BASE)),
-            Step::Store(bytes, Memory::frame(Frame::MASK)),
-            step(
-                Mov_r64_rm64,
-                &[RAX, Arg::Memory(Memory::frame(Frame::BASE))],
-            ),
-            step(Sub_r64_rm64, &[RAX, Arg::Memory(start)]),
-            step(Cmp_r64_rm64, &[RAX, Arg::Memory(len)]),
-            fall_back(Condition::Below),
+            Step::Store(address, place),
             Step::Request(self.linker.arena.add_data(request)),
-            step(Cmp_rm32_imm32, &[answer, Arg::dword(0)]),
-            fall_back(Condition::Equal),
+            step(Mov_r64_rm64, &[result, Arg::Memory(place)]),
+            step(Sub_r64_rm64, &[result, start]),
+            step(Cmp_r64_rm64, &[result, len]),
+            Step::Jump(Some(Condition::NotBelow), Target::Label(self.fallback)),
         ];
-        self.guard(Some(Condition::Less), Vec::new(), rare);
+        self.guard(Some(Condition::NotBelow), vec![usual], rare);
+        let end = self.arithmetic(ADD, Kind::Qword, into_range, bytes);
+        self.set_flags(Cmp_r64_rm64, self.read(end), len);
+        self.jump(Condition::Above, self.fallback);
     }
 
     /// From the start of a range in the first row to its end in the last.

@@ -3,7 +3,7 @@
 use super::{Lowering, Regs, codes};
 use crate::Vectors::{Avx2, Avx512};
 use crate::x86::linker::Constant;
-use crate::x86::mir::{Arg, FIRST_LANE, Home, Kind, Reg, Step};
+use crate::x86::mir::{Arg, FIRST_LANE, Kind, Reg, Step};
 use iced_x86::Code::*;
 use wavesmith_ir::{self as ir, FloatOp, IntOp, Op, Value};
 
@@ -85,7 +85,7 @@ impl Lowering<'_> {
     fn lane_bits(&mut self, bits: Value) -> Regs {
         let mut bits = self.scalar(bits);
         // A constant lies relative to RIP, which takes no index.
-        if let (_, Some(Home::Constant(_))) = self.program.registers[bits.0 as usize] {
+        if self.constant_in(bits).is_some() {
             let kind = self.kind(bits);
             bits = self.define(kind, kind.load(self.vectors), &[Arg::Any(bits)]);
         }

@@ -112,9 +112,6 @@ impl Lowering<'_> {
     }
 
     pub(super) fn plus(&mut self, qword: Reg, constant: i64) -> Reg {
-        if constant == 0 {
-            return qword;
-        }
         let constant = self.number(Kind::Qword, constant);
         self.arithmetic(ADD, Kind::Qword, qword, constant)
     }

@@ -69,8 +69,36 @@ impl Lowering<'_> {
     }
 
     pub(super) fn arithmetic(&mut self, forms: Forms, kind: Kind, a: Reg, b: Reg) -> Reg {
+        let small = |bits: u64| match kind {
+            Kind::Dword => Some(bits as i32),
+            _ => i32::try_from(bits as i64).ok(),
+        };
+        match [a, b].map(|reg| self.constant_in(reg)) {
+            [Some(a), Some(b)] if forms == ADD => {
+                return self.number(kind, a.wrapping_add(b) as i64);
+            }
+            [Some(_), None] if forms != SUB => return self.arithmetic(forms, kind, b, a),
+            [_, Some(0)] if forms != AND && self.kind(a) == kind => return a,
+            // Unlike `add`, it needs no copy of a value that is used again.
+            [_, Some(bits)] if let (ADD, Some(addend)) = (forms, small(bits)) => {
+                let code = if kind == Kind::Dword {
+                    Lea_r32_m
+                } else {
+                    Lea_r64_m
+                };
+                return self.define(kind, code, &[Arg::Memory(Memory::at(a, addend.into()))]);
+            }
+            _ => {}
+        }
         let (code, b) = self.second_operand(forms, kind, b);
         self.update(kind, code, a, &[b])
+    }
+
+    pub(super) fn constant_in(&self, reg: Reg) -> Option<u64> {
+        match self.program.registers[reg.0 as usize] {
+            (_, Some(Home::Constant(bits))) => Some(bits),
+            _ => None,
+        }
     }
 
     pub(super) fn compare(&mut self, kind: Kind, a: Reg, b: Reg) {
@@ -190,10 +218,11 @@ impl Lowering<'_> {
                 self.guard(None, Vec::new(), vec![request]);
                 self.load(kind, Memory::frame(Frame::LOADED))
             }
-            op => {
-                if op == Op::Assumed {
-                    self.assume(inst.args[1]);
-                }
+            Op::Assumed => {
+                self.assume(inst.args[1]);
+                self.scalar(inst.args[0])
+            }
+            _ => {
                 let source = self.scalar(inst.args[0]);
                 self.define(kind, kind.load(self.vectors), &[Arg::Any(source)])
             }
@@ -238,7 +267,14 @@ impl Lowering<'_> {
             IntOp::And => self.arithmetic(AND, kind, a, b),
             IntOp::Or => self.arithmetic(OR, kind, a, b),
             IntOp::Xor => self.arithmetic(XOR, kind, a, b),
-            IntOp::Mul => self.update(kind, Imul_r32_rm32, a, &[Arg::Any(b)]),
+            IntOp::Mul => match self.constant_in(b) {
+                Some(factor) => self.define(
+                    kind,
+                    Imul_r32_rm32_imm32,
+                    &[Arg::Any(a), Arg::dword(factor as u32)],
+                ),
+                None => self.update(kind, Imul_r32_rm32, a, &[Arg::Any(b)]),
+            },
             IntOp::MulHighU | IntOp::MulHighS => {
                 let [a, b] = [a, b].map(|half| match op {
                     IntOp::MulHighS => self.define(Kind::Qword, Movsxd_r64_rm32, &[Arg::Any(half)]),
