@@ -116,6 +116,10 @@ impl Encoded<'_> {
             }
             let is_register = class.intersects(Class::SCALAR);
             let value = (code, if is_register { slot.dwords } else { 1 });
+            // In a wave of 32 lanes, the whole pair brings the half that is implied.
+            if traits.contains(Traits::READS_VCC) && value == (codes::VCC, 2) {
+                continue;
+            }
             let mut places = on_bus[..self.form.bus_width.into()].iter_mut();
             if !places.any(|place| *place.get_or_insert(value) == value) {
                 return Err(Violation::ConstantBus(index));

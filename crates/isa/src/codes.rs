@@ -20,7 +20,7 @@ bitflags::bitflags! {
         /// Any scalar register without a kind of its own.
         const SGPR = 1 << 1;
         const VCC = 1 << 2;
-        const M0_OR_EXEC = 1 << 3;
+        const M0 = 1 << 3;
         const SPECIAL = 1 << 4;
         const LDS_DIRECT = 1 << 5;
         const INLINE = 1 << 6;
@@ -29,6 +29,7 @@ bitflags::bitflags! {
         const EXEC_HI = 1 << 8;
         const AGPR = 1 << 9;
         const NULL = 1 << 10;
+        const EXEC = 1 << 11;
     }
 }
 
@@ -36,7 +37,8 @@ impl Class {
     /// What a scalar load can write.
     pub const SCALAR_DATA: Self = Self::SGPR.union(Self::VCC).union(Self::NULL);
     pub const SCALAR: Self = Self::SCALAR_DATA
-        .union(Self::M0_OR_EXEC)
+        .union(Self::M0)
+        .union(Self::EXEC)
         .union(Self::EXEC_HI);
     pub const SCALAR_OR_SPECIAL: Self = Self::SCALAR.union(Self::SPECIAL);
     pub const UNIFORM: Self = Self::SCALAR_OR_SPECIAL.union(Self::INLINE);
@@ -165,8 +167,8 @@ impl Codes {
             (Some(0), 0, bank.sgprs, Class::SGPR),
             (Some(bank.ttmps.0), sreg::TTMP, bank.ttmps.1, Class::SGPR),
             (Some(VCC), sreg::VCC, 2, Class::VCC),
-            (Some(bank.m0), sreg::M0, 1, Class::M0_OR_EXEC),
-            (Some(EXEC), sreg::EXEC, 2, Class::M0_OR_EXEC),
+            (Some(bank.m0), sreg::M0, 1, Class::M0),
+            (Some(EXEC), sreg::EXEC, 2, Class::EXEC),
             (bank.flat_scratch, sreg::FLAT_SCRATCH, 2, Class::SGPR),
             (xnack_mask, sreg::XNACK_MASK, 2, Class::SGPR),
             (bank.trap_base, sreg::TBA, 2, Class::SGPR),
@@ -194,7 +196,9 @@ impl Codes {
             let exists = match special {
                 Special::Scc => true,
                 Special::Vccz | Special::Execz => target.generation() < Generation::Gfx11,
-                Special::LdsDirect => !target.has(Features::CDNA2),
+                Special::LdsDirect => {
+                    !target.has(Features::CDNA2) && target.generation() < Generation::Gfx11
+                }
                 Special::PopsExitingWaveId => {
                     bank.apertures && target.generation() < Generation::Gfx11
                 }

@@ -20,7 +20,7 @@ const FAMILIES: Features = Features::CDNA1
     .union(Features::RDNA2);
 const MOST_SHOWN: usize = 12;
 
-/// Where the manuals allow more than LLVM does. docs/instructions.md lists the same.
+/// What LLVM refuses and the manuals allow. docs/instructions.md and docs/cdna-rdna.md list the same.
 const BEYOND_LLVM: &[fn(&str) -> bool] = &[
     |text| text.ends_with(" nv"),
     |text| text.starts_with("v_cmp") && text.contains("_dpp "),
@@ -45,19 +45,17 @@ const BEYOND_LLVM: &[fn(&str) -> bool] = &[
     },
     |text| text.starts_with("v_mov_b16") || text.starts_with("v_fmac_f16_e64_dpp"),
     |text| text.starts_with("image_") && text.contains("_MSAA"),
-    // LLVM takes these bits in the text, and leaves them out of the code.
-    |text| text.starts_with("buffer_atomic") && text.ends_with(" dlc"),
-    |text| {
-        text.contains("_atomic_")
-            && text.contains("_f")
-            && (text.contains(" scc") || text.contains(" sc1"))
-    },
     // LLVM returns these to accumulation registers on gfx90a, and not on gfx942.
     |text| text.contains("_atomic_") && text.contains("add_f") && text.contains(" a"),
     |text| text.starts_with("v_read") && (text.contains("_b32 m0,") || text.contains("_b32 src_")),
     |text| text.starts_with("v_s_") && (text.contains(" exec_") || text.contains(" src_")),
     |text| text.starts_with("v_swap_b16 ") && !text.contains('.'),
-    |text| text.starts_with("v_nop dpp8"),
+    |text| text.starts_with("v_nop ") && text.contains(':'),
+    |text| text.starts_with("s_") && text.contains("_b96 ttmp"),
+    |text| text.starts_with("v_cvt_pk_f32_") && text.contains("8_sdwa") && text.contains("sext("),
+    |text| text.starts_with("v_div_fmas_") && text.contains("vcc_lo"),
+    // LLVM's disassembler prints this, and its assembler wants a decimal number there.
+    |text| text.contains("f64") && (text.contains("neg(0x") || text.contains("|0x")),
     |text| {
         let is_not_f16 = ["_i16", "_u16", "_b16", "_bf16"]
             .iter()
@@ -72,8 +70,24 @@ const BEYOND_LLVM: &[fn(&str) -> bool] = &[
     |text| text.starts_with("v_pk_fmac_f16 ") && text.contains('.'),
 ];
 
-/// Where LLVM takes text that the hardware cannot do as written.
-const REFUSED_HERE: &[&str] = &["with `compr`", "`dmask` must be"];
+/// LLVM takes these bits in the text, and leaves them out of the code.
+const DROPPED_BY_LLVM: &[fn(&str) -> bool] = &[
+    |text| text.starts_with("buffer_atomic") && text.ends_with(" dlc"),
+    |text| {
+        text.contains("_atomic_")
+            && text.contains("_f")
+            && (text.contains(" scc") || text.contains(" sc1"))
+    },
+];
+
+/// Where LLVM takes text that the hardware cannot do as written: a part of the text, and a part
+/// of our message.
+const REFUSED_HERE: &[(&str, &str)] = &[
+    ("", "with `compr`"),
+    ("", "`dmask` must be"),
+    ("v_cndmask_b16_e64_dpp", "an inline constant"),
+    ("lit(", "only one literal"),
+];
 
 #[derive(Debug, thiserror::Error)]
 #[error("llvm-mc-22 crashed")]
@@ -352,7 +366,8 @@ fn check_random(target: Target, count: usize, seed: u64) -> Result<Vec<String>> 
                 fail(text, format!("gives {again:02x?}, not {bytes:02x?}"))
             }
             Some(theirs) if theirs == *bytes => agreed += 1,
-            _ if BEYOND_LLVM.iter().any(|is_beyond| is_beyond(text)) => {}
+            None if BEYOND_LLVM.iter().any(|is_beyond| is_beyond(text)) => {}
+            _ if DROPPED_BY_LLVM.iter().any(|is_dropped| is_dropped(text)) => {}
             theirs => fail(text, format!("is {bytes:02x?}, but for LLVM {theirs:02x?}")),
         }
     }
@@ -368,8 +383,11 @@ fn check_random(target: Target, count: usize, seed: u64) -> Result<Vec<String>> 
         theirs.retain(|vector| !vector.text.contains("/*"));
         let texts: Vec<_> = theirs.iter().map(|vector| vector.text.clone()).collect();
         for (vector, bytes) in theirs.iter().zip(llvm_assemble(target, &texts)?) {
-            let is_refused =
-                |message: String| REFUSED_HERE.iter().any(|known| message.contains(known));
+            let is_refused = |message: String| {
+                REFUSED_HERE
+                    .iter()
+                    .any(|(part, why)| vector.text.contains(part) && message.contains(why))
+            };
             if bytes.as_ref() != Some(&vector.bytes)
                 || assemble(target, &vector.text).is_err_and(is_refused)
             {

@@ -22,9 +22,7 @@ pub(super) fn alu(mut draft: Draft) -> Draft {
         let is_register = ty.dwords(draft.target) != 0;
         match (ty, has_immediate, is_register) {
             (Type::K32, ..) => draft.constant(role, ty),
-            (Type::Barrier, ..) => {
-                draft.coded(role, ty, fields.src[0], Class::INLINE | Class::M0_OR_EXEC)
-            }
+            (Type::Barrier, ..) => draft.coded(role, ty, fields.src[0], Class::INLINE | Class::M0),
             (Type::F16, ..) if draft.shape.format != Format::Sop2 => {
                 draft.coded(role, Type::LooseF16, fields.src[index], accepts)
             }

@@ -87,12 +87,7 @@ impl Draft {
             return Class::VGPR | Class::LDS_DIRECT;
         }
         let mut class = Class::VGPR | Class::UNIFORM;
-        class.set(
-            Class::LDS_DIRECT,
-            index == 0
-                && !self.is(Traits::REVERSED)
-                && self.target.generation() < Generation::Gfx11,
-        );
+        class.set(Class::LDS_DIRECT, index == 0 && !self.is(Traits::REVERSED));
         class.set(
             Class::INLINE,
             ty != Type::F16 || self.has(Features::INLINE_F16),
@@ -171,12 +166,14 @@ impl Draft {
     }
 
     pub(super) fn takes_neg_abs(&self, ty: Type) -> bool {
-        // LLVM lets the mask of a 16-bit class test have them.
-        let tests_half =
-            self.op.name().ends_with("class_f16") && self.has(Features::HALF_REGISTERS);
         let takes_none = self.op.name().contains("pk32") || self.op.name().contains("2xpk16");
         ty.is_float() && !takes_none
-            || ty != Type::Mask && (self.is(Traits::FLOAT_MODIFIERS) || tests_half)
+            || ty != Type::Mask && (self.is(Traits::FLOAT_MODIFIERS) || self.has_f16_mask())
+    }
+
+    /// From RDNA3 on, LLVM takes the mask of a 16-bit class test for an f16.
+    fn has_f16_mask(&self) -> bool {
+        self.op.name().ends_with("class_f16") && self.has(Features::HALF_REGISTERS)
     }
 
     fn takes_clamp(&self) -> bool {
@@ -315,6 +312,7 @@ fn vop3(mut draft: Draft) -> Draft {
             Type::Attribute => _ = draft.immediate(role, ty, fields.attribute),
             Type::Parameter => _ = draft.immediate(role, ty, fields.src[place]),
             _ => {
+                let ty = if draft.has_f16_mask() { Type::F16 } else { ty };
                 let takes_neg_abs = draft.takes_neg_abs(ty);
                 let slot = draft.coded(role, ty, fields.src[place], draft.long_source_class(index));
                 if takes_neg_abs {
