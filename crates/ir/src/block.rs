@@ -140,6 +140,11 @@ impl Block {
         }
     }
 
+    /// What each lane has, if that follows from its number alone.
+    pub fn fixed_elements(&self, value: Value) -> Option<[u64; 64]> {
+        crate::fixed::elements(&self.insts, value)
+    }
+
     /// The lanes in which a condition holds, if they are always the same.
     pub fn constant_lanes(&self, condition: Value) -> Option<u64> {
         let all = u64::MAX >> (64 - self.wave_lanes);

@@ -142,6 +142,13 @@ impl Builder {
         look(&self.insts.borrow()[value.index()])
     }
 
+    /// The lanes in which a condition holds, if they follow from their numbers alone.
+    pub(crate) fn fixed_lanes(&self, condition: Val) -> Option<Val<'_>> {
+        (self.specialises && condition.ty() == Type::lanes(Width::Bool)).then_some(())?;
+        let bits = crate::fixed::elements(&self.insts.borrow(), condition.value())?;
+        Some(self.mask((0..).zip(bits).map(|(lane, bit)| bit << lane).sum()))
+    }
+
     pub fn val(&self, value: Value) -> Val<'_> {
         Val::new(self, value, self.inspect(value, |inst| inst.ty))
     }

@@ -8,6 +8,7 @@
 mod block;
 mod build;
 pub mod eval;
+mod fixed;
 mod known;
 mod memory;
 mod op;

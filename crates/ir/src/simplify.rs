@@ -42,8 +42,10 @@ pub(crate) fn int<'b>(op: IntOp, args: &[Val<'b>]) -> Val<'b> {
         .or_else(|| wide_lanes.then(|| on_halves(op, args)).flatten())
         .unwrap_or_else(|| {
             let value = builder.pure(Op::Int(op), Type { width, shape }, args);
-            let bits = value.known().constant();
-            bits.map_or(value, |bits| builder.constant(width, bits))
+            match value.known().constant() {
+                Some(bits) => builder.constant(width, bits),
+                None => builder.fixed_lanes(value).map_or(value, lane_bit),
+            }
         })
 }
 
@@ -69,6 +71,7 @@ fn binary<'b>(op: IntOp, a: Val<'b>, b: Val<'b>) -> Option<Val<'b>> {
         _ if op.is_comparison() && a == b => Some(a.builder().bool(matches!(op, Eq | LeU | LeS))),
         _ if op.is_shift() && a.constant() == Some(0) => Some(a),
         And | Or if a == b => Some(a),
+        Or if let Some(simpler) = sign_extension(a, b) => Some(simpler),
         // Only masks are worth the search.
         And | Or if a.width() == Width::B32 && !may_be_mask(a) => None,
         And if is_subset(a, b) => Some(a),
@@ -102,6 +105,16 @@ fn constant_last<'b>(op: IntOp, a: Val<'b>, b: Val<'b>) -> Option<Val<'b>> {
         }
         _ => None,
     }
+}
+
+/// The high half of a signed dword that has been widened and shifted left.
+fn sign_extension<'b>(above: Val<'b>, below: Val<'b>) -> Option<Val<'b>> {
+    let (sign, up) = above.as_binary(IntOp::Shl)?;
+    let (value, down) = below.as_binary(IntOp::Shr)?;
+    let (of, count) = sign.as_binary(IntOp::Sar)?;
+    let fits =
+        of == value && count.constant() == Some(31) && up.constant()? + down.constant()? == 32;
+    (fits && value.width() == Width::B32).then(|| value.sar(down))
 }
 
 fn may_be_mask(a: Val<'_>) -> bool {

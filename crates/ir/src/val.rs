@@ -305,8 +305,12 @@ impl<'b> Val<'b> {
             let bits = eval::float(op, env, self.width(), width, once);
             return self.builder.constant(width, bits);
         }
-        self.builder
-            .pure(Op::Float(op, env), Type::lanes(width), args)
+        // Compilers divide scalars with the vector unit's floats, and make addresses of the result.
+        let ty = match self.builder.specialises() && args.iter().all(|arg| arg.is_uniform()) {
+            true => Type::uniform(width),
+            false => Type::lanes(width),
+        };
+        self.builder.pure(Op::Float(op, env), ty, args)
     }
 
     pub fn fma(self, factor: impl IntoVal<'b>, addend: impl IntoVal<'b>, env: FloatEnv) -> Self {

@@ -2,7 +2,7 @@
 //!
 //! - Arguments come before their use, and have the types that the operation takes.
 //! - A uniform operation has uniform arguments, except for `Ballot` and `ReadLane`.
-//! - Floating-point operations are on lanes.
+//! - Floating-point operations are on lanes, unless the builder specialises.
 //! - On 64-bit lanes there are only logic, `Add`, `Sub`, `Shl`, `Shr`, `Low`, `High` and floats.
 //! - The `Loaded` operations of an access follow it directly.
 //! - Register writes come last. They, the exit, `ReadLane` and `Shuffle` never take a register
@@ -47,9 +47,7 @@ impl Block {
         let shapes_fit = match inst.op {
             Op::Ballot => !inst.on_lanes() && !is_uniform(0),
             Op::ReadLane => !inst.on_lanes() && !is_uniform(0) && is_uniform(1),
-            _ if inst.ty.shape == Shape::Uniform => {
-                (0..args.len()).all(is_uniform) && !matches!(inst.op, Op::Float(..))
-            }
+            _ if inst.ty.shape == Shape::Uniform => (0..args.len()).all(is_uniform),
             Op::LaneBit | Op::GetIndexed => is_uniform(0),
             Op::SetIndexed => is_uniform(2),
             Op::Memory(_) => is_uniform(1),

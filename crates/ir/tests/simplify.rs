@@ -242,6 +242,10 @@ fn grow_address<'b>(rng: &mut Rng, b: &'b Builder, nodes: &[Node<'b>]) -> Option
                 [holds.into(); LANES],
             )
         }
+        3 if op == Shl => {
+            let wide = xs.map(|bits| (i64::from(bits as i32) << constant) as u64 >> 32);
+            ((x.sign_extend() << constant).high(), wide)
+        }
         3..6 => (x.binary(op, y), apply(op, &ys)),
         _ => (x.binary(op, constant), apply(op, &[constant.into(); LANES])),
     })

@@ -123,7 +123,7 @@ pub(crate) struct Liveness {
     before: FxHashMap<Entry, Live>,
     /// The scalars and the vectors that the block at each address writes.
     writes: BTreeMap<u64, [RegisterSet; 2]>,
-    /// For each backward edge, the addresses of the blocks that it goes to and comes from.
+    /// For each backward edge but a call, the addresses of the blocks that it goes to and comes from.
     loops: BTreeSet<(u64, u64)>,
 }
 
@@ -136,8 +136,9 @@ impl Liveness {
             if self.before.contains_key(&entry) || found.len() == MAX_BLOCKS_AT_ONCE {
                 continue;
             }
-            let summary =
-                Trace::follow(&machine.builder(), machine, code, entry, Reach::Far).summary();
+            let builder = machine.builder();
+            let trace = Trace::follow(&builder, machine, code, entry, Reach::Far);
+            let summary = trace.summary();
             pending.extend(summary.successors.iter().flatten());
             self.before.insert(entry, Live::default());
             self.writes
@@ -147,7 +148,8 @@ impl Liveness {
                 .iter()
                 .flatten()
                 .map(|to| (to.pc, entry.pc));
-            self.loops.extend(edges.filter(|(to, from)| to <= from));
+            self.loops
+                .extend(edges.filter(|(to, from)| to <= from && !trace.calls));
             found.push((entry, summary));
         }
         found.sort_by_key(|(entry, _)| std::cmp::Reverse(entry.pc));

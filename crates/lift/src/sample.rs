@@ -64,6 +64,10 @@ impl<'a> Sampler<'a> {
                 let width = self.builder.val(operand).width();
                 eval::int(op, width, eval::Once::new(&args))
             }
+            Op::Float(op, env) => {
+                let from = self.builder.val(inst.args[0]).width();
+                eval::float(op, env, from, inst.ty.width, eval::Once::new(&args))
+            }
             Op::Memory(access) => {
                 let [_, base, low, high] = args;
                 (base.wrapping_add(low | high << 32)).wrapping_add_signed(access.offset.into())

@@ -599,10 +599,35 @@ impl Generator {
     fn pointer(&mut self, aperture: Option<u64>) {
         let add = Op::v_add_co_u32.spelling(self.target).unwrap();
         let carry = Op::v_addc_co_u32.spelling(self.target).unwrap();
+        if aperture.is_none() && self.rng.bool() {
+            return self.pointer_by_index([add, carry]);
+        }
         self.add(match aperture {
             Some(base) => format!("v_mov_b32 v31, {}", base >> 32),
             None => format!("v_mov_b32 v31, s69\n{add} v30, s[76:77], s68, v30\n{carry} v31, s[76:77], 0, v31, s[76:77]"),
         });
+    }
+
+    /// The same bytes of the data, less those below an element's size, from a base in its middle.
+    fn pointer_by_index(&mut self, [add, carry]: [&str; 2]) {
+        let shift = if self.keeps_lanes_apart {
+            0
+        } else {
+            self.rng.u32(..4)
+        };
+        let (middle, widen) = match self.rng.bool() {
+            true => (512, "v_ashrrev_i32 v31, 31, v30"),
+            false => (0, "v_mov_b32 v31, 0"),
+        };
+        let scale = match Op::v_lshlrev_b64.exists_on(self.target) {
+            true => format!("v_lshlrev_b64 v[30:31], {shift}, v[30:31]"),
+            false => format!("v_lshl_b64 v[30:31], v[30:31], {shift}"),
+        };
+        self.add(format!(
+            "v_mov_b32 v32, -{middle}\n{add} v30, s[76:77], v32, v30\nv_ashrrev_i32 v30, {shift}, v30\n{widen}\n{scale}
+            s_add_u32 s78, s68, {middle}\ns_addc_u32 s79, s69, 0\nv_mov_b32 v32, s79
+            {add} v30, s[76:77], s78, v30\n{carry} v31, s[76:77], v32, v31, s[76:77]"
+        ));
     }
 
     fn access(&mut self) -> bool {

@@ -14,7 +14,7 @@ pub fn shrink(body: &str, difference: impl Fn(&str) -> Option<String>) -> String
     let mut lines: Vec<_> = body.lines().collect();
     let is_kept = |line: &str| {
         let words = [
-            "top", "end", "s80", "s81", "s82", "v30", "v31", "m0", "gpr_idx",
+            "top", "end", "s80", "s81", "s82", "s78", "s79", "v30", "v31", "v32", "m0", "gpr_idx",
         ];
         words.iter().any(|word| line.contains(word)) && !line.contains("offset")
     };

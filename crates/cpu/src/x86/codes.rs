@@ -57,6 +57,7 @@ both! {
     BROADCAST VEX_Vpbroadcastd_ymm_xmmm32 EVEX_Vpbroadcastd_zmm_k1z_xmmm32;
     BROADCAST_QWORD VEX_Vpbroadcastq_ymm_xmmm64 EVEX_Vpbroadcastq_zmm_k1z_xmmm64;
     FIRST_LANE VEX_Vmovd_rm32_xmm EVEX_Vmovd_rm32_xmm;
+    FIRST_QWORD VEX_Vmovq_rm64_xmm EVEX_Vmovq_rm64_xmm;
     UPPER_HALF VEX_Vextracti128_xmmm128_ymm_imm8 EVEX_Vextracti64x4_ymmm256_k1z_zmm_imm8;
     JOIN_HALVES VEX_Vinserti128_ymm_ymm_xmmm128_imm8 EVEX_Vinserti64x4_zmm_k1z_zmm_ymmm256_imm8;
     WORDS_TO_DWORDS VEX_Vpmovzxwd_ymm_xmmm128 EVEX_Vpmovzxwd_zmm_k1z_ymmm256;

@@ -12,6 +12,10 @@ use wavesmith_ir::{Access, Block, Inst, Op, Value, Width, scalar_slot};
 /// More strips than this side by side gain nothing.
 const MAX_STRIPS: usize = 4;
 
+/// Unrolling loses more than it gains once the code outgrows the processor's caches. This counts
+/// each operation for each strip.
+pub(super) const MAX_UNROLLED: usize = 4096;
+
 pub(super) struct Plan {
     /// How many strips a pass takes.
     pub strips: usize,
@@ -41,13 +45,17 @@ fn crosses_lanes(inst: &Inst, position: usize) -> bool {
 }
 
 impl Plan {
-    pub fn new(block: &Block, footprints: &Footprints, vectors: Vectors, unrolls: bool) -> Self {
+    pub fn new(block: &Block, footprints: &Footprints, vectors: Vectors, is_group: bool) -> Self {
         let pruned = (!footprints.extents.is_empty()).then(|| footprints.prune(block));
         let block = pruned.as_ref().unwrap_or(block);
         let assumes = |inst: &Inst| matches!(inst.op, Op::Assume | Op::Assumed);
         let may_fall_back = pruned.is_some() || block.insts.iter().any(assumes);
         let strips = choose_strips(block, footprints, vectors);
         let passes = block.wave_lanes as usize / (strips * vectors.lanes());
+        let shuffles_fixedly =
+            |inst: &Inst| inst.op == Op::Shuffle && block.fixed_elements(inst.args[1]).is_some();
+        let is_small = block.insts.len() * strips * passes <= MAX_UNROLLED;
+        let unrolls = is_group || is_small && block.insts.iter().any(shuffles_fixedly);
         let has_loops = passes > 1 && !unrolls;
         let (order, stage) = schedule(block, passes > 1, may_fall_back);
         let before_checks = order.partition_point(|&value| {
@@ -61,8 +69,9 @@ impl Plan {
                 let has_row = !block[arg].on_lanes()
                     || matches!(block[arg].op, Op::Product(_))
                     || is_made_on_demand(block[arg].op);
-                escapes[arg.index()] |=
-                    !has_row && (in_other_loop || crosses_lanes(inst, position));
+                let needs_row =
+                    crosses_lanes(inst, position) && !(passes == 1 && shuffles_fixedly(inst));
+                escapes[arg.index()] |= !has_row && (in_other_loop || needs_row);
                 use_counts[arg.index()] += 1;
             }
         }

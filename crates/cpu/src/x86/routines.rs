@@ -2,7 +2,7 @@
 
 use super::frame::Frame;
 use super::product::Job;
-use crate::memory::{Site, Surroundings};
+use crate::memory::{Operands, Site, Surroundings};
 use crate::wave::{Cause, Wave, WaveFault};
 use wavesmith_ir::{Service, Space};
 
@@ -14,6 +14,8 @@ pub(super) enum Request {
         pc: u64,
         /// See [`Inst::wave`](wavesmith_ir::Inst::wave).
         wave: u8,
+        /// If there is one, the low halves are indices from the base.
+        scale: Option<Scale>,
     },
     /// Caches the range at the frame's base.
     Locate {
@@ -25,6 +27,27 @@ pub(super) enum Request {
     Service(Service),
     /// The address of a [`Job`].
     Product(u64),
+}
+
+/// How a 32-bit index becomes a number of bytes.
+#[derive(Clone, Copy)]
+pub(super) struct Scale {
+    pub shift: u8,
+    pub is_signed: bool,
+}
+
+impl Scale {
+    fn make_addresses(self, operands: &mut Operands) {
+        let base = std::mem::take(&mut operands.base);
+        for (low, high) in operands.low.0.iter_mut().zip(&mut operands.high.0) {
+            let index = match self.is_signed {
+                true => i64::from(*low as i32),
+                false => i64::from(*low),
+            };
+            let address = base.wrapping_add_signed(index << self.shift);
+            (*low, *high) = (address as u32, (address >> 32) as u32);
+        }
+    }
 }
 
 /// Returns whether the wave has faulted.
@@ -46,7 +69,9 @@ pub(super) unsafe extern "sysv64" fn serve(
             site,
             pc,
             wave: place,
+            scale,
         } => {
+            scale.inspect(|scale| scale.make_addresses(&mut frame.operands));
             let Err(stray) = surroundings.access(wave, site, first_lane, &mut frame.operands)
             else {
                 return false;

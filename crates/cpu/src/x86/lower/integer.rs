@@ -112,7 +112,7 @@ impl Lowering<'_> {
         (up + down == 32).then_some((high, low, down))
     }
 
-    fn is_near(&self, value: Value, user: Value) -> bool {
+    pub(super) fn is_near(&self, value: Value, user: Value) -> bool {
         let stage = |value: Value| self.plan.stage[value.index()];
         self.block[value].on_lanes() && stage(value) == stage(user)
     }

@@ -5,6 +5,7 @@
 //! Stubs do the other checked loads and stores. Everything else is a request to Rust, which also
 //! fills the cache.
 
+use super::index::Index;
 use super::probe::Probe;
 use super::scalar::SUB;
 use super::{EAX, Lowering, RAX, ROW, Regs, codes};
@@ -69,7 +70,7 @@ impl Lowering<'_> {
                 {
                     self.require_environment(FloatEnv::IEEE, true);
                 }
-                let request = self.request(value, access, None);
+                let request = self.request(value, access, None, None);
                 self.guard(None, Vec::new(), request);
                 for (result, dword) in self.results(value) {
                     if is_uniform {
@@ -121,7 +122,13 @@ impl Lowering<'_> {
     }
 
     /// The steps that have Rust make an access.
-    fn request(&mut self, value: Value, access: Access, cache: Option<CacheSlot>) -> Vec<Step> {
+    fn request(
+        &mut self,
+        value: Value,
+        access: Access,
+        cache: Option<CacheSlot>,
+        index: Option<(Index, Reg)>,
+    ) -> Vec<Step> {
         let inst = &self.block[value];
         let (is_uniform, has_high) = (!inst.on_lanes(), self.has_high(value));
         let mut steps = Vec::new();
@@ -132,7 +139,8 @@ impl Lowering<'_> {
             .zip(&inst.args[2..])
         {
             let regs = match is_uniform {
-                _ if row == Frame::HIGH && !has_high => continue,
+                _ if row == Frame::HIGH && (!has_high || index.is_some()) => continue,
+                _ if let (Frame::LOW, Some((index, _))) = (row, index) => self.lanes(index.lanes),
                 true => Regs::from_elem(self.scalar(arg), 1),
                 false => self.lanes(arg),
             };
@@ -140,7 +148,7 @@ impl Lowering<'_> {
                 steps.push(Step::Store(reg, self.in_frame(row, strip)));
             }
         }
-        let base = self.scalar(inst.args[1]);
+        let base = index.map_or_else(|| self.scalar(inst.args[1]), |(_, base)| base);
         steps.push(Step::Store(base, Memory::frame(Frame::BASE)));
         steps.extend(self.hand_over_mask(inst.args[0], is_uniform));
         let site = Site {
@@ -149,13 +157,18 @@ impl Lowering<'_> {
             has_high,
             cache,
         };
-        if !self.later_passes.is_empty() {
-            let first_lane = Arg::signed(self.pass.first_lane as i32);
-            steps.push(step(Mov_rm64_imm32, &[Arg::Fixed(FIRST_LANE), first_lane]));
+        let request = Request::Access {
+            site,
+            pc: inst.pc,
+            wave: inst.wave,
+            scale: index.map(|(index, _)| index.scale),
+        };
+        let request = Step::Request(self.linker.arena.add_data(request));
+        let count = |lane| step(Mov_rm64_imm32, &[Arg::Fixed(FIRST_LANE), Arg::signed(lane)]);
+        match self.pass.first_lane as i32 {
+            0 => steps.push(request),
+            first_lane => steps.extend([count(first_lane), request, count(0)]),
         }
-        let (pc, wave) = (inst.pc, inst.wave);
-        let request = Request::Access { site, pc, wave };
-        steps.push(Step::Request(self.linker.arena.add_data(request)));
         steps
     }
 
@@ -198,7 +211,7 @@ impl Lowering<'_> {
         let args = &self.block[value].args;
         let index = self.linker.cache_slot(access.space, true, false);
         let offset = access.offset;
-        let request = self.request(value, access, Some(CacheSlot { index, offset }));
+        let request = self.request(value, access, Some(CacheSlot { index, offset }), None);
         let base = self.scalar(args[1]);
         let address = self.plus(base, offset.into());
         let [start, len] = self.cached_range(index);
@@ -238,7 +251,7 @@ impl Lowering<'_> {
 
     fn load_lanes(&mut self, value: Value, access: Access) {
         let probe = self.probe(value, access);
-        let request = self.request(value, access, probe.cache);
+        let request = self.request(value, access, probe.cache, probe.index);
         let results = self.results(value);
         if results.is_empty() {
             // Nothing wants the data, but a stray address still faults.
@@ -379,7 +392,7 @@ impl Lowering<'_> {
     fn store_lanes(&mut self, value: Value, access: Access) {
         let args = &self.block[value].args;
         let probe = self.probe(value, access);
-        let request = self.request(value, access, probe.cache);
+        let request = self.request(value, access, probe.cache, probe.index);
         let data: Vec<_> = args[Access::FIRST_DATA..]
             .iter()
             .map(|&dword| self.lanes(dword))

@@ -8,6 +8,7 @@ mod checked;
 mod exit;
 mod float;
 mod guess;
+mod index;
 mod integer;
 mod lines;
 mod mask;
@@ -25,7 +26,7 @@ use super::mir::{
     Arg, Base, Condition, FIRST_LANE, FIRST_MASK_BYTE, Home, Inst, Kind, Label, Memory, Program,
     Reg, Role, Step, Target,
 };
-use super::plan::Plan;
+use super::plan::{MAX_UNROLLED, Plan};
 use super::windows::Layout;
 use crate::Vectors;
 use crate::wave::{Row, Wave};
@@ -87,9 +88,6 @@ struct Pass {
     put_off: Vec<Value>,
 }
 
-/// A group's block gains less than it loses once its code outgrows the processor's caches.
-const MAX_GROUP_STRIP_OPERATIONS: usize = 4096;
-
 pub(super) fn lower_wave(specialised: &SpecialisedBlock, linker: &mut Linker) -> Program {
     let block = &specialised.block;
     let footprints = match specialised.fallback {
@@ -105,7 +103,7 @@ pub(super) fn lower_group(block: &Block, linker: &mut Linker) -> Option<Program>
     let footprints = Footprints::of_group(block, linker.vectors);
     let plan = Plan::new(block, &footprints, linker.vectors, true);
     let on_lanes = plan.order.iter().filter(|&&value| block[value].on_lanes());
-    (on_lanes.count() * plan.strips * plan.passes <= MAX_GROUP_STRIP_OPERATIONS)
+    (on_lanes.count() * plan.strips * plan.passes <= MAX_UNROLLED)
         .then(|| lower(block, None, &footprints, &plan, linker))
 }
 

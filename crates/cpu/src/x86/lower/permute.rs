@@ -6,7 +6,7 @@ use crate::Vectors::Avx512;
 use crate::wave::lanes_of;
 use crate::x86::mir::{Arg, Kind, Memory, Reg};
 use iced_x86::Code::{EVEX_Vpermi2d_zmm_k1z_zmm_zmmm512b32, VEX_Vpblendd_ymm_ymm_ymmm256_imm8};
-use wavesmith_ir as ir;
+use wavesmith_ir::{self as ir, Value};
 
 /// The strips that share each load. More would need more masks than there are registers for.
 const STRIPS_TOGETHER: usize = 2;
@@ -76,9 +76,32 @@ impl Lowering<'_> {
     }
 
     pub(super) fn shuffle(&mut self, inst: &ir::Inst) -> Regs {
+        if let Some(from) =
+            (self.block.fixed_elements(inst.args[1])).filter(|_| !self.plan.has_loops)
+        {
+            return self.fixed_shuffle(inst.args[0], from);
+        }
         let (row, from) = (self.whole_row(inst.args[0]), self.lanes(inst.args[1]));
         let registers = self.block.wave_lanes as usize / self.vectors.lanes();
         self.pick_dwords(row, &from, registers)
+    }
+
+    fn fixed_shuffle(&mut self, source: Value, from: [u64; 64]) -> Regs {
+        let (lanes, strips) = (self.vectors.lanes(), 0..self.plan.strips);
+        let strip = |strip| {
+            let mut picks: Picks = [None; _];
+            for (pick, &from) in picks[..lanes]
+                .iter_mut()
+                .zip(&from[self.first_lane_of(strip)..])
+            {
+                *pick = Some((from as usize / lanes, (from as usize % lanes) as u32));
+            }
+            self.compose(None, &picks, |this, number| match this.plan.passes {
+                1 => Arg::Any(this.lanes(source)[number]),
+                _ => Arg::Memory(this.whole_row(source).plus(number * this.vectors.bytes())),
+            })
+        };
+        strips.map(strip).collect()
     }
 
     /// The run is a power of two of registers long. Higher bits of a choice are ignored.

@@ -4,6 +4,7 @@
 //! LDS, or the range that the same code touched last time. Accesses that differ only in their
 //! constant offsets share one probe.
 
+use super::index::Index;
 use super::scalar::{ADD, AND, OR, SUB};
 use super::{Lowering, Regs, codes};
 use crate::Vectors::{Avx2, Avx512};
@@ -60,6 +61,8 @@ pub(super) fn spans(block: &Block, plan: &Plan) -> Spans {
 #[derive(Clone)]
 pub(super) struct Probe {
     pub cache: Option<CacheSlot>,
+    /// With the address that it counts from.
+    pub index: Option<(Index, Reg)>,
     /// The constant offset that `origin + offsets` includes.
     first_offset: i32,
     pub origin: Reg,
@@ -85,14 +88,14 @@ impl Probe {
 }
 
 /// The scalar side of a probe.
-struct Bounds {
-    origin: Reg,
+pub(super) struct Bounds {
+    pub origin: Reg,
     /// The greatest valid offset.
-    limit: Reg,
+    pub limit: Reg,
     /// Negative if no offset is valid.
-    slack: Reg,
+    pub slack: Reg,
     /// What a lane's address is at the origin.
-    bias: Option<Reg>,
+    pub bias: Option<Reg>,
 }
 
 impl Lowering<'_> {
@@ -127,9 +130,14 @@ impl Lowering<'_> {
             index: self.linker.cache_slot(access.space, false, access.writes()),
             offset: span.start as i32,
         });
-        let bounds = match cache {
-            None => self.lds_bounds(base, &span),
-            Some(slot) => self.cached_bounds(slot.index, base, &span, self.has_high(value)),
+        let index = (self.index_of(value)).map(|index| (index, self.indexed_base(base, index)));
+        let has_high = self.has_high(value) && index.is_none();
+        let bounds = match (cache, index) {
+            (None, _) => self.lds_bounds(base, &span),
+            (Some(slot), None) => self.cached_bounds(slot.index, base, &span, has_high),
+            (Some(slot), Some((index, base))) => {
+                self.indexed_bounds(slot.index, base, &span, index.scale)
+            }
         };
         let mask = (!self.is_true(mask)).then(|| self.mask(mask));
         let active = |this: &mut Self, lanes: Regs| match &mask {
@@ -137,7 +145,7 @@ impl Lowering<'_> {
             None => lanes,
         };
 
-        let mut offsets = self.lanes(low);
+        let mut offsets = self.lanes(index.map_or(low, |(index, _)| index.lanes));
         if let Some(bias) = bounds.bias {
             let bias = self.broadcast(bias, Width::B32);
             offsets = self.map(&offsets, |this, low| this.binary(codes::SUB, low, bias));
@@ -156,12 +164,24 @@ impl Lowering<'_> {
         let mut problems = Regs::from_elem(self.binary(codes::XOR, greatest, limit), 1);
         let mut is_unchecked =
             self.update(Kind::Qword, Shr_rm64_imm8, bounds.slack, &[Arg::byte(63)]);
-        if let Some(bias) = bounds.bias.filter(|_| self.has_high(value)) {
+        if let Some(bias) = bounds.bias.filter(|_| has_high) {
             let expected = self.vector(codes::BROADCAST, &[Arg::Spilled(bias, 4, false)]);
             let high = self.lanes(high);
             let differences = self.map(&high, |this, high| this.binary(codes::XOR, high, expected));
             problems.extend(active(self, differences));
         }
+        let in_bytes =
+            |this: &mut Self, lanes: Regs| match index.map(|(index, _)| index.scale.shift) {
+                None | Some(0) => lanes,
+                Some(shift) => this.map(&lanes, |this, at| {
+                    this.shift_by(codes::SHL, at, shift.into())
+                }),
+            };
+        let offsets = in_bytes(self, offsets);
+        let anchors = match mask {
+            Some(_) => in_bytes(self, anchors),
+            None => offsets.clone(),
+        };
         if access.space == Space::Buffer && key.unit > 1 {
             let any = self.combine(codes::OR, &offsets);
             problems.push(self.with_constant(codes::AND, any, u32::from(key.unit) - 1));
@@ -187,6 +207,7 @@ impl Lowering<'_> {
         let permuted: &[Reg] = if access.writes() { &[] } else { &distances };
         let probe = Probe {
             cache,
+            index,
             first_offset: span.start as i32,
             origin: bounds.origin,
             is_unchecked,
@@ -298,7 +319,7 @@ impl Lowering<'_> {
         }
     }
 
-    fn least(&mut self, a: Reg, b: Reg) -> Reg {
+    pub(super) fn least(&mut self, a: Reg, b: Reg) -> Reg {
         self.compare(Kind::Qword, a, b);
         self.choose(Condition::Below, a, b)
     }

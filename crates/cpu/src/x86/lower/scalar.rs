@@ -1,6 +1,7 @@
 //! Uniform operations, in general-purpose registers. A condition is 0 or 1.
 
 use super::{Lowering, scalar_home, vector_home};
+use crate::x86::codes::{FIRST_LANE, FIRST_QWORD, MASK_BITS};
 use crate::x86::frame::Frame;
 use crate::x86::mir::{Arg, Base, Condition, Guarded, Home, Inst, Kind, Memory, Reg, Role, Step};
 use crate::x86::plan::overlaps;
@@ -171,6 +172,7 @@ impl Lowering<'_> {
         let by_index = |row: Memory, index| row.indexed(Base::Virtual(index), 4);
         let reg = match inst.op {
             Op::Int(op) => self.scalar_integer(value, op),
+            Op::Float(..) => self.scalar_float(value),
             Op::ReadLane => {
                 let lane = self.scalar(inst.args[1]);
                 let row = self.whole_row(inst.args[0]);
@@ -228,6 +230,28 @@ impl Lowering<'_> {
             }
         };
         self.scalars[value.index()] = Some(reg);
+    }
+
+    /// It is done on a whole strip, which later floating point takes as it is.
+    fn scalar_float(&mut self, value: Value) -> Reg {
+        let inst = &self.block[value];
+        if inst.ty.width == Width::Bool {
+            let mask = self.mask_operation(inst);
+            let strip = self.upright(&mask)[0];
+            let bits = self.define(Kind::Dword, MASK_BITS.on(self.vectors), &[self.read(strip)]);
+            let first = self.number(Kind::Dword, 1);
+            return self.arithmetic(AND, Kind::Dword, bits, first);
+        }
+        let mut regs = self.lanes_operation(value, inst);
+        let (kind, strip) = (kind_of(inst.ty.width), regs[0]);
+        regs.fill(strip);
+        self.pass.lanes.insert(value, regs);
+        let code = if kind == Kind::Dword {
+            FIRST_LANE
+        } else {
+            FIRST_QWORD
+        };
+        self.define(kind, code.on(self.vectors), &[Arg::Use(strip, Kind::Xmm)])
     }
 
     pub(super) fn guard(
