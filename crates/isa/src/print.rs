@@ -5,8 +5,8 @@ use crate::form::{Kind, ModifierSlot, Role, Slot, Style};
 use crate::line::{Line, LineBuffer, Word};
 use crate::symbolic::{self, buffer_format, cache, dpp, swizzle};
 use crate::{
-    EncodeError, Encoded, Format, InlineFloat, Instruction, InstructionSet, Modifier, Operand,
-    Special, Target, Type, constant, sreg, vreg,
+    EncodeError, Encoded, Format, Generation, InlineFloat, Instruction, InstructionSet, Modifier,
+    Operand, Special, Target, Type, constant, sreg, vreg,
 };
 use std::ops::Range;
 
@@ -152,6 +152,11 @@ impl Encoded<'_> {
         }
     }
 
+    /// It wants all the digits of 1/(2π) for the addend of RDNA3's products in a wave of 32 lanes.
+    fn is_double_to_llvm(&self, slot: &Slot) -> bool {
+        slot.dwords == 8 && self.set.target.generation() == Generation::Gfx11
+    }
+
     fn print_addresses(&self, line: &mut Line, slot: &Slot) {
         let entries = self.address_entries(slot);
         let is_list = entries[1] != 0;
@@ -209,7 +214,7 @@ impl Encoded<'_> {
             _ => print_bare(
                 line,
                 codes.operand(code, dwords, 0),
-                constant::width(slot.ty) == 64 && dwords > 1,
+                constant::width(slot.ty) == 64 && dwords > 1 || self.is_double_to_llvm(slot),
             ),
         }
         if slot.kind == Kind::Half && code >= codes::FIRST_VGPR && (high || self.set.target.true16)

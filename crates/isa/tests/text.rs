@@ -116,6 +116,12 @@ fn errors_name_the_place_and_the_cause() {
     // The target, the text with its span in braces, and part of the message or the help.
     for (name, marked, expected) in [
         (
+            "gfx1100",
+            "v_readfirstlane_b32 s0, {src_lds_direct}",
+            "gfx1100 has no",
+        ),
+        ("gfx1201", "s_get_barrier_state s0, {exec_lo}", "expected"),
+        (
             "gfx803",
             "{v_ad_f32} v0, v1, v2",
             "did you mean `v_add_f32`",

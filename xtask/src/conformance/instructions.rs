@@ -30,7 +30,7 @@ const BEYOND_LLVM: &[fn(&str) -> bool] = &[
     |text| text.starts_with("buffer_atomic_rsub"),
     |text| text.starts_with("v_cndmask_b32_sdwa") && text.contains("sext("),
     // Bits of a literal that a 16-bit operand does not read.
-    |text| text.contains("16") && text.contains("lit(0x"),
+    |text| (text.contains("16") || text.contains("_mix_")) && text.contains("lit(0x"),
     |text| text.starts_with("global_") && text.contains(", exec"),
     |text| text.starts_with("s_") && text.contains(" src_"),
     |text| text.starts_with("s_") && text.contains(" null"),
@@ -39,10 +39,7 @@ const BEYOND_LLVM: &[fn(&str) -> bool] = &[
     |text| text.contains("CASCADE") && text.contains("RETURN") || text.contains("_RESERVED"),
     |text| text.contains("TH_ATOMIC_NT_RETURN scope:SCOPE_SYS"),
     |text| text.starts_with("s_cmp") && text.contains("f16 ") && text.contains("0x"),
-    |text| {
-        text.starts_with("s_atc_probe")
-            || text.starts_with("v_cvt_") && text.contains("f32_") && text.contains("8_e")
-    },
+    |text| text.starts_with("v_cvt_") && text.contains("f32_") && text.contains("8_e"),
     |text| text.starts_with("v_mov_b16") || text.starts_with("v_fmac_f16_e64_dpp"),
     |text| text.starts_with("image_") && text.contains("_MSAA"),
     // LLVM returns these to accumulation registers on gfx90a, and not on gfx942.
@@ -57,7 +54,7 @@ const BEYOND_LLVM: &[fn(&str) -> bool] = &[
     // LLVM's disassembler prints this, and its assembler wants a decimal number there.
     |text| text.contains("f64") && (text.contains("neg(0x") || text.contains("|0x")),
     |text| {
-        let is_not_f16 = ["_i16", "_u16", "_b16", "_bf16"]
+        let is_not_f16 = ["_i16", "_u16", "_b16", "_bf16", "v_align"]
             .iter()
             .any(|ty| text.contains(ty));
         is_not_f16
@@ -65,13 +62,14 @@ const BEYOND_LLVM: &[fn(&str) -> bool] = &[
             && (text.contains("_sdwa") || text.contains("_dpp"))
     },
     |text| text.starts_with("v_interp_p2_f16 ") && text.contains("op_sel"),
-    |text| text.contains("lit(0x") && (text.contains("|lit") || text.contains("(lit")),
     |text| text.starts_with("v_cmpx_") && text.contains(" unused_sdst:"),
-    |text| text.starts_with("v_pk_fmac_f16 ") && text.contains('.'),
 ];
 
-/// LLVM takes these bits in the text, and leaves them out of the code.
-const DROPPED_BY_LLVM: &[fn(&str) -> bool] = &[
+/// Text that LLVM takes, and of which it leaves a part out of the code or encodes it another way.
+const CHANGED_BY_LLVM: &[fn(&str) -> bool] = &[
+    |text| text.starts_with("s_atc_probe"),
+    |text| text.contains("|lit(0x") || text.contains("(lit(0x"),
+    |text| text.starts_with("v_pk_fmac_f16 ") && text.contains('.'),
     |text| text.starts_with("buffer_atomic") && text.ends_with(" dlc"),
     |text| {
         text.contains("_atomic_")
@@ -87,6 +85,8 @@ const REFUSED_HERE: &[(&str, &str)] = &[
     ("", "`dmask` must be"),
     ("v_cndmask_b16_e64_dpp", "an inline constant"),
     ("lit(", "only one literal"),
+    (" :: ", "has no `src_lds_direct`"),
+    (", src_", "expected 2 VGPRs"),
 ];
 
 #[derive(Debug, thiserror::Error)]
@@ -367,7 +367,7 @@ fn check_random(target: Target, count: usize, seed: u64) -> Result<Vec<String>> 
             }
             Some(theirs) if theirs == *bytes => agreed += 1,
             None if BEYOND_LLVM.iter().any(|is_beyond| is_beyond(text)) => {}
-            _ if DROPPED_BY_LLVM.iter().any(|is_dropped| is_dropped(text)) => {}
+            _ if CHANGED_BY_LLVM.iter().any(|is_changed| is_changed(text)) => {}
             theirs => fail(text, format!("is {bytes:02x?}, but for LLVM {theirs:02x?}")),
         }
     }

@@ -22,7 +22,6 @@ pub(crate) struct Start {
     id: u64,
     entry: u64,
     scalars: [u32; scalar_slot::COUNT],
-    group_ids: SmallVec<[InitialScalar; 6]>,
     /// Those that differ from wave to wave, or lie in neither run of slots that is copied whole.
     others: SmallVec<[InitialScalar; 8]>,
     scratch_bytes: u64,
@@ -103,7 +102,7 @@ impl Start {
     pub fn new(launch: &Launch) -> Self {
         static DISPATCHES: AtomicU64 = AtomicU64::new(1);
         let start = engine::Start::new(launch);
-        let (mut scalars, mut group_ids, mut others) = ([0; _], SmallVec::new(), SmallVec::new());
+        let (mut scalars, mut others) = ([0; _], SmallVec::new());
         let known_scalars = start.scalars.iter().flat_map(known_halves).collect();
         for mut scalar in start.scalars {
             if let Initial::Launch(value) = scalar.value {
@@ -112,7 +111,6 @@ impl Start {
             let is_copied = !(INITIAL_SGPRS as u8..SCC).contains(&scalar.slot);
             match scalar.value {
                 Initial::Constant(bits) if is_copied => set(&mut scalars, scalar, bits),
-                Initial::GroupId(_) | Initial::GroupIdsYZ => group_ids.push(scalar),
                 _ => others.push(scalar),
             }
         }
@@ -122,7 +120,6 @@ impl Start {
             id: DISPATCHES.fetch_add(1, Ordering::Relaxed),
             entry: launch.entry,
             scalars,
-            group_ids,
             others,
             scratch_bytes: start.scratch_bytes,
             known_scalars,
@@ -188,16 +185,14 @@ impl Start {
         })
     }
 
-    /// Makes a wave that has not run that of another group.
-    #[inline(always)]
-    pub fn move_to(&self, wave: &mut Wave, group: [u32; 3]) {
-        for &scalar in &self.group_ids {
-            let bits = match scalar.value {
-                Initial::GroupId(axis) => group[axis],
-                _ => group[1] & 0xffff | group[2] << 16,
-            };
-            wave.scalars[usize::from(scalar.slot)] = bits;
-        }
+    /// Those that hold the group's id along X.
+    pub fn column_slots(&self) -> SmallVec<[u8; 2]> {
+        let holds = |scalar: &&InitialScalar| matches!(scalar.value, Initial::GroupId(0));
+        self.others
+            .iter()
+            .filter(holds)
+            .map(|scalar| scalar.slot)
+            .collect()
     }
 
     #[inline(always)]
@@ -219,12 +214,15 @@ impl Start {
         for slots in [0..INITIAL_SGPRS, SCC.into()..scalar_slot::COUNT] {
             wave.scalars[slots.clone()].copy_from_slice(&self.scalars[slots]);
         }
-        self.move_to(wave, group);
         for &scalar in &self.others {
             let bits = match scalar.value {
                 Initial::Constant(bits) => bits,
+                Initial::GroupId(axis) => group[axis].into(),
+                Initial::GroupIdsYZ => (group[1] & 0xffff | group[2] << 16).into(),
                 Initial::Scratch(flags) => wave.scratch.start | flags,
-                value => by_place(value, shape, index).expect("`new` has sorted out the rest"),
+                value => {
+                    by_place(value, shape, index).expect("`new` made a launch's values constants")
+                }
             };
             set(&mut wave.scalars, scalar, bits);
         }

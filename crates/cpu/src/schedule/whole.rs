@@ -108,50 +108,53 @@ impl Worker<'_, '_> {
     #[inline(never)]
     fn run_batch(&mut self, number: u64, runner: &mut impl Runner) -> Result<Option<u64>, Fault> {
         let dispatch = self.dispatch;
-        let (grid, counts) = (&dispatch.launch.grid, dispatch.group_counts);
-        let whole_in_row = grid.size[0] / grid.group[0];
-        let mut id = group_id(counts, number);
-        let Some(mut wave) = self.first_wave(id) else {
-            return Ok(Some(number));
-        };
+        let (launch, start) = (dispatch.launch, &dispatch.start);
+        let (whole_in_row, column_slots) = (
+            launch.grid.size[0] / launch.grid.group[0],
+            start.column_slots(),
+        );
         let mut next = Some(number);
-        let mut is_declined = false;
-        while next.is_some() {
-            match runner.run_whole(&mut wave) {
-                Some(Pause::Fault(fault)) => {
-                    let fault = (fault, wave.index);
-                    return Err(fault::explain_in(dispatch.launch, [id, grid.group], fault));
-                }
-                Some(_) => next = self.batch.next(),
-                None => {
-                    is_declined = true;
-                    break;
-                }
-            }
-            self.whole_groups += 1;
-            id[0] += 1;
-            if id[0] >= whole_in_row
-                && let Some(number) = next
-            {
-                id = group_id(counts, number);
-                if group_size(grid, id) != grid.group {
-                    break;
+        while let Some(number) = next {
+            let id @ [first, y, z] = group_id(dispatch.group_counts, number);
+            let Some(mut wave) = self.first_wave(id) else {
+                break;
+            };
+            let end = (u64::from(first) + self.batch.end - number).min(whole_in_row.into()) as u32;
+            let mut x = first;
+            while x < end {
+                column_slots
+                    .iter()
+                    .for_each(|&slot| wave.scalars[usize::from(slot)] = x);
+                match runner.run_whole(&mut wave) {
+                    Some(Pause::Fault(fault)) => {
+                        let group = [[x, y, z], launch.grid.group];
+                        return Err(fault::explain_in(launch, group, (fault, wave.index)));
+                    }
+                    Some(_) => x += 1,
+                    None => break,
                 }
             }
-            dispatch.start.move_to(&mut wave, id);
-        }
-        wave.has_written = false;
-        self.storage.spare_waves.push(wave);
-        if is_declined && self.outlook.may_improve {
-            self.declined += 1;
-            if self.declined == GROUPS_PER_LOOK {
-                self.declined = 0;
-                self.study(id, GROUPS_PER_LOOK, runner);
+            wave.has_written = false;
+            self.storage.spare_waves.push(wave);
+            self.whole_groups += u64::from(x - first);
+            self.batch.start = number + u64::from(x - first);
+            next = self.batch.next();
+            if x < end {
+                self.note_decline([x, y, z], runner);
+                break;
             }
         }
         match dispatch.must_stop() {
             true => Err(FaultKind::Stopped.into()),
             false => Ok(next),
+        }
+    }
+
+    fn note_decline(&mut self, id: [u32; 3], runner: &mut impl Runner) {
+        self.declined += 1;
+        if self.outlook.may_improve && self.declined >= GROUPS_PER_LOOK {
+            let groups = std::mem::take(&mut self.declined);
+            self.study(id, groups, runner);
         }
     }
 }

@@ -17,6 +17,9 @@ use crate::x86::routines::Request;
 use iced_x86::{Code, Code::*};
 use wavesmith_ir::{Access, AccessKind, AtomicOp, FloatEnv, IntOp, Op, Space, Value};
 
+/// Later waves tend to read what follows, but with too much in between for the processor to notice.
+const PREFETCH_BYTES: i64 = 1024;
+
 fn step(code: Code, args: &[Arg]) -> Step {
     Step::Inst(Inst::effect(code, args))
 }
@@ -262,7 +265,12 @@ impl Lowering<'_> {
         for (result, dword) in results {
             let displacement = probe.displacement(access) + 4 * dword as i64;
             let (regs, places) = (self.new_strips(), Scattered::of(&probe, access));
-            let usual = self.permuted(&probe, access, displacement, &regs);
+            let mut usual = self.permuted(&probe, access, displacement, &regs);
+            if request.is_some() && matches!(access.space, Space::Global | Space::Flat) {
+                let ahead = |&pointer| Arg::Memory(Memory::at(pointer, PREFETCH_BYTES));
+                let prefetch = |pointer| Inst::effect(Prefetcht0_m8, &[ahead(pointer)]);
+                usual.extend(probe.pointers.iter().map(prefetch));
+            }
             let answers = regs.iter().enumerate().map(|(strip, &reg)| {
                 let answer = Arg::Memory(self.in_frame(Frame::LOADED + dword * ROW, strip));
                 step(
