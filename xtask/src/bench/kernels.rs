@@ -169,13 +169,13 @@ impl Bench<'_> {
         let headings = &["PoCL/", "/hand", "gain"][..ratios(0, 0).len()];
         for target in &self.targets {
             print!(" |{target:>8}");
-            headings.iter().for_each(|heading| print!("{heading:>7}"));
+            headings.iter().for_each(|heading| print!("{heading:>8}"));
         }
         for (row, (kernel, Times { pocl, limit, ours })) in kernels.iter().zip(rows).enumerate() {
-            print!("\n{:<16}{pocl:>8.2}{limit:>8.2}", kernel.name);
+            print!("\n{:<16}{pocl:>8.2}{limit:>8.3}", kernel.name);
             for (target, time) in ours.iter().enumerate() {
-                print!(" |{time:>8.2}");
-                (ratios(row, target).iter()).for_each(|ratio| print!("{ratio:>6.2}x"));
+                print!(" |{time:>8.3}");
+                (ratios(row, target).iter()).for_each(|ratio| print!("{ratio:>7.2}x"));
             }
         }
         print!("\n{:<32}", "geometric mean");
@@ -183,7 +183,7 @@ impl Bench<'_> {
             print!(" |{:>8}", "");
             for column in 0..headings.len() {
                 let mean = geometric_mean((0..rows.len()).map(|row| ratios(row, target)[column]));
-                print!("{mean:>6.2}x");
+                print!("{mean:>7.2}x");
             }
         }
         println!();

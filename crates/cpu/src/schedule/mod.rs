@@ -37,6 +37,8 @@ const BATCH_TIME: Duration = Duration::from_micros(25);
 /// A shorter dispatch wakes no helper. By then a host thread that waits for it has stopped
 /// spinning, so a helper finds that core idle.
 const SOLO_TIME: Duration = BRIEF_SPIN.saturating_add(BATCH_TIME);
+/// A dispatch that is going to last this long wakes its helpers at once.
+const LONG_TIME: Duration = Duration::from_micros(500);
 /// How long a group runs before others get a turn.
 const TIME_SLICE: Duration = Duration::from_millis(1);
 
@@ -355,21 +357,29 @@ impl Worker<'_, '_> {
         if self.batch.is_empty() && dispatch.next_group.load(Relaxed) < dispatch.groups {
             let now = (dispatch.groups > 1).then(Instant::now);
             if let Some(time) = self.batch_start.zip(now).map(|(start, now)| now - start) {
-                if time < BATCH_TIME {
-                    self.batch_size *= 2;
-                } else if time > 4 * BATCH_TIME {
-                    self.batch_size = self.batch_size.div_ceil(2);
-                }
-                self.time_worked += time;
-                if self.time_worked > SOLO_TIME {
-                    self.recruit();
-                }
+                self.learn_from_batch(time);
             }
             self.batch_start = now;
             let first = dispatch.next_group.fetch_add(self.batch_size, Relaxed);
             self.batch = first..(first + self.batch_size).min(dispatch.groups);
         }
         self.batch.next()
+    }
+
+    fn learn_from_batch(&mut self, time: Duration) {
+        // The first batches are too short to judge by, and include translation.
+        let batches_left = self.dispatch.groups.saturating_sub(self.batch.end) / self.batch_size;
+        let is_typical = self.batch_size > 1 && time > BATCH_TIME / 4;
+        let has_far_to_go = u128::from(batches_left) * time.as_nanos() > LONG_TIME.as_nanos();
+        self.time_worked += time;
+        if self.time_worked > SOLO_TIME || is_typical && has_far_to_go {
+            self.recruit();
+        }
+        if time < BATCH_TIME {
+            self.batch_size *= 2;
+        } else if time > 4 * BATCH_TIME {
+            self.batch_size = self.batch_size.div_ceil(2);
+        }
     }
 
     fn recruit(&mut self) {
