@@ -12,6 +12,7 @@ mod group;
 mod guess;
 mod hardware_register;
 mod liveness;
+mod loops;
 mod matrix;
 mod memory;
 mod minifloat;
@@ -132,7 +133,7 @@ impl Lifter {
         let Version { entry, guesses, .. } = *version;
         let builder =
             Builder::specialising(self.machine.target.wave_lanes, guesses != Guesses::None);
-        let guesser = Guesser::new(version, self.liveness.is_in_short_loop(entry.pc));
+        let guesser = Guesser::new(version, self.liveness.loops.is_in_short_one(entry.pc));
         let reach = Reach::Specialised(&guesser);
         let trace = Trace::follow(&builder, self.machine, code, entry, reach);
         let summary = trace.summary();

@@ -7,10 +7,10 @@
 //!
 //! Its facts come from the lifted code, so they cannot disagree with the semantics.
 
+use crate::loops::Loops;
 use crate::trace::{Reach, Trace};
 use crate::{Code, Facts, Machine, Register};
 use rustc_hash::FxHashMap;
-use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{BitOr, Sub};
 use wavesmith_ir::scalar_slot::{CODE_BASE, EXEC, MODE};
 use wavesmith_ir::{Entry, VECTOR_REGISTERS};
@@ -116,15 +116,10 @@ impl Summary {
 /// launch spends on code that it may never reach.
 const MAX_BLOCKS_AT_ONCE: usize = 4096;
 
-const SHORT_LOOP_BYTES: u64 = 512;
-
 #[derive(Default)]
 pub(crate) struct Liveness {
     before: FxHashMap<Entry, Live>,
-    /// The scalars and the vectors that the block at each address writes.
-    writes: BTreeMap<u64, [RegisterSet; 2]>,
-    /// For each backward edge but a call, the addresses of the blocks that it goes to and comes from.
-    loops: BTreeSet<(u64, u64)>,
+    pub loops: Loops,
 }
 
 impl Liveness {
@@ -136,22 +131,13 @@ impl Liveness {
             if self.before.contains_key(&entry) || found.len() == MAX_BLOCKS_AT_ONCE {
                 continue;
             }
-            let builder = machine.builder();
-            let trace = Trace::follow(&builder, machine, code, entry, Reach::Far);
-            let summary = trace.summary();
+            let summary =
+                Trace::follow(&machine.builder(), machine, code, entry, Reach::Far).summary();
             pending.extend(summary.successors.iter().flatten());
             self.before.insert(entry, Live::default());
-            self.writes
-                .insert(entry.pc, [summary.kills.scalars, summary.written_vectors]);
-            let edges = summary
-                .successors
-                .iter()
-                .flatten()
-                .map(|to| (to.pc, entry.pc));
-            self.loops
-                .extend(edges.filter(|(to, from)| to <= from && !trace.calls));
             found.push((entry, summary));
         }
+        self.loops.add(&found);
         found.sort_by_key(|(entry, _)| std::cmp::Reverse(entry.pc));
         let mut changed = true;
         while std::mem::take(&mut changed) {
@@ -163,23 +149,11 @@ impl Liveness {
         self.known_after(block)
     }
 
-    pub fn is_in_short_loop(&self, pc: u64) -> bool {
-        let near = (pc.saturating_sub(SHORT_LOOP_BYTES), 0)..=(pc, u64::MAX);
-        (self.loops.range(near))
-            .any(|&(first, last)| (pc..first + SHORT_LOOP_BYTES).contains(&last))
-    }
-
     /// The facts about live registers, less those that a loop which the edge enters would soon
     /// outdate. Each further set of facts costs another translation.
     pub fn worth_keeping(&self, facts: &Facts, from: u64, to: Entry) -> Facts {
         let live = self.before.get(&to).copied().unwrap_or_default();
-        let loops = self.loops.range(..=(to.pc, u64::MAX));
-        let entered = (loops.map(|&(first, last)| first..=last))
-            .filter(|body| body.contains(&to.pc) && !body.contains(&from));
-        let [scalars, vectors] = (entered.flat_map(|body| self.writes.range(body)))
-            .fold(<[RegisterSet; 2]>::default(), |all, (_, own)| {
-                [all[0] | own[0], all[1] | own[1]]
-            });
+        let [scalars, vectors] = self.loops.written_after(from, to.pc);
         facts.filter_map(|register, fact| match register {
             Register::Scalar(slot) => (live.scalars - scalars).contains(slot).then_some(fact),
             Register::Vector(register) if !live.has_vector(register) => None,
