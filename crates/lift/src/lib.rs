@@ -113,6 +113,7 @@ pub struct SpecialisedBlock {
     pub exit_facts: Vec<(u64, Facts)>,
     /// What runs instead if a guess is wrong.
     pub fallback: Option<Version>,
+    pub is_in_loop: bool,
 }
 
 /// Lifts the code of one program, and remembers which registers are live where.
@@ -158,6 +159,7 @@ impl Lifter {
                 guesses,
                 ..version.clone()
             }),
+            is_in_loop: self.liveness.loops.component_of(entry.pc).is_some(),
             block: trace.finish(&live),
         }
     }

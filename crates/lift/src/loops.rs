@@ -60,7 +60,7 @@ impl Loops {
         }
     }
 
-    fn component_of(&self, pc: u64) -> Option<u64> {
+    pub fn component_of(&self, pc: u64) -> Option<u64> {
         Some(self.members.get(&pc)?.component)
     }
 

@@ -16,6 +16,13 @@ const MAX_STRIPS: usize = 4;
 /// each operation for each strip.
 pub(super) const MAX_UNROLLED: usize = 4096;
 
+#[derive(Clone, Copy)]
+pub(super) enum BlockKind {
+    Plain,
+    InLoop,
+    Group,
+}
+
 pub(super) struct Plan {
     /// How many strips a pass takes.
     pub strips: usize,
@@ -45,7 +52,7 @@ fn crosses_lanes(inst: &Inst, position: usize) -> bool {
 }
 
 impl Plan {
-    pub fn new(block: &Block, footprints: &Footprints, vectors: Vectors, is_group: bool) -> Self {
+    pub fn new(block: &Block, footprints: &Footprints, vectors: Vectors, kind: BlockKind) -> Self {
         let pruned = (!footprints.extents.is_empty()).then(|| footprints.prune(block));
         let block = pruned.as_ref().unwrap_or(block);
         let assumes = |inst: &Inst| matches!(inst.op, Op::Assume | Op::Assumed);
@@ -55,7 +62,12 @@ impl Plan {
         let shuffles_fixedly =
             |inst: &Inst| inst.op == Op::Shuffle && block.fixed_elements(inst.args[1]).is_some();
         let is_small = block.insts.len() * strips * passes <= MAX_UNROLLED;
-        let unrolls = is_group || is_small && block.insts.iter().any(shuffles_fixedly);
+        let unrolls = match kind {
+            BlockKind::Group => true,
+            // A loop over passes can skip those that have no active lane.
+            BlockKind::InLoop if is_small && passes == 2 && block.entry.full_exec => true,
+            _ => is_small && block.insts.iter().any(shuffles_fixedly),
+        };
         let has_loops = passes > 1 && !unrolls;
         let (order, stage) = schedule(block, passes > 1, may_fall_back);
         let before_checks = order.partition_point(|&value| {

@@ -3,7 +3,7 @@
 //! With a pattern, it is known which dword of memory goes with which lane, so a strip is a few
 //! whole moves and permutes. A small table is permuted too. The rest go lane by lane.
 
-use super::memory::Scattered;
+use super::memory::{Scattered, prefetch};
 use super::permute::{Picks, lanes_that};
 use super::scalar::ADD;
 use super::{Lowering, Regs, codes};
@@ -156,6 +156,12 @@ impl Lowering<'_> {
                     let sources: Vec<_> = starts
                         .map(|&start| self.in_strip(footprint, layout, strip, start))
                         .collect();
+                    // A whole group's loads are close enough together for the processor to notice.
+                    let is_run = layout.rows == Pattern::ZERO && layout.offsets != Pattern::ZERO;
+                    if dword == 0 && is_run && self.specialised.is_some() {
+                        let hints = sources.iter().filter_map(|&at| prefetch(access, at));
+                        self.program.steps.extend(hints.map(Step::Inst));
+                    }
                     let active = self.active_in(footprint, strip);
                     self.load_strip(&sources, active, layout, windows, access, dword.into())
                 }

@@ -18,7 +18,12 @@ use iced_x86::{Code, Code::*};
 use wavesmith_ir::{Access, AccessKind, AtomicOp, FloatEnv, IntOp, Op, Space, Value};
 
 /// Later waves tend to read what follows, but with too much in between for the processor to notice.
-const PREFETCH_BYTES: i64 = 1024;
+pub(super) fn prefetch(access: Access, place: Memory) -> Option<Inst> {
+    const BYTES_AHEAD: usize = 4096;
+    let ahead = Arg::Memory(place.plus(BYTES_AHEAD));
+    matches!(access.space, Space::Global | Space::Flat)
+        .then(|| Inst::effect(Prefetcht0_m8, &[ahead]))
+}
 
 fn step(code: Code, args: &[Arg]) -> Step {
     Step::Inst(Inst::effect(code, args))
@@ -266,10 +271,9 @@ impl Lowering<'_> {
             let displacement = probe.displacement(access) + 4 * dword as i64;
             let (regs, places) = (self.new_strips(), Scattered::of(&probe, access));
             let mut usual = self.permuted(&probe, access, displacement, &regs);
-            if request.is_some() && matches!(access.space, Space::Global | Space::Flat) {
-                let ahead = |&pointer| Arg::Memory(Memory::at(pointer, PREFETCH_BYTES));
-                let prefetch = |pointer| Inst::effect(Prefetcht0_m8, &[ahead(pointer)]);
-                usual.extend(probe.pointers.iter().map(prefetch));
+            if request.is_some() {
+                let places = probe.pointers.iter().map(|&at| Memory::at(at, 0));
+                usual.extend(places.filter_map(|place| prefetch(access, place)));
             }
             let answers = regs.iter().enumerate().map(|(strip, &reg)| {
                 let answer = Arg::Memory(self.in_frame(Frame::LOADED + dword * ROW, strip));

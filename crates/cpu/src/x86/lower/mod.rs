@@ -26,7 +26,7 @@ use super::mir::{
     Arg, Base, Condition, FIRST_LANE, FIRST_MASK_BYTE, Home, Inst, Kind, Label, Memory, Program,
     Reg, Role, Step, Target,
 };
-use super::plan::{MAX_UNROLLED, Plan};
+use super::plan::{BlockKind, MAX_UNROLLED, Plan};
 use super::windows::Layout;
 use crate::Vectors;
 use crate::wave::{Row, Wave};
@@ -94,14 +94,19 @@ pub(super) fn lower_wave(specialised: &SpecialisedBlock, linker: &mut Linker) ->
         Some(_) => Footprints::of_wave(block, linker.vectors),
         None => Footprints::default(),
     };
-    let plan = Plan::new(block, &footprints, linker.vectors, false);
+    let kind = if specialised.is_in_loop {
+        BlockKind::InLoop
+    } else {
+        BlockKind::Plain
+    };
+    let plan = Plan::new(block, &footprints, linker.vectors, kind);
     lower(block, Some(specialised), &footprints, &plan, linker)
 }
 
 /// `None` if it is too large to pay.
 pub(super) fn lower_group(block: &Block, linker: &mut Linker) -> Option<Program> {
     let footprints = Footprints::of_group(block, linker.vectors);
-    let plan = Plan::new(block, &footprints, linker.vectors, true);
+    let plan = Plan::new(block, &footprints, linker.vectors, BlockKind::Group);
     let on_lanes = plan.order.iter().filter(|&&value| block[value].on_lanes());
     (on_lanes.count() * plan.strips * plan.passes <= MAX_UNROLLED)
         .then(|| lower(block, None, &footprints, &plan, linker))
