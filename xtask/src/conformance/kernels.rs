@@ -16,7 +16,9 @@ const TARGETS: [&str; 15] = [
     "gfx600", "gfx601", "gfx700", "gfx801", "gfx803", "gfx900", "gfx906", "gfx908", "gfx90a",
     "gfx942", "gfx950", "gfx1010", "gfx1030", "gfx1100", "gfx1201",
 ];
-const DEVICES: [&str; 2] = ["interpreter", "cpu"];
+/// The cpu device as it runs once it has seen many groups, which these small grids do not have.
+const WARM_CPU: &str = "warm cpu";
+const DEVICES: [&str; 3] = ["interpreter", "cpu", WARM_CPU];
 
 pub fn run(options: &Options) -> Result<()> {
     let wavesmith = tools::build_wavesmith(options.release)?;
@@ -93,6 +95,13 @@ pub fn check(
         code,
         code.parent().context("a file has a folder")?,
     );
+    let device = match device {
+        WARM_CPU => {
+            command.env("WAVESMITH_WARM_UP", "0");
+            "cpu"
+        }
+        _ => device,
+    };
     tools::output(
         command
             .args(["--device", device, "--timeout", "30"])
