@@ -30,7 +30,7 @@ pub(super) enum Request {
 }
 
 /// How a 32-bit index becomes a number of bytes.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Scale {
     pub shift: u8,
     pub is_signed: bool,

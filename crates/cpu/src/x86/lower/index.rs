@@ -4,7 +4,7 @@
 //! of that dead.
 
 use super::Lowering;
-use super::probe::Bounds;
+use super::bounds::Bounds;
 use super::scalar::{ADD, OR, SUB};
 use crate::x86::mir::{Arg, Condition, Kind, Reg};
 use crate::x86::routines::Scale;
@@ -14,7 +14,7 @@ use wavesmith_ir::{IntOp, Op, Value};
 #[derive(Clone, Copy)]
 pub(super) struct Index {
     /// The halves of what is added to the access's base.
-    addend: [Value; 2],
+    pub addend: [Value; 2],
     pub lanes: Value,
     pub scale: Scale,
 }

@@ -65,11 +65,11 @@ impl Lowering<'_> {
             return self.checked_access(value, access, footprint);
         }
         let is_uniform = !self.block[value].on_lanes();
-        let is_plain = access.space != Space::Gds && self.spans_fit(value, access);
+        let is_probed = self.is_probed(value, access);
         match access.kind {
             AccessKind::Load if is_uniform => self.uniform_load(value, access),
-            AccessKind::Load if is_plain => self.load_lanes(value, access),
-            AccessKind::Store if is_plain && !is_uniform => self.store_lanes(value, access),
+            AccessKind::Load if is_probed => self.load_lanes(value, access),
+            AccessKind::Store if is_probed => self.store_lanes(value, access),
             kind => {
                 use AtomicOp::{FloatAdd, FloatCompareSwap, FloatMax, FloatMin};
                 if let AccessKind::Atomic(

@@ -4,6 +4,7 @@
 //! with the lanes in the order in which `unpack` leaves them. Instructions are chosen freely for
 //! combinations of operations: the allocator drops whatever that leaves unused.
 
+mod bounds;
 mod checked;
 mod exit;
 mod float;
@@ -43,6 +44,9 @@ type Regs = SmallVec<[Reg; 8]>;
 const RAX: Arg = Arg::Fixed(Register::RAX);
 const EAX: Arg = Arg::Fixed(Register::EAX);
 
+/// About how much code a probed access takes for a strip, in operations of the simplest kind.
+const PROBE_OPERATIONS: usize = 48;
+
 struct Lowering<'a> {
     /// `None` for a whole group's block.
     specialised: Option<&'a SpecialisedBlock>,
@@ -70,6 +74,7 @@ struct Lowering<'a> {
     later_passes: Vec<Pass>,
     float_environment: float::Known,
     spans: probe::Spans,
+    reaches: FxHashMap<bounds::Target, bounds::Reach>,
 }
 
 /// What is in registers. In a loop, it lasts for one pass.
@@ -107,8 +112,12 @@ pub(super) fn lower_wave(specialised: &SpecialisedBlock, linker: &mut Linker) ->
 pub(super) fn lower_group(block: &Block, linker: &mut Linker) -> Option<Program> {
     let footprints = Footprints::of_group(block, linker.vectors);
     let plan = Plan::new(block, &footprints, linker.vectors, BlockKind::Group);
-    let on_lanes = plan.order.iter().filter(|&&value| block[value].on_lanes());
-    (on_lanes.count() * plan.strips * plan.passes <= MAX_UNROLLED)
+    let size = |&value: &Value| match block[value].op {
+        _ if !block[value].on_lanes() => 0,
+        Op::Memory(_) if !footprints.of.contains_key(&value) => PROBE_OPERATIONS,
+        _ => 1,
+    };
+    (plan.order.iter().map(size).sum::<usize>() * plan.strips * plan.passes <= MAX_UNROLLED)
         .then(|| lower(block, None, &footprints, &plan, linker))
 }
 
@@ -148,6 +157,7 @@ fn lower(
         later_passes,
         float_environment: float::Known::default(),
         spans: probe::spans(block, plan),
+        reaches: FxHashMap::default(),
     };
     let stores = |inst: &ir::Inst| matches!(inst.op, Op::Memory(access) if access.publishes());
     if block.insts.iter().any(stores) {
@@ -207,6 +217,7 @@ impl Lowering<'_> {
             self.effect(Code::Mov_rm64_imm32, &[Arg::Memory(slot), Arg::signed(0)]);
             self.kept.insert(value, slot);
         }
+        self.prepare_probes(run);
         let [top, next] = [(); 2].map(|()| self.program.label());
         self.join(top);
         if self.block.active_lanes_only && !self.block.entry.full_exec {

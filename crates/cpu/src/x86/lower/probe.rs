@@ -4,18 +4,17 @@
 //! LDS, or the range that the same code touched last time. Accesses that differ only in their
 //! constant offsets share one probe.
 
+use super::bounds::Reach;
 use super::index::Index;
-use super::scalar::{ADD, AND, OR, SUB};
+use super::scalar::{ADD, AND, OR};
 use super::{Lowering, Regs, codes};
 use crate::Vectors::{Avx2, Avx512};
-use crate::memory::{CacheSlot, Range};
-use crate::wave::Wave;
-use crate::x86::mir::{Arg, Condition, Home, Kind, Memory, Reg};
+use crate::memory::CacheSlot;
+use crate::x86::mir::{Arg, Condition, Kind, Reg};
 use crate::x86::plan::Plan;
 use iced_x86::Code::*;
 use rustc_hash::FxHashMap;
-use std::mem::offset_of;
-use wavesmith_ir::{Access, Block, Op, Space, Value, Width};
+use wavesmith_ir::{Access, AccessKind, Block, Op, Space, Value, Width};
 
 /// What accesses must have in common to share a probe.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -87,31 +86,19 @@ impl Probe {
     }
 }
 
-/// The scalar side of a probe.
-pub(super) struct Bounds {
-    pub origin: Reg,
-    /// The greatest valid offset.
-    pub limit: Reg,
-    /// Negative if no offset is valid.
-    pub slack: Reg,
-    /// What a lane's address is at the origin.
-    pub bias: Option<Reg>,
-}
-
 impl Lowering<'_> {
-    pub(super) fn cached_range(&self, slot: usize) -> [Memory; 2] {
-        let range = offset_of!(Wave, ranges) + slot * size_of::<Range>();
-        [offset_of!(Range, start), offset_of!(Range, len)].map(|field| Memory::wave(range + field))
-    }
-
     pub(super) fn has_high(&self, access: Value) -> bool {
         self.block.constant(self.block[access].args[3]) != Some(0)
     }
 
-    /// Whether the offsets that share the access's probe are close enough to be displacements.
-    pub(super) fn spans_fit(&self, value: Value, access: Access) -> bool {
+    pub(super) fn is_probed(&self, value: Value, access: Access) -> bool {
+        let is_plain = access.space != Space::Gds && !matches!(access.kind, AccessKind::Atomic(_));
+        // The offsets that share a probe must be close enough to be displacements.
         let span = &self.spans[&Key::of(self.block, self.plan, value, access)];
-        span.end - span.start <= i32::MAX.into()
+        is_plain
+            && self.block[value].on_lanes()
+            && !self.footprints.of.contains_key(&value)
+            && span.end - span.start <= i32::MAX.into()
     }
 
     pub(super) fn plus(&mut self, qword: Reg, constant: i64) -> Reg {
@@ -119,26 +106,32 @@ impl Lowering<'_> {
         self.arithmetic(ADD, Kind::Qword, qword, constant)
     }
 
+    /// Does the scalar side of a run's probes, once for all of its passes.
+    pub(super) fn prepare_probes(&mut self, run: &[Value]) {
+        for &value in run {
+            if let Op::Memory(access) = self.block[value].op
+                && self.is_probed(value, access)
+            {
+                let span = self.spans[&Key::of(self.block, self.plan, value, access)].clone();
+                self.reach(value, access, &span);
+            }
+        }
+    }
+
     pub(super) fn probe(&mut self, value: Value, access: Access) -> Probe {
         let key = Key::of(self.block, self.plan, value, access);
         if let Some(probe) = self.pass.probes.get(&key) {
             return probe.clone();
         }
-        let [mask, base, low, high] = key.args;
-        let span = self.spans[&key].clone();
-        let cache = (access.space != Space::Lds).then(|| CacheSlot {
-            index: self.linker.cache_slot(access.space, false, access.writes()),
-            offset: span.start as i32,
-        });
-        let index = (self.index_of(value)).map(|index| (index, self.indexed_base(base, index)));
+        let [mask, _, low, high] = key.args;
+        let (span, index) = (self.spans[&key].clone(), self.index_of(value));
+        let Reach {
+            bounds,
+            cache,
+            base,
+        } = self.reach(value, access, &span);
         let has_high = self.has_high(value) && index.is_none();
-        let bounds = match (cache, index) {
-            (None, _) => self.lds_bounds(base, &span),
-            (Some(slot), None) => self.cached_bounds(slot.index, base, &span, has_high),
-            (Some(slot), Some((index, base))) => {
-                self.indexed_bounds(slot.index, base, &span, index.scale)
-            }
-        };
+        let index = index.map(|index| (index, base));
         let mask = (!self.is_true(mask)).then(|| self.mask(mask));
         let active = |this: &mut Self, lanes: Regs| match &mask {
             Some(mask) => this.only_where(mask, &lanes),
@@ -235,93 +228,6 @@ impl Lowering<'_> {
             let bits = this.shift_by(codes::SHL, offset, 3);
             this.with_constant(codes::AND, bits, 24)
         })
-    }
-
-    /// The start and the size of the part of LDS that lies below a limit.
-    pub(super) fn lds_range(&mut self, limit: Value) -> (Reg, Reg) {
-        let [start, mut size] = [offset_of!(Range, start), offset_of!(Range, len)].map(|field| {
-            let home = Home::Memory(Memory::wave(offset_of!(Wave, lds) + field));
-            self.register(Kind::Qword, Some(home))
-        });
-        if self.block[limit].known.ones < u32::MAX.into() {
-            let limit = self.scalar(limit);
-            size = self.least(limit, size);
-        }
-        (start, size)
-    }
-
-    fn lds_bounds(&mut self, limit: Value, span: &std::ops::Range<i64>) -> Bounds {
-        let (origin, size) = self.lds_range(limit);
-        let slack = self.plus(size, span.start - span.end);
-        Bounds {
-            origin,
-            limit: slack,
-            slack,
-            bias: (span.start != 0).then(|| self.number(Kind::Qword, -span.start)),
-        }
-    }
-
-    /// Lanes with only a low half count from the base, which must lie in the range. Those with a
-    /// high half count from the start of the range, if that lies above the base.
-    fn cached_bounds(
-        &mut self,
-        slot: usize,
-        base: Value,
-        span: &std::ops::Range<i64>,
-        has_high: bool,
-    ) -> Bounds {
-        let [start, len] = self
-            .cached_range(slot)
-            .map(|field| self.load(Kind::Qword, field));
-        let is_null = self.block.constant(base) == Some(0);
-        let base = self.scalar(base);
-        let room = self.plus(len, span.start - span.end);
-        if is_null && has_high {
-            let bias = self.plus(start, -span.start);
-            return self.within_4_gib(start, room, room, bias);
-        }
-        let first = self.plus(base, span.start);
-        let origin = match has_high {
-            true => {
-                self.compare(Kind::Qword, first, start);
-                self.choose(Condition::Below, start, first)
-            }
-            false => first,
-        };
-        // All three are small if the origin is in the range, and else one of them is negative.
-        let skipped = self.arithmetic(SUB, Kind::Qword, origin, start);
-        let limit = self.arithmetic(SUB, Kind::Qword, room, skipped);
-        let slack = [limit, room].into_iter().fold(skipped, |slack, part| {
-            self.arithmetic(OR, Kind::Qword, slack, part)
-        });
-        if !has_high {
-            let bias = None;
-            return Bounds {
-                origin,
-                limit,
-                slack,
-                bias,
-            };
-        }
-        let bias = self.arithmetic(SUB, Kind::Qword, origin, first);
-        self.within_4_gib(origin, limit, slack, bias)
-    }
-
-    /// Keeps a low half that is below the bias from wrapping into the range.
-    fn within_4_gib(&mut self, origin: Reg, limit: Reg, slack: Reg, bias: Reg) -> Bounds {
-        let low = self.define(Kind::Dword, Mov_r32_rm32, &[Arg::Use(bias, Kind::Dword)]);
-        let to_boundary = self.update(Kind::Dword, Not_rm32, low, &[]);
-        Bounds {
-            origin,
-            limit: self.least(to_boundary, limit),
-            slack,
-            bias: Some(bias),
-        }
-    }
-
-    pub(super) fn least(&mut self, a: Reg, b: Reg) -> Reg {
-        self.compare(Kind::Qword, a, b);
-        self.choose(Condition::Below, a, b)
     }
 
     fn combine(&mut self, code: codes::Both, regs: &[Reg]) -> Reg {
