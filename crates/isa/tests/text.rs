@@ -116,6 +116,11 @@ fn errors_name_the_place_and_the_cause() {
     // The target, the text with its span in braces, and part of the message or the help.
     for (name, marked, expected) in [
         (
+            "gfx900",
+            "v_interp_p1ll_f16 v1, {src_lds_direct}, attr0.x",
+            "expected a VGPR",
+        ),
+        (
             "gfx1100",
             "v_readfirstlane_b32 s0, {src_lds_direct}",
             "gfx1100 has no",

@@ -84,7 +84,7 @@ impl Draft {
             return Class::UNIFORM;
         }
         if self.src_type(1) == Type::Attribute {
-            return Class::VGPR | Class::LDS_DIRECT;
+            return Class::VGPR;
         }
         let mut class = Class::VGPR | Class::UNIFORM;
         class.set(Class::LDS_DIRECT, index == 0 && !self.is(Traits::REVERSED));
