@@ -2,6 +2,7 @@
 
 /// Dereferences to the bytes, in memory order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(C, align(8))]
 pub struct Code {
     pub(crate) bytes: [u8; 20],
     pub(crate) length: u8,

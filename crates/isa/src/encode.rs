@@ -147,7 +147,7 @@ impl<'a> Encoder<'a> {
         self.code(index, slot, code, count)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn code(&mut self, index: usize, slot: &Slot, code: u16, count: u8) -> Result<(), Misfit> {
         let wrong = Misfit::Rule(Violation::Operand(index));
         let meaning = self.encoded.set.codes.meaning(code);

@@ -61,11 +61,15 @@ impl<'a> Encoded<'a> {
         4 * (usize::from(self.form.dwords) + usize::from(self.literal.is_some()))
     }
 
+    #[inline(always)]
     pub fn code(&self) -> Code {
+        // A store at a computed place would stall the wider load that copies the result.
+        let (literal, dwords) = (self.literal.unwrap_or(0), u32::from(self.form.dwords));
+        let first_four = self.word | Bits::from(literal).unbounded_shl(32 * dwords);
+        let fifth = if dwords == 4 { literal } else { 0 };
         let mut bytes = [0; _];
-        bytes[..16].copy_from_slice(&self.word.to_le_bytes());
-        let literal = self.literal.unwrap_or(0).to_le_bytes();
-        bytes[4 * usize::from(self.form.dwords)..][..4].copy_from_slice(&literal);
+        bytes[..16].copy_from_slice(&first_four.to_le_bytes());
+        bytes[16..].copy_from_slice(&fifth.to_le_bytes());
         let length = self.length() as u8;
         Code { bytes, length }
     }

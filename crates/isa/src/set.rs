@@ -52,6 +52,7 @@ pub struct InstructionSet {
 }
 
 impl InstructionSet {
+    #[inline]
     pub fn of(target: Target) -> &'static Self {
         static SETS: [OnceLock<Box<InstructionSet>>; 512] = [const { OnceLock::new() }; 512];
         let variant = usize::from(target.true16) << 1 | target.wave_lanes as usize >> 6;

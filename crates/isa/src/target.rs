@@ -115,6 +115,7 @@ impl Target {
         self.processor.generation
     }
 
+    #[inline]
     pub fn has(self, features: Features) -> bool {
         self.processor.features.contains(features)
     }

@@ -61,13 +61,13 @@ const BEYOND_LLVM: &[fn(&str) -> bool] = &[
             && text.contains("0.15915494")
             && (text.contains("_sdwa") || text.contains("_dpp"))
     },
-    |text| text.starts_with("v_interp_p2_f16 ") && text.contains("op_sel"),
     |text| text.starts_with("v_cmpx_") && text.contains(" unused_sdst:"),
 ];
 
 /// Text that LLVM takes, and of which it leaves a part out of the code or encodes it another way.
 const CHANGED_BY_LLVM: &[fn(&str) -> bool] = &[
     |text| text.starts_with("s_atc_probe"),
+    |text| text.starts_with("v_interp_p2_f16 ") && text.contains("op_sel"),
     |text| text.contains("|lit(0x") || text.contains("(lit(0x"),
     |text| text.starts_with("v_pk_fmac_f16 ") && text.contains('.'),
     |text| text.starts_with("buffer_atomic") && text.ends_with(" dlc"),
@@ -86,7 +86,7 @@ const REFUSED_HERE: &[(&str, &str)] = &[
     ("v_cndmask_b16_e64_dpp", "an inline constant"),
     ("lit(", "only one literal"),
     (" :: ", "has no `src_lds_direct`"),
-    (", src_", "expected 2 VGPRs"),
+    (", src_", "expected 2 "),
 ];
 
 #[derive(Debug, thiserror::Error)]

@@ -150,11 +150,14 @@ impl Worker<'_, '_> {
         }
     }
 
+    /// Code that mostly declines, and cannot get better, only wastes time.
     fn note_decline(&mut self, id: [u32; 3], runner: &mut impl Runner) {
         self.declined += 1;
         if self.outlook.may_improve && self.declined >= GROUPS_PER_LOOK {
             let groups = std::mem::take(&mut self.declined);
             self.study(id, groups, runner);
+        } else if self.declined > GROUPS_PER_LOOK + self.whole_groups {
+            self.outlook.has_code = false;
         }
     }
 }

@@ -313,6 +313,20 @@ impl Footprints {
     }
 }
 
+impl Footprint {
+    /// About how many instructions move a strip.
+    pub fn moves(&self, access: Access, vectors: Vectors) -> usize {
+        let registers = |bytes: usize| bytes.div_ceil(vectors.bytes()).min(vectors.lanes());
+        let for_dword = match &self.lanes {
+            Lanes::InWindows(_, windows) => windows.0.len(),
+            Lanes::InLines(offsets) => registers(offsets.at(vectors.lanes() - 1) as usize + 4),
+            Lanes::InTable(table) => registers(table.bytes as usize),
+            Lanes::Apart(_) => 4,
+        };
+        for_dword * access.dwords()
+    }
+}
+
 impl Anchor {
     fn values(self) -> impl Iterator<Item = Value> {
         [self.base, self.high]

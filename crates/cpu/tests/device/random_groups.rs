@@ -223,7 +223,7 @@ fn run(target: Target, setup: Setup, code: &[u8], input: &[u32]) -> (Vec<u32>, u
     let dispatch = bind(&agent, code, Grid::new([all_items], [items]), &buffers);
     let queue = agent.create_queue(4).unwrap();
     // Groups that were declined in one launch may get their own code in the next.
-    (0..3).for_each(|_| _ = queue.run(&dispatch).unwrap());
+    (0..3).for_each(|_| queue.run(&dispatch).unwrap());
     (buffers[0].to_vec(), engine.whole_groups())
 }
 

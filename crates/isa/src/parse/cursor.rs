@@ -36,6 +36,7 @@ pub(super) fn is_word_byte(byte: u8) -> bool {
 }
 
 impl<'a, 'e> Cursor<'a, 'e> {
+    #[inline]
     pub fn new(
         set: &'static InstructionSet,
         text: &'a [u8],

@@ -92,7 +92,7 @@ pub(super) struct Mnemonic {
 }
 
 /// An unknown mnemonic gives its span.
-#[inline]
+#[inline(always)]
 pub(super) fn parse(cursor: &mut Cursor) -> Result<Mnemonic, Range<usize>> {
     let start = cursor.start();
     let (stem, suffix) = Suffix::split(cursor.word());

@@ -44,6 +44,7 @@ pub(super) struct Argument {
 }
 
 impl Argument {
+    #[inline]
     pub const fn new(content: Content) -> Self {
         Self {
             content,
@@ -52,6 +53,7 @@ impl Argument {
         }
     }
 
+    #[inline]
     pub fn register(registers: Registers) -> Self {
         Self::new(Content::Registers(registers))
     }
@@ -140,7 +142,7 @@ fn register(cursor: &mut Cursor) -> Parse<Option<Registers>> {
 }
 
 /// `v1`, `s[2:3]` or `ttmp[base]`, if one starts right here.
-#[inline]
+#[inline(always)]
 pub(super) fn numbered_register(cursor: &mut Cursor) -> Parse<Option<Registers>> {
     let start = cursor.position();
     let codes = &cursor.set.codes;
@@ -183,7 +185,9 @@ pub(super) fn numbered_register(cursor: &mut Cursor) -> Parse<Option<Registers>>
         cursor.expect(b']')?;
     }
     if first < 0 || last < first || last >= limit || last - first >= 32 {
-        return fail_range(cursor, start, prefix, [first, last], limit);
+        // A call that gave the whole result would keep that in memory, where it is slow to read.
+        let Err(error) = fail_range(cursor, start, prefix, [first, last], limit);
+        return Err(error);
     }
     let half = half_suffix(cursor, 0);
     if half.is_some() {
@@ -206,13 +210,13 @@ fn half_suffix(cursor: &Cursor, ahead: usize) -> Option<bool> {
 }
 
 #[cold]
-fn fail_range<T>(
+fn fail_range(
     cursor: &mut Cursor,
     start: usize,
     prefix: &str,
     [first, last]: [i64; 2],
     limit: i64,
-) -> Parse<T> {
+) -> Parse<std::convert::Infallible> {
     let (target, highest) = (cursor.set.target, limit - 1);
     let message = if let Some(wrong) = [first, last].iter().find(|at| !(0..limit).contains(at)) {
         format!("there is no {prefix}{wrong}: {target} has {prefix}0 to {prefix}{highest}")

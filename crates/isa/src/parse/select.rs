@@ -117,7 +117,7 @@ impl Placement {
     }
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn fit(
     set: &InstructionSet,
     form: &Form,

@@ -82,6 +82,17 @@ impl Statement {
                 continue;
             }
             let slot = slots.get(self.argument_count);
+            // Most operands are registers. With no comma before it, `a16` is a modifier.
+            let may_be_register =
+                follows_comma || self.argument_count == 0 || cursor.peek(0) != b'a';
+            if slot.is_none_or(|slot| slot.kind != Kind::Immediate)
+                && may_be_register
+                && let Some(registers) = operand::numbered_register(cursor)?
+            {
+                self.add_argument(cursor, start, Argument::register(registers))?;
+                follows_comma = cursor.eat(b',');
+                continue;
+            }
             let mut argument = match slot {
                 Some(slot) if slot.kind == Kind::Immediate => symbolic::parse(cursor, slot.ty)?
                     .map(|field| Argument::new(Content::Value(Value::Integer(field.into())))),
@@ -94,12 +105,6 @@ impl Statement {
                 }
                 _ => None,
             };
-            // With no comma before it, `a16` is a modifier.
-            if argument.is_none()
-                && (follows_comma || self.argument_count == 0 || cursor.peek(0) != b'a')
-            {
-                argument = operand::numbered_register(cursor)?.map(Argument::register);
-            }
             if argument.is_none() {
                 // A symbol may have a flag's name: after a comma, where an operand is due, it is one.
                 let operand_is_due = slot.is_some() && (follows_comma || self.argument_count == 0);
@@ -108,16 +113,22 @@ impl Statement {
                     None => argument = Some(operand::parse(cursor)?),
                 }
             }
-            if let Some(mut argument) = argument {
-                argument.span = Span::new(start, cursor.position());
-                let Some(free) = self.arguments.get_mut(self.argument_count) else {
-                    return cursor.fail_from(start, "too many operands");
-                };
-                *free = argument;
-                self.argument_count += 1;
+            if let Some(argument) = argument {
+                self.add_argument(cursor, start, argument)?;
             }
             follows_comma = cursor.eat(b',');
         }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn add_argument(&mut self, cursor: &mut Cursor, start: usize, argument: Argument) -> Parse<()> {
+        let Some(free) = self.arguments.get_mut(self.argument_count) else {
+            return cursor.fail_from(start, "too many operands");
+        };
+        let span = Span::new(start, cursor.position());
+        *free = Argument { span, ..argument };
+        self.argument_count += 1;
         Ok(())
     }
 

@@ -14,9 +14,11 @@ mod integer;
 mod lines;
 mod mask;
 mod memory;
+mod passes;
 mod permute;
 mod probe;
 mod product;
+mod rows;
 mod scalar;
 
 use super::codes::{self, Both};
@@ -24,8 +26,7 @@ use super::footprint::Footprints;
 use super::frame::ROW;
 use super::linker::{Constant, Linker};
 use super::mir::{
-    Arg, Base, Condition, FIRST_LANE, FIRST_MASK_BYTE, Home, Inst, Kind, Label, Memory, Program,
-    Reg, Role, Step, Target,
+    Arg, Condition, Home, Inst, Kind, Label, Memory, Program, Reg, Role, Step, Target,
 };
 use super::plan::{BlockKind, MAX_UNROLLED, Plan};
 use super::windows::Layout;
@@ -36,7 +37,7 @@ use mask::Mask;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::mem::offset_of;
-use wavesmith_ir::{self as ir, Block, Op, Pattern, Value, Width, scalar_slot};
+use wavesmith_ir::{self as ir, Block, Op, Pattern, Value, Width};
 use wavesmith_lift::SpecialisedBlock;
 
 type Regs = SmallVec<[Reg; 8]>;
@@ -114,7 +115,10 @@ pub(super) fn lower_group(block: &Block, linker: &mut Linker) -> Option<Program>
     let plan = Plan::new(block, &footprints, linker.vectors, BlockKind::Group);
     let size = |&value: &Value| match block[value].op {
         _ if !block[value].on_lanes() => 0,
-        Op::Memory(_) if !footprints.of.contains_key(&value) => PROBE_OPERATIONS,
+        Op::Memory(access) => (footprints.of.get(&value)).map_or(PROBE_OPERATIONS, |footprint| {
+            footprint.moves(access, linker.vectors)
+        }),
+        Op::Shuffle => plan.strips * plan.passes,
         _ => 1,
     };
     (plan.order.iter().map(size).sum::<usize>() * plan.strips * plan.passes <= MAX_UNROLLED)
@@ -191,71 +195,6 @@ fn vector_home(register: u16) -> Memory {
 }
 
 impl Lowering<'_> {
-    fn pass_lanes(&self) -> usize {
-        self.plan.strips * self.vectors.lanes()
-    }
-
-    fn first_lane_of(&self, strip: usize) -> usize {
-        self.pass.first_lane + strip * self.vectors.lanes()
-    }
-
-    fn unrolled(&mut self, run: &[Value]) {
-        for _ in 0..self.plan.passes {
-            run.iter().for_each(|&value| self.operation(value));
-            self.catch_up();
-            std::mem::swap(&mut self.pass, &mut self.later_passes[0]);
-            self.later_passes.rotate_left(1);
-        }
-    }
-
-    fn in_loop(&mut self, run: &[Value]) {
-        for &value in run
-            .iter()
-            .filter(|&&value| self.block[value].op == Op::Ballot)
-        {
-            let slot = self.program.slot(8);
-            self.effect(Code::Mov_rm64_imm32, &[Arg::Memory(slot), Arg::signed(0)]);
-            self.kept.insert(value, slot);
-        }
-        self.prepare_probes(run);
-        let [top, next] = [(); 2].map(|()| self.program.label());
-        self.join(top);
-        if self.block.active_lanes_only && !self.block.entry.full_exec {
-            let active = scalar_home(scalar_slot::EXEC).indexed(Base::Fixed(FIRST_MASK_BYTE), 1);
-            let (code, zero) = match self.pass_lanes() {
-                8 => (Code::Cmp_rm8_imm8, iced_x86::OpKind::Immediate8),
-                16 => (Code::Cmp_rm16_imm8, iced_x86::OpKind::Immediate8to16),
-                _ => (Code::Cmp_rm32_imm8, iced_x86::OpKind::Immediate8to32),
-            };
-            self.effect(code, &[Arg::Memory(active), Arg::Immediate(zero, 0)]);
-            self.jump(Condition::Equal, next);
-        }
-        run.iter().for_each(|&value| self.operation(value));
-        self.join(next);
-        let counters = [FIRST_MASK_BYTE, FIRST_LANE].map(Arg::Fixed);
-        for (counter, step) in counters
-            .into_iter()
-            .zip([self.pass_lanes() / 8, self.pass_lanes()])
-        {
-            self.effect(Code::Add_rm64_imm32, &[counter, Arg::signed(step as i32)]);
-        }
-        self.effect(
-            Code::Cmp_rm64_imm32,
-            &[counters[1], Arg::signed(self.block.wave_lanes as i32)],
-        );
-        self.jump(Condition::Below, top);
-        for counter in counters {
-            self.effect(Code::Xor_r64_rm64, &[counter, counter]);
-        }
-    }
-
-    /// A place that more than one path reaches.
-    fn join(&mut self, label: Label) {
-        self.program.steps.extend([Step::Flush, Step::Label(label)]);
-        self.pass = Pass::default();
-        self.float_environment = float::Known::default();
-    }
-
     fn operation(&mut self, value: Value) {
         let inst = &self.block[value];
         match inst.op {
@@ -302,118 +241,6 @@ impl Lowering<'_> {
                     .map(|&reg| self.define(Kind::Vector, load, &[Arg::Any(reg)]))
                     .collect()
             }
-        }
-    }
-
-    /// What a register write leaves in the register.
-    fn merged(&mut self, write: &ir::Inst, old: impl FnOnce(&mut Self) -> Regs) -> Regs {
-        let new = self.lanes(write.args[0]);
-        if self.is_true(write.args[1]) {
-            return new;
-        }
-        let (mask, old) = (self.mask(write.args[1]), old(self));
-        self.blend(&mask, &new, &old)
-    }
-
-    fn set_vector(&mut self, register: u16, write: &ir::Inst) {
-        let row = vector_home(register);
-        let read = self
-            .block
-            .values()
-            .find(|(_, inst)| inst.op == Op::GetVector(register));
-        let read = read
-            .and_then(|(read, _)| self.pass.lanes.get(&read))
-            .cloned();
-        let new = self.merged(write, |this| {
-            read.clone()
-                .unwrap_or_else(|| this.homed(Kind::Vector, row, 1))
-        });
-        self.program
-            .steps
-            .extend(read.into_iter().flatten().map(Step::Unhome));
-        self.store_row(&new, row);
-    }
-
-    fn indexed_row(&mut self, index: Value) -> Memory {
-        let index = self.scalar(index);
-        let bytes = self.update(
-            Kind::Dword,
-            Code::Shl_rm32_imm8,
-            index,
-            &[Arg::byte(ROW.ilog2())],
-        );
-        let first = vector_home(0).indexed(Base::Virtual(bytes), 1);
-        Memory::at(
-            self.define(Kind::Qword, Code::Lea_r64_m, &[Arg::Memory(first)]),
-            0,
-        )
-    }
-
-    /// The place in `row`, or in the two rows of a 64-bit value, of one of the pass's registers.
-    fn strip_in(&self, row: Memory, register: usize, rows: usize) -> Memory {
-        let place = row.plus(register % rows * ROW + 4 * self.first_lane_of(register / rows));
-        match self.plan.has_loops {
-            true => place.indexed(Base::Fixed(FIRST_LANE), 4),
-            false => place,
-        }
-    }
-
-    /// Registers that are read from a row when they are needed.
-    fn homed(&mut self, kind: Kind, row: Memory, rows: usize) -> Regs {
-        let home = |this: &mut Self, register| {
-            let home = Home::Memory(this.strip_in(row, register, rows));
-            this.register(kind, Some(home))
-        };
-        (0..self.plan.strips * rows)
-            .map(|register| home(self, register))
-            .collect()
-    }
-
-    fn load_row(&mut self, row: Memory) -> Regs {
-        let strips = 0..self.plan.strips;
-        strips
-            .map(|strip| self.load(Kind::Vector, self.strip_in(row, strip, 1)))
-            .collect()
-    }
-
-    fn store_row(&mut self, regs: &[Reg], row: Memory) {
-        for (register, &reg) in regs.iter().enumerate() {
-            let place = self.strip_in(row, register, regs.len() / self.plan.strips);
-            self.program.steps.push(Step::Store(reg, place));
-        }
-    }
-
-    fn keep(&mut self, value: Value) {
-        let regs = match self.block[value].ty.width {
-            Width::Bool => {
-                let mask = self.mask(value);
-                self.upright(&mask)
-            }
-            _ => self.lanes(value),
-        };
-        let new_row = || self.program.slot(ROW * regs.len() / self.plan.strips);
-        let row = *self.kept.entry(value).or_insert_with(new_row);
-        self.store_row(&regs, row);
-    }
-
-    /// Where all lanes of a cross-lane operation's source are.
-    fn whole_row(&mut self, value: Value) -> Memory {
-        match self.block[value].op {
-            Op::Pattern(pattern) => {
-                let (row, lanes) = (self.program.slot(ROW), self.vectors.lanes());
-                for first in (0..self.block.wave_lanes as usize).step_by(lanes) {
-                    let strip = self.table(|lane| pattern.at(first + lane as usize));
-                    self.program
-                        .steps
-                        .push(Step::Store(strip, row.plus(4 * first)));
-                }
-                row
-            }
-            Op::GetVector(register) => vector_home(register),
-            Op::Sum(register) => {
-                self.kept[&self.block[value].args[0]].plus(ROW * usize::from(register))
-            }
-            _ => self.kept[&value],
         }
     }
 
