@@ -30,15 +30,14 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 use wavesmith_runtime::host::{Era, Launch, LaunchReport};
-use wavesmith_runtime::{BRIEF_SPIN, Fault, FaultKind, Residency, poll_patiently};
+use wavesmith_runtime::{Fault, FaultKind, Residency, poll_patiently};
 
 /// A batch grows until it takes this long.
 const BATCH_TIME: Duration = Duration::from_micros(25);
-/// A shorter dispatch wakes no helper. By then a host thread that waits for it has stopped
-/// spinning, so a helper finds that core idle.
-const SOLO_TIME: Duration = BRIEF_SPIN.saturating_add(BATCH_TIME);
-/// A dispatch that is going to last this long wakes its helpers at once.
-const LONG_TIME: Duration = Duration::from_micros(500);
+/// By then it is clear how long a dispatch's groups take, however few make a batch.
+const SOLO_TIME: Duration = Duration::from_micros(85);
+/// With less than this left to do, waking a helper costs more than it saves.
+const LONG_TIME: Duration = Duration::from_micros(200);
 /// How long a group runs before others get a turn.
 const TIME_SLICE: Duration = Duration::from_millis(1);
 
@@ -372,7 +371,7 @@ impl Worker<'_, '_> {
         let is_typical = self.batch_size > 1 && time > BATCH_TIME / 4;
         let has_far_to_go = u128::from(batches_left) * time.as_nanos() > LONG_TIME.as_nanos();
         self.time_worked += time;
-        if self.time_worked > SOLO_TIME || is_typical && has_far_to_go {
+        if has_far_to_go && (is_typical || self.time_worked > SOLO_TIME) {
             self.recruit();
         }
         if time < BATCH_TIME {

@@ -16,6 +16,9 @@ const MAX_STRIPS: usize = 4;
 /// each operation for each strip.
 pub(super) const MAX_UNROLLED: usize = 4096;
 
+/// A longer block hardly notices what its loop over passes costs.
+const SHORT_BLOCK: usize = 250;
+
 #[derive(Clone, Copy)]
 pub(super) enum BlockKind {
     Plain,
@@ -65,7 +68,11 @@ impl Plan {
         let unrolls = match kind {
             BlockKind::Group => true,
             // A loop over passes can skip those that have no active lane.
-            BlockKind::InLoop if is_small && passes == 2 && block.entry.full_exec => true,
+            BlockKind::InLoop
+                if block.insts.len() <= SHORT_BLOCK && passes == 2 && block.entry.full_exec =>
+            {
+                true
+            }
             _ => is_small && block.insts.iter().any(shuffles_fixedly),
         };
         let has_loops = passes > 1 && !unrolls;
