@@ -50,7 +50,10 @@ const BEYOND_LLVM: &[fn(&str) -> bool] = &[
     |text| text.starts_with("v_nop ") && text.contains(':'),
     |text| text.starts_with("s_") && text.contains("_b96 ttmp"),
     |text| text.starts_with("v_cvt_pk_f32_") && text.contains("8_sdwa") && text.contains("sext("),
+    // LLVM counts an implied `vcc_lo` and a written one as two values.
     |text| text.starts_with("v_div_fmas_") && text.contains("vcc_lo"),
+    |text| text.contains("_sdwa") && text.matches("vcc_lo").count() > 1,
+    |text| text.starts_with("v_alignb") && text.contains(" 0x"),
     // LLVM's disassembler prints this, and its assembler wants a decimal number there.
     |text| text.contains("f64") && (text.contains("neg(0x") || text.contains("|0x")),
     |text| {
@@ -67,6 +70,11 @@ const BEYOND_LLVM: &[fn(&str) -> bool] = &[
 /// Text that LLVM takes, and of which it leaves a part out of the code or encodes it another way.
 const CHANGED_BY_LLVM: &[fn(&str) -> bool] = &[
     |text| text.starts_with("s_atc_probe"),
+    |text| text.starts_with("s_") && text.contains("load_") && text.contains("lit(0x"),
+    |text| {
+        (text.starts_with("buffer_inv ") || text.starts_with("buffer_wbl2 "))
+            && text.contains(" nt")
+    },
     |text| text.starts_with("v_interp_p2_f16 ") && text.contains("op_sel"),
     |text| text.contains("|lit(0x") || text.contains("(lit(0x"),
     |text| text.starts_with("v_pk_fmac_f16 ") && text.contains('.'),
@@ -395,15 +403,11 @@ fn check_random(target: Target, count: usize, seed: u64) -> Result<Vec<String>> 
             }
             match check_vector(target, vector) {
                 Ok(()) => printed += 1,
-                // For some bits, LLVM leaves the `.l` off every operand. It also takes two 8-bit
-                // floats for an f16, and so marks literals that would be inline as one.
+                // For some bits, LLVM leaves the `.l` off every operand.
                 Err(_)
                     if assemble(target, &vector.text).as_ref() == Ok(&vector.bytes)
                         && disassemble(target, &vector.bytes).is_some_and(|ours| {
-                            let is_pair = ours.text.starts_with("v_cvt_pk_f32_");
                             ours.text.replace(".l", "").replace(".h", "") == vector.text
-                                || is_pair
-                                    && ours.text == vector.text.replace("lit(", "").replace(')', "")
                         }) =>
                 {
                     printed += 1

@@ -166,14 +166,19 @@ impl Draft {
     }
 
     pub(super) fn takes_neg_abs(&self, ty: Type) -> bool {
+        // LLVM lets the mask of a 16-bit class test have them.
+        let tests_half = self.op.has_f16_constant(1, self.target);
         let takes_none = self.op.name().contains("pk32") || self.op.name().contains("2xpk16");
         ty.is_float() && !takes_none
-            || ty != Type::Mask && (self.is(Traits::FLOAT_MODIFIERS) || self.has_f16_mask())
+            || ty != Type::Mask && (self.is(Traits::FLOAT_MODIFIERS) || tests_half)
     }
 
-    /// From RDNA3 on, LLVM takes the mask of a 16-bit class test for an f16.
-    fn has_f16_mask(&self) -> bool {
-        self.op.name().ends_with("class_f16") && self.has(Features::HALF_REGISTERS)
+    /// The type by which a source's constants are written.
+    fn written_type(&self, index: usize) -> Type {
+        match self.op.has_f16_constant(index, self.target) {
+            true => Type::F16,
+            false => self.src_type(index),
+        }
     }
 
     fn takes_clamp(&self) -> bool {
@@ -243,7 +248,7 @@ fn native(mut draft: Draft) -> Draft {
                     Class::INLINE | Class::LITERAL,
                     accepts.contains(Class::SGPR),
                 );
-                draft.coded(role, ty, fields.src0, accepts);
+                draft.coded(role, draft.written_type(index), fields.src0, accepts);
             }
             _ if draft.is(Traits::LANE_SELECT) => _ = draft.coded(role, ty, fields.src1, accepts),
             _ => _ = draft.vgpr(role, ty, fields.src1),
@@ -312,8 +317,7 @@ fn vop3(mut draft: Draft) -> Draft {
             Type::Attribute => _ = draft.immediate(role, ty, fields.attribute),
             Type::Parameter => _ = draft.immediate(role, ty, fields.src[place]),
             _ => {
-                let ty = if draft.has_f16_mask() { Type::F16 } else { ty };
-                let takes_neg_abs = draft.takes_neg_abs(ty);
+                let (takes_neg_abs, ty) = (draft.takes_neg_abs(ty), draft.written_type(index));
                 let slot = draft.coded(role, ty, fields.src[place], draft.long_source_class(index));
                 if takes_neg_abs {
                     slot.with_neg_abs(fields.neg.nth(place), if_free(fields.abs.nth(place)));

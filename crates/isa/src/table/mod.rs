@@ -166,6 +166,14 @@ impl Op {
         self.row().src
     }
 
+    /// Whether a constant for this source is an f16, although the source is no float. From RDNA3
+    /// on, that is so for a 16-bit class test's mask and for a pair of 8-bit floats.
+    pub fn has_f16_constant(self, source: usize, target: Target) -> bool {
+        target.has(Features::HALF_REGISTERS)
+            && (source == 0 && self.is(Traits::WORD_SEL)
+                || source == 1 && self.name().ends_with("class_f16"))
+    }
+
     /// The traits in its row. [`Op::traits_on`] adds those that come with its format.
     pub fn traits(self) -> Traits {
         self.row().traits

@@ -222,6 +222,12 @@ fn raw_sources<'b>(
             }
             Type::Absent => continue,
             Type::Mixed if !instruction.source_has(position, Modifier::OpSelHi) => Type::F32,
+            Type::B32
+                if matches!(instruction.src[position], Operand::Float(_))
+                    && op.has_f16_constant(position, wave.machine.target) =>
+            {
+                Type::F16
+            }
             Type::F16 if !wave.machine.target.has(Features::INLINE_F16) => Type::F32,
             ty => ty,
         };
