@@ -47,11 +47,13 @@ const BEYOND_LLVM: &[fn(&str) -> bool] = &[
     |text| text.starts_with("v_read") && (text.contains("_b32 m0,") || text.contains("_b32 src_")),
     |text| text.starts_with("v_s_") && (text.contains(" exec_") || text.contains(" src_")),
     |text| text.starts_with("v_swap_b16 ") && !text.contains('.'),
-    |text| text.starts_with("v_nop ") && text.contains(':'),
+    |text| text.starts_with("v_nop") && text.contains(':'),
     |text| text.starts_with("s_") && text.contains("_b96 ttmp"),
-    |text| text.starts_with("v_cvt_pk_f32_") && text.contains("8_sdwa") && text.contains("sext("),
+    |text| text.starts_with("v_cvt_") && text.contains("8_sdwa") && text.contains("sext("),
     // LLVM counts an implied `vcc_lo` and a written one as two values.
-    |text| text.starts_with("v_div_fmas_") && text.contains("vcc_lo"),
+    |text| {
+        (text.contains("v_div_fmas_") || text.contains("v_dual_cndmask")) && text.contains("vcc_lo")
+    },
     |text| text.contains("_sdwa") && text.matches("vcc_lo").count() > 1,
     |text| text.starts_with("v_alignb") && text.contains(" 0x"),
     // LLVM's disassembler prints this, and its assembler wants a decimal number there.
@@ -95,6 +97,7 @@ const REFUSED_HERE: &[(&str, &str)] = &[
     ("lit(", "only one literal"),
     (" :: ", "has no `src_lds_direct`"),
     (", src_", "expected 2 "),
+    (", src_lds_direct,", "expected an SGPR"),
 ];
 
 #[derive(Debug, thiserror::Error)]
