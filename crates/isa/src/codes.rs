@@ -196,9 +196,7 @@ impl Codes {
             let exists = match special {
                 Special::Scc => true,
                 Special::Vccz | Special::Execz => target.generation() < Generation::Gfx11,
-                Special::LdsDirect => {
-                    !target.has(Features::CDNA2) && target.generation() < Generation::Gfx11
-                }
+                Special::LdsDirect => !target.has(Features::CDNA2),
                 Special::PopsExitingWaveId => {
                     bank.apertures && target.generation() < Generation::Gfx11
                 }

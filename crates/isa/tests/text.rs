@@ -123,7 +123,7 @@ fn errors_name_the_place_and_the_cause() {
         (
             "gfx1100",
             "v_readfirstlane_b32 s0, {src_lds_direct}",
-            "gfx1100 has no",
+            "before RDNA3",
         ),
         ("gfx1201", "s_get_barrier_state s0, {exec_lo}", "expected"),
         (

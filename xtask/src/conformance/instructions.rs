@@ -50,6 +50,7 @@ const BEYOND_LLVM: &[fn(&str) -> bool] = &[
     |text| text.starts_with("v_nop") && text.contains(':'),
     |text| text.starts_with("s_") && text.contains("_b96 ttmp"),
     |text| text.starts_with("v_cvt_") && text.contains("8_sdwa") && text.contains("sext("),
+    |text| text.contains(" :: ") && text.matches("src_lds_direct").count() == 2,
     // LLVM counts an implied `vcc_lo` and a written one as two values.
     |text| {
         (text.contains("v_div_fmas_") || text.contains("v_dual_cndmask")) && text.contains("vcc_lo")
@@ -95,7 +96,6 @@ const REFUSED_HERE: &[(&str, &str)] = &[
     ("", "`dmask` must be"),
     ("v_cndmask_b16_e64_dpp", "an inline constant"),
     ("lit(", "only one literal"),
-    (" :: ", "has no `src_lds_direct`"),
     (", src_", "expected 2 "),
     (", src_lds_direct,", "expected an SGPR"),
 ];

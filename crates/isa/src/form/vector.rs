@@ -77,8 +77,11 @@ impl Draft {
         if self.is(Traits::SCALAR_SRC | Traits::PERMUTES) {
             return Class::UNIFORM;
         }
+        let mut vector = Class::VGPR;
+        let reads_lds = self.target.generation() < Generation::Gfx11 && !self.is(Traits::REVERSED);
+        vector.set(Class::LDS_DIRECT, index == 0 && reads_lds);
         if index == 0 && self.is(Traits::SCALAR_DST) {
-            return Class::VGPR | Class::LDS_DIRECT;
+            return vector;
         }
         if self.is(Traits::LANE_SELECT) {
             return Class::UNIFORM;
@@ -86,8 +89,7 @@ impl Draft {
         if self.src_type(1) == Type::Attribute {
             return Class::VGPR;
         }
-        let mut class = Class::VGPR | Class::UNIFORM;
-        class.set(Class::LDS_DIRECT, index == 0 && !self.is(Traits::REVERSED));
+        let mut class = vector | Class::UNIFORM;
         class.set(
             Class::INLINE,
             ty != Type::F16 || self.has(Features::INLINE_F16),

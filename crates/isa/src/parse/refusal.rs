@@ -229,7 +229,7 @@ impl Refused<'_> {
                     )
                 } else if meaning.class == Class::LDS_DIRECT {
                     Some(
-                        "`src_lds_direct` can only be a first source, and not of a reversed instruction",
+                        "`src_lds_direct` can only be a first source, before RDNA3, and not of a reversed instruction",
                     )
                 } else if meaning.class.intersects(Class::SCALAR)
                     && slot.accepts.contains(Class::SGPR)
