@@ -67,7 +67,10 @@ fn evaluate(block: &Block, registers: &Registers) -> Vec<Option<Elements>> {
             Op::GetVector(register) => registers.vectors[usize::from(register)],
             Op::LaneId => std::array::from_fn(|lane| lane as u64),
             Op::Pattern(pattern) => std::array::from_fn(|lane| pattern.at(lane).into()),
-            Op::LaneBit => lane_bits(args[0]),
+            Op::LaneBit => {
+                let bits = lane_bits(args[0]);
+                std::array::from_fn(|lane| bits[lane % block.wave_lanes as usize])
+            }
             Op::Ballot => ballot(args[0]).map(|bits| bits & inst.ty.width.ones()),
             Op::Int(op) => apply(
                 op,

@@ -92,6 +92,11 @@ fn install(prefix: &Path, options: &Options) -> Result<Command> {
 /// From what has been committed.
 fn from_git(prefix: &Path, options: &Options) -> Result<()> {
     let url = format!("file://{}", tools::root().display());
+    // Cargo would take our crates for fresh, by the files of an earlier commit's checkout.
+    let mut clean = tools::cargo();
+    clean.args(["clean", "--quiet", "--workspace", "--target-dir"]);
+    clean.arg(tools::work_folder("install")?);
+    tools::run(clean.args(options.release.then_some("--release")))?;
     tools::run(install(prefix, options)?.args(["--locked", "--git", &url, "wavesmith"]))
 }
 
