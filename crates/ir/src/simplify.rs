@@ -154,6 +154,7 @@ fn with_constant(op: IntOp, a: Val<'_>, bits: u64) -> Option<Val<'_>> {
             let (inner, first) = nested?;
             inner.binary(op, first.binary(op, bits))
         }
+        Eq | Ne if !is_shallow(a, SEARCH_DEPTH) => return None,
         Eq | Ne if a.op() == Op::Int(Select) => {
             let is_decided = |arm: &usize| {
                 let known = a.arg(*arm).known();
@@ -174,6 +175,16 @@ fn with_constant(op: IntOp, a: Val<'_>, bits: u64) -> Option<Val<'_>> {
         }
         _ => return None,
     })
+}
+
+/// Whether a comparison that is moved into a value's choices and conjunctions soon stops.
+fn is_shallow(a: Val<'_>, depth: u32) -> bool {
+    let parts = match a.op() {
+        Op::Int(IntOp::Select) => [1, 2],
+        Op::Int(IntOp::And) => [0, 1],
+        _ => return true,
+    };
+    depth > 0 && parts.iter().all(|&part| is_shallow(a.arg(part), depth - 1))
 }
 
 fn negated_comparison(a: Val<'_>) -> Option<Val<'_>> {

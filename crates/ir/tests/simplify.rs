@@ -285,3 +285,19 @@ fn arithmetic_on_ids_is_right_wherever_its_assumptions_hold() {
     }
     assert!(checked < all && checked > all / 2, "{checked} of {all}");
 }
+
+#[test]
+fn comparing_a_long_chain_adds_few_operations() {
+    let b = Builder::specialising(64, true);
+    let [mut choice, mut both] = [0, 2].map(|slot| b.get_scalar(slot, Width::B64));
+    for link in 0..5000 {
+        let other = b.get_scalar(4, Width::B64) + link;
+        choice = other.equals(7).select(choice, 5);
+        both = both & other;
+    }
+    let before = b.operations();
+    for value in [choice, both] {
+        value.equals(u64::MAX);
+    }
+    assert!(b.operations() - before < 10);
+}
