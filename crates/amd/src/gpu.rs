@@ -157,6 +157,7 @@ impl Gpu {
             chip_compute_units: number(COMPUTE_UNIT_COUNT)?,
             memory_bytes: self.local_pool()?.map(|(_, bytes)| bytes),
             has_aliases: false,
+            forgives: true,
             max_group_items: number(WORKGROUP_MAX_SIZE)?,
             max_group_bytes: lds.map_or(0, |(_, bytes)| bytes as u32),
             max_private_bytes: MAX_PRIVATE_BYTES,

@@ -32,7 +32,7 @@ fn open() -> Result<Agent, Box<dyn Error>> {
         return Ok(Agent::new(unsafe { with_chip_profile(device) }));
     }
     // SAFETY: the kernels belong to a C program, which answers for its pointers.
-    Ok(unsafe { options.open_with_chip_profile(target) }?)
+    Ok(unsafe { options.open_as_chip(target) }?)
 }
 
 fn publish(report: Report, mut tally: &File) {

@@ -100,6 +100,23 @@ impl DeviceOptions {
         self.open_with(target, |device| unsafe { with_chip_profile(device) })
     }
 
+    /// What `exec` gives a program: the chip's profile, on a device that
+    /// [forgives](wavesmith_runtime::AgentInfo::forgives) what the chip does. The strict device is
+    /// there to find faults, and so forgives nothing.
+    ///
+    /// # Safety
+    /// As for [`open_with_chip_profile`](Self::open_with_chip_profile).
+    pub unsafe fn open_as_chip(self, target: Target) -> Result<Agent, Error> {
+        self.open_with(target, |device| {
+            // SAFETY: the caller answers for its kernels.
+            let device = unsafe { with_chip_profile(device) };
+            match self.kind {
+                DeviceKind::Strict => device,
+                _ => device.forgiving(),
+            }
+        })
+    }
+
     /// `adjust` sees only a device that runs on this machine's processor.
     fn open_with(
         self,

@@ -49,7 +49,8 @@ pub enum Space {
     /// As `Global`, but may lie in scratch memory, where a lane's next dword is a whole wave's
     /// dwords further on. That matters to an access that straddles two.
     Buffer,
-    /// As `Global`, but the shared and private apertures lead to LDS and scratch.
+    /// As `Global`, but the shared and private apertures lead to LDS and scratch. The address must
+    /// lie in the aperture both with `offset` and without it.
     Flat,
     /// The address is `low + offset` modulo 2^32, and the access must end at or below `base`.
     Lds,

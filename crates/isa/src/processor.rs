@@ -49,8 +49,8 @@ features! {
     LDS_LIMIT_IN_M0,
     /// FLAT_SCRATCH holds a 64-bit address, not a size and an offset.
     FLAT_SCRATCH_IS_POINTER,
-    /// A buffer's range check depends on the instruction, not on the stride, and leaves out
-    /// the scalar offset. Swizzled elements are always dwords.
+    /// A buffer's range check depends on the instruction, not on the stride, and counts
+    /// the bytes that an access moves. Swizzled elements are always dwords.
     GFX9_BUFFERS,
     /// Float minimum and maximum follow the denormal mode.
     MIN_MAX_FLUSHES,
@@ -167,6 +167,8 @@ pub struct Processor {
     pub features: Features,
     /// The most LDS that one work-group can have.
     pub lds_bytes: u32,
+    /// A work-group gets its LDS in blocks of this many bytes.
+    pub lds_granule: u32,
     /// Unless a kernel chooses otherwise.
     pub wave_lanes: u32,
 }
@@ -234,6 +236,12 @@ impl Processor {
                 Generation::Gfx6 => 32 << 10,
                 _ if features.contains(Features::CDNA4) => 160 << 10,
                 _ => 64 << 10,
+            },
+            lds_granule: match generation {
+                Generation::Gfx6 => 256,
+                _ if features.contains(Features::CDNA4) => 1280,
+                _ if features.contains(Features::RDNA2) => 1024,
+                _ => 512,
             },
             wave_lanes: if features.contains(Features::WAVE32) {
                 32

@@ -120,6 +120,21 @@ impl Target {
         self.processor.features.contains(features)
     }
 
+    /// Whether its registers have ECC. A chip that offers it has it on, unless the target says not.
+    pub fn has_sram_ecc(self) -> bool {
+        self.has(Features::SRAMECC) && self.sramecc != Setting::Off
+    }
+
+    /// Takes each of `xnack` and `sramecc` that it leaves open from `other`.
+    pub fn with_settings_of(self, other: Self) -> Self {
+        let decided = |own, other| if own == Setting::Any { other } else { own };
+        Self {
+            xnack: decided(self.xnack, other.xnack),
+            sramecc: decided(self.sramecc, other.sramecc),
+            ..self
+        }
+    }
+
     /// Whether code for it runs on `other`'s processor, and none of their settings contradict.
     pub fn is_compatible_with(self, other: Self) -> bool {
         let agree = |a, b| a == b || a == Setting::Any || b == Setting::Any;

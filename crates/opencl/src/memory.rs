@@ -16,9 +16,6 @@ const HOST_ACCESS: cl_mem_flags =
     CL_MEM_HOST_READ_ONLY | CL_MEM_HOST_WRITE_ONLY | CL_MEM_HOST_NO_ACCESS;
 const STORAGE: cl_mem_flags = CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR | CL_MEM_COPY_HOST_PTR;
 
-/// The runtime aligns every buffer to this, so no other could use the rest.
-const GRANULE: usize = wavesmith_runtime::host::PADDING;
-
 type Destructor = Box<dyn FnOnce(usize) + Send>;
 
 pub struct Memory {
@@ -77,7 +74,10 @@ impl Memory {
             // Every driver rounds up, and programs that run a few bytes over have come to rely on it.
             _ => context
                 .agent()
-                .allocate_in(placement, size.next_multiple_of(GRANULE))
+                .allocate_in(
+                    placement,
+                    size.next_multiple_of(context.agent().info().allocation_granule()),
+                )
                 .and_then(|buffer| {
                     host.map_or(Ok(()), |host| host.copy_into(&buffer, size))
                         .map(|()| buffer)

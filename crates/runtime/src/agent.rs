@@ -32,6 +32,8 @@ pub struct AgentInfo {
     pub memory_bytes: Option<u64>,
     /// Whether kernels find registered memory at its [`ALIAS`](crate::host::ALIAS) too.
     pub has_aliases: bool,
+    /// Whether an access out of range that a chip lets pass does so here too, and is no fault.
+    pub forgives: bool,
     pub max_group_items: u32,
     /// LDS per work-group.
     pub max_group_bytes: u32,
@@ -45,6 +47,16 @@ pub struct AgentInfo {
 }
 
 impl AgentInfo {
+    /// What the HSA and OpenCL interfaces round an allocation up to. AMD's driver hands out whole
+    /// pages, so on a chip an access a little past the end is harmless.
+    pub fn allocation_granule(&self) -> usize {
+        const PAGE: usize = 4096;
+        match self.forgives {
+            true => PAGE,
+            false => crate::host::PADDING,
+        }
+    }
+
     /// How much memory to offer programs.
     pub fn usable_bytes(&self) -> u64 {
         // SAFETY: `sysconf` takes any number, and touches no memory of ours.

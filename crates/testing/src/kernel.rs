@@ -1,14 +1,35 @@
 //! A kernel around some lines of assembly.
 
-use wavesmith_isa::Target;
+use wavesmith_isa::{Features, Target};
 use wavesmith_runtime::{Agent, Argument, Buffer, Dispatch, Grid};
 
 pub const LDS_BYTES: u32 = 2048;
 pub const SCRATCH_BYTES: u32 = 64;
 
 /// Wraps code into a kernel that takes two buffers. It starts with the scratch resource in
-/// `s[0:3]`, the buffers in `s[8:9]` and `s[10:11]`, and its group's id in `s6`.
+/// `s[0:3]` if the target has one, the buffers in `s[8:9]` and `s[10:11]`, and its group's id in `s6`.
 pub fn assemble(target: Target, body: &str) -> Vec<u8> {
+    // Where the hardware sets up scratch memory there is no resource, and other values take its place.
+    let scratch = match target.has(Features::ARCHITECTED_SCRATCH) {
+        true => {
+            ".amdhsa_enable_private_segment 1
+            .amdhsa_user_sgpr_dispatch_ptr 1
+            .amdhsa_user_sgpr_queue_ptr 1"
+        }
+        false => {
+            ".amdhsa_user_sgpr_private_segment_buffer 1
+            .amdhsa_system_sgpr_private_segment_wavefront_offset 1"
+        }
+    };
+    let accumulators = match target.has(Features::UNIFIED_REGISTERS) {
+        true => ".amdhsa_accum_offset 64",
+        false => "",
+    };
+    let group_id = match target.has(Features::ARCHITECTED_GROUP_IDS) {
+        true => "s_mov_b32 s6, ttmp9",
+        false => "",
+    };
+    let lanes = target.wave_lanes;
     let source = format!(
         ".text
         .globl test
@@ -17,15 +38,17 @@ pub fn assemble(target: Target, body: &str) -> Vec<u8> {
         test:
         s_load_dwordx4 s[8:11], s[4:5], 0
         s_mov_b32 m0, -1
+        {group_id}
         s_waitcnt lgkmcnt(0)
         {body}
         s_endpgm
         .rodata
         .p2align 6
         .amdhsa_kernel test
-          .amdhsa_user_sgpr_private_segment_buffer 1
+          {scratch}
+          {accumulators}
           .amdhsa_user_sgpr_kernarg_segment_ptr 1
-          .amdhsa_system_sgpr_private_segment_wavefront_offset 1
+          .amdhsa_system_vgpr_workitem_id 2
           .amdhsa_kernarg_size 16
           .amdhsa_group_segment_fixed_size {LDS_BYTES}
           .amdhsa_private_segment_fixed_size {SCRATCH_BYTES}
@@ -45,7 +68,7 @@ amdhsa.kernels:
     .kernarg_segment_align: 8
     .group_segment_fixed_size: {LDS_BYTES}
     .private_segment_fixed_size: {SCRATCH_BYTES}
-    .wavefront_size: 64
+    .wavefront_size: {lanes}
     .sgpr_count: 102
     .vgpr_count: 64
     .max_flat_workgroup_size: 1024

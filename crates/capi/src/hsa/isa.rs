@@ -42,13 +42,13 @@ pub fn target_of(isa: u64) -> Result<Target> {
 /// An agent has each of its features on or off, and libraries pick their code by that.
 pub fn own(info: &AgentInfo) -> u64 {
     let target = info.target;
-    let decided = |setting, feature| match setting {
-        Setting::Any if target.has(feature) => Setting::Off,
+    let decided = |setting, feature, usual| match setting {
+        Setting::Any if target.has(feature) => usual,
         setting => setting,
     };
     handle(Target {
-        sramecc: decided(target.sramecc, Features::SRAMECC),
-        xnack: decided(target.xnack, Features::XNACK),
+        sramecc: decided(target.sramecc, Features::SRAMECC, Setting::On),
+        xnack: decided(target.xnack, Features::XNACK, Setting::Off),
         ..target
     })
 }

@@ -3,7 +3,7 @@
 use super::{
     agent::{Role, check_agents},
     convert::*,
-    pool::{GRANULE, Pool},
+    pool::Pool,
     system::runtime,
 };
 use parking_lot::Mutex;
@@ -88,7 +88,10 @@ fn allocate(pool: Pool, bytes: usize, address: Out<u64>) -> Result {
     let placement = placement.ok_or(Status::INVALID_ALLOCATION)?;
     // Programs probe for how much there is, so running out is not worth a message.
     let buffer = agent
-        .allocate_in(placement, bytes.next_multiple_of(GRANULE))
+        .allocate_in(
+            placement,
+            bytes.next_multiple_of(agent.info().allocation_granule()),
+        )
         .map_err(|error| match error {
             Error::OutOfMemory(_) => Status::OUT_OF_RESOURCES,
             other => reported(other),

@@ -80,8 +80,7 @@ impl Pool {
             SIZE if self == Group => Info::of(u64::from(info.max_group_bytes)),
             SIZE | REGION_ALLOC_MAX_SIZE | POOL_ALLOC_MAX_SIZE => unless_group(info.usable_bytes()),
             ALLOC_ALLOWED => boolean(self != Group),
-            // Rounding sizes up to pages would hide a kernel's stray accesses.
-            ALLOC_GRANULE => unless_group(GRANULE as u64),
+            ALLOC_GRANULE => unless_group(info.allocation_granule() as u64),
             ALLOC_ALIGNMENT | ALLOC_RECOMMENDED_GRANULE => unless_group(PADDING as u64),
             ACCESSIBLE_BY_ALL | HOST_ACCESSIBLE => boolean(self.is_open_to_host(info)),
             LOCATION => number((self.owner() == Role::Device).into()),
@@ -91,9 +90,6 @@ impl Pool {
         })
     }
 }
-
-/// Sizes are rounded up to this.
-pub const GRANULE: usize = PADDING;
 
 entry_points! {
     fn hsa_agent_iterate_regions(agent: u64, visitor: Visitor, data: UserData) {

@@ -108,6 +108,17 @@ struct Window {
 }
 
 impl Window {
+    /// Shows at most `limit` bytes of padded host memory, at the addresses from `start` on.
+    fn onto(host: Range, start: u64, limit: u64) -> Self {
+        let len = host.len.min(limit);
+        Self {
+            addresses: Range { start, len },
+            host: host.start,
+            is_padded: true,
+            is_private: false,
+        }
+    }
+
     fn host_address(self, address: u64) -> u64 {
         self.host + (address - self.addresses.start)
     }
@@ -166,7 +177,7 @@ impl Surroundings<'_> {
             )
         };
         let anchor = address(site, operands, first);
-        let mut window = self.window(wave, access.space, access.writes(), base, anchor);
+        let mut window = self.window(wave, access, base, anchor);
         if let Some(slot) = site.cache {
             // Translated code wants one high half for all lanes.
             let high = u64::from(operands.high.0[first]) << 32;
@@ -208,11 +219,16 @@ impl Surroundings<'_> {
         }
 
         let mut hosts = [0; MAX_LANES];
-        let mut interleaved = 0;
+        let (mut interleaved, mut ignored) = (0, 0);
+        let mut window_aperture = aperture(access, anchor);
         for lane in lanes_of(operands.mask) {
             let address = address(site, operands, lane);
-            if !window.addresses.holds(address, bytes) {
-                window = self.window(wave, access.space, access.writes(), base, address);
+            // Lanes in one window may still differ in whether their registers point into it.
+            if !window.addresses.holds(address, bytes)
+                || aperture(access, address) != window_aperture
+            {
+                window_aperture = aperture(access, address);
+                window = self.window(wave, access, base, address);
             }
             let mut allowed = window.addresses.holds(address, bytes);
             hosts[lane] = window
@@ -228,30 +244,58 @@ impl Surroundings<'_> {
                     .holds(self.layout(wave).advance(hosts[lane], bytes - 1), 1);
                 interleaved |= 1 << lane;
             }
-            if matches!(access.kind, AccessKind::Atomic(_)) {
-                allowed &= address.is_multiple_of(bytes);
-            }
-            if !allowed && asks_for_zeros(access, address) {
-                static ZEROS: [u8; 16] = [0; 16];
-                hosts[lane] = ZEROS.as_ptr().expose_provenance() as u64;
-            } else if !allowed {
+            let is_atomic = matches!(access.kind, AccessKind::Atomic(_));
+            if !allowed && self.ignores(wave, access, address) {
+                ignored |= 1 << lane;
+            } else if !allowed || (is_atomic && !address.is_multiple_of(bytes)) {
                 return Err(stray(wave, address, lane));
             }
         }
-        // SAFETY: each lane's bytes lie in a window that allows this kind of access, and atomics
-        // are aligned.
+        for lane in lanes_of(ignored) {
+            (operands.loaded[..access.dwords()].iter_mut()).for_each(|row| row.0[lane] = 0);
+        }
+        operands.mask ^= ignored;
+        // SAFETY: the bytes of each lane that is left lie in a window that allows this kind of
+        // access, and atomics are aligned.
         wave.has_written |= unsafe {
-            transfer::scattered(access, &hosts, interleaved, self.layout(wave), operands)
+            transfer::scattered(
+                access,
+                &hosts,
+                interleaved & !ignored,
+                self.layout(wave),
+                operands,
+            )
         };
+        operands.mask ^= ignored;
         if site.is_uniform {
             operands.loaded[0].0[1] = operands.loaded[1].0[0];
         }
         Ok(())
     }
 
+    /// Whether a lane's access outside its memory reads zero and writes nothing, and is no fault.
+    fn ignores(&self, wave: &Wave, access: Access, address: u64) -> bool {
+        /// Hand-written kernels clear registers by reading LDS far past any chip's. A mistake is
+        /// most often near the end, or negative.
+        const ASKS_FOR_ZEROS: std::ops::Range<u64> = 8 << 20..16 << 20;
+        let forgives = self.launch.forgives;
+        match access.space {
+            Space::Lds => forgives || (!access.writes() && ASKS_FOR_ZEROS.contains(&address)),
+            // A chip does not check scratch memory, so a load gets another wave's bytes. A store
+            // would spoil them, or be read back later: to drop it would hide a wrong result.
+            Space::Buffer => {
+                forgives
+                    && !access.writes()
+                    && wave.scratch.len > 0
+                    && is_near_scratch(wave, address)
+            }
+            _ => false,
+        }
+    }
+
     /// What translated code may cache for an address outside LDS.
     pub fn range_at(&self, wave: &Wave, space: Space, writes: bool, address: u64) -> Range {
-        self.window(wave, space, writes, 0, address)
+        self.window_in_memory(wave, space, writes, address)
             .cached(0, address)
     }
 
@@ -271,63 +315,54 @@ impl Surroundings<'_> {
 
     /// The window that could hold `address`. It is empty if there is none.
     #[inline]
-    fn window(&self, wave: &Wave, space: Space, writes: bool, limit: u64, address: u64) -> Window {
-        let mapped = |start, range: Range, len: u64| Window {
-            addresses: Range {
-                start,
-                len: range.len.min(len),
-            },
-            host: range.start,
-            is_padded: true,
-            is_private: false,
-        };
-        match (space, address - address % APERTURE_BYTES) {
-            (Space::Lds, _) => mapped(0, wave.lds, limit),
-            (Space::Gds, _) => mapped(0, self.gds, limit),
-            (Space::Flat, SHARED_APERTURE) => mapped(SHARED_APERTURE, wave.lds, u64::MAX),
-            (Space::Flat, PRIVATE_APERTURE) => Window {
-                is_private: true,
-                ..mapped(
-                    PRIVATE_APERTURE,
-                    wave.scratch,
-                    wave.scratch.len / u64::from(self.wave_lanes),
-                )
-            },
-            _ if wave.scratch.holds(address, 1) => {
-                mapped(wave.scratch.start, wave.scratch, u64::MAX)
-            }
-            _ => match self.launch.memory.find_with_aliases(address) {
-                Some((region, alias)) if region.writable || !writes => Window {
-                    is_padded: region.padded,
-                    ..mapped(
-                        region.start ^ alias,
-                        Range {
-                            start: region.start,
-                            len: region.len,
-                        },
-                        u64::MAX,
-                    )
-                },
-                None if space != Space::Buffer => {
-                    let stack = self.stacks.find(address).unwrap_or_default();
-                    mapped(stack.start, stack, u64::MAX)
+    fn window(&self, wave: &Wave, access: Access, limit: u64, address: u64) -> Window {
+        match (access.space, aperture(access, address)) {
+            (Space::Lds, _) => Window::onto(wave.lds, 0, limit),
+            (Space::Gds, _) => Window::onto(self.gds, 0, limit),
+            (_, Some(SHARED_APERTURE)) => Window::onto(wave.lds, SHARED_APERTURE, u64::MAX),
+            (_, Some(PRIVATE_APERTURE)) => {
+                let own_bytes = wave.scratch.len / u64::from(self.wave_lanes);
+                Window {
+                    is_private: true,
+                    ..Window::onto(wave.scratch, PRIVATE_APERTURE, own_bytes)
                 }
-                _ => Window::default(),
-            },
+            }
+            (space, _) => self.window_in_memory(wave, space, access.writes(), address),
+        }
+    }
+
+    /// The same for an address that leads through no aperture.
+    #[inline]
+    fn window_in_memory(&self, wave: &Wave, space: Space, writes: bool, address: u64) -> Window {
+        if wave.scratch.holds(address, 1) {
+            return Window::onto(wave.scratch, wave.scratch.start, u64::MAX);
+        }
+        match self.launch.memory.find_with_aliases(address) {
+            Some((region, alias)) if region.writable || !writes => {
+                let (start, len) = (region.start, region.len);
+                Window {
+                    is_padded: region.padded,
+                    ..Window::onto(Range { start, len }, start ^ alias, u64::MAX)
+                }
+            }
+            None if space != Space::Buffer => {
+                let stack = self.stacks.find(address).unwrap_or_default();
+                Window::onto(stack, stack.start, u64::MAX)
+            }
+            _ => Window::default(),
         }
     }
 
     #[cold]
     fn stray(&self, wave: &Wave, access: Access, address: u64, lane: Option<usize>) -> Stray {
         let into_scratch = address.wrapping_sub(wave.scratch.start);
-        let (space, address) = match (access.space, address - address % APERTURE_BYTES) {
-            (Space::Lds, _) | (Space::Flat, SHARED_APERTURE) => {
+        let (space, address) = match (access.space, aperture(access, address)) {
+            (Space::Lds, _) | (_, Some(SHARED_APERTURE)) => {
                 (runtime::Space::Lds, address % APERTURE_BYTES)
             }
             (Space::Gds, _) => (runtime::Space::Gds, address),
-            (Space::Flat, PRIVATE_APERTURE) => (runtime::Space::Scratch, address % APERTURE_BYTES),
-            // Just past the end of scratch memory is most likely a stack that overflowed.
-            (Space::Buffer, _) if into_scratch < 2 * wave.scratch.len + (64 << 10) => {
+            (_, Some(PRIVATE_APERTURE)) => (runtime::Space::Scratch, address % APERTURE_BYTES),
+            (Space::Buffer, _) if is_near_scratch(wave, address) => {
                 let element = u64::from(self.private_element);
                 let row = into_scratch / (element * u64::from(self.wave_lanes));
                 (
@@ -346,10 +381,18 @@ impl Surroundings<'_> {
     }
 }
 
-/// A chip reads zeros outside a group's LDS. Hand-written kernels ask for that with an address far
-/// past any chip's, where a mistake is most often near the end, or negative.
-fn asks_for_zeros(access: Access, address: u64) -> bool {
-    access.space == Space::Lds && !access.writes() && (8 << 20..16 << 20).contains(&address)
+/// Just past the end of scratch memory is most likely an index or a stack that overflowed.
+fn is_near_scratch(wave: &Wave, address: u64) -> bool {
+    address.wrapping_sub(wave.scratch.start) < 2 * wave.scratch.len + (64 << 10)
+}
+
+/// The start of the 4 GiB that an address lies in, if that may be an aperture. A chip chooses the
+/// aperture from the address in the registers, so an instruction's offset cannot lead into one.
+#[inline(always)]
+fn aperture(access: Access, address: u64) -> Option<u64> {
+    let in_registers = address.wrapping_add_signed(-i64::from(access.offset));
+    (access.space == Space::Flat && in_registers ^ address < APERTURE_BYTES)
+        .then_some(address - address % APERTURE_BYTES)
 }
 
 #[inline(always)]

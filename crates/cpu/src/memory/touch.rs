@@ -1,6 +1,6 @@
 //! An access that a wave is about to make, as a tool sees it.
 
-use super::{Operands, Site, Surroundings, address};
+use super::{Operands, Site, Surroundings, address, aperture};
 use crate::wave::{Wave, lanes_of};
 use wavesmith_ir::{Access, AccessKind, Space};
 use wavesmith_runtime as runtime;
@@ -45,10 +45,10 @@ impl Touch<'_> {
     pub fn place(&self, lane: usize) -> (runtime::Space, u64) {
         let address = address(&self.site, self.operands, lane);
         let offset = address % APERTURE_BYTES;
-        match (self.site.access.space, address - offset) {
-            (Space::Lds, _) | (Space::Flat, SHARED_APERTURE) => (runtime::Space::Lds, offset),
+        match (self.site.access.space, aperture(self.site.access, address)) {
+            (Space::Lds, _) | (_, Some(SHARED_APERTURE)) => (runtime::Space::Lds, offset),
             (Space::Gds, _) => (runtime::Space::Gds, offset),
-            (Space::Flat, PRIVATE_APERTURE) => (runtime::Space::Scratch, offset),
+            (_, Some(PRIVATE_APERTURE)) => (runtime::Space::Scratch, offset),
             _ if self.wave.scratch.holds(address, 1) => (runtime::Space::Scratch, address),
             _ => (runtime::Space::Global, address),
         }

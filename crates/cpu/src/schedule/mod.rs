@@ -404,7 +404,7 @@ impl Worker<'_, '_> {
             edge_shape
         };
         shape.resize(group.size, &start.abi);
-        let lds = group.lds.take(launch.packet.group_segment_size.into());
+        let lds = group.lds.take(launch.lds_bytes());
         for index in 0..shape.waves() {
             let mut wave = spare_waves.pop().unwrap_or_else(Wave::new);
             start.apply(&mut wave, group.id, shape, index, lds);

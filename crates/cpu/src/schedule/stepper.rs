@@ -86,7 +86,7 @@ impl<'a> Stepper<'a> {
         let group_size = group_size(&launch.grid, group);
         self.shape.resize(group_size, &self.start.abi);
         let mut storage = SharedBytes::default();
-        let lds = storage.take(launch.packet.group_segment_size.into());
+        let lds = storage.take(launch.lds_bytes());
         let start = |index| {
             let mut wave = self.spare.pop().unwrap_or_else(Wave::new);
             self.start.apply(&mut wave, group, &self.shape, index, lds);

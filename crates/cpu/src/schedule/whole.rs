@@ -85,7 +85,7 @@ impl Worker<'_, '_> {
         (group_size(&launch.grid, id) == launch.grid.group).then_some(())?;
         let storage = &mut *self.storage;
         storage.whole_shape.resize(launch.grid.group, &start.abi);
-        let lds = (storage.group.lds).take(launch.packet.group_segment_size.into());
+        let lds = (storage.group.lds).take(launch.lds_bytes());
         let mut wave = storage.spare_waves.pop().unwrap_or_else(Wave::new);
         start.apply(&mut wave, id, &storage.whole_shape, 0, lds);
         wave.enter_era(self.era.number());

@@ -135,3 +135,16 @@ fn what_cannot_run_is_named_when_it_is_reached() {
     faults("gfx803", ".long 0xffffffff", &["illegal instruction"]);
     faults("gfx803", "s_setpc_b64 s[8:9]", &["instruction fetch"]);
 }
+
+#[test]
+fn an_offset_cannot_lead_a_flat_address_into_an_aperture() {
+    for aperture in ["src_shared_base", "src_private_base"] {
+        // Only work-item 5's registers point below the aperture.
+        let body = format!(
+            "s_mov_b64 s[12:13], {aperture}\nv_mov_b32 v3, s13\nv_xor_b32 v2, 5, v0\nv_min_u32 v2, 1, v2
+            v_lshlrev_b32 v2, 2, v2\nv_subrev_co_u32 v2, vcc, 4, v2\nv_subbrev_co_u32 v3, vcc, 0, v3, vcc
+            flat_load_dword v1, v[2:3] offset:4"
+        );
+        faults("gfx900", &body, &["invalid read", "[5, 0, 0]"]);
+    }
+}

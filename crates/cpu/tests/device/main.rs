@@ -2,10 +2,12 @@
 
 mod faults;
 mod float_mode;
+mod forgiving;
 mod global_sync;
 mod progress;
 mod random_groups;
 mod random_programs;
+mod settings;
 mod strict;
 mod whole_groups;
 mod work_queue;
@@ -57,8 +59,13 @@ fn open(target: Target, setup: impl Into<Setup>, threads: usize) -> Agent {
 }
 
 fn open_with_engine(target: Target, setup: Setup, threads: usize) -> (Agent, Arc<CpuEngine>) {
+    let (device, engine) = device(target, setup, threads);
+    (Agent::new(device), engine)
+}
+
+fn device(target: Target, setup: Setup, threads: usize) -> (HostDevice, Arc<CpuEngine>) {
     let warm_up = if setup.is_eager { 0 } else { u64::MAX };
     let engine = Arc::new(CpuEngine::new(setup.backend, threads).with_warm_up(warm_up));
     let device = HostDevice::new("test", target, threads as u32, Shared(engine.clone()));
-    (Agent::new(device), engine)
+    (device, engine)
 }

@@ -78,7 +78,8 @@ impl<'g> Lowering<'g, '_, '_> {
         [base, low, high]: [Value<'g>; 3],
     ) -> Dwords<'g> {
         let offset = i64::from(access.offset) as u64;
-        let address = base + low.pack(high) + offset;
+        let in_registers = base + low.pack(high);
+        let address = in_registers + offset;
         let has_scratch = self.kernel.start.scratch_bytes > 0;
         let may_be = |aperture: u64, is_there: bool, address: Value<'g>| {
             let is_possible = is_there && !address.facts().origin.is_known();
@@ -97,9 +98,9 @@ impl<'g> Lowering<'g, '_, '_> {
                 shared = may_be(
                     SHARED_APERTURE,
                     self.kernel.assumptions.shape.has_lds,
-                    address,
+                    in_registers,
                 );
-                private = may_be(PRIVATE_APERTURE, has_scratch, address);
+                private = may_be(PRIVATE_APERTURE, has_scratch, in_registers);
             }
             ir::Space::Buffer => {
                 private = may_be(SCRATCH, has_scratch, base);

@@ -37,7 +37,7 @@ impl Shape {
         match generation {
             _ if self.adds_lane && !self.is_indexed => true,
             Generation::Gfx9 if self.is_indexed && self.stride != 0 => index < self.records,
-            Generation::Gfx9 => offset < self.records,
+            Generation::Gfx9 => offset + scalar_offset + 4 <= self.records,
             Generation::Gfx8 if !self.swizzles => in_bytes,
             _ if self.stride == 0 => in_bytes,
             _ => index < self.records && offset < self.stride,

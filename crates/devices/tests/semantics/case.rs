@@ -7,8 +7,8 @@ use std::collections::HashMap;
 use wavesmith_cpu::{Backend, Vectors};
 use wavesmith_isa::{Features, Op, Target};
 
-/// One GCN target for each set of instructions.
-pub const TARGETS: [&str; 5] = ["gfx600", "gfx700", "gfx803", "gfx906", "gfx900"];
+/// One GCN target for each set of instructions. What ECC changes is in `examples.txt`.
+pub const TARGETS: [&str; 5] = ["gfx600", "gfx700", "gfx803", "gfx906:sramecc-", "gfx900"];
 
 /// The same for CDNA and RDNA.
 pub const LATER_TARGETS: [&str; 8] = [

@@ -155,8 +155,8 @@ pub(super) struct Element<'b> {
     position: Position<'b>,
     scalar_offset: Val<'b>,
     constant_offset: i32,
-    /// How many are checked together.
-    bytes: u32,
+    /// How many bytes are in range or out of it together. A typed access's format decides that.
+    pub checked_bytes: Val<'b>,
     is_typed: bool,
 }
 
@@ -182,13 +182,17 @@ impl<'b> Element<'b> {
             let offset = offset.unwrap_or(wave.b.b32(0));
             Position::Record { index, offset }
         };
+        let checked_bytes =
+            Transfer::of(wave, instruction).map_or(1, |transfer| match transfer.kind {
+                AccessKind::Atomic(_) => transfer.bytes,
+                _ => transfer.bytes.min(4),
+            });
         Ok(Self {
             resource: Resource::read(wave, src[role::RESOURCE])?,
             position,
             scalar_offset: wave.read(src[role::SCALAR_OFFSET], Type::B32)?,
             constant_offset: instruction.offset(),
-            bytes: Transfer::of(wave, instruction)
-                .map_or(1, |transfer| transfer.bytes.min(4).into()),
+            checked_bytes: wave.b.b32(checked_bytes.into()),
             is_typed: op.name().contains("format"),
         })
     }
@@ -196,13 +200,11 @@ impl<'b> Element<'b> {
     /// Where the element's dword at `byte` lies.
     pub fn address(self, wave: &mut Wave<'b>, byte: i32) -> Address<'b> {
         let base = self.resource.base() + self.scalar_offset.zero_extend();
-        let constant = self.constant_offset + byte;
         match self.position {
-            Position::Wide(address) => {
-                Address::wide(wave, Space::Global, base, address).offset(constant)
-            }
+            Position::Wide(address) => Address::wide(wave, Space::Global, base, address)
+                .offset(self.constant_offset + byte),
             Position::Record { index, offset } => {
-                let (low, in_range) = self.locate(wave, index, offset, constant);
+                let (low, in_range) = self.locate(wave, index, offset + self.constant_offset, byte);
                 Address {
                     in_range,
                     ..Address::lanes(wave, Space::Buffer, base, low)
@@ -211,16 +213,17 @@ impl<'b> Element<'b> {
         }
     }
 
-    /// The distance from the base, and whether it is in range. A linear buffer is a swizzled one
-    /// whose runs have one record and whose elements are bytes, so one formula serves both.
+    /// The distance from the base to the dword that lies `byte` after the offset `start`, and
+    /// whether that dword is in range. A linear buffer is a swizzled one whose runs have one record
+    /// and whose elements are bytes, so one formula serves both.
     fn locate(
         self,
         wave: &Wave<'b>,
         given_index: Option<Val<'b>>,
-        given_offset: Val<'b>,
-        constant: i32,
+        start: Val<'b>,
+        byte: i32,
     ) -> (Val<'b>, Val<'b>) {
-        let offset = given_offset + constant;
+        let offset = start + byte;
         let (b, resource) = (wave.b, self.resource);
         let has = |feature| wave.machine.target.has(feature);
         let (swizzles, adds_lane) = (resource.swizzles(), resource.adds_lane());
@@ -242,32 +245,32 @@ impl<'b> Element<'b> {
         let records = is_bound.select(resource.records(), 0);
         let is_indexed = b.bool(given_index.is_some());
         let is_scratch = adds_lane & !is_indexed;
-        // Kernels switch a lane off with an offset of -1, which the constant must not bring into range.
-        let offset = offset.max_u(given_offset);
+        let size = records - self.scalar_offset.min_u(records);
+        // Kernels switch a lane off with an offset of -1. Its later dwords must not wrap into range,
+        // so their distance from `start` is taken from the limit, not added to the offset.
+        let is_below = |limit: Val<'b>, further: Val<'b>| start.lt_u(limit - further.min_u(limit));
+        let starts_below = |limit| is_below(limit, b.b32(0) + byte);
+        let ends_within = |limit| is_below(limit, self.checked_bytes + (byte - 1));
         let in_range = if has(Features::RDNA_BUFFERS) {
             // RDNA3 began to count the bytes that an access moves.
-            let last = offset
-                + if has(Features::WIDE_SWIZZLE) {
-                    self.bytes - 1
-                } else {
-                    0
-                };
-            let in_record = index.lt_u(records) & last.lt_u(stride);
-            let size = records - self.scalar_offset.min_u(records);
-            let raw =
-                (swizzles & stride.differs(0)).select(in_record, last.max_u(offset).lt_u(size));
+            let fits = |limit| match has(Features::WIDE_SWIZZLE) {
+                true => ends_within(limit),
+                false => starts_below(limit),
+            };
+            let in_record = index.lt_u(records) & fits(stride);
+            let raw = (swizzles & stride.differs(0)).select(in_record, fits(size));
             let [low, high] = [28, 29].map(|bit| resource.0[3].bit(bit));
             high.select(
                 low.select(raw, records.differs(0)),
                 low.select(index.lt_u(records), in_record),
             )
         } else if has(Features::GFX9_BUFFERS) {
-            (is_indexed & stride.differs(0)).select(index.lt_u(records), offset.lt_u(records))
+            // The manuals leave out the scalar offset and the access's size. A gfx950 counts both,
+            // and Tensile's kernels rely on that.
+            (is_indexed & stride.differs(0)).select(index.lt_u(records), ends_within(size))
         } else {
-            let in_bytes = distance
-                .max_u(offset)
-                .lt_u(records - self.scalar_offset.min_u(records));
-            let in_record = index.lt_u(records) & (!is_indexed | offset.lt_u(stride));
+            let in_bytes = distance.lt_u(size) & starts_below(size);
+            let in_record = index.lt_u(records) & (!is_indexed | starts_below(stride));
             let counts_bytes = !swizzles & b.bool(has(Features::LINEAR_BUFFERS_IN_BYTES));
             (counts_bytes | stride.equals(0)).select(in_bytes, in_record)
         };

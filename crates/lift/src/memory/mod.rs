@@ -12,7 +12,7 @@ mod typed;
 use crate::wave::Wave;
 use crate::{Refusal, bits};
 use wavesmith_ir::{self as ir, Access, AccessKind, AtomicOp, Denormals, IntOp, Shape, Space, Val};
-use wavesmith_isa::{Features, Format, Instruction, Op, Operand, Setting, Traits};
+use wavesmith_isa::{Features, Format, Instruction, Op, Operand, Traits};
 
 /// What an instruction moves for each lane.
 #[derive(Clone, Copy)]
@@ -104,9 +104,9 @@ impl Transfer {
 
 /// What a 16-bit load leaves in the rest of its register. With ECC, it writes the whole register.
 fn other_half<'b>(wave: &mut Wave<'b>, dst: Operand, dword: u8) -> Val<'b> {
-    match wave.machine.target.sramecc {
-        Setting::On => wave.b.b32(0),
-        _ => wave.register(dst, dword, wave.b.b32(0)),
+    match wave.machine.target.has_sram_ecc() {
+        true => wave.b.b32(0),
+        false => wave.register(dst, dword, wave.b.b32(0)),
     }
 }
 

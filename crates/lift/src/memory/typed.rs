@@ -263,9 +263,14 @@ impl<'b> Layout<'b> {
     }
 }
 
-pub(super) fn execute<'b>(wave: &mut Wave<'b>, instruction: &Instruction, element: Element<'b>) {
+pub(super) fn execute<'b>(
+    wave: &mut Wave<'b>,
+    instruction: &Instruction,
+    mut element: Element<'b>,
+) {
     let Instruction { op, dst, src, .. } = *instruction;
     let layout = Layout::new(wave, instruction, element);
+    element.checked_bytes = (layout.bits >> 3).max_u(1);
     let name = op.name();
     // The last word of the name has a letter for each channel.
     let channels = name.rsplit('_').next().map_or(0, str::len);

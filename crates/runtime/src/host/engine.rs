@@ -18,8 +18,11 @@ pub trait Engine: Send + Sync {
 
 /// One valid dispatch.
 pub struct Launch<'a> {
-    /// The agent's, with the kernel's wave size.
+    /// The agent's, with the kernel's wave size. The code object decides a setting that the agent
+    /// leaves open.
     pub target: Target,
+    /// See [`AgentInfo::forgives`](crate::AgentInfo::forgives).
+    pub forgives: bool,
     /// Its segment sizes lie between the descriptor's and the agent's limits.
     pub packet: DispatchPacket,
     /// The packet's sizes: none is zero, and a group is within the agent's limit.
@@ -45,6 +48,18 @@ pub struct Launch<'a> {
 }
 
 impl Launch<'_> {
+    /// How much LDS each group can use. A chip hands it out in whole blocks.
+    pub fn lds_bytes(&self) -> u64 {
+        let granule = match self.forgives {
+            true => self.target.processor.lds_granule,
+            false => 1,
+        };
+        self.packet
+            .group_segment_size
+            .next_multiple_of(granule)
+            .into()
+    }
+
     /// The interrupt of `s_sendmsg`: wakes those who sleep on signals that the kernel has changed.
     pub fn interrupt(&self) {
         self.signals.wake(|_| true);

@@ -18,6 +18,7 @@ use std::{
 use wavesmith_hsaco::{
     Binding, CodeObject, KernelDescriptor, Relocation, RelocationKind, SymbolPlace,
 };
+use wavesmith_isa::Target;
 
 /// Segments keep their alignment up to this.
 const PAGE: u64 = 4096;
@@ -25,6 +26,8 @@ const PAGE: u64 = 4096;
 /// A code object in memory.
 pub struct Image {
     id: u64,
+    /// What the code object is built for.
+    pub(super) target: Target,
     base: u64,
     /// Where the host reads the code: at `base`, or in a copy if that is the device's own memory.
     host_base: u64,
@@ -151,6 +154,7 @@ pub(super) fn load(
     });
     let image = Arc::new(Image {
         id: LOADS.fetch_add(1, Ordering::Relaxed),
+        target: object.target,
         base,
         host_base,
         _blocks: (block, copy),

@@ -96,6 +96,7 @@ impl HostDevice {
                 chip_compute_units: Chip::for_hsa(target).compute_units,
                 memory_bytes,
                 has_aliases: true,
+                forgives: false,
                 max_group_items: match target.has(Features::VLIW) {
                     true => wavesmith_vliw::abi::MAX_GROUP_ITEMS,
                     false => 1024,
@@ -110,6 +111,12 @@ impl HostDevice {
             signals: Arc::new(Signals::new(space.clone(), spin)),
             space,
         })
+    }
+
+    /// Makes it [forgive](AgentInfo::forgives) what a chip does. The host's memory stays out of reach.
+    pub fn forgiving(mut self) -> Self {
+        self.0.info.forgives = true;
+        self
     }
 
     /// Lets kernels use any memory of the process.

@@ -316,7 +316,8 @@ impl Processor {
         let ring = self.ring();
         self.groups_taken.0.store(0, Relaxed);
         let launch = Launch {
-            target: descriptor.target(info.target),
+            target: descriptor.target(info.target.with_settings_of(image.target)),
+            forgives: info.forgives,
             packet,
             grid,
             packet_address: ring.slot(id).as_ptr() as u64,

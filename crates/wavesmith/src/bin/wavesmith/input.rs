@@ -136,7 +136,7 @@ impl Input {
         }
         Ok(Built {
             bytes,
-            target: built_for,
+            target: built_for.with_settings_of(self.target.unwrap_or(built_for)),
             name,
             is_source,
             maps,
