@@ -86,7 +86,7 @@ impl Gpu {
         for &agent in of_type(device_type::GPU) {
             let name = rocr.isa_name(agent)?;
             match Version::parse_target_id(&name) {
-                Ok(target) if target.is_compatible_with(wanted) => {
+                Ok(target) if wanted.is_compatible_with(target) => {
                     let ticks_per_second =
                         rocr.system_info(system_info::TIMESTAMP_FREQUENCY)?.max(1);
                     return Ok(Self {
@@ -142,13 +142,32 @@ impl Gpu {
         self.pool(self.agent, segment::GLOBAL, global_flag::COARSE_GRAINED)
     }
 
+    /// Whether the bus to the host's memory carries 32-bit and 64-bit atomics.
+    fn has_atomic_link(self) -> Result<bool, Error> {
+        const LINK_INFO: u32 = 2;
+        let Some((pool, _)) = self.pool(self.host, segment::GLOBAL, global_flag::FINE_GRAINED)?
+        else {
+            return Ok(false);
+        };
+        // SAFETY: ROCr gave out both handles, and lists one hop at most, which fits the place.
+        let link: [[u8; 4]; 7] = attribute(|place| unsafe {
+            call!(
+                self.rocr,
+                hsa_amd_agent_memory_pool_get_info(self.agent, pool, LINK_INFO, place)
+            )
+        })?;
+        // In `hsa_amd_memory_pool_link_info_t`, the two flags follow four numbers.
+        Ok(link[4][..2] == [1, 1])
+    }
+
     pub fn describe(self, queue: &AmdQueue) -> Result<AgentInfo, Error> {
         let number = |name| self.rocr.agent_info::<u32>(self.agent, name);
+        let is_full_profile = number(PROFILE)? == profile::FULL;
         let lds = self.pool(self.agent, segment::GROUP, 0)?;
         Ok(AgentInfo {
             name: text(&self.rocr.agent_info::<[u8; 64]>(self.agent, PRODUCT_NAME)?),
             target: self.target,
-            profile: if number(PROFILE)? == profile::FULL {
+            profile: if is_full_profile {
                 Profile::Full
             } else {
                 Profile::Base
@@ -158,6 +177,7 @@ impl Gpu {
             memory_bytes: self.local_pool()?.map(|(_, bytes)| bytes),
             has_aliases: false,
             forgives: true,
+            has_host_atomics: is_full_profile || self.has_atomic_link()?,
             max_group_items: number(WORKGROUP_MAX_SIZE)?,
             max_group_bytes: lds.map_or(0, |(_, bytes)| bytes as u32),
             max_private_bytes: MAX_PRIVATE_BYTES,

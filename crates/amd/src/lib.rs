@@ -22,7 +22,7 @@ use wavesmith_hsaco::CodeObject;
 use wavesmith_isa::Target;
 use wavesmith_runtime::{
     Agent, AgentInfo, Condition, Device, DeviceExecutable, DeviceQueue, DeviceSignal, Error,
-    ErrorCallback, Externals, Heap, QueueKind, Signal, Waiting,
+    ErrorCallback, Externals, Heap, QueueKind, Signal, Waiting, process::variable,
 };
 
 /// In the environment, the path of ROCr.
@@ -50,11 +50,11 @@ pub fn open_with_library(path: &Path, target: Target) -> Result<Agent, Error> {
 
 /// By an absolute path: under `exec`, the bare name is that of our own library.
 fn find_library() -> Result<PathBuf, Error> {
-    if let Some(path) = env::var_os(LIBRARY_VARIABLE) {
+    if let Some(path) = variable(LIBRARY_VARIABLE) {
         return std::path::absolute(path)
             .map_err(|error| Error::Device(format!("{LIBRARY_VARIABLE}: {error}")));
     }
-    let rocm = env::var_os("ROCM_PATH")
+    let rocm = variable("ROCM_PATH")
         .map(PathBuf::from)
         .filter(|path| path.is_absolute());
     let multiarch = format!("/usr/lib/{}-linux-gnu", env::consts::ARCH);
@@ -116,9 +116,9 @@ impl Device for AmdDevice {
         &self,
         signals: &[(&Signal, Condition)],
         timeout: Option<Duration>,
-        waiting: Waiting,
+        _: Waiting,
     ) -> Option<(usize, i64)> {
-        signal::wait_for_any(self.gpu, signals, timeout, waiting)
+        signal::wait_for_any(signals, timeout)
     }
 
     fn create_queue(

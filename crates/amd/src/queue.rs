@@ -93,6 +93,13 @@ impl Queues {
         const AS_NEEDED: u32 = u32::MAX;
         let gpu @ Gpu { rocr, agent, .. } = self.gpu;
         let packets = packets.max(rocr.agent_info(agent, agent_info::QUEUE_MIN_SIZE)?);
+        // Chips before Vega have no cooperative queue. All that it adds is global wave sync, so
+        // groups that wait for each other through memory run as well on an ordinary one.
+        let offered = rocr.agent_info::<u8>(agent, agent_info::COOPERATIVE_QUEUES);
+        let kind = match offered {
+            Ok(1) => kind,
+            _ => QueueKind::Ordinary,
+        };
         let fate = Arc::new(Fate {
             on_error: on_error.into(),
             ..Default::default()

@@ -48,6 +48,7 @@ functions! {
 
     hsa_amd_agent_iterate_memory_pools(u64, Visitor, *mut c_void) -> Status;
     hsa_amd_memory_pool_get_info(u64, u32, *mut c_void) -> Status;
+    hsa_amd_agent_memory_pool_get_info(u64, u64, u32, *mut c_void) -> Status;
     hsa_amd_memory_pool_allocate(u64, usize, u32, &mut *mut u8) -> Status;
     hsa_amd_memory_pool_free(*mut u8) -> Status;
     hsa_amd_agents_allow_access(u32, *const u64, *const u32, *const u8) -> Status;
@@ -62,7 +63,6 @@ functions! {
     hsa_signal_store_screlease(u64, i64);
     hsa_signal_cas_scacq_screl(u64, i64, i64) -> i64;
     hsa_signal_wait_scacquire(u64, u32, i64, u64, u32) -> i64;
-    hsa_amd_signal_wait_any(u32, *const u64, *const u32, *const i64, u64, u32, &mut i64) -> u32;
     hsa_amd_profiling_get_dispatch_time(u64, u64, &mut [u64; 2]) -> Status;
 
     hsa_queue_create(u64, u32, u32, QueueCallback, *const c_void, u32, u32, &mut *const AmdQueue) -> Status;

@@ -58,32 +58,24 @@ fn wait_out<T>(
     }
 }
 
+/// It polls, because ROCr 7.0's `hsa_amd_signal_wait_any` indexes past its own arrays: when time
+/// runs out, and when any signal but the first is the one that is met.
 pub fn wait_for_any(
-    gpu: Gpu,
     signals: &[(&Signal, Condition)],
     timeout: Option<Duration>,
-    waiting: Waiting,
 ) -> Option<(usize, i64)> {
-    let handles: Vec<_> = signals.iter().map(|(signal, _)| signal.handle()).collect();
-    let (codes, values): (Vec<_>, Vec<_>) = signals
-        .iter()
-        .map(|(_, condition)| condition.to_abi())
-        .unzip();
-    wait_out(gpu, timeout, waiting, |ticks, state| {
-        let (count, mut value) = (handles.len() as u32, 0);
-        // SAFETY: the lists are equally long, and the signals are the agent's own and live.
-        let index = unsafe {
-            (gpu.rocr.hsa_amd_signal_wait_any)(
-                count,
-                handles.as_ptr(),
-                codes.as_ptr(),
-                values.as_ptr(),
-                ticks,
-                state,
-                &mut value,
-            )
-        };
-        (index < count).then_some((index as usize, value))
+    poll_until(timeout, || {
+        let mut values = signals.iter().map(|(signal, _)| signal.load()).enumerate();
+        values.find(|&(index, value)| signals[index].1.holds(value))
+    })
+}
+
+fn poll_until<T>(timeout: Option<Duration>, poll: impl Fn() -> Option<T>) -> Option<T> {
+    let start = Instant::now();
+    poll_patiently(|_| {
+        let result = poll();
+        let is_late = timeout.is_some_and(|timeout| start.elapsed() >= timeout);
+        (result.is_some() || is_late).then_some(result)
     })
 }
 
@@ -193,12 +185,8 @@ impl DeviceSignal for Doorbell {
     }
 
     fn wait(&self, condition: Condition, timeout: Option<Duration>, _: Waiting) -> Option<i64> {
-        let start = Instant::now();
-        poll_patiently(|_| match self.load() {
-            value if condition.holds(value) => Some(Some(value)),
-            _ => timeout
-                .filter(|&timeout| start.elapsed() >= timeout)
-                .map(|_| None),
+        poll_until(timeout, || {
+            Some(self.load()).filter(|&value| condition.holds(value))
         })
     }
 

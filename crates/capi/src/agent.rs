@@ -1,20 +1,20 @@
 //! The process's agent, as `wavesmith exec` describes it in the environment.
 
-use std::{env, error::Error, fs::File, io::Write, str::FromStr, sync::LazyLock};
+use std::{error::Error, fs::File, io::Write, str::FromStr, sync::LazyLock};
 use wavesmith_devices::{
     CHECK_VARIABLE, DEFAULT_TARGET, DEVICE_VARIABLE, DeviceOptions, TARGET_VARIABLE,
     THREADS_VARIABLE, with_chip_profile,
 };
 use wavesmith_inspect::check::{Checker, Report};
-use wavesmith_runtime::Agent;
+use wavesmith_runtime::{
+    Agent,
+    process::{variable, warn},
+};
 
 /// `None` if it cannot be opened, and then standard error says why.
 pub fn agent() -> Option<&'static Agent> {
-    static AGENT: LazyLock<Option<Agent>> = LazyLock::new(|| {
-        open()
-            .inspect_err(|error| eprintln!("wavesmith: {error}"))
-            .ok()
-    });
+    static AGENT: LazyLock<Option<Agent>> =
+        LazyLock::new(|| open().inspect_err(|error| warn(error)).ok());
     AGENT.as_ref()
 }
 
@@ -24,7 +24,7 @@ fn open() -> Result<Agent, Box<dyn Error>> {
         threads: setting(THREADS_VARIABLE)?,
     };
     let target = setting(TARGET_VARIABLE)?.unwrap_or(DEFAULT_TARGET.parse()?);
-    if let Some(path) = env::var_os(CHECK_VARIABLE) {
+    if let Some(path) = variable(CHECK_VARIABLE) {
         let tally = File::options().append(true).create(true).open(path);
         let tally = tally.map_err(|error| format!("{CHECK_VARIABLE}: {error}"))?;
         let device = Checker::device(target, true, move |report| publish(report, &tally));
@@ -36,21 +36,21 @@ fn open() -> Result<Agent, Box<dyn Error>> {
 }
 
 fn publish(report: Report, mut tally: &File) {
-    (report.findings.iter()).for_each(|finding| eprintln!("wavesmith: {finding}"));
+    (report.findings.iter()).for_each(warn);
     if report.has_forgotten {
-        eprintln!("wavesmith: {}", Report::FORGOTTEN);
+        warn(Report::FORGOTTEN);
     }
     let count = report.findings.len() + usize::from(report.is_fault_unlisted);
     if let Err(error) = tally.write_all(&b".".repeat(count)) {
-        eprintln!("wavesmith: {CHECK_VARIABLE}: {error}");
+        warn(format!("{CHECK_VARIABLE}: {error}"));
     }
 }
 
-fn setting<T: FromStr<Err: Error>>(variable: &str) -> Result<Option<T>, String> {
+fn setting<T: FromStr<Err: Error>>(name: &str) -> Result<Option<T>, String> {
     let parse = |text: std::ffi::OsString| {
         text.to_string_lossy()
             .parse()
-            .map_err(|error| format!("{variable}: {error}"))
+            .map_err(|error| format!("{name}: {error}"))
     };
-    env::var_os(variable).map(parse).transpose()
+    variable(name).map(parse).transpose()
 }

@@ -47,6 +47,9 @@ impl From<DriverError> for FaultKind {
             _ if error.is_stray() => Self::Device(format!(
                 "{error}; this process has lost the GPU. WAVESMITH_CUDA=checked or the CPU device finds the instruction"
             )),
+            _ if error.ends_context() => {
+                Self::Device(format!("{error}; this process has lost the GPU"))
+            }
             _ if error.is_out_of_memory() => Self::OutOfResources(
                 "the GPU has too little free memory for its code and scratch memory".into(),
             ),

@@ -88,5 +88,6 @@ pub fn open(target: Target, options: Options) -> Result<HostDevice, Error> {
         CudaEngine::new(gpu.clone(), options)?,
         Arc::new(GpuHeap(gpu)),
         Some(card.memory_bytes),
-    ))
+    )
+    .with_host_atomics(card.has_host_atomics))
 }

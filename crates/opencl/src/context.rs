@@ -44,7 +44,7 @@ impl Context {
     pub(crate) fn report(&self, message: impl std::fmt::Display) {
         match &self.notify {
             Some(notify) => notify(&message.to_string()),
-            None => eprintln!("wavesmith: {message}"),
+            None => wavesmith_runtime::process::warn(message),
         }
     }
 

@@ -150,7 +150,7 @@ impl Device {
                     0
                 };
                 // Without flat addresses there are no generic pointers, which C11 atomics take.
-                let atomics = if agent.target.has(Features::FLAT) {
+                let atomics = if agent.target.has(Features::FLAT) && agent.has_host_atomics {
                     CL_DEVICE_SVM_ATOMICS
                 } else {
                     0

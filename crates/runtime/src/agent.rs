@@ -2,7 +2,7 @@
 
 use crate::{
     Buffer, Condition, Device, Error, ErrorCallback, Executable, Externals, Heap, Placement, Queue,
-    QueueError, QueueKind, Signal, Waiting,
+    QueueError, QueueKind, Signal, Waiting, process,
 };
 use bytemuck::Pod;
 use std::{ptr::NonNull, sync::Arc, time::Duration};
@@ -34,6 +34,8 @@ pub struct AgentInfo {
     pub has_aliases: bool,
     /// Whether an access out of range that a chip lets pass does so here too, and is no fault.
     pub forgives: bool,
+    /// Whether a kernel's atomics on shared memory are atomic against the host's too.
+    pub has_host_atomics: bool,
     pub max_group_items: u32,
     /// LDS per work-group.
     pub max_group_bytes: u32,
@@ -111,11 +113,12 @@ impl Agent {
         Ok(buffer)
     }
 
-    /// Opens memory of the host to kernels, without a copy.
+    /// Opens memory of the host to kernels, without a copy. If the host has it mapped read-only,
+    /// a kernel's store to it is a fault.
     ///
     /// # Safety
-    /// It must stay valid for reads and writes until the buffer's last clone is dropped and the
-    /// kernels that were running then have ended.
+    /// It must stay mapped as it is until the buffer's last clone is dropped and the kernels that
+    /// were running then have ended. Nothing may write to a read-only one from the host.
     pub unsafe fn register(&self, memory: NonNull<[u8]>) -> Result<Buffer, Error> {
         // SAFETY: the caller makes the same promise.
         let memory = unsafe { self.heap().register(memory) }?;
@@ -157,6 +160,10 @@ impl Agent {
         packets: u32,
         on_error: Option<ErrorCallback>,
     ) -> Result<Queue, Error> {
+        if process::is_forked() {
+            return Err(Error::Device(process::FORKED.into()));
+        }
+        process::watch_for_forks();
         let limit = self.info().max_queue_packets;
         if !packets.is_power_of_two() || packets > limit {
             return Err(Error::QueueSize { packets, limit });

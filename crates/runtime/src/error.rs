@@ -13,6 +13,8 @@ pub enum Error {
         bytes: usize,
         len: usize,
     },
+    #[error("the {bytes} bytes at {address:#x} are not all memory of this process")]
+    Unmapped { address: u64, bytes: usize },
     #[error("a queue's size must be a power of two up to {limit}, not {packets}")]
     QueueSize { packets: u32, limit: u32 },
     #[error("a work queue's capacity must be a power of two up to {limit}, not {jobs}")]

@@ -17,6 +17,7 @@ mod grid;
 pub mod host;
 mod packet;
 mod printf;
+pub mod process;
 mod queue;
 mod residency;
 mod ring;

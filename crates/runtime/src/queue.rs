@@ -2,12 +2,12 @@
 
 use crate::{
     Agent, BarrierPacket, Condition, DeviceQueue, Dispatch, Error, Packet, PacketKind, QueueError,
-    Ring, Signal, Waiting, clock,
+    Ring, Signal, Waiting, clock, process,
 };
 use parking_lot::Mutex;
 use std::{
     collections::VecDeque,
-    sync::Arc,
+    sync::{Arc, LazyLock},
     time::{Duration, Instant},
 };
 
@@ -192,6 +192,11 @@ impl Queue {
 
     /// Why the queue has ended, if it has.
     pub fn error(&self) -> Option<&QueueError> {
+        static FORKED: LazyLock<QueueError> =
+            LazyLock::new(|| QueueError::Device(process::FORKED.into()));
+        if process::is_forked() {
+            return Some(&FORKED);
+        }
         self.0.device.error()
     }
 

@@ -13,10 +13,13 @@ use std::{
     path::PathBuf,
     process::Command,
     ptr::NonNull,
-    sync::{LazyLock, mpsc},
+    sync::{LazyLock, atomic::Ordering::Relaxed, mpsc},
     thread,
 };
-use wavesmith::{Agent, Buffer, Dispatch, Grid, WorkQueue, asm, runtime::DispatchPacket};
+use wavesmith::{
+    Agent, Buffer, Dispatch, Grid, WorkQueue, asm,
+    runtime::{DispatchPacket, QueueKind},
+};
 
 static LIBRARY: LazyLock<PathBuf> = LazyLock::new(|| {
     let path = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join("libhsa-runtime64.so.1");
@@ -143,15 +146,23 @@ fn a_resident_kernel_takes_jobs() {
     queue.finish().unwrap();
 }
 
+/// Whether this process runs only the named test. If not, it runs that in a process that does.
+fn is_alone(test: &str) -> bool {
+    LazyLock::force(&LIBRARY);
+    if std::env::var_os(test).is_some() {
+        return true;
+    }
+    let mut alone = Command::new(std::env::current_exe().unwrap());
+    let alone = alone.arg(test).env(test, "").output().unwrap();
+    assert!(alone.status.success(), "{alone:?}");
+    false
+}
+
 /// A memory fault ends every queue of its process, so it gets one of its own.
 #[test]
 fn a_memory_fault_fails_the_wait() {
-    const NAME: &str = "a_memory_fault_fails_the_wait";
-    LazyLock::force(&LIBRARY);
-    if std::env::var_os(NAME).is_none() {
-        let mut alone = Command::new(std::env::current_exe().unwrap());
-        let alone = alone.arg(NAME).env(NAME, "").output().unwrap();
-        return assert!(alone.status.success(), "{alone:?}");
+    if !is_alone("a_memory_fault_fails_the_wait") {
+        return;
     }
     let agent = any_agent();
     let stray = format!("v_mov_b32 v0, 64\nv_mov_b32 v1, 0\n{COUNT}");
@@ -164,6 +175,25 @@ fn a_memory_fault_fails_the_wait() {
         error.unwrap_err().to_string(),
         "the GPU reported a memory fault at address 0x40"
     );
+}
+
+#[test]
+fn a_chip_without_cooperative_queues_gets_an_ordinary_one() {
+    let queue = any_agent().create_queue_of(QueueKind::Cooperative, 4, None);
+    let kind = queue.unwrap().ring().queue.kind.load(Relaxed);
+    assert_eq!(kind, QueueKind::Ordinary as u32);
+}
+
+/// The library's chip is fixed for a process, so this gets one of its own.
+#[test]
+fn a_generic_target_finds_a_chip_of_its_family() {
+    if is_alone("a_generic_target_finds_a_chip_of_its_family") {
+        LazyLock::force(&LIBRARY);
+        // SAFETY: no other test runs in this process.
+        unsafe { std::env::set_var(wavesmith_devices::TARGET_VARIABLE, "gfx906") };
+        let agent = wavesmith_amd::open_with_library(&LIBRARY, "gfx9-generic".parse().unwrap());
+        assert_eq!(agent.unwrap().info().target.processor.name, "gfx906");
+    }
 }
 
 #[test]

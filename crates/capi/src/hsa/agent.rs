@@ -9,7 +9,7 @@ use std::{
     ffi::c_void,
     sync::atomic::{AtomicU32, Ordering::Relaxed},
 };
-use wavesmith_isa::{Features, REALTIME_MEGAHERTZ};
+use wavesmith_isa::{Features, Generation, REALTIME_MEGAHERTZ};
 use wavesmith_runtime::{
     AgentInfo, Chip, Profile,
     abi::{LARGE_MACHINE_MODEL, agent_info::*, device_type, profile, queue_type, rounding},
@@ -95,7 +95,8 @@ fn describe(role: Role, info: &AgentInfo, attribute: u32) -> Option<Info> {
         EXTENSIONS => system::extensions(),
         ISA => Info::of(if is_device { isa::own(info) } else { 0 }),
         FAST_F16 => boolean(is_device && info.target.has(Features::HALF_MODE)),
-        COOPERATIVE_QUEUES => boolean(is_device),
+        // They need global wave sync, which the kernel driver offers only from GCN5 on.
+        COOPERATIVE_QUEUES => boolean(is_device && info.target.generation() >= Generation::Gfx9),
         SVM_DIRECT_HOST_ACCESS => boolean(!is_device),
         NEAREST_CPU => Info::of(Role::Host.handle()),
 

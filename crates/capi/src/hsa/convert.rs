@@ -8,6 +8,7 @@ use std::{
 };
 pub use wavesmith_opencl::Info;
 pub use wavesmith_runtime::abi::Status;
+pub use wavesmith_runtime::process::warn;
 use wavesmith_runtime::{Condition, Error, Waiting, abi::wait_state};
 
 pub type Result<T = ()> = std::result::Result<T, Status>;
@@ -125,7 +126,7 @@ pub unsafe fn visit_handles(
 /// A status says little, so the cause goes to standard error.
 pub fn reported(error: impl Into<Error>) -> Status {
     let error = error.into();
-    eprintln!("wavesmith: {error}");
+    warn(&error);
     Status::from(&error)
 }
 

@@ -68,7 +68,7 @@ impl Directives {
 
 /// A status says little, so the cause goes to standard error.
 fn refused(error: impl std::fmt::Display, status: Status) -> Status {
-    eprintln!("wavesmith: {error}");
+    warn(&error);
     status
 }
 

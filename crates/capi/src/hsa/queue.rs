@@ -23,6 +23,7 @@ enum UserQueue {
         queue: Queue,
         /// Kept for those who ask. Where groups run makes no difference here.
         unit_mask: Mutex<Vec<u32>>,
+        on_error: (ErrorCallback, UserData),
     },
     /// One whose packets the program itself processes.
     Soft(Buffer),
@@ -100,13 +101,30 @@ unsafe fn raise_memory_fault(error: &QueueError) -> bool {
 }
 
 unsafe fn report(error: &QueueError, queue: u64, callback: ErrorCallback, data: UserData) {
-    eprintln!("wavesmith: {error}");
+    warn(error);
     let was_taken = raise_memory_fault(error);
     match callback {
         Some(callback) => callback(error.into(), queue, data),
         None if was_taken => {}
         // As in ROCr: the program would otherwise wait for ever on a signal that nothing will touch.
         None => std::process::abort(),
+    }
+}
+
+/// In a forked child no thread serves the queue whose doorbell this is, so nothing would report.
+#[cold]
+pub unsafe fn report_unserved(doorbell: u64) {
+    for (handle, user) in QUEUES.all() {
+        if let UserQueue::Device {
+            queue,
+            on_error: (callback, data),
+            ..
+        } = &*user
+            && queue.doorbell().handle() == doorbell
+            && let Some(error) = queue.error()
+        {
+            report(error, handle, *callback, *data);
+        }
     }
 }
 
@@ -174,7 +192,7 @@ entry_points! {
         queue.ring().queue.kind.store(kind, Relaxed);
         signal::publish(queue.doorbell().clone());
         let address = *address.get_or_init(|| queue.ring().address());
-        put(Some(handle), QUEUES.insert(address, UserQueue::Device { queue, unit_mask: Mutex::default() }))
+        put(Some(handle), QUEUES.insert(address, UserQueue::Device { queue, unit_mask: Mutex::default(), on_error: (callback, data) }))
     }
 
     fn hsa_soft_queue_create(region: u64, packets: u32, kind: u32, features: u32, doorbell: u64, handle: Out<u64>) {

@@ -9,7 +9,7 @@ use super::{
 };
 use parking_lot::Mutex;
 use std::{sync::Arc, time::Duration};
-use wavesmith_runtime::{Signal, SignalOp};
+use wavesmith_runtime::{Signal, SignalOp, process::is_forked};
 
 pub struct UserSignal {
     pub signal: Signal,
@@ -44,7 +44,10 @@ unsafe fn create(value: i64, count: u32, consumers: *const u64, handle: Out<u64>
 }
 
 #[inline]
-fn update(handle: u64, op: SignalOp) -> i64 {
+unsafe fn update(handle: u64, op: SignalOp) -> i64 {
+    if is_forked() {
+        super::queue::report_unserved(handle);
+    }
     or_complain(SIGNALS.with(handle, |user| user.signal.update(op)))
 }
 

@@ -225,9 +225,9 @@ impl Symbols {
             _ => text(name)?.into_owned(),
         };
         if !self.by_name.contains_key(&name) && self.by_name.contains_key(&format!("{name}.kd")) {
-            eprintln!(
-                "wavesmith: there is no symbol `{name}`; from code object version 3 on, that kernel is `{name}.kd`"
-            );
+            warn(format!(
+                "there is no symbol `{name}`; from code object version 3 on, that kernel is `{name}.kd`"
+            ));
         }
         self.by_name
             .get(&name)

@@ -145,6 +145,11 @@ entry_points! {
         }))
     }
 
+    fn hsa_amd_enable_logging(_flags: *const u8, _file: *mut c_void) {
+        // The flags choose among logs of the hardware's queues, and there is no such hardware.
+        Ok(())
+    }
+
     fn hsa_extension_get_name(extension: u16, name: Out<*const c_char>) {
         put(name, extension_name(extension)?.as_ptr())
     }

@@ -1,6 +1,6 @@
 //! The objects that handles stand for.
 
-use super::convert::{Result, Status};
+use super::convert::{Result, Status, warn};
 use parking_lot::RwLock;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use std::sync::{
@@ -74,7 +74,7 @@ pub fn or_complain<T: Default>(result: Result<T>) -> T {
     fn complain(status: Status) {
         static ONCE: std::sync::Once = std::sync::Once::new();
         let text = status.text().unwrap_or_default().to_string_lossy();
-        ONCE.call_once(|| eprintln!("wavesmith: a call without a status was ignored: {text}"));
+        ONCE.call_once(|| warn(format!("a call without a status was ignored: {text}")));
     }
     result.map_err(complain).unwrap_or_default()
 }

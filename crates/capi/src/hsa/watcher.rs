@@ -9,7 +9,7 @@ use std::{
     sync::mpsc::{self, Receiver, Sender, TryRecvError},
     thread::{self, JoinHandle},
 };
-use wavesmith_runtime::{Agent, Condition, Signal, Waiting};
+use wavesmith_runtime::{Agent, Condition, Error, Signal, Waiting, process};
 
 pub struct Watch {
     /// Without one, the handler is called once, as soon as can be.
@@ -34,6 +34,10 @@ impl Watcher {
     }
 
     pub fn add(&self, watch: Watch) -> Result {
+        if process::is_forked() {
+            return Err(reported(Error::Device(process::FORKED.into())));
+        }
+        process::watch_for_forks();
         let mut running = self.0.lock();
         let running = match &mut *running {
             Some(running) => running,
@@ -46,6 +50,10 @@ impl Watcher {
 
     /// Forgets all watches, and waits for a handler that is running.
     pub fn stop(&self) {
+        // A forked child has no such thread to wait for.
+        if process::is_forked() {
+            return;
+        }
         let Some(Running {
             watches,
             bell,

@@ -22,8 +22,8 @@ use std::{fmt, ptr, time::Duration};
 const OLDEST_CAPABILITY: (i32, i32) = (7, 0);
 const OLDEST_DRIVER: i32 = 11_000;
 
-/// The driver takes no more calls from a process one of whose kernels has strayed.
-pub(crate) const LOST: &str = "this process lost the GPU to a kernel's stray access";
+/// After some errors, the driver takes no more calls from the process.
+pub(crate) const LOST: &str = "this process lost the GPU when an earlier kernel failed";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct DriverError(pub CUresult);
@@ -38,6 +38,26 @@ impl DriverError {
                 | CUDA_ERROR_MISALIGNED_ADDRESS
                 | CUDA_ERROR_INVALID_ADDRESS_SPACE
         )
+    }
+
+    /// Whether the driver's documentation says that the context is unusable afterwards.
+    pub fn ends_context(self) -> bool {
+        use CUresult::*;
+        self.is_stray()
+            || matches!(
+                self.0,
+                CUDA_ERROR_LAUNCH_TIMEOUT
+                    | CUDA_ERROR_ASSERT
+                    | CUDA_ERROR_HARDWARE_STACK_ERROR
+                    | CUDA_ERROR_ILLEGAL_INSTRUCTION
+                    | CUDA_ERROR_INVALID_PC
+                    | CUDA_ERROR_LAUNCH_FAILED
+                    | CUDA_ERROR_ECC_UNCORRECTABLE
+                    | CUDA_ERROR_NVLINK_UNCORRECTABLE
+                    | CUDA_ERROR_CONTEXT_IS_DESTROYED
+                    | CUDA_ERROR_MPS_CLIENT_TERMINATED
+                    | CUDA_ERROR_EXTERNAL_DEVICE
+            )
     }
 
     pub fn is_out_of_memory(self) -> bool {
@@ -94,6 +114,8 @@ pub(crate) struct Card {
     /// Whether kernels can reach all memory of the process, and not only what was mapped for them.
     pub reaches_pageable_memory: bool,
     pub uses_host_pointers: bool,
+    /// Whether its atomics on the host's memory are atomic against the host's own.
+    pub has_host_atomics: bool,
 }
 
 impl Card {
@@ -121,6 +143,7 @@ impl Card {
                 memory_bytes: get(0, |to| sys::cuDeviceTotalMem_v2(to, device))? as u64,
                 max_shared_bytes: of(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)? as u32,
                 reaches_pageable_memory: of(CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS)? != 0,
+                has_host_atomics: of(CU_DEVICE_ATTRIBUTE_HOST_NATIVE_ATOMIC_SUPPORTED)? != 0,
                 uses_host_pointers: of(
                     CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM,
                 )? != 0,
@@ -235,7 +258,7 @@ impl Gpu {
         let result = calls();
         // SAFETY: it pops what was just pushed.
         let _ = get(ptr::null_mut(), |to| unsafe { sys::cuCtxPopCurrent_v2(to) });
-        if result.as_ref().is_err_and(|error| error.is_stray()) {
+        if result.as_ref().is_err_and(|error| error.ends_context()) {
             self.is_lost.store(true, Relaxed);
         }
         result

@@ -11,6 +11,7 @@ pub(super) struct Block {
     bytes: NonNull<[u8]>,
     is_shared: bool,
     is_padded: bool,
+    is_writable: bool,
     _memory: Box<dyn DeviceMemory>,
 }
 
@@ -28,16 +29,17 @@ impl Block {
                 Error::OutOfMemory(_) => Error::OutOfMemory(len),
                 other => other,
             })?;
-        Ok(Self::first_bytes(memory, len))
+        Ok(Self::first_bytes(memory, len, true))
     }
 
     /// The first `len` bytes of `memory`. Any others are padding.
-    pub fn first_bytes(memory: Box<dyn DeviceMemory>, len: usize) -> Self {
+    pub fn first_bytes(memory: Box<dyn DeviceMemory>, len: usize, is_writable: bool) -> Self {
         let whole = memory.bytes();
         Self {
             bytes: NonNull::slice_from_raw_parts(whole.cast(), len),
             is_shared: memory.is_shared(),
             is_padded: whole.len() - len >= PADDING,
+            is_writable,
             _memory: memory,
         }
     }
@@ -56,6 +58,10 @@ impl Block {
 
     pub fn is_padded(&self) -> bool {
         self.is_padded
+    }
+
+    pub fn is_writable(&self) -> bool {
+        self.is_writable
     }
 
     /// The contents, for filling in before anyone else knows their address.

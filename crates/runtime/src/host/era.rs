@@ -4,7 +4,7 @@
 //! in which it works. What is given up in an era is freed when no thread holds that era, or an
 //! earlier one. A thread that moves to a new era forgets the regions that it remembers.
 
-use super::space::Entry;
+use super::regions::Entry;
 use std::sync::{Arc, OnceLock};
 
 /// While this lives, the regions that [`Memory`](super::Memory) finds stay valid.

@@ -2,7 +2,7 @@
 
 use super::{
     Launch,
-    space::{Entry, Owner, Region},
+    regions::{Entry, Owner, Region},
 };
 use crate::{Access, Fault, FaultKind, KernelFault, Space};
 use wavesmith_hsaco::{CodeObject, ValueKind};
@@ -68,7 +68,7 @@ fn locate(launch: &Launch, address: u64, size: u32, access: Access) -> Option<St
             distance,
         )
     };
-    let Entry { region, owner } = launch.memory.entries().iter().min_by_key(rank)?;
+    let Entry { region, owner } = launch.memory.entries().min_by_key(rank)?;
     let name = match (argument_in(region), owner) {
         (Some(name), _) => name.as_str(),
         _ if region.contains(launch.packet.kernarg_address) => "the kernel's arguments",

@@ -3,7 +3,8 @@
 use super::{
     ProcessHeap,
     block::Block,
-    space::{AddressSpace, Mapping, Owner, Region},
+    regions::{Owner, Region},
+    space::{AddressSpace, Mapping},
 };
 use crate::{DeviceExecutable, Error, Externals, Placement};
 use std::{

@@ -1,14 +1,45 @@
-//! The process's own memory, which kernels of a full-profile agent may use.
+//! The process's own memory, as the operating system has mapped it.
 
 use super::Region;
+use std::ptr::NonNull;
 
-/// The readable mapping that holds `address`.
-pub(super) fn find(address: u64) -> Option<Region> {
-    let maps = std::fs::read("/proc/self/maps").ok()?;
+/// The readable mappings, in rising order.
+fn readable() -> Vec<Region> {
+    let maps = std::fs::read("/proc/self/maps").unwrap_or_default();
     String::from_utf8_lossy(&maps)
         .lines()
         .filter_map(parse)
+        .collect()
+}
+
+/// The readable mapping that holds `address`.
+pub(super) fn find(address: u64) -> Option<Region> {
+    readable()
+        .into_iter()
         .find(|region| region.contains(address))
+}
+
+/// Whether all of `memory` can be written. `None` if some of it cannot even be read.
+pub(super) fn is_writable(memory: NonNull<[u8]>) -> Option<bool> {
+    let start = memory.addr().get();
+    let end = start.checked_add(memory.len())?;
+    // SAFETY: `sysconf` touches no memory. The advice has the system prepare the pages for writing,
+    // as a driver does when it pins them, and changes no byte.
+    let is_prepared = unsafe {
+        let first = start - start % libc::sysconf(libc::_SC_PAGESIZE) as usize;
+        libc::madvise(first as *mut _, end - first, libc::MADV_POPULATE_WRITE) == 0
+    };
+    if is_prepared {
+        return Some(true);
+    }
+    // Only the list of mappings says why that failed, and it is far slower to read.
+    let (mut reached, mut writable) = (start as u64, true);
+    for region in readable() {
+        if reached < end as u64 && region.contains(reached) {
+            (reached, writable) = (region.end(), writable && region.writable);
+        }
+    }
+    (reached >= end as u64).then_some(writable)
 }
 
 /// A line starts `7f12a000-7f12c000 rw-p`.

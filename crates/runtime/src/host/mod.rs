@@ -9,6 +9,7 @@ mod heap;
 mod image;
 mod mappings;
 mod processor;
+mod regions;
 mod signal;
 mod space;
 mod window;
@@ -19,7 +20,8 @@ pub use era::Era;
 pub use floats::use_default_floats;
 pub use heap::ProcessHeap;
 pub use image::Image;
-pub use space::{Memory, Region};
+pub use regions::Region;
+pub use space::Memory;
 
 use crate::{
     AgentInfo, Chip, Condition, Device, DeviceExecutable, DeviceQueue, DeviceSignal, Error,
@@ -97,6 +99,7 @@ impl HostDevice {
                 memory_bytes,
                 has_aliases: true,
                 forgives: false,
+                has_host_atomics: true,
                 max_group_items: match target.has(Features::VLIW) {
                     true => wavesmith_vliw::abi::MAX_GROUP_ITEMS,
                     false => 1024,
@@ -116,6 +119,9 @@ impl HostDevice {
     /// Makes it [forgive](AgentInfo::forgives) what a chip does. The host's memory stays out of reach.
     pub fn forgiving(mut self) -> Self {
         self.0.info.forgives = true;
+    /// Says whether the engine's atomics on shared memory are atomic against the host's too.
+    pub fn with_host_atomics(mut self, has_host_atomics: bool) -> Self {
+        self.0.info.has_host_atomics = has_host_atomics;
         self
     }
 

@@ -9,7 +9,7 @@ use super::{
 use crate::{
     AmdQueue, BarrierPacket, BarrierValuePacket, Chip, Condition, DeviceQueue, DeviceSignal,
     DispatchPacket, Error, ErrorCallback, Grid, Packet, PacketError, PacketKind, QueueError,
-    QueueKind, Residency, Ring, Signal, SignalOp, Slot, Waiting, dispatch::check_segments,
+    QueueKind, Residency, Ring, Signal, SignalOp, Slot, Waiting, dispatch::check_segments, process,
     timestamp,
 };
 use std::{
@@ -123,6 +123,10 @@ impl DeviceQueue for HostQueue {
 
 impl Drop for HostQueue {
     fn drop(&mut self) {
+        if process::is_forked() {
+            // The thread is the parent's, so it can be neither joined nor detached here.
+            return std::mem::forget(self.thread.take());
+        }
         self.stop();
         // An error callback may drop its own queue.
         if let Some(thread) = self

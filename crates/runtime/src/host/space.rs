@@ -1,14 +1,18 @@
 //! The memory that a device's kernels may touch.
 //!
 //! A launch takes a snapshot, which it searches without a lock and which keeps its memory alive.
-//! Snapshots are shared until the space changes. An address that the snapshot lacks is looked up
-//! in the live space, since a resident kernel may be handed newer memory.
+//! An address that the snapshot lacks is looked up in the live space, since a resident kernel may
+//! be handed newer memory.
 
-use super::{Era, Image, block::Block, mappings};
+use super::{
+    Era, Image,
+    block::Block,
+    mappings,
+    regions::{Entry, Key, Owner, Region, Regions, Snapshot},
+};
 use crate::{DeviceMemory, Error, Heap, Placement, Profile};
 use parking_lot::{Mutex, RwLock};
 use std::{
-    cmp::Reverse,
     collections::BTreeMap,
     ptr::NonNull,
     sync::{
@@ -17,78 +21,9 @@ use std::{
     },
 };
 
-/// A run of addresses that a kernel may read.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Region {
-    pub start: u64,
-    pub len: u64,
-    pub writable: bool,
-    /// Whether the host can read [`PADDING`](super::PADDING) bytes past the end. That is so for
-    /// all that the runtime allocates, but not for registered memory or the process's own.
-    pub padded: bool,
-    /// Whether it is the host's memory, and not the device's own.
-    pub shared: bool,
-}
-
-impl Region {
-    #[inline]
-    pub fn contains(&self, address: u64) -> bool {
-        address.wrapping_sub(self.start) < self.len
-    }
-
-    #[inline]
-    pub fn end(&self) -> u64 {
-        self.start + self.len
-    }
-}
-
-/// What a region is, and the reference that keeps it alive.
-#[derive(Clone)]
-#[expect(dead_code, reason = "blocks are held only to keep them alive")]
-pub(super) enum Owner {
-    Buffer(Arc<Block>),
-    /// Signals and queues.
-    Runtime(Arc<Block>),
-    Image(Arc<Image>),
-    Process,
-}
-
-#[derive(Clone)]
-pub(super) struct Entry {
-    pub region: Region,
-    pub owner: Owner,
-}
-
-/// Registered memory may overlap other regions, so a start address alone is no key.
-type Key = (u64, Reverse<u64>, u64);
-
-#[derive(Default)]
-struct Live {
-    entries: BTreeMap<Key, Entry>,
-    additions: u64,
-    snapshot: Option<Arc<Snapshot>>,
-}
-
-struct Snapshot {
-    /// Sorted by start and by end: those that lie within another are left out.
-    entries: Vec<Entry>,
-}
-
-impl Snapshot {
-    #[inline]
-    fn find(&self, address: u64) -> Option<&Entry> {
-        let after = self
-            .entries
-            .partition_point(|entry| entry.region.start <= address);
-        self.entries[..after]
-            .last()
-            .filter(|entry| entry.region.contains(address))
-    }
-}
-
 pub(super) struct AddressSpace {
     pub heap: Arc<dyn Heap>,
-    live: Mutex<Live>,
+    live: Mutex<Regions>,
     removals: AtomicU64,
 }
 
@@ -109,14 +44,9 @@ impl AddressSpace {
     }
 
     pub fn insert(self: &Arc<Self>, region: Region, owner: Owner) -> Mapping {
-        let mut live = self.live.lock();
-        live.additions += 1;
-        let key = (region.start, Reverse(region.len), live.additions);
-        live.entries.insert(key, Entry { region, owner });
-        live.snapshot = None;
         Mapping {
             space: self.clone(),
-            key,
+            key: self.live.lock().insert(Entry { region, owner }),
         }
     }
 
@@ -128,7 +58,7 @@ impl AddressSpace {
         let region = Region {
             start: block.address(),
             len: block.bytes().len() as u64,
-            writable: true,
+            writable: block.is_writable(),
             padded: block.is_padded(),
             shared: block.is_shared(),
         };
@@ -139,20 +69,8 @@ impl AddressSpace {
         }
     }
 
-    fn snapshot(&self) -> Arc<Snapshot> {
-        let live = &mut *self.live.lock();
-        let snapshot = live.snapshot.get_or_insert_with(|| {
-            let mut reach = 0;
-            let mut entries = Vec::with_capacity(live.entries.len());
-            for entry in live.entries.values() {
-                if entry.region.end() > reach {
-                    reach = entry.region.end();
-                    entries.push(entry.clone());
-                }
-            }
-            Arc::new(Snapshot { entries })
-        });
-        snapshot.clone()
+    fn snapshot(&self) -> Snapshot {
+        self.live.lock().snapshot()
     }
 }
 
@@ -164,9 +82,14 @@ impl Heap for Arc<AddressSpace> {
     }
 
     unsafe fn register(&self, memory: NonNull<[u8]>) -> Result<Box<dyn DeviceMemory>, Error> {
+        let is_writable = mappings::is_writable(memory).ok_or(Error::Unmapped {
+            address: memory.addr().get() as u64,
+            bytes: memory.len(),
+        })?;
         // SAFETY: only the result and running kernels hold the block, and the caller's promise
         // covers both.
-        let block = Block::first_bytes(unsafe { self.heap.register(memory) }?, memory.len());
+        let registered = unsafe { self.heap.register(memory) }?;
+        let block = Block::first_bytes(registered, memory.len(), is_writable);
         Ok(Box::new(self.insert_block(block, Owner::Buffer)))
     }
 
@@ -189,11 +112,9 @@ pub(super) struct Mapping {
 
 impl Drop for Mapping {
     fn drop(&mut self) {
-        let mut live = self.space.live.lock();
-        let released = (live.entries.remove(&self.key), live.snapshot.take());
+        let released = self.space.live.lock().remove(self.key);
         self.space.removals.fetch_add(1, Relaxed);
-        // Unmapping memory is slow, and needs no lock.
-        drop(live);
+        // Unmapping memory is slow, so it happens here, after the lock is given up.
         drop(released);
     }
 }
@@ -219,7 +140,7 @@ unsafe impl DeviceMemory for MappedBlock {
 pub struct Memory<'a> {
     space: &'a AddressSpace,
     profile: Profile,
-    snapshot: Arc<Snapshot>,
+    snapshot: Snapshot,
     /// What was found after the launch began, by start address.
     late: RwLock<BTreeMap<u64, Entry>>,
     era: Mutex<Era>,
@@ -336,11 +257,11 @@ impl<'a> Memory<'a> {
 
     /// The regions that existed when the launch began, in rising order.
     pub fn regions(&self) -> impl Iterator<Item = Region> {
-        self.entries().iter().map(|entry| entry.region)
+        self.entries().map(|entry| entry.region)
     }
 
-    pub(super) fn entries(&self) -> &[Entry] {
-        &self.snapshot.entries
+    pub(super) fn entries(&self) -> impl Iterator<Item = &Entry> {
+        self.snapshot.entries()
     }
 
     /// Reads from `address` on, as far as its region goes, and returns how many bytes that was.
