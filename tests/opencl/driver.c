@@ -1,8 +1,12 @@
 // Checks of the OpenCL driver, with the results that the specification gives.
 // An argument selects the checks whose names contain it.
 #include "common.h"
+#include <signal.h>
 #include <stdatomic.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 static char message[4096];
@@ -189,6 +193,58 @@ static void host_memory(void) {
     EQUAL(values[32], 423);
 }
 
+static void protected_memory(void) {
+    int *page = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    *page = 7;
+    OK(mprotect(page, 4096, PROT_READ));
+    cl_mem table = clCreateBuffer(context, CL_MEM_READ_ONLY | CL_MEM_USE_HOST_PTR, 4096, page, NULL);
+    cl_kernel copy = kernel_of("", "kernel void k(global int *to, global int *from) { *to = *from; }");
+    cl_mem out = output_of(copy);
+    OK(clSetKernelArg(copy, 1, sizeof table, &table));
+    OK(launch(queue, copy, 1, 1, NULL, NULL));
+    EQUAL(element(out, 0), 7);
+
+    OK(clSetKernelArg(copy, 0, sizeof table, &table));
+    OK(launch(queue, copy, 1, 1, NULL, NULL));
+    EQUAL(clFinish(queue), CL_OUT_OF_RESOURCES);
+    EQUAL(strstr(message, "read-only") != NULL, 1);
+
+    cl_int error;
+    void *closed = mmap(NULL, 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    clCreateBuffer(context, CL_MEM_USE_HOST_PTR, 4096, closed, &error);
+    EQUAL(error, CL_MEM_OBJECT_ALLOCATION_FAILURE);
+}
+
+static void forking(void) {
+    cl_kernel kernel = kernel_of("", APPEND_DIGIT);
+    cl_mem out = output_of(kernel);
+    append(queue, kernel, 4, NULL, NULL);
+    OK(clFinish(queue));
+    if (fork() == 0) {
+        alarm(20);
+        append(queue, kernel, 9, NULL, NULL);
+        EQUAL(clFinish(queue), CL_OUT_OF_RESOURCES);
+        exit(strstr(message, "forked") == NULL);
+    }
+    int status;
+    wait(&status);
+    EQUAL(status, 0);
+    append(queue, kernel, 2, NULL, NULL);
+    EQUAL(element(out, 0), 42);
+}
+
+static void ignored_children(void) {
+    // The time keeps the source out of the cache.
+    char source[128];
+    snprintf(source, sizeof source, "kernel void k() {} // %ld %d", (long)time(NULL), getpid());
+    signal(SIGCHLD, SIG_IGN);
+    kernel_of("", source);
+    cl_program wrong = program_of("kernel void k() { nothing; }");
+    EQUAL(clBuildProgram(wrong, 0, NULL, "", NULL, NULL), CL_BUILD_PROGRAM_FAILURE);
+    EQUAL(strstr(log_of(wrong), "nothing") != NULL, 1);
+    signal(SIGCHLD, SIG_DFL);
+}
+
 static void linking(void) {
     cl_program header = program_of("int triple(int);"), caller = program_of("#include \"in/triple.h\"\n"
         "kernel void k(global int *out) { *out = triple(get_global_size(0) + 4); }");
@@ -323,6 +379,9 @@ int main(int argc, char **argv) {
     RUN(events);
     RUN(long_chains);
     RUN(host_memory);
+    RUN(protected_memory);
+    RUN(forking);
+    RUN(ignored_children);
     RUN(linking);
     RUN(binaries);
     RUN(save_temps);

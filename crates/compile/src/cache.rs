@@ -1,11 +1,11 @@
 //! Compiled outputs, stored under a hash of all that went into them. The cache is disposable, so
 //! a failure to read or write it only costs a compilation.
 
-use crate::{Compiled, Error};
+use crate::{Compiled, Error, process::variable};
 use rustc_hash::FxBuildHasher;
 use sha2::{Digest, Sha256};
 use std::{
-    env, fs,
+    fs,
     hash::BuildHasher,
     io::{self, BufRead, BufReader, Write},
     path::{Path, PathBuf},
@@ -16,7 +16,7 @@ const KEPT_FOR: Duration = Duration::from_secs(30 * 24 * 3600);
 
 /// `WAVESMITH_CACHE`, or else `wavesmith` in the user's cache folder.
 fn cache_folder() -> Option<PathBuf> {
-    env::var_os("WAVESMITH_CACHE")
+    variable("WAVESMITH_CACHE")
         .map(PathBuf::from)
         .or_else(|| Some(dirs::cache_dir()?.join("wavesmith")))
 }
@@ -35,12 +35,37 @@ fn hexadecimal(hash: &[u8]) -> String {
     hash.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
-/// Deletes what is old in a folder of the cache.
-fn prune(folder: &Path) {
-    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
-        let written = entry.metadata().and_then(|metadata| metadata.modified());
-        if written.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > KEPT_FOR)) {
-            let _ = fs::remove_file(entry.path()).or_else(|_| fs::remove_dir_all(entry.path()));
+fn entries(folder: &Path) -> impl Iterator<Item = fs::DirEntry> {
+    fs::read_dir(folder).into_iter().flatten().flatten()
+}
+
+fn is_named_by_hash(entry: &fs::DirEntry, digits: usize) -> bool {
+    let name = entry.file_name().into_encoded_bytes();
+    name.len() == digits && name.iter().all(u8::is_ascii_hexdigit)
+}
+
+fn is_old_file(entry: &fs::DirEntry) -> bool {
+    let is_old = |time: std::time::SystemTime| time.elapsed().is_ok_and(|age| age > KEPT_FOR);
+    (entry.metadata()).is_ok_and(|file| file.is_file() && file.modified().is_ok_and(is_old))
+}
+
+/// Deletes what [`cached_file`] wrote long ago. The user may keep other things in the same place,
+/// so a file goes only if its folder is named by the hash of its contents.
+fn prune_files(files: &Path) {
+    for folder in entries(files).filter(|folder| is_named_by_hash(folder, 16)) {
+        for file in entries(&folder.path()).filter(is_old_file) {
+            if fs::read(file.path()).is_ok_and(|bytes| *folder_name(&bytes) == folder.file_name()) {
+                let _ = fs::remove_file(file.path()).and_then(|()| fs::remove_dir(folder.path()));
+            }
+        }
+    }
+}
+
+/// Deletes old compiled outputs. One is ours if it starts with the hash of its rest.
+fn prune_compiled(folder: &Path) {
+    for file in entries(folder).filter(|file| is_named_by_hash(file, 64) && is_old_file(file)) {
+        if Entry(file.path()).load().is_some() {
+            let _ = fs::remove_file(file.path());
         }
     }
 }
@@ -59,6 +84,11 @@ fn holds(path: &Path, mut contents: &[u8]) -> io::Result<bool> {
     }
 }
 
+/// The contents are compared in full, so a quick hash will do: `exec` waits for it each time.
+fn folder_name(contents: &[u8]) -> String {
+    format!("{:016x}", FxBuildHasher.hash_one(contents))
+}
+
 /// The absolute path of a file with this name and contents, alone in a folder of the cache.
 pub fn cached_file(name: &str, contents: &[u8]) -> Result<PathBuf, Error> {
     let no_folder = || io::Error::other("there is no home folder; set WAVESMITH_CACHE");
@@ -66,11 +96,9 @@ pub fn cached_file(name: &str, contents: &[u8]) -> Result<PathBuf, Error> {
         .ok_or_else(no_folder)
         .and_then(std::path::absolute);
     let files = cache.map_err(Error::io("store", name))?.join("files");
-    // The contents are compared in full, so a quick hash will do: `exec` waits for it each time.
-    let hash = FxBuildHasher.hash_one(contents);
-    let path = files.join(format!("{hash:016x}")).join(name);
+    let path = files.join(folder_name(contents)).join(name);
     if !holds(&path, contents).unwrap_or(false) {
-        prune(&files);
+        prune_files(&files);
         write_whole(&path, &[contents]).map_err(Error::io("write", &path))?;
     }
     Ok(path)
@@ -127,13 +155,53 @@ impl Entry {
         let hash = Sha256::digest(&body);
         // One store in 256 also clears out old entries.
         if write_whole(&self.0, &[&hash, &body]).is_ok() && hash[0] == 0 {
-            self.0.parent().inspect(|folder| prune(folder));
+            self.0.parent().inspect(|folder| prune_compiled(folder));
         }
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use super::*;
+    use std::time::SystemTime;
+
+    fn write_aged(path: &Path, contents: &[u8], days: u64) {
+        write_whole(path, &[contents]).unwrap();
+        let time = SystemTime::now() - Duration::from_secs(days * 24 * 3600);
+        for path in [path, path.parent().unwrap()] {
+            fs::File::open(path).unwrap().set_modified(time).unwrap();
+        }
+    }
+
+    #[test]
+    fn pruning_deletes_only_old_files_that_we_made() {
+        let cache = tempfile::tempdir().unwrap();
+        let ours = |contents: &[u8]| cache.path().join(folder_name(contents)).join("a");
+        let cases = [
+            (ours(b"old"), &b"old"[..], 40, false),
+            (ours(b"new"), b"new", 2, true),
+            (ours(b"alone"), b"alone", 40, false),
+            (ours(b"old").with_file_name("notes"), b"theirs", 40, true),
+            (cache.path().join("thesis/one.txt"), b"theirs", 40, true),
+            (cache.path().join("0123456789abcdef/a"), b"theirs", 40, true),
+            (cache.path().join("0".repeat(64)), b"theirs", 40, true),
+        ];
+        for (path, contents, days, _) in &cases {
+            write_aged(path, contents, *days);
+        }
+        let entry = Entry(cache.path().join("1".repeat(64)));
+        let (output, log) = Default::default();
+        entry.store(&Compiled { output, log });
+        write_aged(&entry.0, &fs::read(&entry.0).unwrap(), 40);
+
+        prune_files(cache.path());
+        prune_compiled(cache.path());
+        for (path, _, _, is_kept) in cases {
+            assert_eq!(path.exists(), is_kept, "{}", path.display());
+        }
+        assert!(!entry.0.exists() && !ours(b"alone").parent().unwrap().exists());
+    }
+
     #[test]
     fn a_file_holds_only_its_own_bytes() {
         let file = tempfile::NamedTempFile::new().unwrap();

@@ -129,23 +129,19 @@ fn convert(action: &str, name: &str, input: &[u8]) -> Result<Vec<u8>, Error> {
         tempfile::tempdir().map_err(Error::io("create a folder in", std::env::temp_dir()))?;
     let [from, to] = ["input", "output"].map(|file| folder.path().join(file));
     fs::write(&from, input).map_err(Error::io("write", &from))?;
-    let finished = Command::new(ASSEMBLER)
-        .arg(action)
-        .arg(&from)
-        .arg("-o")
-        .arg(&to)
-        .output();
-    let finished = finished.map_err(|error| match error.kind() {
+    let mut command = Command::new(ASSEMBLER);
+    command.arg(action).arg(&from).arg("-o").arg(&to);
+    let finished = crate::process::finish(command).map_err(|error| match error.kind() {
         io::ErrorKind::NotFound => Error::NoToolchain(format!(
             "HSAIL text needs {ASSEMBLER}. On Debian or Ubuntu:\n    apt install hsail-tools"
         )),
         _ => Error::io("start", ASSEMBLER)(error),
     })?;
-    if !finished.status.success() {
-        let log = [finished.stdout, finished.stderr].concat();
-        let (log, status) = (String::from_utf8_lossy(&log), finished.status);
+    if finished.failure.is_some() || !to.exists() {
+        let status = finished.failure.map(|status| format!(" ({status})"));
+        let (status, log) = (status.unwrap_or_default(), finished.log);
         return Err(Error::Failed(format!(
-            "error: {ASSEMBLER} refuses {name} ({status})\n{log}"
+            "error: {ASSEMBLER} refuses {name}{status}\n{log}"
         )));
     }
     fs::read(&to).map_err(Error::io("read", to))

@@ -1,8 +1,9 @@
-//! One run of clang.
+//! One compilation, which takes one or more runs of clang.
 
 use crate::{
-    Error, Toolchain,
+    Clang, Error, Toolchain,
     cache::{Entry, Key},
+    process::{Finished, finish, variable},
     r600, signatures,
 };
 use memchr::memmem;
@@ -15,6 +16,9 @@ use std::{
 };
 use wavesmith_isa::{Features, Target};
 
+/// Has LLVM drop the functions that no kernel calls. It takes the option only once.
+pub(crate) const ONLY_KERNELS: [&str; 2] = ["-mllvm", "-amdgpu-internalize-symbols"];
+const BITCODE: [&str; 2] = ["-c", "-emit-llvm"];
 const UNOPTIMISED: [&str; 2] = ["-Xclang", "-disable-llvm-passes"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -72,6 +76,21 @@ pub struct Compiled {
     pub log: String,
 }
 
+impl Compiled {
+    /// What the entry holds, or else what `make` gives, which it then holds.
+    pub(crate) fn cached(
+        entry: Option<Entry>,
+        make: impl FnOnce() -> Result<Self, Error>,
+    ) -> Result<Self, Error> {
+        if let Some(compiled) = entry.as_ref().and_then(Entry::load) {
+            return Ok(compiled);
+        }
+        let compiled = make()?;
+        entry.inspect(|entry| entry.store(&compiled));
+        Ok(compiled)
+    }
+}
+
 impl<'a> Job<'a> {
     pub fn new(language: Language, source: Source<'a>, target: Target) -> Self {
         Self {
@@ -92,28 +111,40 @@ impl<'a> Job<'a> {
             Source::File(path) => Cow::Owned(fs::read(path).map_err(Error::io("read", path))?),
             Source::Text(text) => Cow::Borrowed(text),
         };
-        let toolchain = match self
-            .flags
-            .iter()
-            .any(|flag| flag == "-nogpulib" || flag == "--no-offloadlib")
-        {
-            _ if self.language == Language::Hip && self.is_vliw() => {
-                let target = self.target;
-                return Err(Error::Failed(format!(
-                    "error: HIP needs GCN or later, not {target}"
-                )));
-            }
-            true => Toolchain::find_without_libraries()?,
-            false if self.is_vliw() => r600::toolchain(self.target)?,
-            false => Toolchain::find()?,
-        };
+        let toolchain = self.toolchain()?;
         let entry = self.cache_entry(&toolchain, &text);
-        if let Some(compiled) = entry.as_ref().and_then(Entry::load) {
-            return Ok(compiled);
+        Compiled::cached(entry, || self.build(&toolchain, &text))
+    }
+
+    fn has_flag(&self, names: &[&str]) -> bool {
+        (self.flags.iter()).any(|flag| names.iter().any(|name| flag == name))
+    }
+
+    fn toolchain(&self) -> Result<Toolchain, Error> {
+        let target = self.target;
+        if self.language == Language::Hip && self.is_vliw() {
+            return Err(Error::Failed(format!(
+                "error: HIP needs GCN or later, not {target}"
+            )));
         }
-        let compiled = self.build(&toolchain, &text)?;
-        entry.inspect(|entry| entry.store(&compiled));
-        Ok(compiled)
+        if self.has_flag(&["-nogpulib", "--no-offloadlib"]) {
+            return Toolchain::find_without_libraries(target);
+        }
+        if self.is_vliw() {
+            return r600::toolchain(target);
+        }
+        let mut toolchain = Toolchain::find(target)?;
+        // Newer clangs have dropped these versions, and the other flags stop before machine code.
+        let front_end_only = [
+            "-mcode-object-version=2",
+            "-mcode-object-version=3",
+            "-emit-llvm",
+            "-E",
+        ];
+        toolchain
+            .back_end
+            .take_if(|_| self.has_flag(&front_end_only));
+        Ok(toolchain)
     }
 
     fn is_vliw(&self) -> bool {
@@ -121,18 +152,20 @@ impl<'a> Job<'a> {
     }
 
     fn build(&self, toolchain: &Toolchain, text: &[u8]) -> Result<Compiled, Error> {
-        let mode = match self.emit {
-            Emit::CodeObject => vec![],
-            Emit::Assembly => vec!["-S"],
-            Emit::Bitcode => [["-c", "-emit-llvm"], UNOPTIMISED].concat(),
+        let unoptimised_bitcode = [BITCODE, UNOPTIMISED].concat();
+        let mode: &[&str] = match self.emit {
+            Emit::CodeObject => &[],
+            Emit::Assembly => &["-S"],
+            Emit::Bitcode => &unoptimised_bitcode,
         };
+        let last_mode = [&UNOPTIMISED, mode].concat();
         if self.is_vliw() && self.emit != Emit::Bitcode {
-            let mut optimised = self.run(toolchain, &["-S", "-emit-llvm"])?;
+            let mut optimised = self.read(toolchain, &["-S", "-emit-llvm"])?;
             optimised.output = r600::mend_atomics(&optimised.output, self.target)?;
             if self.describes_kernels && self.emit == Emit::CodeObject {
                 signatures::append(&mut optimised.output).map_err(Error::Failed)?;
             }
-            return self.finish(toolchain, optimised, &mode);
+            return self.carry_on(toolchain, optimised, &last_mode);
         }
         let flags = format!("{:?}", self.flags);
         let mut inputs = [text, flags.as_bytes()]
@@ -143,39 +176,58 @@ impl<'a> Job<'a> {
             && !self.is_vliw()
             && inputs.any(|input| mentions(input, &["printf", "include"]));
         if may_print && !toolchain.has_printf() {
-            let unoptimised = self.run(toolchain, &[["-S", "-emit-llvm"], UNOPTIMISED].concat())?;
+            let unoptimised =
+                self.read(toolchain, &[["-S", "-emit-llvm"], UNOPTIMISED].concat())?;
             if mentions(&unoptimised.output, &["@printf("]) {
                 return Err(toolchain.lacks_printf());
             }
-        } else if may_print && self.emit != Emit::Bitcode {
-            // The optimiser turns `printf` into calls to the libraries, after clang has linked
-            // them. A second run links again. (`-mlink-builtin-bitcode-postopt` would link only
-            // then, and so leave every built-in function a real call.)
-            let optimised = self.run(toolchain, &["-c", "-emit-llvm"])?;
-            return self.finish(toolchain, optimised, &mode);
         }
-        self.run(toolchain, &mode)
+        if self.emit == Emit::Bitcode {
+            return self.read(toolchain, mode);
+        }
+        let optimise = |mode| match toolchain.back_end {
+            Some(_) => self.carry_on(toolchain, self.read(toolchain, &unoptimised_bitcode)?, mode),
+            None => self.read(toolchain, mode),
+        };
+        if may_print && toolchain.has_printf() {
+            // The optimiser turns `printf` into calls to the libraries, after clang has linked
+            // them. Another run links again. (`-mlink-builtin-bitcode-postopt` would link only
+            // then, and so leave every built-in function a real call.)
+            return self.carry_on(toolchain, optimise(&BITCODE)?, &last_mode);
+        }
+        optimise(mode)
     }
 
-    /// Runs clang again, on the optimised IR of a first run.
-    fn finish(
+    /// Runs the clang that reads the source.
+    fn read(&self, toolchain: &Toolchain, mode: &[&str]) -> Result<Compiled, Error> {
+        self.run(&toolchain.front_end, toolchain, mode)
+    }
+
+    /// Runs the last clang on the IR of an earlier run.
+    fn carry_on(
         &self,
         toolchain: &Toolchain,
-        optimised: Compiled,
+        earlier: Compiled,
         mode: &[&str],
     ) -> Result<Compiled, Error> {
-        let flags = self.flags.clone();
+        let mut flags = self.flags.clone();
+        if self.language == Language::Hip {
+            // These are what clang's own driver does for HIP, whose libraries are linked by now.
+            flags.push("-nogpulib".into());
+            if !self.has_flag(&[ONLY_KERNELS[1]]) {
+                flags.extend(ONLY_KERNELS.map(OsString::from));
+            }
+        }
+        // IR has no language, and OpenCL's arguments are the ones that name a target directly.
         let rest = Job {
             flags,
-            ..Job::new(self.language, Source::Text(&optimised.output), self.target)
+            ..Job::new(Language::OpenCl, Source::Text(&earlier.output), self.target)
         };
-        let finished = rest.run(
-            toolchain,
-            &[&["-x", "ir", "-Qunused-arguments"], &UNOPTIMISED[..], mode].concat(),
-        )?;
+        let mode = [&["-x", "ir", "-Qunused-arguments"], mode].concat();
+        let finished = rest.run(toolchain.last(), toolchain, &mode)?;
         Ok(Compiled {
             output: finished.output,
-            log: optimised.log + &finished.log,
+            log: earlier.log + &finished.log,
         })
     }
 
@@ -184,7 +236,11 @@ impl<'a> Job<'a> {
         if self.is_vliw() {
             return r600::arguments(self, toolchain);
         }
-        let mut arguments: Vec<OsString> = vec!["-O3".into(), "-mcode-object-version=4".into()];
+        let version = match target.has(Features::GENERIC) {
+            true => "-mcode-object-version=6",
+            false => "-mcode-object-version=4",
+        };
+        let mut arguments: Vec<OsString> = vec!["-O3".into(), version.into()];
         let mut add = |words: &[&str]| arguments.extend(words.iter().map(OsString::from));
         match self.language {
             Language::OpenCl => {
@@ -209,7 +265,7 @@ impl<'a> Job<'a> {
                 // Older clangs do not look for a distribution's HIP.
                 if Path::new("/usr/include/hip").is_dir()
                     && !Path::new("/opt/rocm").is_dir()
-                    && std::env::var_os("ROCM_PATH").is_none()
+                    && variable("ROCM_PATH").is_none()
                 {
                     add(&["--rocm-path=/usr"]);
                 }
@@ -246,7 +302,8 @@ impl<'a> Job<'a> {
 
         let mut key = Key::default();
         key.add(env!("CARGO_PKG_VERSION"));
-        key.add_installed(&toolchain.clang);
+        key.add_installed(&toolchain.front_end.path);
+        key.add_installed(&toolchain.last().path);
         toolchain
             .libraries
             .iter()
@@ -277,7 +334,7 @@ impl<'a> Job<'a> {
             || mentions(text, &reads_more)
             || mentions(arguments.as_bytes(), &reads_more)
         {
-            let expanded = self.run(toolchain, &["-E"]).ok()?.output;
+            let expanded = self.read(toolchain, &["-E"]).ok()?.output;
             if mentions(&expanded, &[".include", ".incbin"]) {
                 return None;
             }
@@ -286,7 +343,12 @@ impl<'a> Job<'a> {
         key.entry()
     }
 
-    fn run(&self, toolchain: &Toolchain, mode: &[&str]) -> Result<Compiled, Error> {
+    fn run(
+        &self,
+        program: &Clang,
+        toolchain: &Toolchain,
+        mode: &[&str],
+    ) -> Result<Compiled, Error> {
         let folder =
             tempfile::tempdir().map_err(Error::io("create a folder in", std::env::temp_dir()))?;
         let save = |name: &Path, bytes: &[u8]| {
@@ -295,7 +357,7 @@ impl<'a> Job<'a> {
                 .and_then(|()| fs::write(&path, bytes));
             written.map_err(Error::io("write", &path)).map(|()| path)
         };
-        let mut clang = Command::new(&toolchain.clang);
+        let mut clang = Command::new(&program.path);
         if !self.headers.is_empty() {
             clang.arg("-I").arg(folder.path().join("headers"));
         }
@@ -338,21 +400,13 @@ impl<'a> Job<'a> {
             }
         };
 
-        let finished = clang
-            .output()
-            .map_err(Error::io("start", &toolchain.clang))?;
-        let log = String::from_utf8_lossy(&finished.stderr).into_owned();
-        match finished.status.success() {
-            true => Ok(Compiled {
-                output: fs::read(&output).map_err(Error::io("read clang's output", &output))?,
-                log,
-            }),
-            false if log.is_empty() => Err(Error::Failed(format!(
-                "{} failed ({})",
-                toolchain.clang.display(),
-                finished.status
-            ))),
-            false => Err(Error::Failed(log)),
+        let Finished { log, failure } = finish(clang).map_err(Error::io("start", &program.path))?;
+        let name = program.path.display();
+        match (failure, fs::read(&output)) {
+            (None, Ok(output)) => Ok(Compiled { output, log }),
+            _ if !log.is_empty() => Err(Error::Failed(log)),
+            (Some(status), _) => Err(Error::Failed(format!("{name} failed ({status})"))),
+            (None, Err(error)) => Err(Error::io("read clang's output", &output)(error)),
         }
     }
 }

@@ -5,6 +5,7 @@ mod hsail;
 mod job;
 mod link;
 mod llvm;
+mod process;
 mod r600;
 mod signatures;
 mod toolchain;
@@ -12,7 +13,7 @@ mod toolchain;
 pub use cache::{Entry as CacheEntry, Key as CacheKey, cached_file};
 pub use hsail::{HsailFile, Listing, finalize};
 pub use job::{Compiled, Emit, Job, Language, Source};
-pub use toolchain::Toolchain;
+pub use toolchain::{Clang, Toolchain};
 
 use std::{io, path::PathBuf};
 

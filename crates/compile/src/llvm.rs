@@ -7,8 +7,8 @@ use crate::{Error, toolchain::NEWEST_TO_LOOK_FOR};
 use libloading::Library;
 use std::{
     cell::RefCell,
-    env,
     ffi::{CStr, CString, OsString, c_char, c_void},
+    io::Write,
     ptr::null_mut,
     sync::{LazyLock, Mutex, PoisonError, mpsc},
     thread,
@@ -91,7 +91,7 @@ static API: LazyLock<Result<Api, String>> = LazyLock::new(|| {
          apt install libllvm{OLDEST}\nWAVESMITH_LLVM names the library."
     );
     let usual = (OLDEST..=NEWEST_TO_LOOK_FOR).map(|major| format!("libLLVM.so.{major}.1").into());
-    match env::var_os("WAVESMITH_LLVM") {
+    match crate::process::variable("WAVESMITH_LLVM") {
         Some(name) => Api::open(name).map_err(|cause| format!("WAVESMITH_LLVM: {cause}\n{advice}")),
         None => usual
             .into_iter()
@@ -121,7 +121,7 @@ unsafe extern "C" fn on_fatal_error(reason: *const c_char) {
             thread::park();
         }
     }
-    eprintln!("LLVM ERROR: {reason}");
+    let _ = writeln!(std::io::stderr(), "LLVM ERROR: {reason}");
 }
 
 unsafe extern "C" fn on_diagnostic(diagnostic: Handle, _: Handle) {

@@ -1,9 +1,8 @@
 //! Evergreen and Northern Islands: clang's r600 target, with libclc for the built-in functions.
 
 use crate::toolchain::{clang_of_version, major_version};
-use crate::{Emit, Error, Job, Toolchain};
+use crate::{Emit, Error, Job, Toolchain, job::ONLY_KERNELS, process::variable};
 use std::{
-    env,
     ffi::OsString,
     fs,
     path::{Path, PathBuf},
@@ -18,7 +17,7 @@ pub(crate) fn library(folder: &Path, target: Target) -> PathBuf {
 
 /// libclc, with the clang that built it.
 pub(crate) fn toolchain(target: Target) -> Result<Toolchain, Error> {
-    let folders = match env::var_os("WAVESMITH_LIBCLC") {
+    let folders = match variable("WAVESMITH_LIBCLC") {
         Some(folder) => vec![folder.into()],
         None => Vec::from(FOLDERS.map(PathBuf::from)),
     };
@@ -42,8 +41,8 @@ pub(crate) fn toolchain(target: Target) -> Result<Toolchain, Error> {
         ))
     })?;
     Ok(Toolchain {
-        clang,
-        version,
+        front_end: clang,
+        back_end: None,
         libraries: Some(folder),
     })
 }
@@ -66,8 +65,8 @@ pub(crate) fn arguments(job: &Job, toolchain: &Toolchain) -> Vec<OsString> {
         arguments.extend(["-Xclang", "-mlink-builtin-bitcode", "-Xclang"].map(OsString::from));
         arguments.push(library(folder, target).into());
     }
-    // These chips have no calls, so only kernels are worth compiling. LLVM takes the option once.
-    let only_kernels = ["-mllvm", "-amdgpu-internalize-symbols"].map(OsString::from);
+    // These chips have no calls, so only kernels are worth compiling.
+    let only_kernels = ONLY_KERNELS.map(OsString::from);
     if job.emit != Emit::Bitcode && !job.flags.contains(&only_kernels[1]) {
         arguments.extend(only_kernels);
     }

@@ -1,34 +1,116 @@
-//! Finds a clang and device libraries that fit each other.
+//! Finds a clang and device libraries that fit each other, and that serve a target.
 //!
-//! The libraries are LLVM bitcode whose symbol names and intrinsics change between releases. Other
-//! pairs fail to link or, worse, compile to wrong code. So a pair fits only if the libraries were
-//! built by that clang's major version.
+//! The libraries are LLVM bitcode whose symbol names change between releases. So the clang that reads
+//! the source is the one of the major version that built them. Any later LLVM reads the bitcode
+//! that results, so a newer clang can take over from there.
 
-use crate::Error;
+use crate::{
+    Compiled, Error,
+    cache::Key,
+    process::{finish, variable},
+};
 use std::{
     env, fs,
     path::{Path, PathBuf},
     process::Command,
 };
+use wavesmith_isa::{Generation, Target};
 
 /// Before this, clang compiles OpenCL's `printf` to nothing.
 const FIRST_WITH_PRINTF: u32 = 16;
+/// Before this, LLVM leaves `s_wait_alu` out of RDNA4's code, which then goes wrong on the chip.
+const FIRST_FOR_RDNA4: u32 = 20;
+/// LLVM 19 narrows some unsigned divisions to 24 bits wrongly. This is the oldest that is known not to.
+const FIRST_SOUND: u32 = 21;
 /// Before this, clang has no code object version 4.
 const OLDEST: u32 = 13;
 pub(crate) const NEWEST_TO_LOOK_FOR: u32 = 30;
 
 #[derive(Clone, Debug)]
-pub struct Toolchain {
-    pub clang: PathBuf,
-    /// clang's major version.
+pub struct Clang {
+    pub path: PathBuf,
+    /// The major version.
     pub version: u32,
+}
+
+impl Clang {
+    /// `WAVESMITH_CLANG`, or else the newest that has its linker.
+    fn newest() -> Option<Self> {
+        let named = (OLDEST..=NEWEST_TO_LOOK_FOR)
+            .rev()
+            .filter_map(|version| in_path(&format!("clang-{version}")));
+        let usable = |path: PathBuf| {
+            let version =
+                clang_version(&path).filter(|&version| version >= OLDEST && has_linker(&path))?;
+            Some(Self { path, version })
+        };
+        match chosen_clang() {
+            Some(clang) => usable(clang),
+            None => named.chain(unversioned_clangs(None)).find_map(usable),
+        }
+    }
+
+    /// Whether it has heard of the processor. Starting clang is slow, so its list is cached.
+    fn knows(&self, target: Target) -> bool {
+        let arguments = ["-target", "amdgcn", "-nogpulib", "--print-supported-cpus"];
+        let mut key = Key::default();
+        key.add(arguments.concat());
+        key.add_installed(&self.path);
+        let ask = || {
+            let mut clang = Command::new(&self.path);
+            clang.args(arguments);
+            let log = finish(clang).map_err(Error::io("start", &self.path))?.log;
+            let output = Vec::new();
+            Ok(Compiled { output, log })
+        };
+        Compiled::cached(key.entry(), ask).is_ok_and(|list| {
+            (list.log.split_whitespace()).any(|name| name == target.processor.name)
+        })
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Toolchain {
+    /// Reads the source, and links the libraries in.
+    pub front_end: Clang,
+    /// A newer clang that optimises and writes the machine code, where the first is too old to trust.
+    pub back_end: Option<Clang>,
     /// The folder of the ROCm device libraries.
     pub libraries: Option<PathBuf>,
 }
 
 impl Toolchain {
-    /// The newest pair that fits. `WAVESMITH_CLANG` and `WAVESMITH_DEVICE_LIBS` each fix one side.
-    pub fn find() -> Result<Self, Error> {
+    /// The best that is installed. `WAVESMITH_CLANG` and `WAVESMITH_DEVICE_LIBS` each fix one side.
+    pub fn find(target: Target) -> Result<Self, Error> {
+        let mut toolchain = Self::newest_pair()?;
+        let (own, knows_target) = (
+            toolchain.front_end.version,
+            toolchain.front_end.knows(target),
+        );
+        if (own < FIRST_SOUND || !knows_target)
+            && let Some(newer) = Clang::newest().filter(|newest| newest.version > own)
+        {
+            match knows_target {
+                true => toolchain.back_end = Some(newer),
+                // A library function whose name has changed since then is an error when linking.
+                false => toolchain.front_end = newer,
+            }
+        }
+        toolchain.serving(target)
+    }
+
+    /// The newest clang, for code that calls no library function.
+    pub fn find_without_libraries(target: Target) -> Result<Self, Error> {
+        let none = || lacking(format!("no clang {OLDEST} or later with its lld was found"));
+        let toolchain = Self {
+            front_end: Clang::newest().ok_or_else(none)?,
+            back_end: None,
+            libraries: None,
+        };
+        toolchain.serving(target)
+    }
+
+    fn newest_pair() -> Result<Self, Error> {
         let mut found = Vec::new();
         let mut libraries: Vec<_> = (library_folders().into_iter())
             .filter_map(|folder| Some((library_version(&folder)?, folder)))
@@ -36,10 +118,10 @@ impl Toolchain {
         libraries.sort_by_key(|(version, _)| std::cmp::Reverse(*version));
         for (version, folder) in libraries {
             match clang_of_version(version, Some(&folder)) {
-                Ok(clang) => {
+                Ok(front_end) => {
                     return Ok(Self {
-                        clang,
-                        version,
+                        front_end,
+                        back_end: None,
                         libraries: Some(folder),
                     });
                 }
@@ -50,7 +132,7 @@ impl Toolchain {
             }
         }
         if found.is_empty() {
-            found.push(match env::var_os("WAVESMITH_DEVICE_LIBS") {
+            found.push(match variable("WAVESMITH_DEVICE_LIBS") {
                 Some(folder) => format!(
                     "WAVESMITH_DEVICE_LIBS names {}, which holds none.",
                     folder.display()
@@ -58,84 +140,79 @@ impl Toolchain {
                 None => "No ROCm device libraries were found.".to_owned(),
             });
         }
-        Err(Error::NoToolchain(format!(
-            "no clang with device libraries that fit it\n{}\n{}",
-            found.join("\n"),
-            advice()
+        Err(lacking(format!(
+            "no clang with device libraries that fit it\n{}",
+            found.join("\n")
         )))
     }
 
-    /// The newest clang, for code that calls no library function.
-    pub fn find_without_libraries() -> Result<Self, Error> {
-        let named = (OLDEST..=NEWEST_TO_LOOK_FOR)
-            .rev()
-            .filter_map(|version| in_path(&format!("clang-{version}")));
-        let candidates: Vec<_> = chosen_clang().map_or_else(
-            || named.chain(unversioned_clangs(None)).collect(),
-            |clang| vec![clang],
-        );
-        let usable = |clang: PathBuf| {
-            let version =
-                clang_version(&clang).filter(|&version| version >= OLDEST && has_linker(&clang))?;
-            Some(Self {
-                clang,
-                version,
-                libraries: None,
-            })
-        };
-        let none = || {
-            Error::NoToolchain(format!(
-                "no clang {OLDEST} or later with its lld was found\n{}",
-                advice()
-            ))
-        };
-        candidates.into_iter().find_map(usable).ok_or_else(none)
+    /// Fails unless it makes right code for `target`.
+    fn serving(self, target: Target) -> Result<Self, Error> {
+        let (name, version) = (target.processor.name, self.last().version);
+        if !self.front_end.knows(target) {
+            return Err(lacking(format!(
+                "clang {version} does not know {name}; a newer one is needed"
+            )));
+        }
+        if target.generation() >= Generation::Gfx12 && version < FIRST_FOR_RDNA4 {
+            return Err(lacking(format!(
+                "clang {version} leaves out waits that {name} needs; clang {FIRST_FOR_RDNA4} or later is needed"
+            )));
+        }
+        Ok(self)
+    }
+
+    /// The clang that writes the machine code.
+    pub fn last(&self) -> &Clang {
+        self.back_end.as_ref().unwrap_or(&self.front_end)
     }
 
     pub fn has_printf(&self) -> bool {
-        self.version >= FIRST_WITH_PRINTF
+        self.last().version >= FIRST_WITH_PRINTF
     }
 
     pub(crate) fn lacks_printf(&self) -> Error {
-        Error::NoToolchain(format!(
-            "the source calls printf, which clang {} would drop\n{}",
-            self.version,
-            advice()
+        let version = self.last().version;
+        lacking(format!(
+            "the source calls printf, which clang {version} would drop"
         ))
     }
 }
 
-/// Where [`advice`] has the libraries installed.
+/// Where [`lacking`] has the libraries installed.
 fn own_prefix() -> PathBuf {
     dirs::data_dir()
         .unwrap_or_default()
         .join("wavesmith/device-libs")
 }
 
-fn advice() -> String {
-    format!(
-        "Install clang 19 and ROCm 6.4's device libraries. On Debian or Ubuntu:\n    \
-         apt install clang-19 lld-19\n    \
+/// The cause, and what to install.
+fn lacking(cause: String) -> Error {
+    Error::NoToolchain(format!(
+        "{cause}\nInstall a clang and the ROCm device libraries that it built. On Debian unstable:\n    \
+         apt install clang-21 lld-21 rocm-device-libs-21\n\
+         On Debian 12, where clang 22 takes over from clang 19 after the source is read:\n    \
+         apt install clang-19 lld-19 clang-22 lld-22\n    \
          micromamba create --no-deps -p {} -c conda-forge rocm-device-libs=6.4.3\n\
-         WAVESMITH_CLANG names a clang, and WAVESMITH_DEVICE_LIBS the folder of ocml.bc.",
+         WAVESMITH_CLANG names the only clang to use, and WAVESMITH_DEVICE_LIBS the folder of ocml.bc.",
         own_prefix().display()
-    )
+    ))
 }
 
 fn rocm_roots() -> impl Iterator<Item = PathBuf> {
-    env::var_os("ROCM_PATH")
+    variable("ROCM_PATH")
         .map(PathBuf::from)
         .into_iter()
         .chain(["/opt/rocm".into()])
 }
 
 fn library_folders() -> Vec<PathBuf> {
-    if let Some(folder) = env::var_os("WAVESMITH_DEVICE_LIBS") {
+    if let Some(folder) = variable("WAVESMITH_DEVICE_LIBS") {
         return vec![folder.into()];
     }
     let prefixes = [own_prefix()]
         .into_iter()
-        .chain(env::var_os("CONDA_PREFIX").map(PathBuf::from));
+        .chain(variable("CONDA_PREFIX").map(PathBuf::from));
     let mut parents: Vec<_> = prefixes
         .map(|prefix| prefix.join("lib"))
         .chain(rocm_roots())
@@ -174,19 +251,21 @@ fn clang_version(clang: &Path) -> Option<u32> {
         .to_str()?
         .strip_prefix("clang-")
         .and_then(|version| version.parse().ok());
-    in_name
-        .filter(|_| clang.is_file())
-        .or_else(|| major_version(&Command::new(clang).arg("--version").output().ok()?.stdout))
+    in_name.filter(|_| clang.is_file()).or_else(|| {
+        let mut command = Command::new(clang);
+        command.arg("--version");
+        major_version(finish(command).ok()?.log.as_bytes())
+    })
 }
 
 fn in_path(program: &str) -> Option<PathBuf> {
-    env::split_paths(&env::var_os("PATH")?)
+    env::split_paths(&variable("PATH")?)
         .map(|folder| folder.join(program))
         .find(|path| path.is_file())
 }
 
 fn chosen_clang() -> Option<PathBuf> {
-    let chosen = env::var_os("WAVESMITH_CLANG")?;
+    let chosen = variable("WAVESMITH_CLANG")?;
     Some(
         chosen
             .to_str()
@@ -214,7 +293,7 @@ fn has_linker(clang: &Path) -> bool {
 }
 
 /// A clang of this major version, or else what is missing.
-pub(crate) fn clang_of_version(version: u32, libraries: Option<&Path>) -> Result<PathBuf, String> {
+pub(crate) fn clang_of_version(version: u32, libraries: Option<&Path>) -> Result<Clang, String> {
     let fits = |clang: &PathBuf| clang_version(clang) == Some(version);
     let clang = match chosen_clang() {
         Some(clang) if fits(&clang) => clang,
@@ -234,7 +313,10 @@ pub(crate) fn clang_of_version(version: u32, libraries: Option<&Path>) -> Result
         }
     };
     match has_linker(&clang) {
-        true => Ok(clang),
+        true => Ok(Clang {
+            path: clang,
+            version,
+        }),
         false => Err(format!("lld-{version}, which is not installed")),
     }
 }

@@ -85,13 +85,31 @@ fn check_cc(wavesmith: &Path, folder: &Path) -> Result<()> {
     expect("cc k.hip --target gfx900 -o k.hsaco", "")?;
     expect("run k.hsaco --grid 4 --arg out:i32x4", "1 0 3 2\n")?;
 
+    // The newest targets get code that `run` approves, and no target gets LLVM 19's division.
+    fs::write(
+        folder.join("divide.cl"),
+        "kernel void k(global uint *out) { out[get_global_id(0)] = 0xffffffe1u / ((uint)get_local_id(2) | 1u); }",
+    )?;
+    for target in ["gfx803", "gfx950", "gfx1201"] {
+        let line = format!("run divide.cl --target {target} --grid 1 --arg out:u32x1");
+        expect(&line, &format!("{}\n", 0xffff_ffe1_u32))?;
+        let line = format!("run k.hip --target {target} --grid 4 --arg out:i32x4");
+        expect(&line, "1 0 3 2\n")?;
+    }
+    expect(
+        "cc divide.cl --target gfx11-generic -S -o -",
+        "gfx11-generic",
+    )?;
+
     fs::write(folder.join("bad.cl"), "kernel void k() { nothing; }")?;
     let before = fs::read(folder.join("k.hsaco"))?;
-    for (clang, expected) in [
-        (None, "bad.cl:1:19: error"),
-        (Some("clang-22"), "apt install clang-19"),
+    for (clang, target, expected) in [
+        (None, "fiji", "bad.cl:1:19: error"),
+        (Some("clang-22"), "fiji", "apt install clang-19"),
+        (Some("clang-19"), "gfx950", "clang 19 does not know gfx950"),
+        (Some("clang-19"), "gfx1201", "clang 19 leaves out waits"),
     ] {
-        let failed = command("cc bad.cl --target fiji -o k.hsaco")
+        let failed = command(&format!("cc bad.cl --target {target} -o k.hsaco"))
             .envs(clang.map(|clang| ("WAVESMITH_CLANG", clang)))
             .output()?;
         let message = String::from_utf8_lossy(&failed.stderr);
