@@ -30,6 +30,8 @@ pub struct Assembly {
     pub diagnostics: Diagnostics,
     /// One for each `kernel` of the kernel language that has no error.
     pub kernels: Vec<KernelMap>,
+    /// The files that the source included.
+    pub included: Vec<std::path::PathBuf>,
 }
 
 /// Assembles a source to the bytes of the file that `options` asks for.

@@ -463,3 +463,93 @@ fn a_failed_asm_lists_its_errors_and_keeps_the_old_output() {
     folder.fails("asm add.s --code-object-version 7 -o out", 2, &["2 to 6"]);
     assert_eq!(folder.read("out"), [7, 8]);
 }
+
+const COPY: &str =
+    "kernel copy(to: *f32, from: *f32) {\n vgpr x: f32\n load x, from[0]\n store to[0], x\n}\n";
+
+#[test]
+fn a_buffer_of_another_type_is_refused() {
+    let folder = Folder::new();
+    folder.write("copy.s", COPY);
+    let typed = |descr: &str, count: u32| {
+        let header = format!("'descr': '{descr}', 'fortran_order': False, 'shape': ({count},)");
+        npy(&header, &[1.5, 0.0])
+    };
+    folder.write("f64.npy", typed("<f8", 1));
+    folder.write("i32.npy", typed("<i4", 2));
+    folder.write("complex.npy", typed("<c8", 1));
+    folder.write("bytes.npy", typed("|u1", 8));
+    folder.write("raw.bin", 1.5f32.to_le_bytes());
+    folder.write("all.npz", "PK");
+    let line = |from| format!("run copy.s --target gfx900 --grid 1 --arg out:f32x1 --arg {from}");
+    for from in [
+        "in:complex.npy",
+        "in:bytes.npy",
+        "in:raw.bin",
+        "list:f32:1.5",
+    ] {
+        assert_eq!(folder.succeeds(&line(from)), "1.5\n");
+    }
+    for (from, cause) in [
+        ("in:f64.npy", "it is a `float*`, and the buffer holds f64"),
+        ("inout:i32.npy:new.npy", "holds i32"),
+        ("list:f16:1,2", "holds f16"),
+        ("range:u32x4", "holds u32"),
+        ("out:f64x1", "holds f64"),
+        ("in:all.npz", "archive"),
+        ("out:f32x1:new.npz", "archive"),
+    ] {
+        folder.fails(&line(from), 1, &["argument 2 (from)", cause]);
+    }
+}
+
+#[test]
+fn no_output_replaces_an_input() {
+    let folder = Folder::new();
+    let outer = ".include \"add.s\"\n";
+    folder.write("outer.s", outer);
+    std::os::unix::fs::symlink("add.s", folder.0.path().join("link.s")).unwrap();
+    for line in [
+        "asm add.s -o add.s",
+        "asm add.s -o ./link.s",
+        "asm outer.s -o add.s",
+        "analyze add.s --html add.s",
+        "run add.s --grid 1 --arg out:f32x1:add.s --arg list:f32:1 --arg list:f32:1 --arg 1",
+    ] {
+        folder.fails(line, 1, &["it is an input of this command"]);
+        assert_eq!(folder.read("add.s"), example("vector_add.s").as_bytes());
+    }
+}
+
+#[test]
+fn an_endless_input_is_refused() {
+    Folder::new().fails("info /dev/zero", 1, &["/dev/zero", "1 GiB at most"]);
+}
+
+#[test]
+fn a_closed_pipe_is_no_panic() {
+    let folder = Folder::new();
+    folder.write("bad.s", "v_nothing v0");
+    for (line, status) in [
+        ("disasm add.s", 0),
+        ("devices", 0),
+        ("info missing.s", 1),
+        ("asm bad.s --target gfx900 -o bad.hsaco", 1),
+    ] {
+        let (_, closed) = std::io::pipe().unwrap();
+        let mut command = folder.command(line);
+        command.stdout(closed.try_clone().unwrap()).stderr(closed);
+        assert_eq!(command.status().unwrap().code(), Some(status), "{line}");
+    }
+}
+
+#[test]
+fn an_empty_cache_variable_counts_as_unset() {
+    let folder = Folder::new();
+    let mut command = folder.command("exec -- true");
+    command.env("WAVESMITH_CACHE", "");
+    command.env("XDG_CACHE_HOME", folder.0.path().join("home"));
+    printed(command.output().unwrap());
+    assert!(folder.0.path().join("home/wavesmith/files").is_dir());
+    assert!(!folder.0.path().join("files").exists());
+}

@@ -18,6 +18,12 @@ pub struct Cache {
     sources: FxHashMap<PathBuf, u32>,
 }
 
+impl Cache {
+    pub fn into_paths(self) -> Vec<PathBuf> {
+        self.contents.into_keys().collect()
+    }
+}
+
 struct Found {
     path: PathBuf,
     canonical: PathBuf,

@@ -92,6 +92,7 @@ pub fn assemble(source: &[u8], options: &Options) -> Assembly {
             output,
             diagnostics: assembler.diagnostics,
             kernels: assembler.language.maps,
+            included: assembler.includes.into_paths(),
         };
     }
 }

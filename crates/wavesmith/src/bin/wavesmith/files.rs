@@ -1,15 +1,46 @@
 //! Reads inputs and writes outputs.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use std::{
     fs,
-    io::{self, Write},
+    io::{self, Read, Write},
     path::{Path, PathBuf},
+    sync::{Mutex, MutexGuard, PoisonError},
 };
 use tempfile::NamedTempFile;
 
+/// A pipe or a device does not say how long it is, and may never end.
+const MAX_STREAM_BYTES: u64 = 1 << 30;
+
+/// The sources and code objects that this command has read, which no output may replace.
+static INPUTS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+
+fn inputs() -> MutexGuard<'static, Vec<PathBuf>> {
+    INPUTS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Keeps outputs from replacing this file.
+pub fn protect(path: &Path) {
+    inputs().extend(fs::canonicalize(path));
+}
+
 pub fn read(path: &Path) -> Result<Vec<u8>> {
-    fs::read(path).with_context(|| format!("cannot read {}", path.display()))
+    let bytes = match path.is_file() {
+        true => fs::read(path).map_err(Into::into),
+        false => read_stream(path),
+    };
+    bytes.with_context(|| format!("cannot read {}", path.display()))
+}
+
+fn read_stream(path: &Path) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    let mut stream = fs::File::open(path)?.take(MAX_STREAM_BYTES + 1);
+    stream.read_to_end(&mut bytes)?;
+    ensure!(
+        stream.limit() > 0,
+        "a pipe or device may give 1 GiB at most; put more than that in a file"
+    );
+    Ok(bytes)
 }
 
 /// A file's bytes, of which only those that are used are read.
@@ -30,7 +61,9 @@ impl std::ops::Deref for Contents {
     }
 }
 
+/// Reads a command's `FILE`, and [protects](protect) it.
 pub fn map(path: &Path) -> Result<Contents> {
+    protect(path);
     if !path.is_file() {
         return read(path).map(Contents::Read);
     }
@@ -111,6 +144,9 @@ impl Sink {
         }
         // A link stays a link, and the file that it names is replaced.
         let destination = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+        if inputs().contains(&destination) {
+            return Err(io::Error::other("it is an input of this command"));
+        }
         let folder = destination.parent().unwrap_or(&destination);
         let file = tempfile::Builder::new()
             .prefix(".wavesmith")

@@ -205,8 +205,12 @@ impl Input {
             ..options
         };
         let assembly = asm::assemble_with_warnings(source, &options);
+        assembly
+            .included
+            .iter()
+            .for_each(|path| files::protect(path));
         if !assembly.diagnostics.0.is_empty() {
-            anstream::eprintln!("{}", assembly.diagnostics.render(true));
+            tell!("{}", assembly.diagnostics.render(true));
         }
         Ok((assembly.output.ok_or(Reported)?, assembly.kernels))
     }
@@ -246,7 +250,7 @@ impl Input {
             ..Job::new(language, Source::File(&self.file), self.given_target()?)
         };
         let compiled = passed_on(job.compile())?;
-        eprint!("{}", compiled.log);
+        compiled.log.lines().for_each(|line| tell!("{line}"));
         Ok(compiled.output)
     }
 }
@@ -255,7 +259,7 @@ impl Input {
 pub fn passed_on<T>(result: Result<T, compile::Error>) -> Result<T> {
     result.map_err(|error| match error {
         compile::Error::Failed(log) => {
-            eprintln!("{}", log.trim_end());
+            tell!("{}", log.trim_end());
             Reported.into()
         }
         other => other.into(),

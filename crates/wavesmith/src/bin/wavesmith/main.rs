@@ -1,6 +1,20 @@
 //! The `wavesmith` command. It exits with 0, with 1 for bad input or a kernel's fault, and with 2
 //! for bad usage.
 
+#![deny(
+    clippy::print_stdout,
+    clippy::print_stderr,
+    reason = "they panic on a closed pipe"
+)]
+
+/// Writes a line to standard error. If that is closed, the command still does its work.
+macro_rules! tell {
+    ($($format:tt)*) => {{
+        use std::io::Write as _;
+        let _ = writeln!(anstream::stderr(), $($format)*);
+    }};
+}
+
 mod commands;
 mod files;
 mod input;
@@ -33,7 +47,7 @@ fn main() -> ExitCode {
         return ExitCode::SUCCESS;
     }
     if !error.is::<Reported>() {
-        eprintln!("error: {error:#}");
+        tell!("error: {error:#}");
     }
     ExitCode::FAILURE
 }

@@ -27,6 +27,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<()> {
     let file = &args.input.file;
+    files::protect(file);
     if Language::of_path(file).is_none()
         && let Some(hsail) = args.input.hsail(&files::map(file)?)?
     {

@@ -40,7 +40,7 @@ pub fn run(args: Args) -> Result<()> {
     let time = match outcome {
         Err(error) if findings.is_empty() => return Err(error),
         Err(ref error) => {
-            eprintln!("error: {error:#}");
+            tell!("error: {error:#}");
             None
         }
         Ok(time) => time.map(|time| [time.as_nanos() as u64]),
@@ -57,9 +57,9 @@ pub fn run(args: Args) -> Result<()> {
     out.flush()?;
     match findings.len() {
         0 => return Ok(()),
-        1 => eprintln!("1 finding"),
-        count @ MOST_FINDINGS.. => eprintln!("{count} findings, and there may be more"),
-        count => eprintln!("{count} findings"),
+        1 => tell!("1 finding"),
+        count @ MOST_FINDINGS.. => tell!("{count} findings, and there may be more"),
+        count => tell!("{count} findings"),
     }
     Err(Reported.into())
 }
@@ -71,7 +71,7 @@ fn check_launch(args: &Args, built: &Built) -> (Vec<Finding>, Result<Option<Dura
     let outcome = args.launch.run_on(Agent::new(device), built, &args.limit);
     let mut report = reports.try_recv().unwrap_or_default();
     if report.has_forgotten {
-        eprintln!("note: {}", Report::FORGOTTEN);
+        tell!("note: {}", Report::FORGOTTEN);
     }
     match outcome
         .as_ref()

@@ -39,7 +39,7 @@ impl Console for Terminal {
     }
 
     fn complain(&mut self, message: &str) {
-        eprintln!("error: {message}");
+        tell!("error: {message}");
     }
 }
 
@@ -60,7 +60,7 @@ impl Console for Script {
     }
 
     fn complain(&mut self, message: &str) {
-        eprintln!("error: line {} of the commands: {message}", self.line);
+        tell!("error: line {} of the commands: {message}", self.line);
         self.has_failed.store(true, Relaxed);
     }
 }

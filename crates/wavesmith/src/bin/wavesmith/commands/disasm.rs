@@ -35,7 +35,7 @@ pub fn run(args: Args) -> Result<()> {
     let summary = match args.input.target.filter(|_| args.raw) {
         Some(target) => {
             if hsaco::is_elf(&contents) {
-                eprintln!("warning: {name} is an ELF file; without --raw it is read as one");
+                tell!("warning: {name} is an ELF file; without --raw it is read as one");
             }
             disasm::disassemble_raw(target, &contents, &options, &mut stdout.lock())
         }
@@ -54,7 +54,7 @@ pub fn run(args: Args) -> Result<()> {
     };
     let undecoded = summary.with_context(|| name.to_string())?.undecoded_bytes;
     if undecoded != 0 {
-        eprintln!("note: {undecoded} bytes of code are no instruction, and are shown as data");
+        tell!("note: {undecoded} bytes of code are no instruction, and are shown as data");
     }
     Ok(())
 }

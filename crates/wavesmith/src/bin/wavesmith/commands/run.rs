@@ -79,7 +79,7 @@ pub fn run(args: Args) -> Result<()> {
     out.flush()?;
     if !args.json && times.len() > 1 {
         times.sort();
-        eprintln!(
+        tell!(
             "{} runs: best {:.2?}, median {:.2?}",
             times.len(),
             times[0],
@@ -92,7 +92,7 @@ pub fn run(args: Args) -> Result<()> {
 fn refuse_what_hardware_would_get_wrong(built: &Built, kernel: &str) -> Result<()> {
     let mut findings = check(&built.program()?, Some(kernel));
     findings.retain(|finding| finding.kind.is_forgiven_by_devices());
-    findings.iter().for_each(|finding| eprintln!("{finding}\n"));
+    findings.iter().for_each(|finding| tell!("{finding}\n"));
     ensure!(
         findings.is_empty(),
         "the hardware could get this kernel wrong; --no-check runs it anyway"

@@ -121,26 +121,35 @@ pub fn prepare(
                 Spec::Null => Argument::Address(0),
                 Spec::Local(bytes) => Argument::Local(*bytes),
                 Spec::In(path) => {
-                    Argument::Buffer(agent.buffer_from(split(path, &files::read(path)?)?.1)?)
+                    let contents = files::read(path)?;
+                    let data = npy::Data::of(path, &contents)?;
+                    check_element(parameter, data.element)?;
+                    Argument::Buffer(agent.buffer_from(data.bytes)?)
                 }
-                Spec::List(bytes) => Argument::Buffer(agent.buffer_from(bytes)?),
+                Spec::List(element, bytes) => {
+                    check_element(parameter, Some(*element))?;
+                    Argument::Buffer(agent.buffer_from(bytes)?)
+                }
                 Spec::Range(array) => {
+                    check_element(parameter, Some(array.element))?;
                     let buffer = agent.allocate(array.bytes())?;
                     buffer.write(0, &array.element.range(array.count))?;
                     Argument::Buffer(buffer)
                 }
                 Spec::Out(array, path) => {
+                    check_element(parameter, Some(array.element))?;
                     let file = path.as_deref().map(|path| create(path, &[])).transpose()?;
                     result(agent.allocate(array.bytes())?, array.element, None, file)
                 }
                 Spec::InOut(from, to) => {
                     let contents = files::read(from)?;
-                    let (header, data) = split(from, &contents)?;
+                    let data = npy::Data::of(from, &contents)?;
+                    check_element(parameter, data.element)?;
                     result(
-                        agent.allocate(data.len())?,
+                        agent.allocate(data.bytes.len())?,
                         Scalar::U8,
-                        Some(data.to_vec()),
-                        Some(create(to, header)?),
+                        Some(data.bytes.to_vec()),
+                        Some(create(to, data.header)?),
                     )
                 }
             })
@@ -150,15 +159,22 @@ pub fn prepare(
     Ok((arguments, results))
 }
 
-fn split<'a>(path: &Path, contents: &'a [u8]) -> Result<(&'a [u8], &'a [u8])> {
-    match npy::is_npy(path) {
-        true => npy::split(contents).with_context(|| format!("cannot use {}", path.display())),
-        false => Ok((&[], contents)),
+/// Refuses a buffer whose numbers the kernel would take for another type.
+fn check_element(parameter: Option<&hsaco::Argument>, given: Option<Scalar>) -> Result<()> {
+    if let Some(name) = parameter.and_then(|parameter| parameter.type_name.as_deref())
+        && let Some(wanted) = name
+            .strip_suffix('*')
+            .and_then(|name| Scalar::of_metadata(name.trim()))
+        && let Some(given) = given.filter(|&given| !wanted.suits(given))
+    {
+        bail!("it is a `{name}`, and the buffer holds {given}; give {wanted}, or raw bytes as u8");
     }
+    Ok(())
 }
 
 /// A `.npy` output takes the type and shape of its input's header, if there is one.
 fn create(path: &Path, input_header: &[u8]) -> Result<(Output, Format)> {
+    npy::refuse_archive(path)?;
     let format = match npy::is_npy(path) {
         true if input_header.is_empty() => Format::NewNpy,
         true => Format::After(input_header.to_vec()),

@@ -204,7 +204,7 @@ impl LaunchArgs {
                 .metadata()
                 .is_some_and(|metadata| metadata.uniform_group_size)
         {
-            eprintln!(
+            tell!(
                 "warning: the last work-group is partial, and `{}` is compiled for whole ones",
                 kernel.name()
             );

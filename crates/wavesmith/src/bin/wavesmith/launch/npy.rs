@@ -2,16 +2,53 @@
 
 use super::scalar::{Scalar, with_type};
 use anyhow::{Context, Result, ensure};
-use npyz::{DType, Endianness, NpyHeader, Order, WriterBuilder};
+use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, WriterBuilder};
 use std::path::Path;
 
 pub fn is_npy(path: &Path) -> bool {
-    path.extension()
-        .is_some_and(|extension| extension.eq_ignore_ascii_case("npy"))
+    has_extension(path, "npy")
 }
 
-/// Splits a `.npy` file into its header and its data, which must be laid out as C would have it.
-pub fn split(file: &[u8]) -> Result<(&[u8], &[u8])> {
+fn has_extension(path: &Path, wanted: &str) -> bool {
+    path.extension()
+        .is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
+}
+
+/// A data file, taken apart.
+pub struct Data<'a> {
+    /// Empty for raw bytes.
+    pub header: &'a [u8],
+    pub bytes: &'a [u8],
+    /// `None` for raw bytes, and for records and the like.
+    pub element: Option<Scalar>,
+}
+
+impl<'a> Data<'a> {
+    pub fn of(path: &Path, contents: &'a [u8]) -> Result<Self> {
+        refuse_archive(path)?;
+        if is_npy(path) {
+            return split(contents).with_context(|| format!("cannot use {}", path.display()));
+        }
+        Ok(Self {
+            header: &[],
+            bytes: contents,
+            element: None,
+        })
+    }
+}
+
+/// Raw bytes are never what a name that ends in `.npz` means.
+pub fn refuse_archive(path: &Path) -> Result<()> {
+    ensure!(
+        !has_extension(path, "npz"),
+        "{} names an archive of arrays; use one .npy file for each, as `numpy.save` writes",
+        path.display()
+    );
+    Ok(())
+}
+
+/// The data of a `.npy` file must be laid out as C would have it.
+fn split(file: &[u8]) -> Result<Data<'_>> {
     let mut data = file;
     let header = NpyHeader::from_reader(&mut data).context("it is not a .npy file")?;
     let dtype = header.dtype();
@@ -34,7 +71,26 @@ pub fn split(file: &[u8]) -> Result<(&[u8], &[u8])> {
         "its header promises {expected} bytes of data, and it has {}",
         data.len()
     );
-    Ok(file.split_at(file.len() - data.len()))
+    Ok(Data {
+        header: &file[..file.len() - data.len()],
+        bytes: data,
+        element: element_of(&dtype),
+    })
+}
+
+fn element_of(dtype: &DType) -> Option<Scalar> {
+    let DType::Plain(scalar) = dtype else {
+        return None;
+    };
+    let bits = 8 * scalar.size_field();
+    let name = match scalar.type_char() {
+        TypeChar::Int => format!("i{bits}"),
+        TypeChar::Uint | TypeChar::Bool => format!("u{bits}"),
+        TypeChar::Float => format!("f{bits}"),
+        TypeChar::Complex => format!("f{}", bits / 2),
+        _ => return None,
+    };
+    name.parse().ok()
 }
 
 fn is_big_endian(dtype: &DType) -> bool {

@@ -77,6 +77,14 @@ impl Scalar {
         with_type!(self, T => size_of::<T>())
     }
 
+    /// Whether a kernel that takes this type reads the numbers of a buffer of `other` rightly.
+    /// Signs do not count, and bytes stand for anything.
+    pub fn suits(self, other: Self) -> bool {
+        self.bytes() == 1
+            || other == Self::U8
+            || (self.bytes(), self.is_float()) == (other.bytes(), other.is_float())
+    }
+
     fn is_float(self) -> bool {
         matches!(self, Self::F16 | Self::F32 | Self::F64)
     }

@@ -13,7 +13,7 @@ pub enum Spec {
     Local(u32),
     In(PathBuf),
     /// An input buffer whose contents are on the command line.
-    List(Vec<u8>),
+    List(Scalar, Vec<u8>),
     Range(Array),
     Out(Array, Option<PathBuf>),
     InOut(PathBuf, PathBuf),
@@ -56,7 +56,8 @@ impl Spec {
             ("local", _) => Self::Local(rest.parse().context("expected local:BYTES")?),
             ("in", _) => Self::In(path(rest)?),
             ("list", Some((element, numbers))) => {
-                Self::List(element.parse::<Scalar>()?.encode(numbers)?)
+                let element: Scalar = element.parse()?;
+                Self::List(element, element.encode(numbers)?)
             }
             ("list", None) => bail!("expected list:TYPE:NUMBERS"),
             ("range", _) => Self::Range(Array::parse(rest)?),
