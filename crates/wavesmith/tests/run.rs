@@ -465,7 +465,7 @@ fn a_failed_asm_lists_its_errors_and_keeps_the_old_output() {
 }
 
 const COPY: &str =
-    "kernel copy(to: *f32, from: *f32) {\n vgpr x: f32\n load x, from[0]\n store to[0], x\n}\n";
+    "kernel copy(to: *f32, from: *f32) {\n vector x: f32\n load x, from[0]\n store to[0], x\n}\n";
 
 #[test]
 fn a_buffer_of_another_type_is_refused() {

@@ -119,6 +119,9 @@ impl HostDevice {
     /// Makes it [forgive](AgentInfo::forgives) what a chip does. The host's memory stays out of reach.
     pub fn forgiving(mut self) -> Self {
         self.0.info.forgives = true;
+        self
+    }
+
     /// Says whether the engine's atomics on shared memory are atomic against the host's too.
     pub fn with_host_atomics(mut self, has_host_atomics: bool) -> Self {
         self.0.info.has_host_atomics = has_host_atomics;
