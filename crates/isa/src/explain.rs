@@ -3,7 +3,7 @@
 use crate::check::Violation;
 use crate::codes::Class;
 use crate::encode::Misfit;
-use crate::form::{Form, Kind, Role, Slot};
+use crate::form::{Form, Kind, Role, Slot, Style};
 use crate::{Encoding, Format, InstructionSet, Modifier, Type};
 
 /// "a, b or c"
@@ -36,6 +36,7 @@ impl Slot {
             }
             _ if self.is_implied() => return "`vcc`".into(),
             _ if self.accepts.is_empty() => return "`off`".into(),
+            _ if self.accepts == Class::NULL => return "`null`".into(),
             _ => {}
         }
         let registers = |one: &str, many: &str| match self.dwords {
@@ -75,6 +76,7 @@ impl Slot {
             _ if self.is_implied() => "vcc",
             _ if self.accepts == Class::AGPR => "agpr",
             _ if self.accepts.is_empty() => "off",
+            _ if self.accepts == Class::NULL => "null",
             _ if self.accepts == Class::VGPR => "vgpr",
             _ if self.accepts.contains(Class::VGPR) => "src",
             _ if self.accepts.contains(Class::INLINE) => "ssrc",
@@ -177,14 +179,31 @@ impl Misfit {
                 };
                 (format!("this operand cannot take `{name}`"), help(hint))
             }
-            Self::ModifierRange(modifier) => {
-                let range = form.modifier(modifier).map_or(0..=0, |slot| slot.range());
-                let (name, (min, max)) = (modifier.name(), range.into_inner());
-                (
-                    format!("`{name}` takes a number from {min} to {max} here"),
-                    None,
-                )
-            }
+            Self::ModifierRange(modifier) => explain_range(form, modifier),
+        }
+    }
+}
+
+fn explain_range(form: &Form, modifier: Modifier) -> (String, Option<String>) {
+    let (name, slot) = (modifier.name(), form.modifier(modifier));
+    match slot.map(|slot| slot.style) {
+        Some(Style::Hint(_)) => (
+            "this hint does not suit the instruction and its operands".into(),
+            Some(
+                "a load takes `TH_LOAD_…` and a store `TH_STORE_…`; an atomic takes `TH_ATOMIC_…`, \
+                 with `RETURN` only if it has a destination"
+                    .into(),
+            ),
+        ),
+        Some(Style::Flag) => (format!("`{name}` does not go with these operands"), None),
+        Some(Style::List(_) | Style::ListWithDst(_)) => {
+            let message = format!("`{name}` sets an entry that this instruction does not have");
+            (message, None)
+        }
+        _ => {
+            let (min, max) = slot.map_or(0..=0, |slot| slot.range()).into_inner();
+            let message = format!("`{name}` takes a number from {min} to {max} here");
+            (message, None)
         }
     }
 }
@@ -226,4 +245,57 @@ fn explain_size(form: &Form, slot: &Slot, needed: u8) -> (String, Option<String>
         _ => return (message, None),
     };
     (message, Some(help.into()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Op, PROCESSORS, Target};
+    use std::collections::BTreeSet;
+
+    /// Every reason for which a form can refuse an operand or a modifier.
+    fn misfits(form: &Form) -> impl Iterator<Item = Misfit> {
+        let of_slot = |index| {
+            let wrappers = [Modifier::Neg, Modifier::Abs, Modifier::Sext];
+            let own = [
+                Misfit::Rule(Violation::Operand(index)),
+                Misfit::Rule(Violation::ConstantBus(index)),
+                Misfit::Half(index),
+                Misfit::Size(index, 0),
+                Misfit::Size(index, 2),
+                Misfit::Range(index),
+                Misfit::SecondLiteral(index),
+                Misfit::Unpaired(index),
+            ];
+            (own.into_iter()).chain(wrappers.map(|it| Misfit::SourceModifier(index, it)))
+        };
+        let modifiers = form.modifiers.iter().map(|slot| slot.modifier);
+        (0..form.slots.len())
+            .flat_map(of_slot)
+            .chain(modifiers.map(Misfit::ModifierRange))
+    }
+
+    #[test]
+    fn no_refusal_of_any_form_is_cut_short() {
+        let mut texts = BTreeSet::new();
+        for processor in PROCESSORS {
+            let set = InstructionSet::of(Target::new(processor));
+            let mut shapes = BTreeSet::new();
+            for form in Op::ALL.iter().flat_map(|&op| set.forms(op)) {
+                if shapes.insert(std::ptr::from_ref(&**form)) {
+                    for (message, help) in misfits(form).map(|misfit| misfit.explain(set, form)) {
+                        texts.extend([message].into_iter().chain(help));
+                    }
+                }
+            }
+        }
+        assert!(texts.len() > 100);
+        texts.retain(|text| {
+            let last = text.rsplit(' ').next().unwrap();
+            ["", "expected", "a", "an", "or", "and", "to"].contains(&last)
+                || text.contains("``")
+                || text.contains("  ")
+        });
+        assert!(texts.is_empty(), "{texts:#?}");
+    }
 }

@@ -36,8 +36,8 @@ pub use matrix::{Element, Matrix};
 pub use modifier::{Dpp, DppControl, Modifier, Modifiers, Omod, Sdwa, Select, Unused};
 pub use operand::{InlineFloat, Operand, Special, sreg, vreg};
 pub use parse::{
-    Expressions, Extent, Fixup, FixupKind, NumbersOnly, ParseError, Parsed, Value,
-    is_register_name, is_reserved_name, nearest, parse,
+    Expressions, Extent, Fixup, FixupKind, INTERNAL_ENDINGS, NumbersOnly, ParseError, Parsed,
+    Value, aliases, is_register_name, is_reserved_name, nearest, parse,
 };
 pub use print::{Printed, print};
 pub use processor::{Features, Generation, PROCESSORS, Processor, VLIW_PROCESSORS};

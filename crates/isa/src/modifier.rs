@@ -100,6 +100,8 @@ modifiers! {
     ByteSel b"byte_sel",
     /// The destination field of a `v_cmpx` that writes only EXEC.
     UnusedSdst b"unused_sdst",
+    /// The two bits of a scaled matrix instruction that would select parts of a third scale.
+    UnusedSel b"unused_sel",
     WaitExp b"wait_exp",
     WaitVdst b"wait_vdst",
     WaitVaVdst b"wait_va_vdst",

@@ -400,3 +400,17 @@ fn a_compare_keeps_the_destination_that_it_ignores() {
         assert_eq!(hex(parsed), bytes);
     }
 }
+
+/// The bytes are from aiter's f4gemm kernels, and the text is `llvm-objdump-22`'s with our modifier.
+#[test]
+fn a_scaled_matrix_instruction_keeps_the_bits_that_it_ignores() {
+    let text = "v_mfma_scale_f32_16x16x128_f8f6f4 a[0:3], v[88:91], v[8:11], a[0:3], v189, v184 \
+                op_sel_hi:[0,0,0] cbsz:4 blgp:4 unused_sel:3";
+    let parsed = assemble("gfx950", text).unwrap();
+    assert_eq!(hex(parsed), "0060acd3bd710300008cadd358110284");
+    let encoded = InstructionSet::of(target("gfx950"))
+        .fetch(&parsed.code)
+        .unwrap();
+    assert!(encoded.is_canonical());
+    assert_eq!(encoded.to_string(), text);
+}

@@ -104,9 +104,9 @@ const REFUSED_HERE: &[(&str, &str)] = &[
 #[error("llvm-mc-22 crashed")]
 struct Crashed;
 
-struct Vector {
-    text: String,
-    bytes: Vec<u8>,
+pub(super) struct Vector {
+    pub text: String,
+    pub bytes: Vec<u8>,
 }
 
 /// LLVM puts two spaces after some mnemonics.
@@ -122,7 +122,7 @@ fn unpack(name: &str) -> Result<String> {
     )
 }
 
-fn vectors(target: &str) -> Result<Vec<Vector>> {
+pub(super) fn vectors(target: &str) -> Result<Vec<Vector>> {
     let read = |line: &str| {
         let (text, hex) = line.split_once('\t').context("a vector has no tab")?;
         let byte = |at| u8::from_str_radix(&hex[at..][..2], 16);
@@ -139,7 +139,7 @@ fn vectors(target: &str) -> Result<Vec<Vector>> {
         .collect()
 }
 
-fn assemble(target: Target, text: &str) -> Result<Vec<u8>, String> {
+pub(super) fn assemble(target: Target, text: &str) -> Result<Vec<u8>, String> {
     let parsed = wavesmith_isa::parse(target, text.as_bytes(), &mut NumbersOnly);
     parsed
         .map(|parsed| parsed.code.to_vec())
@@ -271,7 +271,7 @@ fn llvm(
 }
 
 /// The bytes of each line, unless LLVM refuses it.
-fn llvm_assemble(target: Target, lines: &[String]) -> Result<Vec<Option<Vec<u8>>>> {
+pub(super) fn llvm_assemble(target: Target, lines: &[String]) -> Result<Vec<Option<Vec<u8>>>> {
     // LLVM prints some lines that it refuses, so another instruction marks where each one ends.
     const MARK: &str = "s_setprio 0x7abc";
     let marked: Vec<_> = lines.iter().map(|line| format!("{line}\n{MARK}")).collect();
@@ -435,6 +435,7 @@ pub fn run(options: &Options) -> Result<()> {
     let mut failures = Vec::new();
     for name in RECORDED.into_iter().filter(|name| is_chosen(name)) {
         check_recorded(name, &mut failures)?;
+        failures.extend(super::spellings::check(name)?);
     }
     let (count, seed) = match options.sample {
         true => (10_000, 1),

@@ -17,7 +17,8 @@ mod objects;
 mod opencl;
 mod piglit;
 pub mod ptx;
-pub mod triton;
+pub mod spellings;
+mod triton;
 mod waits;
 
 use anyhow::{Result, ensure};

@@ -102,6 +102,10 @@ fn fused(mut draft: Draft, matrix: Matrix, accumulates: bool, adds_constant: boo
     } else if !matrix.is_sparse {
         draft.number(Modifier::Blgp, at(BLGP));
     }
+    if is_scaled {
+        // LLVM 22 leaves these bits clear, and AMD's aiter library has both set.
+        draft.number(Modifier::UnusedSel, bits(13, 2));
+    }
     draft
 }
 

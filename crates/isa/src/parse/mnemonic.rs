@@ -1,31 +1,20 @@
 //! Finds the instruction that a mnemonic names.
 
-use super::Cursor;
+use super::{Cursor, alias};
 use crate::form::Form;
-use crate::{Encoding, Features, Op, Target};
+use crate::{Encoding, Format, Op, Target, Traits};
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 
 pub(super) const SUFFIXES: [&str; 5] = ["_e32", "_e64", "_sdwa", "_dpp", "_e64_dpp"];
-
-/// Other names for an instruction, used where no instruction has the name itself.
-const ALIASES: [(&str, Op); 6] = [
-    ("v_accvgpr_read", Op::v_accvgpr_read_b32),
-    ("v_accvgpr_write", Op::v_accvgpr_write_b32),
-    ("v_mul_lo_i32", Op::v_mul_lo_u32),
-    ("v_mqsad_u8", Op::v_mqsad_pk_u16_u8),
-    ("s_cmp_ne_u64", Op::s_cmp_lg_u64),
-    ("s_ttrace_data", Op::s_ttracedata),
-];
 
 /// One target's mnemonics, without suffixes.
 pub(crate) struct Mnemonics(FxHashMap<&'static [u8], Op>);
 
 impl Mnemonics {
     pub fn new(target: Target) -> Self {
-        let aliases = ALIASES.into_iter().filter(|&(_, op)| {
-            op.exists_on(target) && !(op == Op::v_mul_lo_u32 && target.has(Features::RDNA2))
-        });
+        // An instruction set is built once and kept for good, and so are its names.
+        let aliases = alias::aliases(target).map(|(name, op)| (&*name.leak(), op));
         let spelled = |&op: &Op| Some((op.spelling(target)?, op));
         let former = |&op: &Op| op.former_spellings(target).map(move |name| (name, op));
         let names = aliases
@@ -71,11 +60,17 @@ impl Suffix {
 
     #[inline]
     pub fn admits(self, form: &Form) -> bool {
-        let is_vop3 = matches!(form.format, crate::Format::Vop3 | crate::Format::Vop3p);
+        let is_vop3 = matches!(form.format, Format::Vop3 | Format::Vop3p);
         match self {
             Self::None => true,
-            Self::E32 => form.encoding == Encoding::Native && !is_vop3,
-            Self::E64 => is_vop3 && form.encoding != Encoding::Dpp,
+            // The lane reads and writes were 32 bits long before GCN3, and LLVM still lets them say so.
+            Self::E32 => {
+                form.encoding == Encoding::Native
+                    && (!is_vop3 || form.traits.contains(Traits::LANE_SELECT))
+            }
+            Self::E64 => {
+                is_vop3 && form.encoding != Encoding::Dpp || form.format == Format::Vinterp
+            }
             Self::Sdwa => form.encoding == Encoding::Sdwa,
             Self::Dpp => form.encoding == Encoding::Dpp && !is_vop3,
             Self::E64Dpp => form.encoding == Encoding::Dpp && is_vop3,
@@ -97,10 +92,15 @@ pub(super) fn parse(cursor: &mut Cursor) -> Result<Mnemonic, Range<usize>> {
     let start = cursor.start();
     let (stem, suffix) = Suffix::split(cursor.word());
     let span = start..cursor.position();
-    match cursor.set.mnemonics().get(stem) {
+    let (mnemonics, target) = (cursor.set.mnemonics(), cursor.set.target);
+    let internal = || mnemonics.get(alias::without_internal_ending(stem, target)?);
+    match mnemonics.get(stem).or_else(internal) {
         Some(op) => Ok(Mnemonic {
             op,
-            suffix,
+            suffix: match suffix {
+                Suffix::None if alias::means_long_encoding(stem, op, target) => Suffix::E64,
+                written => written,
+            },
             forms: cursor.set.forms(op),
             span,
         }),

@@ -1,5 +1,6 @@
 //! The text of one instruction to machine code: read the statement, then find the form it fits.
 
+mod alias;
 mod cursor;
 mod interface;
 mod mnemonic;
@@ -10,6 +11,7 @@ mod select;
 mod statement;
 mod suggest;
 
+pub use alias::{INTERNAL_ENDINGS, aliases};
 pub(crate) use cursor::{Cursor, Parse};
 pub use interface::*;
 pub(crate) use mnemonic::Mnemonics;

@@ -117,8 +117,8 @@ fn with_value(
     let value = match modifier {
         Offset if cursor.peek(0) == b's' && cursor.eat_call("swizzle") => swizzle::parse(cursor)?,
         Offset | Offset0 | Offset1 | Dmask | RowMask | BankMask | Fi | Cbsz | Abid | Blgp
-        | IndexKey | TruthTable | ByteSel | UnusedSdst | WaitExp | WaitVdst | WaitVaVdst
-        | WaitVmVsrc => {
+        | IndexKey | TruthTable | ByteSel | UnusedSdst | UnusedSel | WaitExp | WaitVdst
+        | WaitVaVdst | WaitVmVsrc => {
             return Ok((modifier, cursor.integer()?, WHOLE));
         }
         Neg | NegHi | OpSel | OpSelHi | MatrixNeg => list(cursor)?,

@@ -103,7 +103,7 @@ struct Refused<'a> {
 impl Refused<'_> {
     fn argument(&self, index: usize) -> Option<&Argument> {
         let placement = Placement::of(self.set, self.form, self.statement)?;
-        placement.argument(self.form, self.statement, index)
+        placement.argument(self.statement, index)
     }
 
     fn operand_span(&self, index: usize) -> Range<usize> {

@@ -9,7 +9,7 @@ use crate::codes::{self, Class};
 use crate::constant::{self, Unfit};
 use crate::encode::{Encoder, Misfit};
 use crate::form::{Form, Kind, Role, Slot, Style};
-use crate::{Encoding, Format, InstructionSet, Modifier, Operand, Target, Type};
+use crate::{Encoding, Features, Format, InstructionSet, Modifier, Operand, Target, Type};
 
 const CLAMP_IGNORED: &str =
     "`clamp` has no effect: on this target the carry's register takes its place in the encoding";
@@ -52,10 +52,8 @@ pub(super) fn assemble(
 #[derive(Clone, Copy)]
 pub(super) enum Placement {
     Exact,
-    /// The last slot is left at zero.
-    LastOmitted,
-    /// The implied `vcc` is not written.
-    VccOmitted,
+    /// A bit for each slot that is not written. It is left at zero, unless it is an implied `vcc`.
+    Omitting(u8),
     /// Older assemblers had a load to LDS name a register, which it does not write.
     FirstIgnored,
 }
@@ -70,7 +68,6 @@ impl Placement {
     }
 
     fn inexact(set: &InstructionSet, form: &Form, arguments: &[Argument]) -> Option<Self> {
-        let last = form.slots.last()?;
         if arguments.len() == form.slots.len() + 1 {
             let starts_with_vgpr = matches!(
                 arguments[0].content,
@@ -83,38 +80,42 @@ impl Placement {
             let is_old = form.format == Format::Mubuf && form.required & Modifier::Lds.bit() != 0;
             return (is_old && starts_with_vgpr).then_some(Self::FirstIgnored);
         }
-        if arguments.len() + 1 != form.slots.len() {
-            return None;
-        }
-        if last.ty == Type::Optional16 || last.role == Role::Offset && last.kind == Kind::Immediate
-        {
-            return Some(Self::LastOmitted);
-        }
-        // Under a name that elsewhere has no carry, a forgotten `vcc` would be overwritten unseen.
-        let has_own_name = form.op.spelling(set.target) == Some(form.op.name());
-        let implied = form.slots.iter().filter(|slot| slot.is_implied());
-        (has_own_name && form.encoding == Encoding::Native && implied.count() == 1)
-            .then_some(Self::VccOmitted)
+        let omitting = |is_optional: fn(&Slot) -> bool| {
+            let slots = form.slots.iter().rev();
+            let omitted = slots.fold(0u8, |bits, slot| bits << 1 | u8::from(is_optional(slot)));
+            let count = omitted.count_ones() as usize;
+            (arguments.len() + count == form.slots.len()).then_some(Self::Omitting(omitted))
+        };
+        let is_optional_number = |slot: &Slot| {
+            slot.ty == Type::Optional16 || slot.role == Role::Offset && slot.kind == Kind::Immediate
+        };
+        omitting(is_optional_number)
+            .or_else(|| omitting(Slot::is_implied).filter(|_| may_omit_vcc(set.target, form)))
     }
 
     /// The operand for a slot, unless that is omitted.
     #[inline]
-    pub fn argument<'a>(
-        self,
-        form: &Form,
-        statement: &'a Statement,
-        index: usize,
-    ) -> Option<&'a Argument> {
+    pub fn argument<'a>(self, statement: &'a Statement, index: usize) -> Option<&'a Argument> {
         let position = match self {
-            Self::Exact | Self::LastOmitted => index,
+            Self::Exact => index,
             Self::FirstIgnored => index + 1,
-            Self::VccOmitted if form.slots[index].is_implied() => return None,
-            Self::VccOmitted => {
-                index - usize::from(form.slots[..index].iter().any(Slot::is_implied))
-            }
+            Self::Omitting(slots) if slots >> index & 1 != 0 => return None,
+            Self::Omitting(slots) => index - (slots & ((1 << index) - 1)).count_ones() as usize,
         };
         statement.arguments().get(position)
     }
+}
+
+/// Whether the text may leave out the `vcc` operands that an encoding implies, as it may for LLVM.
+fn may_omit_vcc(target: Target, form: &Form) -> bool {
+    if target.has(Features::WAVE32) {
+        return form.encoding != Encoding::Sdwa || form.op.format() != Format::Vopc;
+    }
+    // GCN3's `v_add_u32` writes a carry and GCN5's does not. Under such a name, a `vcc` that the
+    // author forgot would be overwritten unseen.
+    let has_own_name = form.op.spelling(target) == Some(form.op.name());
+    let implied = form.slots.iter().filter(|slot| slot.is_implied());
+    has_own_name && form.encoding == Encoding::Native && implied.count() == 1
 }
 
 #[inline(always)]
@@ -159,7 +160,7 @@ pub(super) fn fit(
     };
     let (mut next_free, mut next_free_sgpr) = ([0; 4], 0);
     for (index, slot) in form.slots.iter().enumerate() {
-        let Some(argument) = placement.argument(form, statement, index) else {
+        let Some(argument) = placement.argument(statement, index) else {
             if slot.is_implied() {
                 fitting.encoder.code(index, slot, codes::VCC, slot.dwords)?;
             }
