@@ -1,10 +1,14 @@
 //! Clang's offload bundles, plain and compressed, and the fat binaries of HIP programs, which are
 //! bundles one after another.
 
-use crate::{CodeObject, Error, is_elf};
+use crate::metadata::Value;
+use crate::{CodeObject, Document, Error, is_elf};
+use miniz_oxide::inflate::stream::{InflateState, inflate};
+use miniz_oxide::{DataFormat, MZFlush, MZStatus};
 use object::LittleEndian as Le;
 use object::elf::{EM_AMDGPU, FileHeader64, SHT_DYNSYM, SHT_SYMTAB};
 use object::read::elf::{FileHeader, SectionHeader};
+use ruzstd::decoding::StreamingDecoder;
 use std::borrow::Cow;
 use std::io::Read;
 
@@ -77,23 +81,29 @@ impl Bundle<'_> {
 /// The bundles of a file, each unpacked when its turn comes. It ends after an error.
 pub struct Bundles<'a> {
     rest: &'a [u8],
+    /// Says where the code is, if it was moved out of the file.
+    kpack_marker: Option<&'a [u8]>,
 }
 
 impl<'a> Bundles<'a> {
     /// `None` unless the file is a bundle, or a host program or library with a fat binary.
     pub fn find(file: &'a [u8]) -> Option<Self> {
         if file.starts_with(MAGIC) || file.starts_with(COMPRESSED_MAGIC) {
-            return Some(Self { rest: file });
+            return Some(Self {
+                rest: file,
+                kpack_marker: None,
+            });
         }
         let header = FileHeader64::<Le>::parse(file).ok();
         let header = header.filter(|h| is_elf(file) && h.e_machine(Le) != EM_AMDGPU)?;
-        let (_, section) = header
-            .sections(Le, file)
-            .ok()?
-            .section_by_name(Le, b".hip_fatbin")?;
-        Some(Self {
-            rest: section.data(Le, file).ok()?,
-        })
+        let sections = header.sections(Le, file).ok()?;
+        let data_of = |name| sections.section_by_name(Le, name)?.1.data(Le, file).ok();
+        let kpack_marker = data_of(b".rocm_kpack_ref");
+        let rest = match kpack_marker {
+            Some(_) => &[],
+            None => data_of(b".hip_fatbin")?,
+        };
+        Some(Self { rest, kpack_marker })
     }
 
     fn read(&mut self, bytes: &'a [u8]) -> Result<Bundle<'a>, Error> {
@@ -113,9 +123,29 @@ impl<'a> Iterator for Bundles<'a> {
     type Item = Result<Bundle<'a>, Error>;
 
     fn next(&mut self) -> Option<Self::Item> {
+        if let Some(marker) = self.kpack_marker.take() {
+            return Some(Err(Error::InKpack(describe_kpack(marker))));
+        }
         let rest = std::mem::take(&mut self.rest);
         let start = rest.iter().position(|&padding| padding != 0)?;
         Some(self.read(&rest[start..]))
+    }
+}
+
+/// ROCm can move a library's code objects into one archive for each target. It leaves a MessagePack
+/// map behind, with the archives' paths and the name under which they hold this library's code.
+fn describe_kpack(marker: &[u8]) -> String {
+    let marker = Document::from_message_pack(marker).map_or(Value::Nil, |document| document.0);
+    let paths = marker["kpack_search_paths"]
+        .as_array()
+        .into_iter()
+        .flatten();
+    let paths: Vec<_> = paths.filter_map(Value::as_str).collect();
+    match (marker["kernel_name"].as_str(), paths.join(" or ")) {
+        (Some(name), paths) if !paths.is_empty() => {
+            format!("it is `{name}` in {paths}, counted from this file's folder")
+        }
+        _ => "its `.rocm_kpack_ref` section does not say which".into(),
     }
 }
 
@@ -168,6 +198,7 @@ fn unpack(bundle: &[u8]) -> Result<(Vec<u8>, usize), Error> {
     let mut rest = &bundle[COMPRESSED_MAGIC.len()..];
     let (version, method) = (number(&mut rest, 2)?, number(&mut rest, 2)?);
     let (packed_size, size) = match version {
+        // This version does not store its packed size, so only unpacking finds its end.
         1 => (bundle.len() as u64, number(&mut rest, 4)?),
         2 => (number(&mut rest, 4)?, number(&mut rest, 4)?),
         3 => (number(&mut rest, 8)?, number(&mut rest, 8)?),
@@ -179,7 +210,7 @@ fn unpack(bundle: &[u8]) -> Result<(Vec<u8>, usize), Error> {
     };
     let _hash = number(&mut rest, 8)?;
     let header_size = (bundle.len() - rest.len()) as u64;
-    let packed = take(&mut rest, packed_size.wrapping_sub(header_size))?;
+    let mut packed = take(&mut rest, packed_size.wrapping_sub(header_size))?;
     let limit = (packed_size * MAX_COMPRESSION_RATIO).clamp(SMALL_BUNDLE_BYTES, MAX_UNPACKED_BYTES);
     if size > limit {
         return Err(Error::TooLarge {
@@ -189,25 +220,38 @@ fn unpack(bundle: &[u8]) -> Result<(Vec<u8>, usize), Error> {
         });
     }
     let unpacked = match method {
-        0 => miniz_oxide::inflate::decompress_to_vec_zlib_with_limit(packed, size as usize)
-            .map_err(damaged)?,
-        1 => {
-            // Clang asks for long-distance matching, whose window is 128 MiB.
-            let window = size.max(128 << 20);
-            let decoder =
-                ruzstd::decoding::StreamingDecoder::new_with_max_window_size(packed, window);
-            let mut unpacked = Vec::new();
-            decoder
-                .map_err(damaged)?
-                .take(size + 1)
-                .read_to_end(&mut unpacked)
-                .map_err(damaged)?;
-            unpacked
-        }
+        0 => unpack_zlib(&mut packed, size)?,
+        1 => unpack_zstd(&mut packed, size)?,
         _ => return Err(damaged(format!("its compression method is {method}"))),
     };
     if unpacked.len() as u64 != size {
         return Err(damaged("it does not unpack to the size that it claims"));
     }
-    Ok((unpacked, packed_size as usize))
+    let following = if version == 1 { packed.len() } else { 0 };
+    Ok((unpacked, packed_size as usize - following))
+}
+
+/// Leaves `packed` at the end of the stream, which should hold `size` bytes.
+fn unpack_zlib(packed: &mut &[u8], size: u64) -> Result<Vec<u8>, Error> {
+    let mut unpacked = vec![0; size as usize];
+    let mut state = InflateState::new_boxed(DataFormat::Zlib);
+    let result = inflate(&mut state, packed, &mut unpacked, MZFlush::Finish);
+    if result.status != Ok(MZStatus::StreamEnd) {
+        return Err(damaged(
+            "its zlib stream is broken, or longer than it claims",
+        ));
+    }
+    *packed = &packed[result.bytes_consumed..];
+    unpacked.truncate(result.bytes_written);
+    Ok(unpacked)
+}
+
+/// The same for a zstd frame.
+fn unpack_zstd(packed: &mut &[u8], size: u64) -> Result<Vec<u8>, Error> {
+    // Clang asks for long-distance matching, whose window is 128 MiB.
+    let window = size.max(128 << 20);
+    let decoder = StreamingDecoder::new_with_max_window_size(packed, window).map_err(damaged)?;
+    let mut unpacked = Vec::new();
+    (decoder.take(size + 1).read_to_end(&mut unpacked)).map_err(damaged)?;
+    Ok(unpacked)
 }

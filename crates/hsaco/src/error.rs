@@ -21,6 +21,10 @@ pub enum Error {
     },
     #[error("the offload bundle is truncated or damaged: {0}")]
     DamagedBundle(String),
+    #[error(
+        "its GPU code is not in this file, but in a kpack archive, which Wavesmith does not read: {0}"
+    )]
+    InKpack(String),
     #[error("bad metadata: {0}")]
     Metadata(#[from] MetadataError),
 }

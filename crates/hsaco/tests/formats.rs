@@ -1,3 +1,4 @@
+use ruzstd::encoding::{CompressionLevel, compress_to_vec};
 use wavesmith_hsaco::bundle::Bundles;
 use wavesmith_hsaco::metadata::Value;
 use wavesmith_hsaco::{Document, Error};
@@ -17,8 +18,12 @@ fn plain_bundle(payload: &[u8]) -> Vec<u8> {
     [&bundle, payload].concat()
 }
 
+fn zlib(plain: &[u8]) -> Vec<u8> {
+    miniz_oxide::deflate::compress_to_vec_zlib(plain, 6)
+}
+
 fn compressed_bundle(plain: &[u8], claimed_size: u64) -> Vec<u8> {
-    let packed = miniz_oxide::deflate::compress_to_vec_zlib(plain, 6);
+    let packed = zlib(plain);
     let numbers = [32 + packed.len() as u64, claimed_size, 0].map(u64::to_le_bytes);
     [b"CCOB\x03\0\0\0", numbers.as_flattened(), &packed].concat()
 }
@@ -44,6 +49,50 @@ fn fat_binary() -> Vec<u8> {
 #[test]
 fn bundles_follow_each_other() {
     assert_eq!(payloads(&fat_binary()).unwrap(), [b"one", b"two"]);
+}
+
+/// Version 1's header has the unpacked size and a hash, and no packed size.
+#[test]
+fn compressed_bundles_of_version_1_follow_each_other() {
+    let bundle = |method: u8, payload: &[u8]| {
+        let plain = plain_bundle(payload);
+        let packed = match method {
+            0 => zlib(&plain),
+            _ => compress_to_vec(&*plain, CompressionLevel::Fastest),
+        };
+        let size = (plain.len() as u32).to_le_bytes();
+        [b"CCOB\x01\0", &[method, 0][..], &size, &[0; 8], &packed].concat()
+    };
+    for (method, padding) in [(0, 0), (0, 99), (1, 0), (1, 99)] {
+        let expected: [&[u8]; 3] = [b"one", b"CCOB", b"three"];
+        let file = expected.map(|payload| bundle(method, payload));
+        assert_eq!(
+            payloads(&file.join(&vec![0; padding][..])).unwrap(),
+            expected
+        );
+    }
+}
+
+/// The section's name and its keys are those that ROCm's rocm-kpack writes.
+#[test]
+fn a_library_whose_code_is_in_a_kpack_archive_says_where() {
+    use object::{Architecture, BinaryFormat, Endianness, SectionKind};
+    let message = |marker: Vec<u8>| {
+        let (format, machine) = (BinaryFormat::Elf, Architecture::X86_64);
+        let mut file = object::write::Object::new(format, machine, Endianness::Little);
+        for (name, data) in [(".hip_fatbin", vec![0; 64]), (".rocm_kpack_ref", marker)] {
+            let section = file.add_section(Vec::new(), name.into(), SectionKind::ReadOnlyData);
+            file.set_section_data(section, data, 1);
+        }
+        payloads(&file.write().unwrap()).unwrap_err().to_string()
+    };
+    let marker = "{kernel_name: lib/librocrand.so.1, kpack_search_paths: [../.kpack/rand.kpack]}";
+    let found = message(Document::from_yaml(marker).unwrap().to_message_pack());
+    assert!(
+        found.contains("`lib/librocrand.so.1` in ../.kpack/rand.kpack"),
+        "{found}"
+    );
+    assert!(message(vec![0xc1]).contains("in a kpack archive"));
 }
 
 #[test]
