@@ -272,3 +272,62 @@ fn a_relative_address_allows_for_what_is_inserted() {
     ];
     assert_eq!(code("gfx1201", source)[2..], expected);
 }
+
+#[test]
+fn every_macro_of_the_library_assembles_for_every_family() {
+    let calls = [
+        "memory_coherent 0, flat_store_dword v[0:1], v2",
+        "memory_coherent 1, flat_atomic_add v2, v[0:1], v2",
+        "memory_acquire",
+        "memory_release",
+        "memory_poll 4, 8, 4",
+        "global_barrier 8, 3, 12, 4",
+        "work_queue_open 16, s[8:9]",
+        "work_queue_slot 16, 64, 128",
+        "work_queue_wait 16, stop",
+        "work_queue_wait_word 16, stop",
+        "work_queue_reply 16, 0",
+        "work_queue_reply_word 16, 0",
+    ];
+    let lines = wavesmith_asm::library::FILES
+        .iter()
+        .flat_map(|(_, text)| text.lines());
+    for definition in lines.filter_map(|line| line.strip_prefix(".macro ")) {
+        let name = definition.split(' ').next();
+        assert!(
+            calls.iter().any(|call| call.split(' ').next() == name),
+            "{definition}"
+        );
+    }
+    let source = format!(
+        ".include \"wavesmith/persistent.inc\"\n{}\nstop: s_endpgm
+        fn handle(job, reply) {{\n}}
+        kernel resident(queue: *u32, counter: *u64) {{
+            serve_jobs queue, handle
+            grid_barrier counter, 4
+        }}",
+        calls.join("\n")
+    );
+    let processors = wavesmith_isa::PROCESSORS.iter();
+    for processor in processors.filter(|it| it.generation > wavesmith_isa::Generation::Gfx6) {
+        let assembly =
+            assemble_with_warnings(source.as_bytes(), &options(processor.name, Emit::Hsaco));
+        assert!(
+            assembly.diagnostics.0.is_empty(),
+            "{}: {}",
+            processor.name,
+            assembly.diagnostics
+        );
+    }
+}
+
+#[test]
+fn a_long_chain_of_conditions_does_not_nest() {
+    let arm = |n| format!(".elseif 999 == {n}\ns_mov_b32 s0, {n}\n");
+    let plain = format!(".if 0\n{}.endif", String::from_iter((0..1000).map(arm)));
+    let arm = |n| format!("}} else if 999 == {n} {{\ns_mov_b32 s0, {n}\n");
+    let language = format!("if 0 {{\n{}}}", String::from_iter((0..1000).map(arm)));
+    for source in [plain, language] {
+        assert_eq!(code("gfx900", &source), ["s_mov_b32 s0, 999"]);
+    }
+}

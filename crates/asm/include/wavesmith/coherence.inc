@@ -1,4 +1,4 @@
-// Sharing memory with other work-groups and the host while a kernel runs. GCN2 to GCN5.
+// Sharing memory with other work-groups and the host while a kernel runs. GCN2 and later.
 
 .ifndef .Lwavesmith_coherence
 .set .Lwavesmith_coherence, 1

@@ -1,4 +1,4 @@
-// A barrier for all waves of a grid, in ordinary memory. GCN2 to GCN5.
+// A barrier for all waves of a grid, in ordinary memory. GCN2 and later.
 // The chip must hold the whole grid, so launch it as a cooperative one.
 
 .ifndef .Lwavesmith_global_barrier

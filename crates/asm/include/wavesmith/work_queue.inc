@@ -1,4 +1,4 @@
-// The kernel's side of a work queue. GCN2 to GCN5.
+// The kernel's side of a work queue. GCN2 and later.
 //
 //         work_queue_open 8, s[4:5]
 //     next:
@@ -96,7 +96,8 @@
 .endm
 
 // For a queue whose replies are `Word`s: hands lane 0's value of VGPR `v` to the host, in the same
-// write as its stamp. No other memory is released. The 3 VGPRs after `v` are scratch.
+// write as its stamp. No other memory is released. The 3 VGPRs after `v` are scratch, and on CDNA
+// `v` is even.
 .macro work_queue_reply_word s:req, v:req
     work_queue_slot \s, s[\s+6], s[\s+7]
     s_mov_b64 s[\s:\s+1], exec
@@ -105,7 +106,7 @@
     v_mov_b32 v[\v+1], s[\s+2]
     v_or_b32_e64 v[\v+2], s[\s+12], 8
     v_mov_b32 v[\v+3], s[\s+13]
-    flat_store_dwordx2 v[\v+2:\v+3], v[\v:\v+1] glc
+    memory_coherent 0, flat_store_dwordx2 v[\v+2:\v+3], v[\v:\v+1]
     s_mov_b64 exec, s[\s:\s+1]
 .endm
 

@@ -250,3 +250,51 @@ fn accumulators_are_allocated_and_counted() {
         }
     }
 }
+
+/// Uniform and divergent arms take turns, and every seventh leaves the loop.
+#[test]
+fn a_chain_of_300_arms_chooses_the_first_that_holds() {
+    let arm = |n: u32| {
+        let test = if n % 3 == 1 {
+            format!("group_id.x == {}", n + 4)
+        } else {
+            format!("global_id.x <= {n}")
+        };
+        let end = if n.is_multiple_of(7) { "break\n" } else { "" };
+        format!("}} else if {test} {{\nmov x, {n}\n{end}")
+    };
+    let source = format!(
+        "kernel test(output: *u32) {{
+            vector x = -1
+            loop {{
+                if group_id.x == 4 {{
+                    mov x, 500
+                {} }} else {{
+                    mov x, 600
+                }}
+                add x, x, 1000
+                break
+            }}
+            store output[global_id.x], x
+        }}",
+        String::from_iter((0..300).map(arm))
+    );
+    let expected = (0..448).map(|id| {
+        let holds = |&n: &u32| {
+            if n % 3 == 1 {
+                id / 64 == n + 4
+            } else {
+                id <= n
+            }
+        };
+        match (0..300).find(holds) {
+            _ if id / 64 == 4 => 1500,
+            Some(n) if n % 7 == 0 => n,
+            chosen => 1000 + chosen.unwrap_or(600),
+        }
+    });
+    for target in ["gfx803", "gfx1100"] {
+        let results: Vec<u32> = Loaded::new(target, &source).run(Grid::new([448], [64]), 448, &[]);
+        assert_eq!(results, Vec::from_iter(expected.clone()), "{target}");
+    }
+}

@@ -32,6 +32,30 @@ pub enum Nest {
     },
 }
 
+impl Nest {
+    fn has_break(&self) -> bool {
+        matches!(
+            self,
+            Self::Divergent {
+                has_break: true,
+                ..
+            }
+        )
+    }
+}
+
+/// What the arms of one `if` have left open. All arms share these ends, so a chain of any length
+/// nests no deeper, and holds no more masks, than one of two arms.
+#[derive(Default)]
+struct Chain {
+    /// Where the uniform arms before any divergent one go when they are done.
+    uniform_end: Option<LabelId>,
+    /// The lanes that came to the first divergent arm, and the place where they come together again.
+    divergent: Option<(Value, LabelId)>,
+    /// Whether that arm has a `break`.
+    first_has_break: bool,
+}
+
 enum Decision {
     Now(bool),
     Later(Condition),
@@ -79,101 +103,136 @@ impl Assembler<'_> {
                 _ => Err(tail.expected("`if`, since another `else` follows")),
             })?;
         }
-        self.choose(cursor, &arms)
-    }
-
-    /// The cursor is at the condition of the first of `arms`.
-    fn choose(&mut self, cursor: &mut Cursor, arms: &[Block]) -> Result {
-        let decision = self.decision(cursor)?;
-        expect_brace(cursor)?;
-        match decision {
-            Decision::Now(true) => self.run_block(&arms[0]).map(drop),
-            Decision::Now(false) => self.otherwise(arms),
-            Decision::Later(condition) if condition.is_uniform => self.uniform_if(condition, arms),
-            Decision::Later(condition) => self.divergent_if(&condition, arms),
-        }
-    }
-
-    /// What follows the first of `arms`.
-    fn otherwise(&mut self, arms: &[Block]) -> Result {
-        let [first, second, ..] = arms else {
-            return Ok(());
-        };
-        self.at_closing(first, |this, tail| {
-            match tail.eat_word("else") && tail.eat_word("if") {
-                true => this.nest(&{ *tail }, |this| this.choose(tail, &arms[1..])),
-                false => this.run_block(second).map(drop),
+        let (mut chain, depth) = (Chain::default(), self.language.nest.len());
+        let result = self.run_arms(cursor, &arms, &mut chain);
+        let mut later_arms = self.language.nest.drain(depth..);
+        let has_break = later_arms.any(|nest| nest.has_break()) | chain.first_has_break;
+        drop(later_arms);
+        result?;
+        self.at_closing(&arms[arms.len() - 1], |this, _| {
+            if let Some((saved, end)) = chain.divergent {
+                this.place_label(end)?;
+                let exec = this.exec()?;
+                this.emit_mask("s_mov", &[exec, saved])?;
+                if has_break {
+                    this.skip_if_empty(LanePath::Next)?;
+                }
             }
+            chain
+                .uniform_end
+                .map_or(Ok(()), |end| this.place_label(end))
         })
     }
 
-    fn uniform_if(&mut self, condition: Condition, arms: &[Block]) -> Result {
-        let end = self.new_label("endif")?;
-        let skip = if arms.len() > 1 {
+    /// The cursor is at the condition of the first of `arms`.
+    fn run_arms(&mut self, cursor: &mut Cursor, arms: &[Block], chain: &mut Chain) -> Result {
+        let mut goes_on = self.run_arm(cursor, &arms[0], arms.len() > 1, chain)?;
+        for (index, [before, arm]) in arms.array_windows().enumerate() {
+            if !goes_on || self.stop.is_some() {
+                break;
+            }
+            goes_on = self.at_closing(before, |this, tail| {
+                match tail.eat_word("else") && tail.eat_word("if") {
+                    true => this.run_arm(tail, arm, index + 2 < arms.len(), chain),
+                    false => this.run_block(arm).map(|_| false),
+                }
+            })?;
+        }
+        Ok(())
+    }
+
+    /// The cursor is at the arm's condition. Returns whether a later arm can be reached.
+    fn run_arm(
+        &mut self,
+        cursor: &mut Cursor,
+        arm: &Block,
+        has_else: bool,
+        chain: &mut Chain,
+    ) -> Result<bool> {
+        let decision = self.decision(cursor)?;
+        expect_brace(cursor)?;
+        match decision {
+            Decision::Now(true) => return self.run_block(arm).map(|_| false),
+            Decision::Now(false) => {}
+            Decision::Later(condition) if condition.is_uniform => {
+                self.uniform_arm(condition, arm, has_else, chain)?
+            }
+            Decision::Later(condition) => self.divergent_arm(&condition, arm, has_else, chain)?,
+        }
+        Ok(true)
+    }
+
+    fn uniform_arm(
+        &mut self,
+        condition: Condition,
+        arm: &Block,
+        has_else: bool,
+        chain: &mut Chain,
+    ) -> Result {
+        let end = match (&chain.divergent, chain.uniform_end) {
+            (&Some((_, end)), _) | (None, Some(end)) => end,
+            (None, None) => {
+                self.language.nest.push(Nest::Uniform);
+                *chain.uniform_end.insert(self.new_label("endif")?)
+            }
+        };
+        let skip = if has_else {
             self.new_label("else")?
         } else {
             end
         };
         self.branch_if(&condition.negated(), skip)?;
-        self.nested(Nest::Uniform, |this| this.run_block(&arms[0]))
-            .0?;
-        if arms.len() > 1 {
-            self.at_closing(&arms[0], |this, _| {
+        self.run_block(arm)?;
+        if has_else {
+            self.at_closing(arm, |this, _| {
                 this.branch("s_branch", end, LanePath::AsWave)
             })?;
             self.place_label(skip)?;
-            self.nested(Nest::Uniform, |this| this.otherwise(arms)).0?;
         }
-        self.place_label(end)
+        Ok(())
     }
 
-    fn divergent_if(&mut self, condition: &Condition, arms: &[Block]) -> Result {
+    fn divergent_arm(
+        &mut self,
+        condition: &Condition,
+        arm: &Block,
+        has_else: bool,
+        chain: &mut Chain,
+    ) -> Result {
         let (vcc, exec) = (self.scratch_vcc()?, self.exec()?);
         let lanes = self.test_lanes(condition, &vcc, false)?;
         let saved = self.temporary_mask("lanes at `if`")?;
         self.emit_mask("s_and_saveexec", &[saved.clone(), lanes])?;
-        let arm = |end| Nest::Divergent {
+        let nest = |end| Nest::Divergent {
             saved: saved.clone(),
             end,
             has_break: false,
         };
-        let has_break = |(result, nest): (Result, Nest)| {
-            result.map(|()| {
-                matches!(
-                    nest,
-                    Nest::Divergent {
-                        has_break: true,
-                        ..
-                    }
-                )
-            })
+        let end = match chain.divergent {
+            Some((_, end)) => end,
+            None => self.new_label("endif")?,
         };
-        let end = self.new_label("endif")?;
-        let [flip, other] = match arms.len() {
-            1 => [end; 2],
-            _ => [self.new_label("else")?, self.new_label("other_lanes")?],
+        let [flip, other] = match has_else {
+            true => [self.new_label("else")?, self.new_label("other_lanes")?],
+            false => [end; 2],
         };
         self.branch("s_cbranch_execz", flip, LanePath::Branch(other))?;
-        let mut may_be_empty =
-            has_break(self.nested(arm(flip), |this| this.run_block(&arms[0]).map(drop)))?;
-        if arms.len() > 1 {
-            self.at_closing(&arms[0], |this, _| {
+        let (result, own) = self.nested(nest(flip), |this| this.run_block(arm));
+        result?;
+        if has_else {
+            self.at_closing(arm, |this, _| {
                 this.push_item(Kind::Marker, Step::default())?.lane_path = LanePath::Jump(end);
                 this.place_label(flip)?;
                 this.emit_mask("s_andn2", &[exec.clone(), saved.clone(), exec.clone()])?;
                 this.branch("s_cbranch_execz", end, LanePath::Next)?;
                 this.place_label(other)
             })?;
-            may_be_empty |= has_break(self.nested(arm(end), |this| this.otherwise(arms)))?;
         }
-        self.at_closing(&arms[arms.len() - 1], |this, _| {
-            this.place_label(end)?;
-            this.emit_mask("s_mov", &[exec, saved.clone()])?;
-            match may_be_empty {
-                true => this.skip_if_empty(LanePath::Next),
-                false => Ok(()),
-            }
-        })
+        if chain.divergent.is_none() {
+            self.language.nest.push(nest(end));
+            (chain.divergent, chain.first_has_break) = (Some((saved, end)), own.has_break());
+        }
+        Ok(())
     }
 
     /// Goes to the next place where lanes come back, if none is left.
