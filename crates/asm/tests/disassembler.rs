@@ -221,6 +221,55 @@ fn a_descriptor_that_no_directive_gives_is_data() {
     assert_same_contents(&object, &build(&text, Emit::Hsaco));
 }
 
+/// Changes a byte of the descriptors, of the metadata or of the code, so that they disagree.
+#[test]
+fn objects_that_contradict_themselves_come_back_the_same() {
+    let mut random = fastrand::Rng::with_seed(2);
+    let mut compared = 0;
+    for target in ["gfx803", "gfx90a", "gfx1100"] {
+        let source = format!(
+            ".amdgcn_target \"amdgcn-amd-amdhsa--{target}\"\n{}",
+            include_str!("kernels/contradicted.s")
+        );
+        let object = build(&source, Emit::Hsaco);
+        let parsed = CodeObject::parse(&object).unwrap();
+        let places = [".text", ".rodata", ".note"].map(|name| {
+            let data = parsed.section(name).unwrap().data;
+            let start = data.as_ptr().addr() - object.as_ptr().addr();
+            // A note's header says only what kind it is.
+            start + if name == ".note" { 20 } else { 0 }..start + data.len()
+        });
+        for _ in 0..1500 {
+            let mut changed = object.clone();
+            let place = places[random.usize(..3)].clone();
+            changed[random.usize(place)] ^= 1 << random.u8(..7);
+            if let Ok(text) = text_with(&changed, Default::default()) {
+                assert_same_contents(&changed, &build(&text, Emit::Hsaco));
+                compared += 1;
+            }
+        }
+    }
+    assert!(compared > 3000, "{compared}");
+}
+
+#[test]
+fn an_object_without_metadata_gains_none() {
+    let (code, _) = include_str!("kernels/contradicted.s")
+        .split_once(".amdgpu_metadata")
+        .unwrap();
+    let source =
+        format!(".amdgcn_target \"amdgcn-amd-amdhsa--gfx900\"\n.metadata_as_written\n{code}");
+    let object = build(&source, Emit::Hsaco);
+    assert!(
+        CodeObject::parse(&object)
+            .unwrap()
+            .documents()
+            .unwrap()
+            .is_empty()
+    );
+    assert_same_contents(&object, &build(&text(&object), Emit::Hsaco));
+}
+
 #[test]
 fn any_bytes_come_back_from_raw_disassembly() {
     let mut random = fastrand::Rng::with_seed(1);

@@ -1,9 +1,9 @@
 //! Each file in `sources` assembles to the bytes in its `.hex` file, which are `llvm-mc-22`'s.
-//! Each line of a file in `errors` that ends in `//! TEXT` gets a message with that text, and no
-//! other line gets one.
+//! Each line of a file in `errors` or `warnings` that ends in `//! TEXT` gets a message with that
+//! text, and no other line gets one. The files in `warnings` assemble all the same.
 
 use std::{fs, path::PathBuf};
-use wavesmith_asm::{Emit, Options, assemble, assemble_with_warnings};
+use wavesmith_asm::{Diagnostic, Emit, Options, assemble, assemble_with_warnings};
 
 fn files(folder: &str) -> Vec<(PathBuf, String)> {
     let entries = fs::read_dir(format!("{}/tests/{folder}", env!("CARGO_MANIFEST_DIR"))).unwrap();
@@ -49,13 +49,15 @@ fn sources_give_llvms_bytes_however_they_are_saved() {
 
 #[test]
 fn errors_are_all_reported_on_their_lines() {
-    for (path, text) in files("errors") {
-        let options = Options {
+    for (path, text) in [files("errors"), files("warnings")].concat() {
+        let mut options = Options {
             path: path.clone(),
             ..options(Emit::Hsaco)
         };
+        options.target.take_if(|_| text.contains("amdhsa--gfx90a"));
         let assembly = assemble_with_warnings(text.as_bytes(), &options);
-        assert!(assembly.output.is_none(), "{}", path.display());
+        let has_errors = path.parent().unwrap().ends_with("errors");
+        assert_eq!(assembly.output.is_none(), has_errors, "{}", path.display());
         let mut found: Vec<_> = assembly.diagnostics.0.iter().collect();
         for (line, number) in text.lines().zip(1..) {
             for expected in line.split("//! ").skip(1).map(str::trim) {
@@ -176,7 +178,13 @@ fn damaged_sources_never_panic() {
                     .unwrap_or_else(|error| panic!("seed {seed}: {error}"));
                 assembled += 1;
             }
-            Err(diagnostics) => assert!(diagnostics.to_string().contains("error"), "seed {seed}"),
+            Err(diagnostics) => {
+                assert!(diagnostics.to_string().contains("error"), "seed {seed}");
+                for Diagnostic { message, .. } in &diagnostics.0 {
+                    let is_cut_short = message.ends_with("expected ") || message.ends_with(" or ");
+                    assert!(!is_cut_short, "seed {seed}: {diagnostics}");
+                }
+            }
         }
     }
     assert!(assembled > rounds / 100);

@@ -35,6 +35,9 @@ pub struct KernelDescriptor {
 }
 
 impl KernelDescriptor {
+    /// A kernel's first instruction must lie at a multiple of this.
+    pub const ENTRY_ALIGNMENT: u32 = 256;
+
     /// The descriptor of a directive block that sets nothing.
     pub fn new(layout: Layout, target: Target) -> Self {
         let [major, minor, stepping] = target.processor.version.map(u64::from);

@@ -3,6 +3,7 @@
 
 mod abi;
 pub mod bundle;
+mod contradiction;
 mod descriptor;
 mod elf;
 mod error;
@@ -15,6 +16,7 @@ mod vliw;
 pub mod write;
 
 pub use abi::{InitialSgpr, KernelAbi, ReservedSgprs, SgprValue};
+pub use contradiction::{Contradiction, MAX_GROUP_SIZE};
 pub use descriptor::{KernelDescriptor, Layout};
 pub use elf::{
     Binding, FileKind, Note, Relocation, RelocationKind, Section, SectionFlags, SectionKind,

@@ -17,8 +17,8 @@ mod objects;
 mod opencl;
 mod piglit;
 pub mod ptx;
-pub mod spellings;
-mod triton;
+mod spellings;
+pub mod triton;
 mod waits;
 
 use anyhow::{Result, ensure};

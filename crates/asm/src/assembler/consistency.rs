@@ -1,4 +1,5 @@
-//! Checks that each kernel's descriptor agrees with its code.
+//! Checks that each kernel's descriptor agrees with its code. Too few registers bring only a warning,
+//! since LLVM takes such sources, and the disassembly of its objects must assemble.
 
 use super::Assembler;
 use super::instruction::Peaks;
@@ -7,10 +8,12 @@ use crate::Severity;
 use crate::expression::Unresolved;
 use crate::symbols::Address;
 use std::ops::Range;
-use wavesmith_hsaco::{Binding, Field, KernelAbi, Layout, ReservedSgprs, SymbolKind};
+use wavesmith_hsaco::{
+    Binding, Field, KernelAbi, KernelDescriptor, Layout, ReservedSgprs, SymbolKind,
+};
 use wavesmith_isa::{Operand, Target, Traits, sreg};
 
-const ENTRY_ALIGNMENT: u32 = 256;
+const ENTRY_ALIGNMENT: u32 = KernelDescriptor::ENTRY_ALIGNMENT;
 
 impl Assembler<'_> {
     /// Returns the registers that each kernel's own code uses.
@@ -154,20 +157,7 @@ impl Assembler<'_> {
                 ),
                 Layout::KernelCode => format!("raise `{}`", field.keys()[0]),
             };
-            // Registers are allocated in blocks, so the right count may give the same descriptor.
-            let blocks = match field {
-                Field::VgprBlocks => KernelAbi::vgpr_blocks(used.into(), target),
-                _ => {
-                    KernelAbi::sgpr_blocks(u32::from(used) + kernel.reserved.count(target), target)
-                }
-            };
-            let fits = u64::from(blocks) <= kernel.descriptor.get(field);
-            let severity = if fits {
-                Severity::Warning
-            } else {
-                Severity::Error
-            };
-            self.report_located(severity, location, message, Some(help));
+            self.report_located(Severity::Warning, location, message, Some(help));
         }
         self.check_accumulators(kernel, peaks, target);
         self.check_wave_size(kernel, own_runs.clone(), target);
@@ -178,26 +168,29 @@ impl Assembler<'_> {
     fn check_accumulators(&mut self, kernel: &Kernel, peaks: Peaks, target: Target) {
         let abi = KernelAbi::new(&kernel.descriptor, target);
         let first = abi.first_accumulator;
-        let limits = [
-            (0, 'v', first.filter(|&first| first < kernel.registers[0])),
-            (2, 'a', Some(abi.vgprs.saturating_sub(first.unwrap_or(0)))),
-        ];
-        for (kind, letter, limit) in limits {
-            let (used, location) = peaks[kind];
-            if let Some(limit) = limit.filter(|&limit| u32::from(used) > limit) {
-                let name = self.scope.symbols[kernel.entry].name();
-                let message = format!(
-                    "this uses {letter}{}, but kernel `{name}` has {limit} such registers",
-                    used - 1
-                );
-                let help = match first {
-                    Some(_) => {
-                        "`.amdhsa_accum_offset` counts the VGPRs, and `.amdhsa_next_free_vgpr` both kinds together"
-                    }
-                    None => "`.amdhsa_next_free_vgpr` must cover the larger of the two kinds",
-                };
-                self.report_located(Severity::Error, location, message, Some(help.into()));
+        let name = self.scope.symbols[kernel.entry].name().to_owned();
+        let [(vgprs, vgpr_place), _, (accumulators, place)] =
+            peaks.map(|(count, place)| (u32::from(count), place));
+        let help = match first {
+            Some(_) => {
+                "`.amdhsa_accum_offset` says which VGPR is `a0`, and `.amdhsa_next_free_vgpr` counts both kinds together"
             }
+            None => "`.amdhsa_next_free_vgpr` must cover the larger of the two kinds",
+        };
+        let limit = abi.vgprs.saturating_sub(first.unwrap_or(0));
+        if accumulators > limit {
+            let last = accumulators - 1;
+            let message =
+                format!("this uses a{last}, but kernel `{name}` has {limit} such registers");
+            self.report_located(Severity::Warning, place, message, Some(help.into()));
+        }
+        // Where both kinds share a file, a VGPR past the offset is fine unless it has two names in use.
+        if let Some(twin) = first.and_then(|first| vgprs.checked_sub(first + 1))
+            && twin < accumulators
+        {
+            let last = vgprs - 1;
+            let message = format!("this uses v{last}, which in kernel `{name}` is also a{twin}");
+            self.report_located(Severity::Warning, vgpr_place, message, Some(help.into()));
         }
     }
 
@@ -262,7 +255,7 @@ impl Assembler<'_> {
                 "kernel `{name}` uses {register} and s{}, and its {allocated} SGPRs have no room for both",
                 named - 1
             );
-            self.report_at(kernel.location_of(key), message);
+            self.warn_at(kernel.location_of(key), message);
         }
     }
 }

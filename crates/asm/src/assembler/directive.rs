@@ -1,7 +1,7 @@
 //! The table of directives.
 
 use super::conditional::Conditional;
-use super::{Assembler, Stop};
+use super::{Assembler, Stop, clrx};
 use crate::Severity;
 use crate::text::{Cursor, Reader, Result, lower_case, mistake, unknown};
 use std::ops::Range;
@@ -132,6 +132,8 @@ impl Assembler<'_> {
                 self.metadata_block(Layout::KernelCode, cursor, reader)?
             },
 
+            b".metadata_as_written" => self.keeps_metadata_as_written = true,
+
             b".r600_target" => self.r600_target(cursor)?,
             b".r600_kernel" => self.begin_r600_kernel(cursor)?,
             b".end_r600_kernel" => self.end_r600_kernel(span)?,
@@ -144,6 +146,7 @@ impl Assembler<'_> {
             else |known| match name {
                 _ if name.starts_with(b".amdhsa_") => self.descriptor_setting(name, span, cursor)?,
                 _ if name.starts_with(b".cfi_") => drop(cursor.rest()),
+                _ if clrx::has_directive(name) => return Err(clrx::refusal(name, span)),
                 _ => {
                     let message = format!("there is no directive or macro `{}`", name.escape_ascii());
                     return Err(unknown(span, message, name, known.chain(self.expansion.names())));

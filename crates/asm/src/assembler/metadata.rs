@@ -1,5 +1,5 @@
-//! Metadata blocks. What a block leaves out is taken from the descriptors, and what it states is
-//! checked against them, so that every kernel of the output has metadata that agrees with it.
+//! Metadata blocks. What a block leaves out is taken from the descriptors. What it states is kept,
+//! with a warning if it contradicts them.
 
 use super::Assembler;
 use super::kernel::{Kernel, Key};
@@ -7,14 +7,14 @@ use crate::sources::Location;
 use crate::text::{Cursor, Reader, Result, mistake};
 use crate::{Emit, Severity};
 use rustc_hash::FxHashMap;
-use wavesmith_hsaco::metadata::Value;
-use wavesmith_hsaco::{Document, Field, KernelMetadata, Layout, Metadata, Version};
+use wavesmith_hsaco::metadata::{REQUIRED_KERNEL_KEYS, Value};
+use wavesmith_hsaco::{Document, Field, KernelMetadata, Layout, MAX_GROUP_SIZE, Metadata, Version};
 use wavesmith_isa::Target;
 
 /// An estimate of the memory that a byte of YAML takes as a document.
 const MEMORY_PER_BYTE: u64 = 16;
+const KERNARG_ALIGNMENT: u32 = 16;
 const KERNELS: &str = "amdhsa.kernels";
-const MAX_GROUP_SIZE: u32 = 1024;
 
 pub struct Block {
     document: Document,
@@ -70,17 +70,25 @@ impl Assembler<'_> {
             .map(|kernel| self.scope.symbols[kernel.entry].name().to_owned());
         let by_name: FxHashMap<_, _> = names.zip(0..).collect();
         let mut blocks = std::mem::take(&mut self.metadata);
-        if version > Version::V2 {
+        let completes = version > Version::V2 && !self.keeps_metadata_as_written;
+        if completes {
             self.complete_metadata(&mut blocks, kernels, &by_name, version, target);
         }
         let (mut described, errors) = (vec![false; kernels.len()], self.errors);
         for block in &blocks {
-            self.check_metadata_target(block, target);
-            let entries = Metadata::from_document(&block.document).map(|metadata| metadata.kernels);
-            for entry in entries
-                .map_err(|error| self.report_at(block.location, format!("bad metadata: {error}")))
-                .unwrap_or_default()
-            {
+            if let Some(message) = block.document.contradicts_target(target) {
+                self.warn_at(block.location, message);
+            }
+            let metadata = Metadata::from_document(&block.document).unwrap_or_else(|error| {
+                let severity = match self.keeps_metadata_as_written {
+                    true => Severity::Warning,
+                    false => Severity::Error,
+                };
+                let message = format!("bad metadata: {error}");
+                self.report_located(severity, block.location, message, None);
+                Metadata::default()
+            });
+            for entry in metadata.kernels {
                 let (symbols, name) = (&self.scope.symbols, &entry.symbol);
                 let kernel = by_name.get(entry.kernel_name()).copied();
                 let problem = match kernel
@@ -110,13 +118,13 @@ impl Assembler<'_> {
                     None if self.options.emit == Emit::Object => continue,
                     None => "is no kernel of this source",
                 };
-                self.report_at(
+                self.warn_at(
                     block.location,
                     format!("the metadata's symbol `{name}` {problem}"),
                 );
             }
         }
-        if version > Version::V2 && self.options.emit == Emit::Hsaco && self.errors == errors {
+        if completes && self.options.emit == Emit::Hsaco && self.errors == errors {
             for (kernel, _) in kernels
                 .iter()
                 .zip(described)
@@ -212,17 +220,6 @@ impl Assembler<'_> {
         }
     }
 
-    fn check_metadata_target(&mut self, block: &Block, target: Target) {
-        if let Some(id) = block.document.0["amdhsa.target"].as_str()
-            && !Version::parse_target_id(id).is_ok_and(|named| named.is_compatible_with(target))
-        {
-            self.report_at(
-                block.location,
-                format!("`amdhsa.target` is `{id}`, but the code is for {target}"),
-            );
-        }
-    }
-
     fn check_entry_against(
         &mut self,
         entry: &KernelMetadata,
@@ -231,60 +228,15 @@ impl Assembler<'_> {
         version: Version,
         target: Target,
     ) {
-        let mut problems = Vec::new();
-        let kernarg_size = Key::Field(Field::KernargSize);
-        if kernel.setting(kernarg_size).is_none() && version >= Version::V4 {
-            kernel
-                .descriptor
-                .set(Field::KernargSize, entry.kernarg_size.into());
+        if kernel.setting(Key::Field(Field::KernargSize)).is_none() && version >= Version::V4 {
+            (kernel.descriptor).set(Field::KernargSize, entry.kernarg_size.into());
         }
-        for (field, what, stated) in [
-            (Field::KernargSize, "argument", entry.kernarg_size),
-            (Field::GroupSegmentSize, "LDS", entry.group_segment_size),
-            (
-                Field::PrivateSegmentSize,
-                "scratch",
-                entry.private_segment_size,
-            ),
-        ] {
-            let actual = kernel.descriptor.get(field);
-            // Version 3 began without the arguments' size, and version 2 may leave out any of them.
-            let is_unstated = match version {
-                Version::V2 => stated == 0,
-                _ => version == Version::V3 && field == Field::KernargSize && actual == 0,
-            };
-            if actual != stated.into() && !is_unstated {
-                problems.push((Some(Key::Field(field)), format!("{actual} bytes of {what} memory in its descriptor, but {stated} in its metadata")));
-            }
-        }
-        let mut arguments: Vec<_> = entry
-            .arguments
-            .iter()
-            .map(|a| a.offset..a.offset + a.size)
-            .collect();
-        arguments.sort_by_key(|bytes| (bytes.start, bytes.end));
-        if let Some(pair) = arguments
-            .windows(2)
-            .find(|pair| pair[0].end > pair[1].start)
-        {
-            problems.push((
-                None,
-                format!("two arguments that both cover offset {}", pair[1].start),
-            ));
-        }
-        let size = if version == Version::V2 {
-            kernel.descriptor.kernarg_size()
-        } else {
-            entry.kernarg_size
-        };
-        if let Some(last) = arguments.last().filter(|last| last.end > size) {
-            problems.push((
-                Some(kernarg_size),
-                format!(
-                    "arguments up to byte {}, but room for only {size}",
-                    last.end
-                ),
-            ));
+        for found in entry.contradictions(&kernel.descriptor, version, target) {
+            let setting = found
+                .field
+                .map(|field| kernel.location_of(Key::Field(field)));
+            let message = format!("kernel `{}` has {}", entry.kernel_name(), found.what);
+            self.warn_at(setting.unwrap_or(kernel.location), message);
         }
         // Runtimes only report these counts; the hardware goes by the descriptor.
         for (index, (stated, key)) in [(entry.vgprs, ".vgpr_count"), (entry.sgprs, ".sgpr_count")]
@@ -300,35 +252,8 @@ impl Assembler<'_> {
                     entry.kernel_name(),
                     used[index]
                 );
-                self.report_located(Severity::Warning, kernel.location, message, None);
+                self.warn_at(kernel.location, message);
             }
-        }
-        if ![0, kernel.descriptor.target(target).wave_lanes].contains(&entry.wave_lanes) {
-            problems.push((
-                None,
-                format!(
-                    "waves of {} lanes in its metadata, but not in its descriptor",
-                    entry.wave_lanes
-                ),
-            ));
-        }
-        let most = entry.max_group_size.unwrap_or(MAX_GROUP_SIZE);
-        if let Some(size) = entry.required_group_size
-            && !(1..=u128::from(most)).contains(&size.iter().map(|&n| u128::from(n)).product())
-        {
-            problems.push((
-                None,
-                format!(
-                    "a required group size of {size:?}, but allows from 1 to {most} work-items"
-                ),
-            ));
-        }
-        for (key, problem) in problems {
-            let location = key.map_or(kernel.location, |key| kernel.location_of(key));
-            self.report_at(
-                location,
-                format!("kernel `{}` has {problem}", entry.kernel_name()),
-            );
         }
     }
 }
@@ -358,37 +283,22 @@ fn complete_entry(entry: &mut Value, name: &str, kernel: &Kernel, target: Target
     let required = entry[".reqd_workgroup_size"].as_array();
     let group_size = required.map(|sizes| sizes.iter().map(number).fold(1, u64::saturating_mul));
     let [vgprs, sgprs] = kernel.registers;
-    let values: [(&str, Value); 10] = [
-        (".name", name.into()),
-        (".symbol", format!("{name}.kd").into()),
-        (".kernarg_segment_size", kernarg_size.unwrap_or(0).into()),
-        (".kernarg_segment_align", 16.into()),
-        (
-            ".group_segment_fixed_size",
-            kernel.descriptor.group_segment_size().into(),
-        ),
-        (
-            ".private_segment_fixed_size",
-            kernel.descriptor.private_segment_size().into(),
-        ),
-        (
-            ".wavefront_size",
-            kernel.descriptor.target(target).wave_lanes.into(),
-        ),
-        (
-            ".sgpr_count",
-            (sgprs + kernel.reserved.count(target)).into(),
-        ),
-        (".vgpr_count", vgprs.into()),
-        (
-            ".max_flat_workgroup_size",
-            group_size
-                .filter(|&size| size != 0)
-                .unwrap_or(MAX_GROUP_SIZE.into())
-                .into(),
-        ),
+    let descriptor = &kernel.descriptor;
+    let group_size = group_size.filter(|&size| size != 0);
+    // In the order of the keys.
+    let values: [Value; REQUIRED_KERNEL_KEYS.len()] = [
+        name.into(),
+        format!("{name}.kd").into(),
+        kernarg_size.unwrap_or(0).into(),
+        KERNARG_ALIGNMENT.into(),
+        descriptor.group_segment_size().into(),
+        descriptor.private_segment_size().into(),
+        descriptor.target(target).wave_lanes.into(),
+        (sgprs + kernel.reserved.count(target)).into(),
+        vgprs.into(),
+        group_size.unwrap_or(MAX_GROUP_SIZE.into()).into(),
     ];
-    for (key, value) in values {
+    for (key, value) in REQUIRED_KERNEL_KEYS.into_iter().zip(values) {
         add_missing(entry, key, value);
     }
 }

@@ -2,6 +2,7 @@
 //! [`Assembler`] in a file of its own.
 
 mod budget;
+mod clrx;
 mod conditional;
 mod consistency;
 mod data;
@@ -67,6 +68,8 @@ struct Assembler<'s> {
     registers: instruction::RegisterUse,
     kernels: kernel::Kernels,
     metadata: Vec<metadata::Block>,
+    /// `.metadata_as_written`
+    keeps_metadata_as_written: bool,
     lines: lines::Lines,
     language: language::State,
     vliw: vliw::State,
@@ -121,6 +124,7 @@ fn one_pass<'s>(
         registers: instruction::RegisterUse::new(&mut scope.symbols),
         kernels: kernel::Kernels::default(),
         metadata: Vec::new(),
+        keeps_metadata_as_written: false,
         lines: lines::Lines::default(),
         language: language::State::new(options),
         vliw: vliw::State::default(),

@@ -40,6 +40,10 @@ impl Assembler<'_> {
         self.report_located(Severity::Error, location, message, None);
     }
 
+    pub(super) fn warn_at(&mut self, location: Location, message: String) {
+        self.report_located(Severity::Warning, location, message, None);
+    }
+
     #[cold]
     pub(super) fn report_located(
         &mut self,

@@ -211,7 +211,8 @@ impl Assembler<'_> {
                     "{target} needs code object version 6, not {version}"
                 ));
             }
-            (Some(version), _) if Some(version) < needed => {
+            // A source that states its own version is taken at its word, and gets a warning.
+            (Some(version), _) if Some(version) < needed && self.target.declared.is_none() => {
                 return Err(format!(
                     "the metadata has hidden arguments that code object version {version} lacks"
                 ));

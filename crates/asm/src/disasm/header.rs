@@ -4,9 +4,10 @@ use super::names::{is_named, token};
 use super::output::Output;
 use super::plan::Plan;
 use super::printer::print_attributes;
+use rustc_hash::FxHashSet;
 use std::io::{self, Write};
-use wavesmith_hsaco::metadata::Value;
-use wavesmith_hsaco::{CodeObject, Document, SectionKind, SymbolPlace, Version};
+use wavesmith_hsaco::metadata::{REQUIRED_KERNEL_KEYS, Value};
+use wavesmith_hsaco::{CodeObject, Document, Metadata, SectionKind, SymbolPlace, Version};
 use wavesmith_isa::Target;
 
 pub fn print_target(object: &CodeObject, out: &mut Output) -> io::Result<()> {
@@ -59,6 +60,9 @@ pub fn print_metadata(plan: &Plan, documents: Vec<Document>, out: &mut Output) -
         Version::V2 => "amd_amdgpu_hsa_metadata",
         _ => "amdgpu_metadata",
     };
+    if !is_complete(plan.object, &documents) {
+        out.text("\n\t.metadata_as_written\n")?;
+    }
     for mut document in documents {
         if let Some(kernel) = plan.kernel {
             keep_only(&mut document, plan.object.kernels[kernel].name);
@@ -67,6 +71,34 @@ pub fn print_metadata(plan: &Plan, documents: Vec<Document>, out: &mut Output) -
         writeln!(out, "\n\t.{directive}\n{yaml}\t.end_{directive}")?;
     }
     Ok(())
+}
+
+/// Whether the assembler would take this metadata, and find nothing to add to it.
+fn is_complete(object: &CodeObject, documents: &[Document]) -> bool {
+    let mut described = FxHashSet::default();
+    for document in documents {
+        if Metadata::from_document(document).is_err() {
+            return false;
+        }
+        let (root, entries) = (&document.0, document.0["amdhsa.kernels"].as_array());
+        let has_keys = |entry: &Value| REQUIRED_KERNEL_KEYS.iter().all(|&key| !entry[key].is_nil());
+        let is_whole =
+            !root["amdhsa.version"].is_nil() && entries.is_some_and(|all| all.iter().all(has_keys));
+        if !is_whole && object.version > Version::V2 {
+            return false;
+        }
+        described.extend(
+            entries
+                .into_iter()
+                .flatten()
+                .filter_map(|entry| entry[".symbol"].as_str()),
+        );
+    }
+    let mut symbols = object
+        .kernels
+        .iter()
+        .map(|kernel| &object.symbols[kernel.symbol]);
+    object.version == Version::V2 || symbols.all(|symbol| described.contains(symbol.name))
 }
 
 fn keep_only(document: &mut Document, name: &str) {

@@ -19,7 +19,9 @@ pub(crate) mod vliw;
 use output::Output;
 use plan::Plan;
 use std::io::{self, Write};
-use wavesmith_hsaco::{CodeObject, FileKind, Section, SectionFlags, SectionKind, Version};
+use wavesmith_hsaco::{
+    CodeObject, Document, FileKind, Section, SectionFlags, SectionKind, Version,
+};
 use wavesmith_isa::{Features, Target};
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -76,6 +78,8 @@ pub fn disassemble_with_comments(
     let kernel = options.kernel.map(|name| find_kernel(object, name));
     let kernel = kernel.transpose()?;
     let documents = object.documents()?;
+    let printable = documents.iter().try_for_each(Document::check_printable);
+    printable.map_err(wavesmith_hsaco::Error::from)?;
     let plan = Plan::new(object, kernel);
     let mut output = Output::new(sink, options.colour);
     header::print_start(&plan, &mut output)?;

@@ -6,11 +6,12 @@ use super::plan::{Content, Mark, Plan, Reference, Span, Spelling};
 use super::{Options, Summary, descriptor};
 use std::io::{self, Write};
 use wavesmith_hsaco::{
-    Binding, FileKind, Layout, RelocationKind, Section, SectionKind, Symbol, SymbolKind, Visibility,
+    Binding, FileKind, KernelDescriptor, Layout, RelocationKind, Section, SectionKind, Symbol,
+    SymbolKind, Visibility,
 };
 use wavesmith_isa::{InstructionSet, Lister, Target};
 
-const ENTRY_ALIGNMENT: usize = 256;
+const ENTRY_ALIGNMENT: usize = KernelDescriptor::ENTRY_ALIGNMENT as usize;
 /// `s_nop 0`, with which `.p2align` pads code.
 const NOP: [u8; 4] = 0xbf80_0000u32.to_le_bytes();
 

@@ -1,3 +1,6 @@
+.amdcl2                          //! a directive of the CLRX assembler
+.GPU Fiji                        //! `.gpu` is a directive of the CLRX assembler
+.kernel add                      //! `.amdhsa_kernel`
 v_mov_b32 v0                     //! operand
 .byte 256                        //! does not fit in 8 bits
 .long 1 +                        //! expected an expression, found the end of the line

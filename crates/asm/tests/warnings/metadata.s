@@ -7,7 +7,7 @@ b: s_endpgm
 .amdhsa_kernel a                 //! both cover offset 4 //! waves of 32 lanes
   .amdhsa_next_free_vgpr 1
   .amdhsa_next_free_sgpr 1
-  .amdhsa_kernarg_size 0         //! 0 bytes of argument memory in its descriptor, but 8
+  .amdhsa_kernarg_size 4         //! 4 bytes of argument memory in its descriptor, but 8
   .amdhsa_group_segment_fixed_size 16 //! 16 bytes of LDS memory in its descriptor, but 32
 .end_amdhsa_kernel
 .amdhsa_kernel b

@@ -8,6 +8,20 @@ pub use rmpv::Value;
 pub use typed::{Argument, KernelMetadata, KernelRole, Metadata};
 pub use value_kind::ValueKind;
 
+/// The keys that a kernel's entry must have, from version 3 on.
+pub const REQUIRED_KERNEL_KEYS: [&str; 10] = [
+    ".name",
+    ".symbol",
+    ".kernarg_segment_size",
+    ".kernarg_segment_align",
+    ".group_segment_fixed_size",
+    ".private_segment_fixed_size",
+    ".wavefront_size",
+    ".sgpr_count",
+    ".vgpr_count",
+    ".max_flat_workgroup_size",
+];
+
 /// How deep maps and lists may nest. The documented keys need five levels.
 const MAX_DEPTH: usize = 32;
 
@@ -48,6 +62,16 @@ impl Document {
 
     pub fn from_yaml(text: &str) -> Result<Self, MetadataError> {
         yaml::parse(text).map(Self)
+    }
+
+    /// Fails if [`Self::to_yaml`] would lose something.
+    pub fn check_printable(&self) -> Result<(), MetadataError> {
+        match yaml::is_printable(&self.0) {
+            true => Ok(()),
+            false => Err(MetadataError::new(
+                "it has a value that YAML cannot hold, such as binary data or text that is not UTF-8",
+            )),
+        }
     }
 
     /// The text between `.amdgpu_metadata` and `.end_amdgpu_metadata`, from `---` to `...`.

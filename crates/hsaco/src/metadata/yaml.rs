@@ -68,6 +68,19 @@ fn typed_scalar(text: &str) -> Option<Value> {
     }
 }
 
+/// Whether [`print`] loses nothing of a value. MessagePack can hold more than this YAML can.
+pub(super) fn is_printable(value: &Value) -> bool {
+    match value {
+        Value::Nil | Value::Boolean(_) | Value::Integer(_) => true,
+        Value::F64(number) => number.is_finite(),
+        Value::String(text) => text.is_str(),
+        Value::Array(items) => items.iter().all(is_printable),
+        Value::Map(entries) => (entries.iter())
+            .all(|(key, value)| !is_block(key) && is_printable(key) && is_printable(value)),
+        Value::F32(_) | Value::Binary(_) | Value::Ext(..) => false,
+    }
+}
+
 pub(super) fn print(value: &Value) -> String {
     let mut text = String::from("---\n");
     print_block(value, 0, &mut text);

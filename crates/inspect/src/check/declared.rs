@@ -2,8 +2,11 @@
 
 use super::{Finding, Kind};
 use crate::program::{Program, Routine, Usage};
-use wavesmith_flow::{File, Place, Queue, Register};
-use wavesmith_hsaco::{Field, KernelAbi, KernelDescriptor, KernelMetadata, Layout, SgprValue};
+use std::collections::HashSet;
+use wavesmith_flow::{File, Occupancy, Place, Queue, Register, Resources};
+use wavesmith_hsaco::{
+    Field, FileKind, KernelAbi, KernelDescriptor, KernelMetadata, Layout, MAX_GROUP_SIZE, SgprValue,
+};
 use wavesmith_isa::{Format, Traits, role};
 
 pub(super) fn check(
@@ -47,12 +50,6 @@ pub(super) fn check(
             ),
             "next_free_vgpr",
         ),
-        (
-            File::Vector,
-            "VGPRs below the accumulation registers",
-            (usage.count(File::Vector), accumulators.unwrap_or(u32::MAX)),
-            "accum_offset",
-        ),
     ] {
         if used > given {
             let message =
@@ -64,6 +61,34 @@ pub(super) fn check(
                 format!("raise `.amdhsa_{key}`"),
             );
         }
+    }
+    if let Some(first) = accumulators
+        && let Some((step, number)) = first_shared_vgpr(routine, first, usage)
+    {
+        let message = format!(
+            "the code uses v{number} and a{}, which are one register",
+            number - first
+        );
+        add(
+            Kind::Descriptor,
+            message,
+            Some(step),
+            "raise `.amdhsa_accum_offset`".into(),
+        );
+    }
+    if !routine
+        .extent
+        .address
+        .is_multiple_of(KernelDescriptor::ENTRY_ALIGNMENT.into())
+        && program.object.kind == FileKind::Loadable
+    {
+        let message = "its code does not start at a multiple of 256 bytes".into();
+        add(
+            Kind::Descriptor,
+            message,
+            None,
+            "put `.p2align 8` before its label".into(),
+        );
     }
     let enabled = KernelAbi::enabled_user_sgprs(descriptor, target);
     let counted = descriptor.get(Field::UserSgprCount);
@@ -105,65 +130,52 @@ pub(super) fn check(
         }
         return findings;
     };
-    // Version 2 may leave these out.
-    let is_stated = |value| value != 0 || descriptor.layout() == Layout::Descriptor;
-    let kernarg_size = Some(descriptor.kernarg_size()).filter(|&size| size != 0);
-    for (key, stated, described) in [
-        (
-            "group_segment_fixed_size",
-            metadata.group_segment_size,
-            descriptor.group_segment_size(),
-        ),
-        (
-            "private_segment_fixed_size",
-            metadata.private_segment_size,
-            descriptor.private_segment_size(),
-        ),
-        (
-            "kernarg_segment_size",
-            metadata.kernarg_size,
-            kernarg_size.unwrap_or(metadata.kernarg_size),
-        ),
-        ("wavefront_size", metadata.wave_lanes, abi.wave_lanes),
-    ] {
-        if is_stated(stated) && stated != described {
-            let message = format!("`.{key}` is {stated}, and the descriptor has {described}");
-            add(Kind::Metadata, message, None, "make the two equal".into());
-        }
+    for found in metadata.contradictions(descriptor, program.object.version, target) {
+        let fix = "correct the metadata or the descriptor".into();
+        add(Kind::Metadata, format!("it has {}", found.what), None, fix);
     }
-    let arguments_end = metadata
-        .arguments
-        .iter()
-        .map(|argument| argument.offset + argument.size)
-        .max();
-    for (key, stated, needed, by, step) in [
+    // The hardware goes by the descriptor. A runtime uses these counts only to reckon how many
+    // waves fit on the chip, so one that is too low matters only if it changes that number.
+    let waves = |vgprs, sgprs| {
+        let resources = Resources {
+            vgprs,
+            sgprs,
+            lds_bytes: descriptor.group_segment_size(),
+            group_sizes: 1..=metadata
+                .max_group_size
+                .unwrap_or(MAX_GROUP_SIZE)
+                .min(MAX_GROUP_SIZE),
+            is_cu_mode: false,
+        };
+        Occupancy::of(target, &resources).waves()
+    };
+    let (vgprs, sgprs) = (usage.vgprs(target), usage.count(File::Scalar));
+    for (key, file, stated, used, reckoned) in [
         (
             "vgpr_count",
+            File::Vector,
             metadata.vgprs,
-            usage.vgprs(target),
-            "the code uses",
-            Some(usage.peak_step(File::Vector)),
+            vgprs,
+            waves(metadata.vgprs, sgprs),
         ),
         (
             "sgpr_count",
+            File::Scalar,
             metadata.sgprs,
-            usage.count(File::Scalar),
-            "the code uses",
-            Some(usage.peak_step(File::Scalar)),
-        ),
-        (
-            "kernarg_segment_size",
-            metadata.kernarg_size,
-            arguments_end.unwrap_or(0),
-            "the arguments take",
-            None,
+            sgprs,
+            waves(vgprs, metadata.sgprs),
         ),
     ] {
-        if is_stated(stated) && stated < needed {
+        // Version 2 may leave them out.
+        let is_stated = stated != 0 || descriptor.layout() == Layout::Descriptor;
+        if is_stated && reckoned > waves(vgprs, sgprs) {
+            let message = format!(
+                "`.{key}` is {stated}, and the code uses {used}, so a runtime expects more waves to fit than do"
+            );
             add(
                 Kind::Metadata,
-                format!("`.{key}` is {stated}, and {by} {needed}"),
-                step,
+                message,
+                Some(usage.peak_step(file)),
                 format!("raise `.{key}`"),
             );
         }
@@ -181,6 +193,50 @@ pub(super) fn check(
         );
     }
     findings
+}
+
+/// Metadata that is about the whole object, or about no kernel of it.
+pub(super) fn check_object(program: &Program) -> Vec<Finding> {
+    let object = &program.object;
+    let documents = object.documents().unwrap_or_default();
+    let other_target = documents
+        .iter()
+        .filter_map(|it| it.contradicts_target(object.target));
+    let finding = |message| Finding::new(Kind::Metadata, "amdhsa.target", message);
+    let mut findings: Vec<_> = other_target.map(finding).collect();
+    let mut undescribed: HashSet<_> = object.kernels.iter().map(|kernel| kernel.name).collect();
+    for name in program
+        .metadata
+        .kernels
+        .iter()
+        .map(KernelMetadata::kernel_name)
+    {
+        if !undescribed.remove(name) && object.kind == FileKind::Loadable {
+            let message = "there is no such kernel, or it is described twice";
+            findings.push(Finding::new(Kind::Metadata, name, message).fix("remove this entry"));
+        }
+    }
+    findings
+}
+
+/// Where VGPRs and accumulation registers share a file, `a0` is the VGPR numbered `first`. Code may
+/// name VGPRs past that one. This finds a step, and a VGPR of it, that the code also names the other way.
+fn first_shared_vgpr(routine: &Routine, first: u32, usage: &Usage) -> Option<(usize, u32)> {
+    if usage.count(File::Vector) <= first {
+        return None;
+    }
+    let named = |file| {
+        routine.reachable().flat_map(move |(index, step)| {
+            let runs = step.accesses.iter().map(|access| access.registers);
+            runs.filter(move |run| run.file() == file)
+                .flat_map(|run| run.first.number()..run.first.number() + run.count)
+                .map(move |number| (index, number))
+        })
+    };
+    let accumulators: HashSet<_> = named(File::Accumulator)
+        .map(|(_, number)| first + number)
+        .collect();
+    named(File::Vector).find(|(_, number)| accumulators.contains(number))
 }
 
 /// Of the scalar loads through the argument pointer in the first block, the step with the highest

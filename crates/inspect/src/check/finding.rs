@@ -46,7 +46,7 @@ impl Kind {
 
     /// Whether the kernel would give the right result here, and a wrong one on the hardware.
     pub fn is_forgiven_by_devices(self) -> bool {
-        matches!(self, Self::MissingWait | Self::Hazard)
+        matches!(self, Self::MissingWait | Self::Hazard | Self::Descriptor)
     }
 }
 

@@ -16,7 +16,7 @@ pub const MOST_FINDINGS: usize = 1000;
 
 /// Checks every path of the named kernel and of the functions that it may call, or of all code.
 pub fn check(program: &Program, kernel: Option<&str>) -> Vec<Finding> {
-    let (mut findings, mut calls) = (Vec::new(), kernel.is_none());
+    let (mut findings, mut calls) = (declared::check_object(program), kernel.is_none());
     for extent in program.kernels(kernel) {
         calls |= check_function(program, *extent, &mut findings);
     }

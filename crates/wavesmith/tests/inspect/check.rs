@@ -180,27 +180,84 @@ fn the_code_alone() {
 
 #[test]
 fn a_descriptor_that_is_too_small_for_its_code() {
+    let (gfx900, gfx90a) = ("--target gfx900", "--target gfx90a");
+    let wide = plain("v_mov_b32 v16, v0");
+    expect(
+        &wide,
+        gfx900,
+        "wrong descriptor 5",
+        "uses 17 VGPRs, and the descriptor gives it 16",
+    );
     let folder = Folder::new();
-    folder.write("k.s", plain("v_mov_b32 v15, v0"));
-    folder.succeeds("asm k.s --target gfx900 -o k.hsaco");
-    let mut object = folder.read("k.hsaco");
-    // v_mov_b32 v15, v0 becomes v_mov_b32 v16, v0.
-    let at = object
-        .windows(4)
-        .position(|bytes| bytes == 0x7e1e0300u32.to_le_bytes())
+    folder.write("k.s", wide);
+    let output = folder
+        .command("run k.s --target gfx900 --grid 1 --arg out:u32x1")
+        .output()
         .unwrap();
-    object[at + 2] = 0x20;
-    folder.write("k.hsaco", object);
-    let output = folder.command("check k.hsaco").output().unwrap();
-    let text = String::from_utf8_lossy(&output.stdout);
-    assert!(
-        text.contains("uses 17 VGPRs, and the descriptor gives it 16"),
-        "{text}"
-    );
-    assert!(
-        text.contains("`.vgpr_count` is 16, and the code uses 17"),
-        "{text}"
-    );
+    assert!(String::from_utf8_lossy(&output.stderr).contains("--no-check runs it anyway"));
+
+    let with_offset =
+        |code| plain(code).replace(".end_amdhsa", ".amdhsa_accum_offset 8\n.end_amdhsa");
+    expect(&with_offset("v_mov_b32 v12, v0"), gfx90a, "", "");
+    let shared = with_offset("v_mov_b32 v9, v0; v_accvgpr_write_b32 a1, v0");
+    expect(&shared, gfx90a, "wrong descriptor 5", "v9 and a1");
+}
+
+#[test]
+fn metadata_that_contradicts_the_rest() {
+    for (code, before, after, summary, part) in [
+        (
+            "",
+            "fixed_size: 1024",
+            "fixed_size: 8",
+            "wrong metadata",
+            "1024 bytes of LDS",
+        ),
+        (
+            "",
+            ".offset: 0",
+            ".offset: 4",
+            "wrong metadata",
+            "up to byte 12",
+        ),
+        (
+            "",
+            "{amdhsa.v",
+            "{amdhsa.target: amdgcn-amd-amdhsa--gfx906, amdhsa.v",
+            "wrong metadata",
+            "gfx906",
+        ),
+        (
+            "",
+            "kernels: [",
+            "kernels: [{.name: j, .symbol: j.kd}, ",
+            "wrong metadata",
+            "no such kernel",
+        ),
+        ("", "kernarg_size 8", "kernarg_size 0", "", ""),
+        // As many waves fit with 16 VGPRs as with 4, but not with 100.
+        (
+            "v_mov_b32 v15, v0",
+            "vgpr_count: 16",
+            "vgpr_count: 4",
+            "",
+            "",
+        ),
+        (
+            "v_mov_b32 v99, v0",
+            "free_vgpr 16",
+            "free_vgpr 100",
+            "wrong metadata 5",
+            "is 16, and the code uses 100",
+        ),
+    ] {
+        expect(
+            &plain(code).replace(before, after),
+            "--target gfx900",
+            summary,
+            part,
+        );
+    }
 }
 
 #[test]

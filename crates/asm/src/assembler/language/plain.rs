@@ -26,7 +26,8 @@ const LITERAL: [&str; 11] = [
 ];
 
 /// Directives that the listing has only the effects of; so it has of `.if` and its kin.
-const EXPANDED: [&str; 20] = [
+const EXPANDED: [&str; 21] = [
+    ".metadata_as_written",
     ".amdgpu_metadata",
     ".amd_amdgpu_hsa_metadata",
     ".macro",

@@ -3,7 +3,9 @@
 use super::{Content, Plan, Span, within};
 use crate::disasm::descriptor;
 use crate::disasm::names::Place;
-use wavesmith_hsaco::{FileKind, Layout, Relocation, SectionKind, SymbolKind, Visibility};
+use wavesmith_hsaco::{
+    FileKind, KernelDescriptor, Layout, Relocation, SectionKind, SymbolKind, Visibility,
+};
 
 impl Plan<'_> {
     /// Finds where each kernel starts. Returns each descriptor's place, sorted, with its kernel and
@@ -32,6 +34,7 @@ impl Plan<'_> {
             });
             let end = place.offset + layout.size();
             let is_expressible = label.is_some()
+                && entry.is_some_and(|entry| self.can_start_at(entry, &kernel.descriptor))
                 && place.offset % Layout::Descriptor.size() == 0
                 && self
                     .symbols_in(place.section, place.offset + 1..end)
@@ -48,6 +51,20 @@ impl Plan<'_> {
         self.entries.sort_unstable();
         descriptors.sort_unstable();
         descriptors
+    }
+
+    /// Whether the assembler lets a kernel have its label at `entry`.
+    fn can_start_at(&self, entry: Place, descriptor: &KernelDescriptor) -> bool {
+        let section = &self.object.sections[entry.section];
+        let first_instruction = match descriptor.layout() {
+            Layout::Descriptor => entry.offset as u64,
+            Layout::KernelCode => {
+                (entry.offset as u64).wrapping_add_signed(descriptor.entry_offset())
+            }
+        };
+        section.flags.executable
+            && first_instruction < section.size
+            && first_instruction.is_multiple_of(KernelDescriptor::ENTRY_ALIGNMENT.into())
     }
 
     fn entry_of(
