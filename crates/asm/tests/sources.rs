@@ -54,7 +54,11 @@ fn errors_are_all_reported_on_their_lines() {
             path: path.clone(),
             ..options(Emit::Hsaco)
         };
-        options.target.take_if(|_| text.contains("amdhsa--gfx90a"));
+        options.target.take_if(|_| {
+            text.lines()
+                .take(2)
+                .any(|line| line.starts_with(".amdgcn_target"))
+        });
         let assembly = assemble_with_warnings(text.as_bytes(), &options);
         let has_errors = path.parent().unwrap().ends_with("errors");
         assert_eq!(assembly.output.is_none(), has_errors, "{}", path.display());

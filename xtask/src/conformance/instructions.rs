@@ -243,7 +243,8 @@ fn llvm(
     let read = |line: &str| {
         let (text, list) = line.split_once("; encoding: [")?;
         let bytes = list.trim_end_matches(']').split(',');
-        let bytes = bytes.map(|byte| u8::from_str_radix(byte.trim_start_matches("0x"), 16).ok());
+        // Where LLVM has taken a word for an undefined symbol, it prints `A` for the unknown bytes.
+        let bytes = bytes.map(|byte| u8::from_str_radix(byte.strip_prefix("0x")?, 16).ok());
         let text = single_spaced(text.trim());
         Some(Vector {
             text,

@@ -209,7 +209,7 @@ impl Assembler<'_> {
                 "put `.target_setting wave{lanes}` before the code, or add `:wave{lanes}` to the target"
             );
             self.report_located(
-                Severity::Error,
+                Severity::Warning,
                 kernel.location_of(Key::Field(Field::Wave32)),
                 message,
                 Some(help),

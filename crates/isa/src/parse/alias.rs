@@ -25,6 +25,10 @@ const LISTED: &[(&str, Op, RangeInclusive<Generation>)] = &[
     ("v_subrev_u32", Op::v_subrev_u32, FROM_RDNA3),
     ("v_add_i32", Op::v_add_i32, FROM_RDNA3),
     ("v_sub_i32", Op::v_sub_i32, FROM_RDNA3),
+    ("v_add_i16_t16", Op::v_add_i16, FROM_RDNA3),
+    ("v_sub_i16_t16", Op::v_sub_i16, FROM_RDNA3),
+    ("v_add_i16_fake16", Op::v_add_i16, FROM_RDNA3),
+    ("v_sub_i16_fake16", Op::v_sub_i16, FROM_RDNA3),
     ("v_add3_nc_u32", Op::v_add3_u32, FROM_RDNA3),
     ("v_xor_add_u32", Op::v_xad_u32, FROM_RDNA3),
     ("v_dot4_i32_i8", Op::v_dot4_i32_iu8, FROM_RDNA3),
@@ -76,7 +80,8 @@ pub fn aliases(target: Target) -> impl Iterator<Item = (String, Op)> {
     (listed.map(|(name, op, _)| ((*name).to_owned(), *op))).chain(compact)
 }
 
-/// On GCN1 and GCN2, LLVM takes GCN5's names for the additions with a carry, as their long encodings.
+/// On GCN1 and GCN2, LLVM takes GCN5's names for the additions with a carry. They mean the long
+/// encodings, and take no suffix.
 pub(super) fn means_long_encoding(name: &[u8], op: Op, target: Target) -> bool {
     target.generation() <= Gfx7
         && matches!(

@@ -94,16 +94,19 @@ pub(super) fn parse(cursor: &mut Cursor) -> Result<Mnemonic, Range<usize>> {
     let span = start..cursor.position();
     let (mnemonics, target) = (cursor.set.mnemonics(), cursor.set.target);
     let internal = || mnemonics.get(alias::without_internal_ending(stem, target)?);
-    match mnemonics.get(stem).or_else(internal) {
-        Some(op) => Ok(Mnemonic {
-            op,
-            suffix: match suffix {
-                Suffix::None if alias::means_long_encoding(stem, op, target) => Suffix::E64,
-                written => written,
-            },
-            forms: cursor.set.forms(op),
-            span,
-        }),
-        None => Err(span),
-    }
+    let Some(op) = mnemonics.get(stem).or_else(internal) else {
+        return Err(span);
+    };
+    let suffix = match (alias::means_long_encoding(stem, op, target), suffix) {
+        (true, Suffix::None) => Suffix::E64,
+        (true, _) => return Err(span),
+        (false, written) => written,
+    };
+    let forms = cursor.set.forms(op);
+    Ok(Mnemonic {
+        op,
+        suffix,
+        forms,
+        span,
+    })
 }
