@@ -3,7 +3,7 @@
 use super::{Finding, Kind};
 use crate::program::{Program, Routine, Usage};
 use std::collections::HashSet;
-use wavesmith_flow::{File, Occupancy, Place, Queue, Register, Resources};
+use wavesmith_flow::{File, Liveness, Occupancy, Place, Queue, Register, RegisterSet, Resources};
 use wavesmith_hsaco::{
     Field, FileKind, KernelAbi, KernelDescriptor, KernelMetadata, Layout, MAX_GROUP_SIZE, SgprValue,
 };
@@ -66,7 +66,7 @@ pub(super) fn check(
         && let Some((step, number)) = first_shared_vgpr(routine, first, usage)
     {
         let message = format!(
-            "the code uses v{number} and a{}, which are one register",
+            "v{number} and a{} both hold a value here, and they are one register",
             number - first
         );
         add(
@@ -220,23 +220,33 @@ pub(super) fn check_object(program: &Program) -> Vec<Finding> {
 }
 
 /// Where VGPRs and accumulation registers share a file, `a0` is the VGPR numbered `first`. Code may
-/// name VGPRs past that one. This finds a step, and a VGPR of it, that the code also names the other way.
+/// name VGPRs past that one, and may use one register under each name in turn. This finds a step at
+/// which both names hold a value, and the VGPR's number.
 fn first_shared_vgpr(routine: &Routine, first: u32, usage: &Usage) -> Option<(usize, u32)> {
-    if usage.count(File::Vector) <= first {
+    if usage.count(File::Vector) <= first || usage.count(File::Accumulator) == 0 {
         return None;
     }
-    let named = |file| {
-        routine.reachable().flat_map(move |(index, step)| {
-            let runs = step.accesses.iter().map(|access| access.registers);
-            runs.filter(move |run| run.file() == file)
-                .flat_map(|run| run.first.number()..run.first.number() + run.count)
-                .map(move |number| (index, number))
-        })
+    let (target, steps) = (routine.extent.target, &routine.steps);
+    let ranges = Liveness::new(target, steps, &routine.graph, RegisterSet::default()).ranges();
+    let lives_of = |register: Register| {
+        let start = ranges.partition_point(|range| range.register < register);
+        (ranges[start..].iter()).take_while(move |range| range.register == register)
     };
-    let accumulators: HashSet<_> = named(File::Accumulator)
-        .map(|(_, number)| first + number)
-        .collect();
-    named(File::Vector).find(|(_, number)| accumulators.contains(number))
+    let clashes = (first..usage.count(File::Vector)).filter_map(|number| {
+        let mut others = lives_of(Register::new(File::Accumulator, number - first)).peekable();
+        lives_of(Register::new(File::Vector, number)).find_map(|own| {
+            while others
+                .next_if(|other| other.slots.end <= own.slots.start)
+                .is_some()
+            {}
+            let other = others
+                .peek()
+                .filter(|other| other.slots.start < own.slots.end)?;
+            // A step has two slots: one in which it reads, and one in which it writes.
+            Some((own.slots.start.max(other.slots.start) as usize / 2, number))
+        })
+    });
+    clashes.min()
 }
 
 /// Of the scalar loads through the argument pointer in the first block, the step with the highest

@@ -199,8 +199,15 @@ fn a_descriptor_that_is_too_small_for_its_code() {
     let with_offset =
         |code| plain(code).replace(".end_amdhsa", ".amdhsa_accum_offset 8\n.end_amdhsa");
     expect(&with_offset("v_mov_b32 v12, v0"), gfx90a, "", "");
-    let shared = with_offset("v_mov_b32 v9, v0; v_accvgpr_write_b32 a1, v0");
-    expect(&shared, gfx90a, "wrong descriptor 5", "v9 and a1");
+    let in_turn = "v_mov_b32 v9, v0; v_accvgpr_write_b32 a1, v9; v_accvgpr_read_b32 v1, a1";
+    expect(&with_offset(in_turn), gfx90a, "", "");
+    let at_once = "v_mov_b32 v9, v0; v_accvgpr_write_b32 a1, v0; v_mov_b32 v1, v9";
+    expect(
+        &with_offset(at_once),
+        gfx90a,
+        "wrong descriptor 6",
+        "v9 and a1",
+    );
 }
 
 #[test]
