@@ -313,7 +313,10 @@ fn compute(block: &Block, inst: &Inst, wave: &mut Wave, on_lanes: OnLanes) {
         Op::SetScalar(slot) if inst.ty.width == Width::B64 => wave.set_scalar_pair(slot, a[0]),
         Op::SetScalar(slot) => wave.scalars[usize::from(slot)] = a[0] as u32,
         Op::SetIndexed if b[0] != 0 => wave.scalars[c[0] as usize] = a[0] as u32,
-        Op::Fence => fence(Ordering::SeqCst),
+        Op::Fence => {
+            wave.has_polled = true;
+            fence(Ordering::SeqCst)
+        }
         _ => {}
     }
 }

@@ -36,6 +36,9 @@ pub(crate) struct Wave {
     pub index: u32,
     /// Set when it may have changed memory outside its group. One that only polls does not.
     pub has_written: bool,
+    /// Set when it has looked at what other groups write: by a fence, which comes with each coherent
+    /// load, or by an atomic. One that does neither is not waiting for them.
+    pub has_polled: bool,
     pub lds: Range,
     /// The dispatch for which `ranges` and `scratch` were set up.
     pub dispatch: u64,

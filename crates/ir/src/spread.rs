@@ -80,14 +80,15 @@ impl<'b> Spread<'b> {
         })
     }
 
-    /// How far the last lane is from the first, and whether that fits a dword.
+    /// How far the last lane is from the first, and whether that fits a dword. A pitch that fits
+    /// is below 2^31, so the sum of two such pitches has not wrapped either.
     fn reach(self) -> (Val<'b>, Val<'b>) {
         let flat = self.first.like(self.pattern.greatest());
         match self.rows {
             None => (flat, flat.builder().bool(true)),
             Some((rows, pitch)) => (
                 pitch * rows.greatest() + flat,
-                pitch.le_u((1 << 31) / rows.greatest()),
+                pitch.le_u(i32::MAX as u32 / rows.greatest()),
             ),
         }
     }

@@ -10,7 +10,7 @@
 use crate::loops::Loops;
 use crate::trace::{Reach, Trace};
 use crate::{Code, Facts, Machine, Register};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::ops::{BitOr, Sub};
 use wavesmith_ir::scalar_slot::{CODE_BASE, EXEC, MODE};
 use wavesmith_ir::{Entry, VECTOR_REGISTERS};
@@ -119,6 +119,10 @@ const MAX_BLOCKS_AT_ONCE: usize = 4096;
 #[derive(Default)]
 pub(crate) struct Liveness {
     before: FxHashMap<Entry, Live>,
+    /// Where blocks were cut off for their size. A specialised block can end anywhere in a long
+    /// stretch of code. The blocks that follow it stop at these places, and so soon meet known
+    /// ones, where otherwise the whole rest of the stretch would be lifted again each time.
+    cuts: FxHashSet<Entry>,
     pub loops: Loops,
 }
 
@@ -131,8 +135,12 @@ impl Liveness {
             if self.before.contains_key(&entry) || found.len() == MAX_BLOCKS_AT_ONCE {
                 continue;
             }
-            let summary =
-                Trace::follow(&machine.builder(), machine, code, entry, Reach::Far).summary();
+            let builder = machine.builder();
+            let trace = Trace::follow(&builder, machine, code, entry, Reach::Far(&self.cuts));
+            let summary = trace.summary();
+            if trace.is_cut_off() {
+                self.cuts.extend(summary.successors.iter().flatten());
+            }
             pending.extend(summary.successors.iter().flatten());
             self.before.insert(entry, Live::default());
             found.push((entry, summary));

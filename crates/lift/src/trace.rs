@@ -8,6 +8,7 @@ use crate::guess::Guesser;
 use crate::liveness::{Live, Summary};
 use crate::wave::Wave;
 use crate::{Code, Facts, Machine, Refusal, control, matrix, memory, salu, valu, vliw};
+use rustc_hash::FxHashSet;
 use wavesmith_ir::{Block, Builder, Entry, Exit};
 use wavesmith_isa::{Features, Format, Instruction, Operand, Traits, sreg};
 
@@ -26,11 +27,19 @@ pub(crate) enum Flow {
 #[derive(Clone, Copy)]
 pub(crate) enum Reach<'a> {
     OneInstruction,
-    Far,
-    /// As far, or further if more is known.
+    /// As far as it can, but not past a place at which another block was cut off for its size.
+    Far(&'a FxHashSet<Entry>),
+    /// As far as it can, which is further if more is known.
     Specialised(&'a Guesser<'a>),
     /// To a jump, or to an address at which another block starts. Its code may be loaded anywhere.
     Basic(&'a dyn Fn(u64) -> bool),
+}
+
+impl Reach<'_> {
+    pub fn meets_cut(self, pc: u64, mode: u32) -> bool {
+        let full_exec = false;
+        matches!(self, Self::Far(cuts) if cuts.contains(&Entry { pc, mode, full_exec }))
+    }
 }
 
 pub(crate) struct Trace<'b> {
@@ -71,15 +80,20 @@ impl<'b> Trace<'b> {
         let wave = &mut self.wave;
         let (builder, machine) = (wave.b, wave.machine);
         wave.is_relocatable = matches!(reach, Reach::Basic(_));
-        wave.has_products = matches!(reach, Reach::Far | Reach::Specialised(_));
+        wave.has_products = matches!(reach, Reach::Far(_) | Reach::Specialised(_));
         let guesser = match reach {
             Reach::Specialised(guesser) => Some(guesser),
             _ => None,
         };
         // From a backward jump, it follows only scalar code, such as the rest of a loop's test.
         let (start, mut has_gone_back) = (pc, false);
-        for count in 0..MAX_INSTRUCTIONS {
+        for count in 0.. {
+            if count == MAX_INSTRUCTIONS || builder.operations() > MAX_OPERATIONS {
+                wave.is_cut_off = true;
+                break;
+            }
             match reach {
+                _ if count > 0 && reach.meets_cut(pc, wave.mode_bits()) => break,
                 Reach::OneInstruction if count > 0 => break,
                 Reach::Basic(starts_block) if count > 0 && starts_block(pc) => break,
                 Reach::Specialised(guesser) if count > 0 && pc == start => {
@@ -94,8 +108,7 @@ impl<'b> Trace<'b> {
                 return Exit::Illegal(pc);
             };
             let format = instruction.op.format();
-            let must_end = builder.operations() > MAX_OPERATIONS
-                || ((has_gone_back || wave.exec_may_have_grown()) && !format.is_scalar())
+            let must_end = ((has_gone_back || wave.exec_may_have_grown()) && !format.is_scalar())
                 || (format == Format::Smem && guesser.is_some_and(Guesser::has_guessed_late))
                 || wave.indexes_at_run_time(&instruction);
             if count > 0 && must_end {
@@ -137,6 +150,11 @@ impl<'b> Trace<'b> {
 
     pub fn summary(&self) -> Summary {
         self.wave.summary(self.exit)
+    }
+
+    /// Whether it ends only because it has reached the greatest size.
+    pub fn is_cut_off(&self) -> bool {
+        self.wave.is_cut_off
     }
 
     pub fn facts(&self) -> Facts {

@@ -32,6 +32,8 @@ pub(crate) struct Wave<'b> {
     pub is_relocatable: bool,
     /// Whether the back end has [`Op::Product`].
     pub has_products: bool,
+    /// Whether the block has ended for its size alone.
+    pub is_cut_off: bool,
     entry: Entry,
     facts: Facts,
     entry_exec: Val<'b>,
@@ -57,6 +59,7 @@ impl<'b> Wave<'b> {
             machine,
             is_relocatable: false,
             has_products: false,
+            is_cut_off: false,
             entry,
             facts,
             entry_exec: exec,
@@ -148,7 +151,7 @@ impl<'b> Wave<'b> {
     }
 
     /// A block ends as soon as it loses track of MODE.
-    fn mode_bits(&self) -> u32 {
+    pub fn mode_bits(&self) -> u32 {
         self.mode.constant().unwrap_or_default() as u32
     }
 

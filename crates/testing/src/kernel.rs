@@ -9,6 +9,11 @@ pub const SCRATCH_BYTES: u32 = 64;
 /// Wraps code into a kernel that takes two buffers. It starts with the scratch resource in
 /// `s[0:3]` if the target has one, the buffers in `s[8:9]` and `s[10:11]`, and its group's id in `s6`.
 pub fn assemble(target: Target, body: &str) -> Vec<u8> {
+    assemble_with_scratch(target, body, SCRATCH_BYTES)
+}
+
+/// The same with so much scratch memory for each work-item.
+pub fn assemble_with_scratch(target: Target, body: &str, scratch_bytes: u32) -> Vec<u8> {
     // Where the hardware sets up scratch memory there is no resource, and other values take its place.
     let scratch = match target.has(Features::ARCHITECTED_SCRATCH) {
         true => {
@@ -51,7 +56,7 @@ pub fn assemble(target: Target, body: &str) -> Vec<u8> {
           .amdhsa_system_vgpr_workitem_id 2
           .amdhsa_kernarg_size 16
           .amdhsa_group_segment_fixed_size {LDS_BYTES}
-          .amdhsa_private_segment_fixed_size {SCRATCH_BYTES}
+          .amdhsa_private_segment_fixed_size {scratch_bytes}
           .amdhsa_next_free_sgpr 96
           .amdhsa_next_free_vgpr 64
         .end_amdhsa_kernel
@@ -67,7 +72,7 @@ amdhsa.kernels:
     .kernarg_segment_size: 16
     .kernarg_segment_align: 8
     .group_segment_fixed_size: {LDS_BYTES}
-    .private_segment_fixed_size: {SCRATCH_BYTES}
+    .private_segment_fixed_size: {scratch_bytes}
     .wavefront_size: {lanes}
     .sgpr_count: 102
     .vgpr_count: 64

@@ -165,7 +165,9 @@ impl Surroundings<'_> {
             return Ok(());
         };
         let access = site.access;
+        let is_atomic = matches!(access.kind, AccessKind::Atomic(_));
         wave.has_written |= access.publishes();
+        wave.has_polled |= is_atomic && access.space != Space::Lds;
         let bytes = u64::from(access.bytes);
         let base = operands.base;
         let stray = |wave: &Wave, address, lane| {
@@ -211,7 +213,7 @@ impl Surroundings<'_> {
         if let Some(lanes) = consecutive_lanes(site, operands)
             && window.addresses.holds(anchor, lanes as u64 * bytes)
             && !interleaves(wave, window, anchor)
-            && !matches!(access.kind, AccessKind::Atomic(_))
+            && !is_atomic
         {
             // SAFETY: the window holds all those lanes' bytes, and allows this kind of access.
             unsafe { transfer::consecutive(access, window.host_address(anchor), lanes, operands) };
@@ -244,7 +246,6 @@ impl Surroundings<'_> {
                     .holds(self.layout(wave).advance(hosts[lane], bytes - 1), 1);
                 interleaved |= 1 << lane;
             }
-            let is_atomic = matches!(access.kind, AccessKind::Atomic(_));
             if !allowed && self.ignores(wave, access, address) {
                 ignored |= 1 << lane;
             } else if !allowed || (is_atomic && !address.is_multiple_of(bytes)) {

@@ -37,8 +37,10 @@ pub(super) type GroupFault = (Box<WaveFault>, u32);
 
 pub(super) enum Progress {
     Done,
-    /// Some wave has more to do.
-    Busy,
+    /// Some wave has more to do. Unless one has polled, the group cannot be waiting for another.
+    Busy {
+        has_polled: bool,
+    },
     /// Every wave that could run sleeps or waits. The group is idle if none wrote anything first.
     Asleep {
         is_idle: bool,
@@ -171,8 +173,11 @@ impl Group {
             if !self.paused.is_empty() {
                 Self::make_ready(&mut self.ready, &mut self.paused);
                 let is_idle = !std::mem::take(&mut self.has_written);
+                let polled = |wave: &mut Box<Wave>| std::mem::take(&mut wave.has_polled);
                 return Ok(match std::mem::take(&mut self.ran_out_of_fuel) {
-                    true => Progress::Busy,
+                    true => Progress::Busy {
+                        has_polled: self.ready.iter_mut().map(polled).fold(false, |a, b| a | b),
+                    },
                     false => Progress::Asleep { is_idle },
                 });
             }

@@ -3,6 +3,8 @@
 //! Threads claim groups in batches from one counter, and run each to its end. A group that takes
 //! long, or sleeps, is parked on a shared queue and a new one starts, until as many are resident as
 //! the chip would hold. So groups that wait for each other make progress on any number of threads.
+//! A resident group holds its scratch memory, so where that is large, groups that show no sign of
+//! waiting get longer turns, and few of them are resident at once.
 //! A thread that finds every resident group asleep, with nothing written, sleeps too.
 
 mod fault;
@@ -40,6 +42,10 @@ const SOLO_TIME: Duration = Duration::from_micros(85);
 const LONG_TIME: Duration = Duration::from_micros(200);
 /// How long a group runs before others get a turn.
 const TIME_SLICE: Duration = Duration::from_millis(1);
+/// A group that does not poll runs this much longer for each KiB of its scratch memory.
+const TIME_PER_SCRATCH_KIB: Duration = Duration::from_micros(100);
+/// Resident groups may hold this much scratch memory before new ones are started sparingly.
+const SCRATCH_BUDGET: u64 = 32 << 20;
 
 /// Runs waves on one thread.
 pub(crate) trait Runner {
@@ -168,6 +174,7 @@ impl<'a> Dispatch<'a> {
             batch_start: None,
             time_worked: Duration::ZERO,
             resident: 0,
+            turns_owed: 0,
             era: self.launch.memory.era(),
             keeps_group: false,
             outlook: Outlook::default(),
@@ -196,6 +203,18 @@ impl<'a> Dispatch<'a> {
         (self.residency).get_or_init(|| self.start.residency(self.launch))
     }
 
+    fn scratch_of_group(&self) -> u64 {
+        let lanes = self.start.abi.wave_lanes.into();
+        self.start.scratch_bytes * self.launch.grid.group_items().div_ceil(lanes)
+    }
+
+    fn time_slice(&self, has_polled: bool) -> Duration {
+        match has_polled {
+            true => TIME_SLICE,
+            false => TIME_SLICE + TIME_PER_SCRATCH_KIB * (self.scratch_of_group() >> 10) as u32,
+        }
+    }
+
     fn must_stop(&self) -> bool {
         self.launch.stop.load(Relaxed) || self.has_failed.load(Relaxed)
     }
@@ -213,6 +232,8 @@ struct Worker<'a, 'r> {
     time_worked: Duration,
     /// How many groups were resident when it last parked one.
     resident: usize,
+    /// How many turns it gives to parked groups before it starts another.
+    turns_owed: usize,
     /// The dispatch's only group is never parked, which keeps a resident kernel's poll short.
     keeps_group: bool,
     era: Era,
@@ -280,7 +301,8 @@ impl Worker<'_, '_> {
         let has_room = self.resident == 0 || (self.resident as u64) < dispatch.residency().groups();
         let (mut is_new, mut was_parked) = (false, false);
         if !self.keeps_group {
-            if let Some(number) = has_room.then(|| self.claim()).flatten() {
+            let may_start = has_room && self.turns_owed == 0;
+            if let Some(number) = may_start.then(|| self.claim()).flatten() {
                 let Some(number) = self.run_whole_groups(number, runner)? else {
                     return Ok(Turn::Worked);
                 };
@@ -290,9 +312,11 @@ impl Worker<'_, '_> {
             } else {
                 let mut parked = dispatch.parked.lock();
                 self.resident = parked.resident();
+                self.turns_owed = self.turns_owed.min(self.resident).saturating_sub(1);
                 match parked.take() {
                     Some(group) => (self.storage.group, was_parked) = (group, true),
-                    None if has_room => return Ok(Turn::NoGroupsLeft),
+                    None if may_start => return Ok(Turn::NoGroupsLeft),
+                    None if has_room => return Ok(Turn::Worked),
                     None if dispatch.must_stop() => return Err(FaultKind::Stopped.into()),
                     None => return Ok(Turn::Idle),
                 }
@@ -316,6 +340,10 @@ impl Worker<'_, '_> {
             let mut parked = dispatch.parked.lock();
             parked.put_back(group, was_parked, has_worked);
             self.resident = parked.resident();
+            let is_crowded = self.resident as u64 * dispatch.scratch_of_group() > SCRATCH_BUDGET;
+            if is_new && is_crowded && matches!(progress, Progress::Busy { has_polled: false }) {
+                self.turns_owed = self.resident;
+            }
         }
         Ok(if has_worked { Turn::Worked } else { Turn::Idle })
     }
@@ -432,9 +460,11 @@ impl Worker<'_, '_> {
                 return Err(self.explain(self.storage.group.end(runner, Cause::Stopped)));
             }
             self.recruit();
-            if !matches!(progress, Progress::Busy)
-                || slice_start.get_or_insert_with(Instant::now).elapsed() >= TIME_SLICE
-            {
+            let Progress::Busy { has_polled } = progress else {
+                return Ok(progress);
+            };
+            let slice = self.dispatch.time_slice(has_polled);
+            if slice_start.get_or_insert_with(Instant::now).elapsed() >= slice {
                 return Ok(progress);
             }
         }

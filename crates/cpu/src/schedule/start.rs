@@ -24,7 +24,8 @@ pub(crate) struct Start {
     scalars: [u32; scalar_slot::COUNT],
     /// Those that differ from wave to wave, or lie in neither run of slots that is copied whole.
     others: SmallVec<[InitialScalar; 8]>,
-    scratch_bytes: u64,
+    /// Of one wave.
+    pub scratch_bytes: u64,
     /// What is the same for all dispatches of the kernel.
     known_scalars: SmallVec<[(u8, KnownBits); 8]>,
 }

@@ -30,6 +30,17 @@ impl Link {
         unsafe { &*Self::at(address).version }
     }
 
+    /// Makes one link lead where another does. They differ if the first lies in an outgrown arena.
+    ///
+    /// # Safety
+    /// Both are links of one version, whose arenas live.
+    pub unsafe fn forward(from: u64, to: u64) {
+        // SAFETY: the caller vouches for them.
+        let [from, to] = [from, to].map(|address| unsafe { Self::at(address) });
+        from.code
+            .store(to.code.load(Ordering::Acquire), Ordering::Release);
+    }
+
     unsafe fn at<'a>(address: u64) -> &'a Self {
         // SAFETY: the caller vouches for it.
         unsafe { &*std::ptr::with_exposed_provenance(address as usize) }
@@ -73,11 +84,12 @@ pub(super) struct Linker {
     versions: FxHashMap<Entry, Vec<Facts>>,
     constants: FxHashMap<Constant, u64>,
     sites: [usize; CACHE_KINDS],
+    /// The one whose arena filled up. Waves may still be running its code.
+    outgrown: Option<Box<Self>>,
 }
 
 impl Linker {
-    pub fn new(vectors: Vectors) -> Result<Self, Error> {
-        let mut arena = Arena::new()?;
+    pub fn new(vectors: Vectors, mut arena: Arena) -> Result<Self, Error> {
         Ok(Self {
             vectors,
             stubs: Stubs::new(vectors, &mut arena)?,
@@ -86,6 +98,7 @@ impl Linker {
             versions: FxHashMap::default(),
             constants: FxHashMap::default(),
             sites: [0; CACHE_KINDS],
+            outgrown: None,
         })
     }
 
@@ -153,18 +166,21 @@ impl Linker {
     }
 
     pub fn translate(&mut self, block: &SpecialisedBlock) -> Result<Placed, Error> {
-        self.check_room()?;
-        let program = lower::lower_wave(block, self);
-        let placed = self.place(program)?;
+        let placed = self.with_room(|this| {
+            let program = lower::lower_wave(block, this);
+            this.place(program)
+        })?;
         self.point(&block.version, placed.address);
         Ok(placed)
     }
 
     /// Also returns a link to the block, which no other block follows.
     pub fn translate_group(&mut self, block: &Block) -> Option<(Placed, u64)> {
-        self.check_room().ok()?;
-        let program = lower::lower_group(block, self)?;
-        let placed = self.place(program).ok()?;
+        let placed = self.with_room(|this| {
+            let program = lower::lower_group(block, this);
+            program.map(|program| this.place(program)).transpose()
+        });
+        let placed = placed.ok()??;
         let link = self.arena.add_data(Link {
             code: AtomicU64::new(placed.address),
             version: std::ptr::null(),
@@ -172,8 +188,20 @@ impl Linker {
         Some((placed, link))
     }
 
-    fn check_room(&self) -> Result<(), Error> {
-        (self.arena.has_room_for_data().then_some(())).ok_or(Error::Full)
+    /// Code reaches its data and stubs by 32-bit distances, so an arena cannot be extended with
+    /// memory from elsewhere. When it is full, the linker starts afresh in a larger one, and blocks
+    /// are translated again as waves reach them.
+    fn with_room<R>(&mut self, add: impl Fn(&mut Self) -> Result<R, Error>) -> Result<R, Error> {
+        loop {
+            if self.arena.has_room_for_data() {
+                match add(self) {
+                    Err(Error::Full) => {}
+                    outcome => return outcome,
+                }
+            }
+            let fresh = Self::new(self.vectors, self.arena.larger()?)?;
+            self.outgrown = Some(Box::new(std::mem::replace(self, fresh)));
+        }
     }
 
     fn place(&mut self, program: Program) -> Result<Placed, Error> {

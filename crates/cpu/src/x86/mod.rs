@@ -27,6 +27,7 @@ use crate::memory::Surroundings;
 use crate::program::Translations;
 use crate::schedule::{Demand, Example, GroupShape, Outlook, Runner, Start};
 use crate::wave::{Cause, Pause, Wave};
+use arena::Arena;
 use frame::{Frame, Leave};
 use linker::{Link, Linker};
 use parking_lot::Mutex;
@@ -76,7 +77,7 @@ impl Vectors {
 enum Error {
     #[error("cannot map memory for translated code: {0}")]
     Map(#[from] std::io::Error),
-    #[error("a code object's translation has outgrown its {} MiB", arena::CODE_BYTES >> 20)]
+    #[error("a code object's translation has outgrown its {} MiB", arena::MAX_CODE_BYTES >> 20)]
     Full,
 }
 
@@ -153,7 +154,9 @@ impl<'a> Jit<'a> {
             Some(translator) => translator,
             None => native.insert(Translator {
                 lifter: Lifter::new(engine::machine(launch)),
-                linker: Linker::new(self.vectors).map_err(exhausted)?,
+                linker: Arena::for_file(image.file().len())
+                    .and_then(|arena| Linker::new(self.vectors, arena))
+                    .map_err(exhausted)?,
                 groups: FxHashMap::default(),
             }),
         };
@@ -224,7 +227,10 @@ impl<'a> Jit<'a> {
 
     fn translate_link(&mut self, wave: &mut Wave) -> Result<(), Pause> {
         // SAFETY: a wave's link is in the arena of an image that its launch keeps alive.
-        wave.link = self.translate(unsafe { Link::version_at(wave.link) })?;
+        unsafe {
+            let link = self.translate(Link::version_at(wave.link))?;
+            Link::forward(std::mem::replace(&mut wave.link, link), link);
+        }
         Ok(())
     }
 

@@ -2,10 +2,12 @@
 
 mod faults;
 mod float_mode;
+mod footprints;
 mod forgiving;
 mod global_sync;
 mod progress;
 mod random_groups;
+mod random_ids;
 mod random_programs;
 mod settings;
 mod strict;

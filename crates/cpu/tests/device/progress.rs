@@ -1,8 +1,10 @@
 //! Waves that wait for each other all get their turn, and an endless one can be stopped.
 
 use crate::{assemble, backends, bind, open};
+use std::collections::HashSet;
 use std::time::Duration;
 use wavesmith_runtime::Grid;
+use wavesmith_testing::assemble_with_scratch;
 
 /// Runs `body` and returns the first dword of each buffer.
 fn on_every_backend(body: &str, grid: Grid, expected: [u32; 2]) {
@@ -34,6 +36,28 @@ fn a_global_barrier_completes_with_more_groups_than_threads() {
     for pause in ["s_sleep 1", "s_nop 0"] {
         on_every_backend(&body(pause), Grid::new([24 * 128], [128]), [48, 48 * 48]);
     }
+}
+
+/// Runs groups of one wave with 4 MiB of scratch memory each. Returns how many pieces of scratch
+/// memory they used between them.
+fn scratch_areas(body: &str, groups: u32) -> usize {
+    let target = "gfx900".parse().unwrap();
+    let note = "s_lshl_b32 s12, s6, 2\nv_mov_b32 v1, s12\nv_mov_b32 v2, s0\nglobal_store_dword v1, v2, s[8:9]";
+    let code = assemble_with_scratch(target, &format!("{note}\n{body}"), 64 << 10);
+    let agent = open(target, backends().last().unwrap(), 1);
+    let buffers = [(); 2].map(|()| agent.allocate(4 * groups as usize).unwrap());
+    let dispatch = bind(&agent, &code, Grid::new([64 * groups], [64]), &buffers);
+    agent.create_queue(4).unwrap().run(&dispatch).unwrap();
+    HashSet::<u32>::from_iter(buffers[0].to_vec()).len()
+}
+
+#[test]
+fn long_groups_with_much_scratch_memory_are_resident_together_only_if_they_wait() {
+    let count = "s_mov_b32 s12, 10000000\ntop: s_sub_u32 s12, s12, 1\ns_cbranch_scc0 top";
+    assert!(scratch_areas(count, 40) <= 10);
+    let meet = "s_mov_b64 exec, 1\nv_mov_b32 v1, 0\nv_mov_b32 v2, 1\nglobal_atomic_add v1, v2, s[10:11]
+        wait: global_load_dword v3, v1, s[10:11] glc\nv_cmp_gt_u32 vcc, 40, v3\ns_cbranch_vccnz wait";
+    assert_eq!(scratch_areas(meet, 40), 40);
 }
 
 #[test]

@@ -3,10 +3,11 @@
 //! `WAVESMITH_SEEDS=first..last` runs other seeds than the usual ones.
 
 use crate::{Setup, assemble, backends, bind, open};
+use std::time::Duration;
 use wavesmith_cpu::Backend;
 use wavesmith_isa::Target;
-use wavesmith_runtime::Grid;
-use wavesmith_testing::{DATA_DWORDS, Generator, STATE_DWORDS, TARGETS, shrink};
+use wavesmith_runtime::{Grid, Waiting};
+use wavesmith_testing::{DATA_DWORDS, Generator, LATER_TARGETS, STATE_DWORDS, TARGETS, shrink};
 
 fn run(
     target: Target,
@@ -19,9 +20,22 @@ fn run(
         .each_ref()
         .map(|input| agent.buffer_from(input).unwrap());
     // The second group finds the JIT's caches of address ranges filled, and so takes its fast paths.
-    let dispatch = bind(&agent, code, Grid::new([128], [64]), &buffers);
-    let ran = agent.create_queue(4).unwrap().run(&dispatch);
-    ran.map_err(|error| error.to_string())?;
+    let dispatch = bind(
+        &agent,
+        code,
+        Grid::new([2 * target.wave_lanes], [target.wave_lanes]),
+        &buffers,
+    );
+    let queue = agent.create_queue(4).unwrap();
+    let completion = queue.submit(&dispatch).unwrap();
+    // Shrinking can drop the line that made a loop end.
+    if matches!(
+        completion.wait_with(Some(Duration::from_secs(5)), Waiting::Sleep),
+        Ok(false)
+    ) {
+        queue.stop();
+    }
+    completion.wait().map_err(|error| error.to_string())?;
     Ok(buffers
         .iter()
         .flat_map(|buffer| buffer.to_vec::<u32>())
@@ -58,10 +72,16 @@ pub fn seeds() -> std::ops::Range<u64> {
     first.parse().unwrap()..last.parse().unwrap()
 }
 
+/// Seeds take all targets in turn.
+pub fn target_of(seed: u64) -> Target {
+    let targets = [&TARGETS[..], &LATER_TARGETS].concat();
+    targets[seed as usize % targets.len()].parse().unwrap()
+}
+
 #[test]
 fn jit_agrees_with_interpreter() {
     for seed in seeds() {
-        let target: Target = TARGETS[seed as usize % TARGETS.len()].parse().unwrap();
+        let target = target_of(seed);
         let mut generator = Generator::new(target, seed);
         let inputs = [STATE_DWORDS, DATA_DWORDS].map(|dwords| generator.values(dwords));
         let [prologue, body, epilogue] = generator.program();

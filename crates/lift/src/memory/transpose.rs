@@ -7,7 +7,20 @@ use wavesmith_ir::Val;
 
 /// Takes what each run of `run` lanes loaded as the rows of a matrix with `run` columns, and gives
 /// each lane a column. `column` is the lane whose column each lane gets.
-fn transposed<'b>(loaded: &[Val<'b>], bits: u32, run: u32, column: Val<'b>) -> Vec<Val<'b>> {
+///
+/// The manuals define these loads only for a full wave. Here a lane that is not `active` gives
+/// zeros, so that every device has the same result.
+fn transposed<'b>(
+    loaded: &[Val<'b>],
+    active: Val<'b>,
+    bits: u32,
+    run: u32,
+    column: Val<'b>,
+) -> Vec<Val<'b>> {
+    let loaded: Vec<_> = loaded
+        .iter()
+        .map(|&dword| active.select(dword, 0))
+        .collect();
     let count = loaded.len() as u32 * 32 / bits;
     let item = |row: u32| {
         let index = (column & (run - 1)) + row * run;
@@ -30,8 +43,8 @@ fn transposed<'b>(loaded: &[Val<'b>], bits: u32, run: u32, column: Val<'b>) -> V
 }
 
 /// CDNA's `ds_read_*_tr_*`, whose elements have `bits` bits.
-pub(super) fn from_lds<'b>(wave: &Wave<'b>, loaded: &[Val<'b>], bits: u32) -> Vec<Val<'b>> {
-    transposed(loaded, bits, 16, wave.b.lane_id())
+pub(super) fn from_lds<'b>(wave: &mut Wave<'b>, loaded: &[Val<'b>], bits: u32) -> Vec<Val<'b>> {
+    transposed(loaded, wave.active_lanes(), bits, 16, wave.b.lane_id())
 }
 
 /// RDNA's `global_load_tr_*`. Only 32 lanes load, and in a wider wave the others take half of
@@ -42,9 +55,11 @@ pub(super) fn from_global<'b>(
     transfer: Transfer,
 ) -> Vec<Val<'b>> {
     let lane = wave.b.lane_id();
-    address.active = address.active & lane.lt_u(32);
+    let active = address.active;
+    address.active = active & lane.lt_u(32);
     let columns = transposed(
         &address.access(transfer, &[]),
+        active,
         transfer.bytes.into(),
         8,
         lane & 31,

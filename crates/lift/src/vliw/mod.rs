@@ -13,7 +13,6 @@ mod state;
 
 pub use state::{initial_mode, slot};
 
-use crate::guess::Guesser;
 use crate::trace::{Flow, MAX_INSTRUCTIONS, MAX_OPERATIONS, Reach};
 use crate::wave::Wave;
 use crate::{Code, Facts, Machine, Refusal};
@@ -44,11 +43,7 @@ pub(crate) fn follow(wave: &mut Wave, code: &dyn Code, entry: Entry, reach: Reac
         return Exit::Illegal(entry.pc);
     };
     let mut kernel = Kernel::new(wave, bytes, state);
-    let exit = match reach {
-        Reach::OneInstruction => kernel.run(entry.pc, 1, None),
-        Reach::Specialised(guesser) => kernel.run(entry.pc, MAX_INSTRUCTIONS, Some(guesser)),
-        Reach::Far | Reach::Basic(_) => kernel.run(entry.pc, MAX_INSTRUCTIONS, None),
-    };
+    let exit = kernel.run(entry.pc, reach);
     let mode = kernel.state.to_bits();
     wave.set_scalar(MODE, wave.b.b32(mode));
     exit
@@ -66,10 +61,19 @@ impl<'w, 'b> Kernel<'w, 'b> {
         }
     }
 
-    fn run(&mut self, mut pc: u64, steps: usize, guesser: Option<&Guesser>) -> Exit {
-        for _ in 0..steps {
+    fn run(&mut self, mut pc: u64, reach: Reach) -> Exit {
+        let guesser = match reach {
+            Reach::Specialised(guesser) => Some(guesser),
+            _ => None,
+        };
+        for count in 0.. {
+            if count == MAX_INSTRUCTIONS || self.wave.b.operations() > MAX_OPERATIONS {
+                self.wave.is_cut_off = true;
+                break;
+            }
             let is_in_clause = matches!(self.state.position, Position::Clause(_));
-            let must_end = self.wave.b.operations() > MAX_OPERATIONS
+            let must_end = matches!(reach, Reach::OneInstruction)
+                || reach.meets_cut(pc, self.state.to_bits())
                 || (self.wave.exec_may_have_grown() && (is_in_clause || self.touches_lanes(pc)));
             if must_end && !self.is_block_empty {
                 break;

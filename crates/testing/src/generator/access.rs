@@ -1,7 +1,7 @@
 //! Random memory accesses, with addresses of each shape that a back end tells apart.
 
-use super::{DATA, Generator, LANE, SCRATCH, SHORT_DATA};
-use crate::SCRATCH_BYTES;
+use super::{DATA, EIGHT, Generator, LANE, SCRATCH, SHORT_DATA, ZERO};
+use crate::{Dialect, SCRATCH_BYTES};
 use wavesmith_isa::{Features, Format, Op, Traits};
 use wavesmith_runtime::host::{PRIVATE_APERTURE, SHARED_APERTURE};
 
@@ -53,19 +53,23 @@ impl Generator {
 
     /// Leaves `v[30:31]` pointing that far into an aperture, or into the data.
     fn pointer(&mut self, aperture: Option<u64>) {
-        let add = Op::v_add_co_u32.spelling(self.target).unwrap();
-        let carry = Op::v_addc_co_u32.spelling(self.target).unwrap();
+        let Dialect {
+            add,
+            add_with_carry: carry,
+            ..
+        } = self.dialect.clone();
+        let mask = self.dialect.mask(76);
         if aperture.is_none() && self.rng.bool() {
-            return self.pointer_by_index([add, carry]);
+            return self.pointer_by_index([&add, &carry, &mask]);
         }
         self.add(match aperture {
             Some(base) => format!("v_mov_b32 v31, {}", base >> 32),
-            None => format!("v_mov_b32 v31, s69\n{add} v30, s[76:77], s68, v30\n{carry} v31, s[76:77], 0, v31, s[76:77]"),
+            None => format!("v_mov_b32 v31, s69\n{add} v30, {mask}, s68, v30\n{carry} v31, {mask}, 0, v31, {mask}"),
         });
     }
 
     /// The same bytes of the data, less those below an element's size, from a base in its middle.
-    fn pointer_by_index(&mut self, [add, carry]: [&str; 2]) {
+    fn pointer_by_index(&mut self, [add, carry, mask]: [&str; 3]) {
         let shift = if self.keeps_lanes_apart {
             0
         } else {
@@ -80,9 +84,9 @@ impl Generator {
             false => format!("v_lshl_b64 v[30:31], v[30:31], {shift}"),
         };
         self.add(format!(
-            "v_mov_b32 v32, -{middle}\n{add} v30, s[76:77], v32, v30\nv_ashrrev_i32 v30, {shift}, v30\n{widen}\n{scale}
+            "v_mov_b32 v32, -{middle}\n{add} v30, {mask}, v32, v30\nv_ashrrev_i32 v30, {shift}, v30\n{widen}\n{scale}
             s_add_u32 s78, s68, {middle}\ns_addc_u32 s79, s69, 0\nv_mov_b32 v32, s79
-            {add} v30, s[76:77], s78, v30\n{carry} v31, s[76:77], v32, v31, s[76:77]"
+            {add} v30, {mask}, s78, v30\n{carry} v31, {mask}, v32, v31, {mask}"
         ));
     }
 
@@ -121,7 +125,8 @@ impl Generator {
         let offset = 8 * self.rng.u32(..3) * u32::from(!self.keeps_lanes_apart);
         let glc = match self.avoids(!is_atomic) {
             true => String::new(),
-            false => self.sometimes(2, "glc".into()),
+            false if is_atomic => self.sometimes(2, self.dialect.returns.into()),
+            false => self.sometimes(2, self.dialect.coherent.into()),
         };
         let list = |parts: &[&Option<String>]| {
             parts
@@ -154,6 +159,7 @@ impl Generator {
                     self.add("v_mov_b32 v31, 0");
                     format!("{name} {register}, v[30:31], {DATA}, 0 addr64 offset:{offset} {glc}")
                 }
+                1 | 2 if self.target.has(Features::ARCHITECTED_SCRATCH) => String::new(),
                 2 if !is_atomic => format!(
                     "{name} {register}, off, {SCRATCH}, 0 offset:{}",
                     self.rng.u32(..SCRATCH_BYTES / 2)
@@ -163,10 +169,20 @@ impl Generator {
                     format!("{name} {register}, v30, {SCRATCH}, 0 offen offset:8")
                 }
                 _ => format!(
-                    "{name} {register}, v30, {}, 8 offen offset:{offset} {glc}",
+                    "{name} {register}, v30, {}, {EIGHT} offen offset:{offset} {glc}",
                     self.pick(&[DATA, SHORT_DATA])
                 ),
             },
+            Format::Scratch if !self.target.has(Features::ARCHITECTED_SCRATCH) => String::new(),
+            Format::Scratch if self.rng.bool() => format!(
+                "{name} {}, {ZERO} offset:{}",
+                with_address("off"),
+                self.rng.u32(..SCRATCH_BYTES / 2)
+            ),
+            Format::Scratch => {
+                self.offsets(bytes, alignment, SCRATCH_BYTES / 2);
+                format!("{name} {}, off offset:8", with_address("v30"))
+            }
             Format::Global if self.rng.bool() => format!(
                 "{name} {}, s[68:69] offset:{offset} {glc}",
                 with_address("v30")

@@ -1,15 +1,16 @@
 //! Random programs for one wave: any arithmetic in the instruction table, memory accesses of every
-//! shape, divergent control flow and changes of MODE.
+//! shape, divergent control flow, calls and changes of MODE.
 //!
 //! The first buffer has a row for each VGPR, then one for each scalar, to load at the start and
 //! store at the end. The second is memory to play in. Registers above the random ones hold
 //! addresses, loop counts and saved masks.
 
 mod access;
+mod control;
 
-use crate::{LDS_BYTES, SCRATCH_BYTES};
+use crate::{Dialect, LDS_BYTES, SCRATCH_BYTES};
 use fastrand::Rng;
-use wavesmith_isa::{Format, NumbersOnly, Op, Target, Traits, Type};
+use wavesmith_isa::{Features, Format, NumbersOnly, Op, Target, Traits, Type};
 use wavesmith_lift::{Apertures, Machine};
 
 const VGPRS: u32 = 24;
@@ -23,6 +24,9 @@ const SCRATCH: &str = "s[72:75]";
 /// A resource that ends inside the data, so that some lanes are out of range.
 const SHORT_DATA: &str = "s[92:95]";
 const LANE: &str = "v40";
+/// Scalar offsets, which RDNA4 takes only from registers.
+const ZERO: &str = "s62";
+const EIGHT: &str = "s63";
 
 const SPECIAL_VALUES: [u32; 22] = [
     0,
@@ -51,6 +55,7 @@ const SPECIAL_VALUES: [u32; 22] = [
 
 pub struct Generator {
     target: Target,
+    dialect: Dialect,
     rng: Rng,
     arithmetic: Vec<Op>,
     accesses: Vec<Op>,
@@ -72,14 +77,14 @@ impl Generator {
                     op.format(),
                     Format::Sop1 | Format::Sop2 | Format::Sopc | Format::Sopk
                 );
-            let is_machine_state = ["reg", "pc_", "vskip"]
+            let is_machine_state = ["reg", "pc_", "vskip", "sendmsg", "barrier", "sleep"]
                 .iter()
                 .any(|word| op.name().contains(word));
             is_alu && !op.is(leaves_the_program | uses_m0) && !is_machine_state
         };
         let is_access = |op: &Op| {
-            let has_own_addressing = op.is(uses_m0)
-                || ["src2", "scratch", "format", "image"]
+            let has_own_addressing = op.is(uses_m0 | Traits::ONLY_TO_LDS)
+                || ["src2", "s_scratch", "format", "image"]
                     .iter()
                     .any(|word| op.name().contains(word));
             op.is(Traits::LOADS | Traits::STORES | Traits::ATOMIC) && !has_own_addressing
@@ -87,6 +92,7 @@ impl Generator {
         let mut rng = Rng::with_seed(seed);
         Self {
             target,
+            dialect: Dialect::of(target),
             arithmetic: ops().filter(is_arithmetic).collect(),
             accesses: ops().filter(is_access).collect(),
             vgprs: rng.u32(6..=VGPRS),
@@ -185,11 +191,13 @@ impl Generator {
                 pointer + 1
             ));
             self.add(format!(
-                "s_mov_b32 s{}, {bytes}\ns_mov_b32 s{}, 0x27fac",
+                "s_mov_b32 s{}, {bytes}\ns_mov_b32 s{}, {}",
                 first + 2,
-                first + 3
+                first + 3,
+                self.dialect.raw_buffer
             ));
         }
+        self.add(format!("s_mov_b32 {ZERO}, 0\ns_mov_b32 {EIGHT}, 8"));
         self.add(format!("s_mov_b64 s[72:73], s[0:1]\ns_mov_b64 s[74:75], s[2:3]\nv_mov_b32 {LANE}, v0\nv_lshlrev_b32 v41, 2, v0"));
         for row in 0..VGPRS {
             self.add(format!(
@@ -197,14 +205,17 @@ impl Generator {
                 256 * row
             ));
         }
-        for row in 0..LDS_BYTES / 256 {
-            self.add(format!("ds_write_b32 v41, v{row} offset:{}", 256 * row));
+        for (row, offset) in (0..VGPRS).cycle().zip(self.lds_rows()) {
+            self.add(format!("ds_write_b32 v41, v{row} offset:{offset}"));
         }
         for row in 0..SCRATCH_BYTES / 4 {
-            self.add(format!(
-                "buffer_store_dword v{row}, off, {SCRATCH}, 0 offset:{}",
-                4 * row
-            ));
+            self.add(match self.target.has(Features::ARCHITECTED_SCRATCH) {
+                true => format!("scratch_store_dword off, v{row}, {ZERO} offset:{}", 4 * row),
+                false => format!(
+                    "buffer_store_dword v{row}, off, {SCRATCH}, 0 offset:{}",
+                    4 * row
+                ),
+            });
         }
         for register in self.scalar_names().take(SGPRS as usize + 2) {
             let value = self.value();
@@ -215,7 +226,13 @@ impl Generator {
             self.add("s_load_dwordx16 s[0:15], s[64:65], 0\ns_waitcnt lgkmcnt(0)");
         }
         // Nor can a back end that sees one block at a time look past a branch.
-        self.add("s_cmp_eq_u32 s64, 1\ns_cbranch_scc1 test\ns_barrier");
+        self.add("s_cmp_eq_u32 s64, 1\ns_cbranch_scc1 test");
+        self.add(self.dialect.barrier);
+    }
+
+    /// The offsets at which a wave's dwords cover LDS.
+    fn lds_rows(&self) -> impl Iterator<Item = u32> + use<> {
+        (0..LDS_BYTES).step_by(4 * self.target.wave_lanes as usize)
     }
 
     fn scalar_names(&self) -> impl Iterator<Item = String> + use<> {
@@ -225,7 +242,16 @@ impl Generator {
 
     /// Some registers are left out, or stored for the active lanes only, so that they are dead.
     fn epilogue(&mut self) {
-        self.add("s_mov_b64 s[76:77], exec\ns_barrier");
+        let Dialect {
+            exec,
+            bits,
+            barrier,
+            ..
+        } = self.dialect;
+        self.add(format!(
+            "s_mov_b64 s[76:77], 0\ns_mov_{bits} {}, {exec}\n{barrier}",
+            self.dialect.mask(76)
+        ));
         let (restores_exec_at, one_in) = (self.rng.u32(..VGPRS), self.pick(&[2, 1000]));
         let store = |row, register| {
             format!(
@@ -235,7 +261,7 @@ impl Generator {
         };
         for row in 0..VGPRS {
             if row == restores_exec_at {
-                self.add("s_mov_b64 exec, -1");
+                self.add(format!("s_mov_{bits} {exec}, -1"));
             }
             if self.rng.u32(..one_in) > 0 {
                 self.add(store(row, format!("v{row}")));
@@ -249,8 +275,8 @@ impl Generator {
                 ));
             }
         }
-        for row in 0..LDS_BYTES / 256 {
-            self.add(format!("ds_read_b32 v30, v41 offset:{}\nbuffer_atomic_xor v30, v41, {DATA}, 0 offen offset:{}", 256 * row, 256 * row));
+        for offset in self.lds_rows() {
+            self.add(format!("ds_read_b32 v30, v41 offset:{offset}\nbuffer_atomic_xor v30, v41, {DATA}, {ZERO} offen offset:{offset}"));
         }
     }
 
@@ -270,80 +296,25 @@ impl Generator {
         }
     }
 
-    fn control_flow(&mut self, count: u32, depth: u32) {
-        self.labels += 1;
-        let (label, counter) = (self.labels, format!("s{}", 80 + depth));
-        let saved = format!("s[{}:{}]", 84 + 2 * depth, 85 + 2 * depth);
-        let compare = format!(
-            "v_cmp_lt_u32 vcc, {}, {}",
-            self.source(Type::B32),
-            [self.vector(1), LANE.into()][usize::from(self.rng.u32(..4) == 0)]
-        );
-        let skip = self.sometimes(2, format!("s_cbranch_execz end{label}"));
-        let (before, after) = match self.rng.u32(..6) {
-            0 if !self.avoids(true) => (
-                format!(
-                    "s_cbranch_{} end{label}",
-                    self.pick(&["scc0", "scc1", "vccz", "vccnz", "execz"])
-                ),
-                format!("end{label}:"),
-            ),
-            1 => (
-                format!("{compare}\ns_and_saveexec_b64 {saved}, vcc\n{skip}"),
-                format!("end{label}:\ns_or_b64 exec, exec, {saved}"),
-            ),
-            2 => {
-                self.add(format!(
-                    "{compare}\ns_and_saveexec_b64 {saved}, vcc\ns_xor_b64 {saved}, exec, {saved}"
-                ));
-                self.statements(count / 2, depth + 1);
-                (
-                    format!(
-                        "s_or_saveexec_b64 {saved}, {saved}\ns_xor_b64 exec, exec, {saved}\n{skip}"
-                    ),
-                    format!("end{label}:\ns_or_b64 exec, exec, {saved}"),
-                )
-            }
-            // Its test is at the top, and its body jumps back.
-            5 => (
-                format!(
-                    "s_mov_b32 {counter}, 3\ns_mov_b64 {saved}, exec\ns_branch body{label}_top\ntop{label}:\ns_sub_u32 {counter}, {counter}, 1\ns_cselect_b64 exec, 0, exec\ns_cbranch_execz end{label}\nbody{label}_top:\n{compare}\ns_andn2_b64 exec, exec, vcc\ns_cbranch_execz top{label}"
-                ),
-                format!("s_branch top{label}\nend{label}:\ns_mov_b64 exec, {saved}"),
-            ),
-            3 => (
-                format!(
-                    "s_mov_b32 {counter}, {}\ntop{label}:",
-                    self.rng.u32(..12 >> depth)
-                ),
-                format!("s_sub_u32 {counter}, {counter}, 1\ns_cbranch_scc0 top{label}"),
-            ),
-            _ => (
-                format!("s_mov_b32 {counter}, 3\ns_mov_b64 {saved}, exec\ntop{label}:"),
-                format!(
-                    "s_sub_u32 {counter}, {counter}, 1\ns_cbranch_scc1 end{label}\n{compare}\ns_andn2_b64 exec, exec, vcc\ns_cbranch_execnz top{label}\nend{label}:\ns_mov_b64 exec, {saved}"
-                ),
-            ),
-        };
-        self.add(before);
-        let count = self.rng.u32(1..=count);
-        self.statements(count, depth + 1);
-        self.add(after);
-    }
-
     fn machine_state(&mut self) {
         let (a, b) = (self.rng.u32(..4), self.rng.u32(..4));
         let index = format!("s_and_b32 m0, {}, 3", self.scalar(1));
+        let Dialect {
+            exec,
+            bits,
+            barrier,
+            ..
+        } = self.dialect;
         let lines = match self.rng.u32(..9) {
             0 => format!(
                 "s_setreg_imm32_b32 hwreg(HW_REG_MODE, 0, 10), {}",
                 self.rng.u32(..1024)
             ),
             1 => format!("s_setreg_b32 hwreg(HW_REG_MODE, 4, 4), {}", self.scalar(1)),
-            2 => format!("s_mov_b64 exec, {}", self.source_in_scalars()),
-            3 => format!("s_lshr_b64 exec, -1, {}", self.rng.u32(..64)),
-            4 => "s_mov_b64 exec, -1".into(),
-            5 => self.pick(&["s_barrier", "s_sleep 1"]).into(),
+            2 => format!("s_mov_{bits} {exec}, {}", self.source_in_scalars()),
+            3 => format!("s_lshr_{bits} {exec}, -1, {}", self.rng.u32(..64)),
+            4 => format!("s_mov_{bits} {exec}, -1"),
+            5 => self.pick(&[barrier, "s_sleep 1"]).into(),
             6 => format!("{index}\ns_movrel{}_b32 s{a}, s{b}", self.pick(&["s", "d"])),
             _ if Op::v_movrels_b32.exists_on(self.target) => format!(
                 "{index}\nv_movrel{}_b32 v{a}, v{b}",
@@ -359,11 +330,11 @@ impl Generator {
 
     fn source_in_scalars(&mut self) -> String {
         if self.rng.bool() {
-            "vcc".into()
+            self.dialect.vcc.into()
         } else if self.avoids(true) {
-            "s[76:77]".into()
+            self.dialect.mask(76)
         } else {
-            self.scalar(2)
+            self.scalar(self.dwords(Type::Mask))
         }
     }
 
@@ -372,8 +343,12 @@ impl Generator {
         let first = self.rng.u32(..self.vgprs - 1);
         let (id, pair) = (format!("v{first}"), Self::range('v', first, 2));
         self.add(format!("v_mov_b32 {id}, {LANE}"));
-        let add = Op::v_add_co_u32.spelling(self.target).unwrap();
-        let carry = Op::v_addc_co_u32.spelling(self.target).unwrap();
+        let Dialect {
+            add,
+            add_with_carry: carry,
+            vcc,
+            ..
+        } = self.dialect.clone();
         for _ in 0..self.rng.u32(1..6) {
             let (scalar, number) = (self.scalar(1), self.rng.u32(..=64));
             let count = self.pick(&[1, 2, 3, 4, 6, 16, 30, 31]);
@@ -385,15 +360,15 @@ impl Generator {
             let factor = [number.to_string(), scalar.clone()][self.rng.usize(..2)].clone();
             let line = match self.rng.u32(..16) {
                 14 => format!(
-                    "v_cmp_{}_{}32 vcc, {factor}, {id}",
+                    "v_cmp_{}_{}32 {vcc}, {factor}, {id}",
                     self.pick(&["lt", "le", "eq", "ne", "gt", "ge"]),
                     self.pick(&["u", "i"])
                 ),
                 0 | 1 => format!(
-                    "{add} {id}, vcc, {scalar}, {id}\n{carry} v{next}, vcc, 0, v{next}, vcc"
+                    "{add} {id}, {vcc}, {scalar}, {id}\n{carry} v{next}, {vcc}, 0, v{next}, {vcc}"
                 ),
-                2 => format!("{add} {id}, vcc, {near_edge}, {id}"),
-                3 => format!("{add} {id}, vcc, {other}, {id}"),
+                2 => format!("{add} {id}, {vcc}, {near_edge}, {id}"),
+                3 => format!("{add} {id}, {vcc}, {other}, {id}"),
                 4 => format!("v_lshlrev_b32 {id}, {count}, {id}"),
                 5 => format!("v_lshrrev_b32 {id}, {count}, {id}"),
                 6 => format!("v_ashrrev_i32 {id}, {count}, {id}"),
@@ -409,7 +384,7 @@ impl Generator {
                 ),
                 11 => format!("v_lshlrev_b64 {pair}, {count}, {pair}"),
                 12 => format!(
-                    "v_mad_{} {pair}, vcc, {id}, {factor}, {}",
+                    "v_mad_{} {pair}, {vcc}, {id}, {factor}, {}",
                     self.pick(&["u64_u32", "i64_i32"]),
                     self.scalar(2)
                 ),
@@ -437,7 +412,18 @@ impl Generator {
     }
 
     fn vector(&mut self, count: u32) -> String {
-        Self::range('v', self.rng.u32(..=self.vgprs - count), count)
+        let first = self.rng.u32(..=self.vgprs.saturating_sub(count));
+        let is_aligned = count > 1 && self.target.has(Features::UNIFIED_REGISTERS);
+        Self::range('v', first & !u32::from(is_aligned), count)
+    }
+
+    /// Registers for a value of this type, or half of one where the target's text names halves.
+    fn vector_for(&mut self, ty: Type) -> String {
+        let half = match self.target.true16 && ty.is_narrow() {
+            true => self.pick(&[".l", ".h"]),
+            false => "",
+        };
+        self.vector(self.dwords(ty)) + half
     }
 
     fn scalar(&mut self, count: u32) -> String {
@@ -459,7 +445,7 @@ impl Generator {
                 .pick(&["0", "1", "-1", "8", "16", "31", "33", "1.0", "-0.5"])
                 .into(),
             (_, 2 | 3) => self.scalar(count),
-            _ => self.vector(count),
+            _ => self.vector_for(ty),
         }
     }
 
@@ -476,7 +462,9 @@ impl Generator {
         }
         let is_shared = op.format().is_scalar() && depth > 0;
         let ties_lanes = Traits::SCALAR_DST | Traits::READS_SCC | Traits::WRITES_EXEC;
-        if self.avoids(is_shared || op.is(ties_lanes)) {
+        let mut types = op.dst_types().into_iter().chain(op.src_types());
+        let is_too_wide = types.any(|ty| self.dwords(ty) > SGPRS);
+        if is_too_wide || self.avoids(is_shared || op.is(ties_lanes)) {
             return false;
         }
         // Try several forms, so that instructions with strict rules come up as often as others.
@@ -493,7 +481,7 @@ impl Generator {
             operands.push(match ty {
                 Type::Mask => self.source_in_scalars(),
                 _ if is_scalar || op.is(Traits::SCALAR_DST) => self.scalar(self.dwords(ty)),
-                _ => self.vector(self.dwords(ty)),
+                _ => self.vector_for(ty),
             });
         }
         for ty in op.src_types().into_iter().filter(|&ty| ty != Type::Absent) {
@@ -522,6 +510,8 @@ impl Generator {
             "row_mirror",
             "row_bcast:15",
             "row_bcast:31",
+            "row_share:3",
+            "row_xmask:5",
         ];
         let bits: Vec<_> = (0..self.rng.u32(2..5)).map(|_| self.rng.u8(..2)).collect();
         let modifiers = match self.rng.u32(..16) {

@@ -164,8 +164,16 @@ fn lower(
         reaches: FxHashMap::default(),
     };
     let stores = |inst: &ir::Inst| matches!(inst.op, Op::Memory(access) if access.publishes());
-    if block.insts.iter().any(stores) {
-        let flag = Arg::Memory(Memory::wave(offset_of!(Wave, has_written)));
+    let fences = |inst: &ir::Inst| inst.op == Op::Fence;
+    let flags = [
+        (
+            offset_of!(Wave, has_written),
+            block.insts.iter().any(stores),
+        ),
+        (offset_of!(Wave, has_polled), block.insts.iter().any(fences)),
+    ];
+    for (flag, _) in flags.into_iter().filter(|&(_, is_set)| is_set) {
+        let flag = Arg::Memory(Memory::wave(flag));
         lowering.effect(Code::Mov_rm8_imm8, &[flag, Arg::byte(1)]);
     }
     let (early, rest) = plan.order.split_at(plan.before_checks);

@@ -1,0 +1,265 @@
+//! Each rule for lanes that follow a pattern, checked exhaustively at a small width.
+//!
+//! The IR has no narrow integers. So a three-bit number stands just below the bit at which a rule
+//! wraps or carries, and each such value is also tried one higher and one lower. A wave of four
+//! different lanes then meets every way of crossing that bit.
+
+use wavesmith_ir::IntOp::{self, *};
+use wavesmith_ir::eval::{self, Once};
+use wavesmith_ir::{
+    Block, Builder, Entry, ExecState, Exit, Op, Pattern, Shape, Spread, Turn, Val, Width,
+};
+
+const LANES: usize = 4;
+
+/// The numbers around every eighth of `2^bit`.
+fn around_eighths(bit: u32) -> Vec<u32> {
+    let eighths = (0..=8u32).map(|count| count.wrapping_shl(bit - 3));
+    let mut numbers: Vec<_> = eighths
+        .flat_map(|at| [at.wrapping_sub(1), at, at + 1])
+        .collect();
+    numbers.sort_unstable();
+    numbers.dedup();
+    numbers
+}
+
+/// Lane `n` holds `first + pattern[n] + rows[n] * pitch`.
+#[derive(Clone, Copy, Debug)]
+struct Form {
+    pattern: [u32; LANES],
+    rows: [u32; LANES],
+}
+
+const NONE: [u32; LANES] = [0; LANES];
+const UNIFORM: Form = Form {
+    pattern: NONE,
+    rows: NONE,
+};
+const FORMS: [Form; 4] = [
+    Form {
+        pattern: [0, 1, 2, 3],
+        rows: NONE,
+    },
+    Form {
+        pattern: NONE,
+        rows: [0, 1, 0, 1],
+    },
+    Form {
+        pattern: [0, 1, 0, 1],
+        rows: [0, 0, 1, 1],
+    },
+    Form {
+        pattern: NONE,
+        rows: [0, 1, 2, 3],
+    },
+];
+
+impl Form {
+    /// With `first` and `pitch` in two scalar registers from `slot` on.
+    fn value(self, b: &Builder, slot: u8) -> Val<'_> {
+        let [first, pitch] = [slot, slot + 1].map(|slot| b.get_scalar(slot, Width::B32));
+        let [pattern, rows] = [self.pattern, self.rows].map(|lanes| Pattern::of(&lanes).unwrap());
+        let rows = (self.rows != NONE).then_some((rows, pitch));
+        Spread {
+            first,
+            pattern,
+            rows,
+        }
+        .value()
+    }
+
+    /// Each `[first, pitch]` that can be made of the numbers, and its lanes.
+    fn cases(self, numbers: &[u32]) -> Vec<([u32; 2], [u32; LANES])> {
+        let pitches = if self.rows == NONE { &[0] } else { numbers };
+        let pairs = numbers
+            .iter()
+            .flat_map(|&first| pitches.iter().map(move |&pitch| [first, pitch]));
+        let lanes = |[first, pitch]: [u32; 2]| {
+            std::array::from_fn(|lane| {
+                (first.wrapping_add(self.pattern[lane]))
+                    .wrapping_add(self.rows[lane].wrapping_mul(pitch))
+            })
+        };
+        pairs.map(|pair| (pair, lanes(pair))).collect()
+    }
+}
+
+fn finish<'b>(b: &'b Builder, result: Val<'b>) -> Block {
+    b.write(Op::SetScalar(0), Shape::Lanes, &[b.detached(result)]);
+    let entry = Entry {
+        pc: 0,
+        mode: 0,
+        full_exec: true,
+    };
+    b.finish(entry, Exit::End, ExecState::Full, 0, false)
+}
+
+/// The result in one lane, or `None` if an assumption fails. `values` is working storage.
+fn evaluate(block: &Block, scalars: [u32; 4], lane: usize, values: &mut Vec<u64>) -> Option<u64> {
+    values.clear();
+    for inst in &block.insts {
+        let arg = |place: usize| inst.args.get(place).map_or(0, |arg| values[arg.index()]);
+        let value = match inst.op {
+            Op::Const(bits) => bits,
+            Op::GetScalar(slot) => scalars[usize::from(slot)].into(),
+            Op::Pattern(pattern) => pattern.at(lane).into(),
+            Op::Int(op) => {
+                let width = block[inst.args[usize::from(op == Select)]].ty.width;
+                eval::int(op, width, Once::new(&[arg(0), arg(1), arg(2)]))
+            }
+            Op::Assumed if arg(1) == 0 => return None,
+            Op::Assumed | Op::Copy | Op::SetScalar(_) => arg(0),
+            other => panic!("a rule has made {other:?}"),
+        };
+        values.push(value);
+    }
+    values.last().copied()
+}
+
+/// Compares a rule with the arithmetic of each lane. Returns in how many cases it applied.
+fn check(
+    forms: [Form; 2],
+    numbers: [&[u32]; 2],
+    build: impl for<'b> Fn(Val<'b>, Val<'b>) -> Val<'b>,
+    expected: impl Fn(u32, u32) -> u32,
+) -> usize {
+    let b = Builder::specialising(64, true);
+    let block = finish(&b, build(forms[0].value(&b, 0), forms[1].value(&b, 2)));
+    let (mut applied, mut values) = (0, Vec::new());
+    let others = forms[1].cases(numbers[1]);
+    for ([first, pitch], xs) in forms[0].cases(numbers[0]) {
+        for &([other_first, other_pitch], ys) in &others {
+            let scalars = [first, pitch, other_first, other_pitch];
+            let results = (0..LANES).map_while(|lane| evaluate(&block, scalars, lane, &mut values));
+            for (lane, actual) in results.enumerate() {
+                let expected = expected(xs[lane], ys[lane]).into();
+                assert_eq!(
+                    actual, expected,
+                    "{block}lane {lane} of {forms:?} with {scalars:x?}"
+                );
+                applied += usize::from(lane == 0);
+            }
+        }
+    }
+    applied
+}
+
+#[test]
+fn a_carry_is_that_of_every_lane() {
+    let numbers = around_eighths(32);
+    for (index, x) in FORMS.into_iter().enumerate() {
+        for y in [UNIFORM].into_iter().chain(FORMS).take(index + 2) {
+            let carries = |x: u32, y| x.overflowing_add(y).1.into();
+            assert!(check([x, y], [&numbers; 2], |x, y| x.carries_with(y), carries) > 0);
+        }
+    }
+}
+
+/// The waves of a group share one assumption, although their ids differ by constants.
+#[test]
+fn a_carry_is_that_of_every_wave_of_a_group() {
+    let near_wrap = [1u32, 1 << 14, 1 << 15]
+        .map(|distance| (-4..8).map(move |step| distance.wrapping_add_signed(step).wrapping_neg()));
+    let numbers: Vec<_> = near_wrap
+        .into_iter()
+        .flatten()
+        .chain([0, 1, 1 << 31])
+        .collect();
+    for constant in [0, 64, (1 << 14) - 1, 1 << 14, (1 << 14) + 1, u32::MAX] {
+        for forms in [[FORMS[0], UNIFORM], [FORMS[0]; 2], [FORMS[2], UNIFORM]] {
+            let carries = |x: u32, y| x.wrapping_add(constant).overflowing_add(y).1.into();
+            let applied = check(
+                forms,
+                [&numbers; 2],
+                |x, y| {
+                    x.builder().switch(Turn::first(1));
+                    (x + constant).carries_with(y)
+                },
+                carries,
+            );
+            assert!(applied > 0);
+        }
+    }
+}
+
+#[test]
+fn the_high_half_of_a_product_is_that_of_every_lane() {
+    let numbers = [around_eighths(32), around_eighths(16), (2..8).collect()].concat();
+    for forms in FORMS.map(|form| [form, UNIFORM]) {
+        let unsigned = |x, y| ((u64::from(x) * u64::from(y)) >> 32) as u32;
+        let signed = |x, y| ((i64::from(x as i32) * i64::from(y as i32)) >> 32) as u32;
+        assert!(check(forms, [&numbers; 2], |x, y| x.binary(MulHighU, y), unsigned) > 0);
+        assert!(check(forms, [&numbers; 2], |x, y| x.binary(MulHighS, y), signed) > 0);
+    }
+}
+
+#[test]
+fn a_mask_or_a_shift_is_that_of_every_lane() {
+    for (bit, form) in [3, 16, 24, 30, 31]
+        .into_iter()
+        .flat_map(|bit| FORMS.map(|form| (bit, form)))
+    {
+        let numbers = [around_eighths(32), around_eighths(bit)].concat();
+        let cases: [(IntOp, u32, fn(u32, u32) -> u32); 4] = [
+            (And, (1 << bit) - 1, |x, mask| x & mask),
+            (Shl, bit, |x, count| x << count),
+            (Shr, bit, |x, count| x >> count),
+            (Sar, bit, |x, count| (x as i32 >> count) as u32),
+        ];
+        for (op, constant, expected) in cases {
+            let applied = check(
+                [form, UNIFORM],
+                [&numbers, &[0]],
+                |x, _| x.binary(op, constant),
+                |x, _| expected(x, constant),
+            );
+            assert!(applied > 0);
+        }
+    }
+}
+
+#[test]
+fn a_comparison_of_consecutive_numbers_is_that_of_every_lane() {
+    let relations: [(IntOp, fn(u32, u32) -> bool); 6] = [
+        (Eq, |x, y| x == y),
+        (Ne, |x, y| x != y),
+        (LtU, |x, y| x < y),
+        (LeU, |x, y| x <= y),
+        (LtS, |x, y| (x as i32) < y as i32),
+        (LeS, |x, y| x as i32 <= y as i32),
+    ];
+    let near = |edge: u32| (-66..=66).map(move |step| edge.wrapping_add_signed(step));
+    let numbers: Vec<_> = near(0).chain(near(1 << 31)).collect();
+    let mut values = Vec::new();
+    for ((op, holds), variant) in relations
+        .into_iter()
+        .flat_map(|relation| [0, 1, 2, 3].map(|variant| (relation, variant)))
+    {
+        let (lanes, ids_side) = (32 << (variant / 2), variant % 2);
+        let b = Builder::specialising(lanes, true);
+        let mut sides = [0, 1].map(|slot| b.get_scalar(slot, Width::B32));
+        sides[ids_side] = sides[ids_side] + b.lane_id();
+        let block = finish(&b, sides[0].binary(op, sides[1]).ballot());
+        let mut applied = 0;
+        for (x, y) in numbers
+            .iter()
+            .flat_map(|&x| numbers.iter().map(move |&y| (x, y)))
+        {
+            let Some(actual) = evaluate(&block, [x, y, 0, 0], 0, &mut values) else {
+                continue;
+            };
+            let bit = |lane: u32| {
+                let mut sides = [x, y];
+                sides[ids_side] = sides[ids_side].wrapping_add(lane);
+                u64::from(holds(sides[0], sides[1])) << lane
+            };
+            assert_eq!(
+                actual,
+                (0..lanes).map(bit).sum::<u64>(),
+                "{block}with {x:#x} and {y:#x}"
+            );
+            applied += 1;
+        }
+        assert!(applied > 0);
+    }
+}
