@@ -1,4 +1,4 @@
-// The host's side of persistent.s, in the layout that docs/persistent.md gives.
+// The host's side of persistent.s, in the layout that docs/guides/persistent.md gives.
 #pragma once
 #include "hsa_setup.h"
 #include <sched.h>

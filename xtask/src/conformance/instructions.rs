@@ -20,7 +20,7 @@ const FAMILIES: Features = Features::CDNA1
     .union(Features::RDNA2);
 const MOST_SHOWN: usize = 12;
 
-/// What LLVM refuses and the manuals allow. docs/instructions.md and docs/cdna-rdna.md list the same.
+/// What LLVM refuses and the manuals allow. docs/reference/instructions.md and docs/reference/cdna-rdna.md list the same.
 const BEYOND_LLVM: &[fn(&str) -> bool] = &[
     |text| text.ends_with(" nv"),
     |text| text.starts_with("v_cmp") && text.contains("_dpp "),

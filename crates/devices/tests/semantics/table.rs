@@ -10,7 +10,7 @@ use wavesmith_isa::{
 };
 use wavesmith_lift::{Apertures, Machine, Refusal};
 
-const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/unsupported.md");
+const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/reference/unsupported.md");
 
 /// With operands of the right kinds. An immediate of 1 is MODE, or the interrupt message.
 fn specimen(op: Op, target: Target) -> Instruction {

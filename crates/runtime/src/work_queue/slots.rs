@@ -1,4 +1,4 @@
-//! A work queue's shared memory, as `wavesmith/work_queue.inc` and docs/persistent.md describe it.
+//! A work queue's shared memory, as `wavesmith/work_queue.inc` and docs/guides/persistent.md describe it.
 //! The host writes the header and the jobs, the kernel writes the replies, and neither needs more
 //! than loads and stores.
 
