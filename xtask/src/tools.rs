@@ -47,11 +47,16 @@ pub fn built(release: bool) -> PathBuf {
     target_folder().join(if release { "release" } else { "debug" })
 }
 
-/// A package that `.ci/run` installs outside the system's folders.
-pub fn installed(name: &str) -> Result<PathBuf> {
+/// Where packages go that the system's own folders cannot hold.
+pub fn data_folder() -> Result<PathBuf> {
     let home = env::home_dir().context("there is no home folder")?;
     let data = env::var_os("XDG_DATA_HOME").map_or(home.join(".local/share"), PathBuf::from);
-    let path = data.join("wavesmith").join(name);
+    Ok(data.join("wavesmith"))
+}
+
+/// A package that `.ci/run` installs there.
+pub fn installed(name: &str) -> Result<PathBuf> {
+    let path = data_folder()?.join(name);
     ensure!(
         path.exists(),
         "{} is missing; .ci/run installs it",

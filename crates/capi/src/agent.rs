@@ -1,9 +1,11 @@
-//! The process's agent, as `wavesmith exec` describes it in the environment.
+//! The process's GPUs, as `wavesmith exec` describes them in the environment.
 
 use std::{error::Error, fs::File, io::Write, str::FromStr, sync::LazyLock};
 use wavesmith_devices::{
-    CHECK_VARIABLE, DEFAULT_TARGET, DEVICE_VARIABLE, DeviceOptions, TARGET_VARIABLE,
-    THREADS_VARIABLE, with_chip_profile,
+    CHECK_VARIABLE, DEFAULT_TARGET, DEVICE_VARIABLE, DRIVER_FILES_VARIABLE, DeviceOptions,
+    GPUS_VARIABLE, MEMORY_VARIABLE, TARGET_VARIABLE, THREADS_VARIABLE,
+    machine::{Gpu, MOST_GPUS},
+    with_chip_profile,
 };
 use wavesmith_inspect::check::{Checker, Report};
 use wavesmith_runtime::{
@@ -11,11 +13,42 @@ use wavesmith_runtime::{
     process::{variable, warn},
 };
 
+pub struct Machine {
+    /// It serves all the GPUs. So they have one address space, as under AMD's driver.
+    pub agent: Agent,
+    /// Those that the program may see.
+    pub gpus: Vec<Gpu>,
+    /// The memory of each GPU, if the user has chosen it.
+    pub memory_limit: Option<u64>,
+}
+
+impl Machine {
+    pub fn memory_bytes(&self) -> u64 {
+        (self.memory_limit).unwrap_or_else(|| self.agent.info().usable_bytes())
+    }
+}
+
 /// `None` if it cannot be opened, and then standard error says why.
-pub fn agent() -> Option<&'static Agent> {
-    static AGENT: LazyLock<Option<Agent>> =
-        LazyLock::new(|| open().inspect_err(|error| warn(error)).ok());
-    AGENT.as_ref()
+pub fn machine() -> Option<&'static Machine> {
+    static MACHINE: LazyLock<Option<Machine>> =
+        LazyLock::new(|| open_machine().inspect_err(|error| warn(error)).ok());
+    MACHINE.as_ref()
+}
+
+fn open_machine() -> Result<Machine, Box<dyn Error>> {
+    let count = setting(GPUS_VARIABLE)?.unwrap_or(1).min(MOST_GPUS);
+    // Here an empty list does not count as unset: it hides every GPU.
+    let visible = std::env::var("ROCR_VISIBLE_DEVICES").ok();
+    let machine = Machine {
+        agent: open()?,
+        gpus: Gpu::visible(count, visible.as_deref()),
+        memory_limit: setting(MEMORY_VARIABLE)?,
+    };
+    let is_under_exec = variable(DRIVER_FILES_VARIABLE.to_str()?).is_some();
+    if is_under_exec {
+        crate::interrupt::watch(machine.agent.clone())?;
+    }
+    Ok(machine)
 }
 
 fn open() -> Result<Agent, Box<dyn Error>> {

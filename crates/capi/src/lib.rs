@@ -2,5 +2,7 @@
 //! of them use the process's one agent, so a pointer from one works in another.
 
 mod agent;
+mod driver_files;
 mod hsa;
+mod interrupt;
 mod opencl;

@@ -6,7 +6,7 @@ use rustc_hash::FxBuildHasher;
 use sha2::{Digest, Sha256};
 use std::{
     fs,
-    hash::BuildHasher,
+    hash::{BuildHasher, Hash},
     io::{self, BufRead, BufReader, Write},
     path::{Path, PathBuf},
     time::{Duration, UNIX_EPOCH},
@@ -91,17 +91,39 @@ fn folder_name(contents: &[u8]) -> String {
 
 /// The absolute path of a file with this name and contents, alone in a folder of the cache.
 pub fn cached_file(name: &str, contents: &[u8]) -> Result<PathBuf, Error> {
-    let no_folder = || io::Error::other("there is no home folder; set WAVESMITH_CACHE");
-    let cache = cache_folder()
-        .ok_or_else(no_folder)
-        .and_then(std::path::absolute);
-    let files = cache.map_err(Error::io("store", name))?.join("files");
+    let files = absolute_cache(name)?.join("files");
     let path = files.join(folder_name(contents)).join(name);
     if !holds(&path, contents).unwrap_or(false) {
         prune_files(&files);
         write_whole(&path, &[contents]).map_err(Error::io("write", &path))?;
     }
     Ok(path)
+}
+
+/// The absolute path of a folder of the cache, which `fill` fills once for each `description`.
+pub fn cached_folder(
+    description: impl Hash,
+    fill: impl FnOnce(&Path) -> io::Result<()>,
+) -> Result<PathBuf, Error> {
+    let folders = absolute_cache("a folder")?.join("folders");
+    let path = folders.join(format!("{:016x}", FxBuildHasher.hash_one(description)));
+    let make = || {
+        fs::create_dir_all(&folders)?;
+        let new = tempfile::tempdir_in(&folders)?;
+        fill(new.path())?;
+        fs::rename(new.path(), &path)
+    };
+    // It fails too if another process has been quicker.
+    match (!path.exists()).then(make) {
+        Some(Err(error)) if !path.exists() => Err(Error::io("write", &path)(error)),
+        _ => Ok(path),
+    }
+}
+
+fn absolute_cache(for_storing: &str) -> Result<PathBuf, Error> {
+    let no_folder = || io::Error::other("there is no home folder; set WAVESMITH_CACHE");
+    let cache = cache_folder().ok_or_else(no_folder);
+    (cache.and_then(std::path::absolute)).map_err(Error::io("store", for_storing))
 }
 
 /// A hash of all that goes into an output.

@@ -3,7 +3,7 @@
 use crate::{
     Clang, Error, Toolchain,
     cache::{Entry, Key},
-    process::{Finished, finish, variable},
+    process::variable,
     r600, signatures,
 };
 use memchr::memmem;
@@ -12,7 +12,7 @@ use std::{
     ffi::OsString,
     fs,
     path::{Component, Path},
-    process::{Command, Stdio},
+    process::Stdio,
 };
 use wavesmith_isa::{Features, Target};
 
@@ -357,7 +357,7 @@ impl<'a> Job<'a> {
                 .and_then(|()| fs::write(&path, bytes));
             written.map_err(Error::io("write", &path)).map(|()| path)
         };
-        let mut clang = Command::new(&program.path);
+        let mut clang = program.command();
         if !self.headers.is_empty() {
             clang.arg("-I").arg(folder.path().join("headers"));
         }
@@ -400,14 +400,7 @@ impl<'a> Job<'a> {
             }
         };
 
-        let Finished { log, failure } = finish(clang).map_err(Error::io("start", &program.path))?;
-        let name = program.path.display();
-        match (failure, fs::read(&output)) {
-            (None, Ok(output)) => Ok(Compiled { output, log }),
-            _ if !log.is_empty() => Err(Error::Failed(log)),
-            (Some(status), _) => Err(Error::Failed(format!("{name} failed ({status})"))),
-            (None, Err(error)) => Err(Error::io("read clang's output", &output)(error)),
-        }
+        program.finish(clang, &output)
     }
 }
 

@@ -1,6 +1,7 @@
 //! Compiles OpenCL C and HIP device code through the user's clang, and HSAIL through LLVM's library.
 
 mod cache;
+pub mod hip;
 mod hsail;
 mod job;
 mod link;
@@ -10,7 +11,7 @@ mod r600;
 mod signatures;
 mod toolchain;
 
-pub use cache::{Entry as CacheEntry, Key as CacheKey, cached_file};
+pub use cache::{Entry as CacheEntry, Key as CacheKey, cached_file, cached_folder};
 pub use hsail::{HsailFile, Listing, finalize};
 pub use job::{Compiled, Emit, Job, Language, Source};
 pub use toolchain::{Clang, Toolchain};

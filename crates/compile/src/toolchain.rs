@@ -7,7 +7,7 @@
 use crate::{
     Compiled, Error,
     cache::Key,
-    process::{finish, variable},
+    process::{Finished, finish, variable},
 };
 use std::{
     env, fs,
@@ -34,30 +34,49 @@ pub struct Clang {
 }
 
 impl Clang {
-    /// `WAVESMITH_CLANG`, or else the newest that has its linker.
-    fn newest() -> Option<Self> {
+    /// Those that have their linker, the newest first; or only `WAVESMITH_CLANG`.
+    pub fn installed() -> impl Iterator<Item = Self> {
         let named = (OLDEST..=NEWEST_TO_LOOK_FOR)
             .rev()
             .filter_map(|version| in_path(&format!("clang-{version}")));
+        let found = chosen_clang()
+            .is_none()
+            .then(|| named.chain(unversioned_clangs(None)));
         let usable = |path: PathBuf| {
             let version =
                 clang_version(&path).filter(|&version| version >= OLDEST && has_linker(&path))?;
             Some(Self { path, version })
         };
-        match chosen_clang() {
-            Some(clang) => usable(clang),
-            None => named.chain(unversioned_clangs(None)).find_map(usable),
+        (chosen_clang()
+            .into_iter()
+            .chain(found.into_iter().flatten()))
+        .filter_map(usable)
+    }
+
+    pub(crate) fn command(&self) -> Command {
+        Command::new(&self.path)
+    }
+
+    /// Runs a command of it, which writes the file `output`.
+    pub(crate) fn finish(&self, command: Command, output: &Path) -> Result<Compiled, Error> {
+        let Finished { log, failure } = finish(command).map_err(Error::io("start", &self.path))?;
+        let name = self.path.display();
+        match (failure, fs::read(output)) {
+            (None, Ok(output)) => Ok(Compiled { output, log }),
+            _ if !log.is_empty() => Err(Error::Failed(log)),
+            (Some(status), _) => Err(Error::Failed(format!("{name} failed ({status})"))),
+            (None, Err(error)) => Err(Error::io("read clang's output", output)(error)),
         }
     }
 
     /// Whether it has heard of the processor. Starting clang is slow, so its list is cached.
-    fn knows(&self, target: Target) -> bool {
+    pub fn knows(&self, target: Target) -> bool {
         let arguments = ["-target", "amdgcn", "-nogpulib", "--print-supported-cpus"];
         let mut key = Key::default();
         key.add(arguments.concat());
         key.add_installed(&self.path);
         let ask = || {
-            let mut clang = Command::new(&self.path);
+            let mut clang = self.command();
             clang.args(arguments);
             let log = finish(clang).map_err(Error::io("start", &self.path))?.log;
             let output = Vec::new();
@@ -88,7 +107,9 @@ impl Toolchain {
             toolchain.front_end.knows(target),
         );
         if (own < FIRST_SOUND || !knows_target)
-            && let Some(newer) = Clang::newest().filter(|newest| newest.version > own)
+            && let Some(newer) = Clang::installed()
+                .next()
+                .filter(|newest| newest.version > own)
         {
             match knows_target {
                 true => toolchain.back_end = Some(newer),
@@ -103,20 +124,26 @@ impl Toolchain {
     pub fn find_without_libraries(target: Target) -> Result<Self, Error> {
         let none = || lacking(format!("no clang {OLDEST} or later with its lld was found"));
         let toolchain = Self {
-            front_end: Clang::newest().ok_or_else(none)?,
+            front_end: Clang::installed().next().ok_or_else(none)?,
             back_end: None,
             libraries: None,
         };
         toolchain.serving(target)
     }
 
-    fn newest_pair() -> Result<Self, Error> {
-        let mut found = Vec::new();
+    /// The folders of device libraries, the newest first, each with the version of clang that built them.
+    pub fn installed_libraries() -> Vec<(u32, PathBuf)> {
         let mut libraries: Vec<_> = (library_folders().into_iter())
-            .filter_map(|folder| Some((library_version(&folder)?, folder)))
+            .filter_map(|folder| Some((library_version(&folder)?, folder.canonicalize().ok()?)))
             .collect();
         libraries.sort_by_key(|(version, _)| std::cmp::Reverse(*version));
-        for (version, folder) in libraries {
+        libraries.dedup();
+        libraries
+    }
+
+    fn newest_pair() -> Result<Self, Error> {
+        let mut found = Vec::new();
+        for (version, folder) in Self::installed_libraries() {
             match clang_of_version(version, Some(&folder)) {
                 Ok(front_end) => {
                     return Ok(Self {
@@ -179,11 +206,19 @@ impl Toolchain {
     }
 }
 
-/// Where [`lacking`] has the libraries installed.
-fn own_prefix() -> PathBuf {
+/// Where our messages have a package installed that the distribution lacks.
+pub(crate) fn own_folder(package: &str) -> PathBuf {
     dirs::data_dir()
         .unwrap_or_default()
-        .join("wavesmith/device-libs")
+        .join("wavesmith")
+        .join(package)
+}
+
+/// The folders under which a package's `lib` and `include` may lie.
+pub(crate) fn prefixes(package: &str) -> impl Iterator<Item = PathBuf> {
+    let conda = variable("CONDA_PREFIX").map(PathBuf::from);
+    let others = conda.into_iter().chain(rocm_roots()).chain(["/usr".into()]);
+    [own_folder(package)].into_iter().chain(others)
 }
 
 /// The cause, and what to install.
@@ -195,7 +230,7 @@ fn lacking(cause: String) -> Error {
          apt install clang-19 lld-19 clang-22 lld-22\n    \
          micromamba create --no-deps -p {} -c conda-forge rocm-device-libs=6.4.3\n\
          WAVESMITH_CLANG names the only clang to use, and WAVESMITH_DEVICE_LIBS the folder of ocml.bc.",
-        own_prefix().display()
+        own_folder("device-libs").display()
     ))
 }
 
@@ -210,14 +245,9 @@ fn library_folders() -> Vec<PathBuf> {
     if let Some(folder) = variable("WAVESMITH_DEVICE_LIBS") {
         return vec![folder.into()];
     }
-    let prefixes = [own_prefix()]
-        .into_iter()
-        .chain(variable("CONDA_PREFIX").map(PathBuf::from));
-    let mut parents: Vec<_> = prefixes
-        .map(|prefix| prefix.join("lib"))
-        .chain(rocm_roots())
-        .collect();
-    parents.extend(["/usr/lib", "/usr/lib64"].map(PathBuf::from));
+    let in_prefixes = prefixes("device-libs").map(|prefix| prefix.join("lib"));
+    let mut parents: Vec<_> = in_prefixes.chain(rocm_roots()).collect();
+    parents.push("/usr/lib64".into());
     parents.push(format!("/usr/lib/{}-linux-gnu", env::consts::ARCH).into());
     // Newer distributions keep them in clang's resource folder.
     for version in OLDEST..=NEWEST_TO_LOOK_FOR {

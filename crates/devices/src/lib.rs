@@ -1,6 +1,8 @@
 //! Finds and opens devices.
 
-use std::{fmt, num::NonZeroUsize, str::FromStr};
+pub mod machine;
+
+use std::{ffi::CStr, fmt, num::NonZeroUsize, str::FromStr};
 use wavesmith_cpu::{Backend, CpuEngine};
 use wavesmith_isa::{Features, Target};
 use wavesmith_runtime::{Agent, Device, Error, host::HostDevice};
@@ -14,6 +16,12 @@ pub const TARGET_VARIABLE: &str = "WAVESMITH_TARGET";
 pub const DEVICE_VARIABLE: &str = "WAVESMITH_DEVICE";
 /// In the environment, the shared library's number of threads.
 pub const THREADS_VARIABLE: &str = "WAVESMITH_THREADS";
+/// In the environment, how many GPUs the shared library's HSA runtime has.
+pub const GPUS_VARIABLE: &str = "WAVESMITH_GPUS";
+/// In the environment, the bytes of memory that each of the shared library's GPUs has.
+pub const MEMORY_VARIABLE: &str = "WAVESMITH_MEMORY";
+/// In the environment, the folder of the [driver's files](machine::driver_files). Only `exec` sets it.
+pub const DRIVER_FILES_VARIABLE: &CStr = c"WAVESMITH_DRIVER_FILES";
 /// In the environment, has the shared library check each launch. Its value is a file, which gets
 /// a byte for each finding.
 pub const CHECK_VARIABLE: &str = "WAVESMITH_CHECK";

@@ -255,3 +255,43 @@ fn unpack_zstd(packed: &mut &[u8], size: u64) -> Result<Vec<u8>, Error> {
     (decoder.take(size + 1).read_to_end(&mut unpacked)).map_err(damaged)?;
     Ok(unpacked)
 }
+
+/// The targets that a host program or library has GPU code for, as HIP or as LLVM's OpenMP embeds it.
+/// HIP has a bundle for each source file, all for the same targets, so the first speaks for all.
+pub fn embedded_targets(file: &[u8]) -> Vec<String> {
+    if let Some(Ok(bundle)) = Bundles::find(file).and_then(|mut bundles| bundles.next()) {
+        let entries = bundle.entries().unwrap_or_default();
+        let targets = entries.iter().filter_map(Entry::target);
+        return targets.map(str::to_owned).collect();
+    }
+    let images = || {
+        let sections = FileHeader64::<Le>::parse(file)
+            .ok()?
+            .sections(Le, file)
+            .ok()?;
+        let (_, section) = sections.section_by_name(Le, b".llvm.offloading")?;
+        section.data(Le, file).ok()
+    };
+    let images = images().unwrap_or_default();
+    // Each image is a code object, which starts at a multiple of eight bytes.
+    let starts = (0..images.len()).step_by(8).map(|start| &images[start..]);
+    (starts.filter(|rest| is_elf(rest)))
+        .filter_map(|image| Some(crate::CodeObject::parse(image).ok()?.target.to_string()))
+        .collect()
+}
+
+/// A plain bundle of one code object, as a HIP program carries it.
+pub fn for_hip(target: wavesmith_isa::Target, code_object: &[u8]) -> Vec<u8> {
+    const CODE_OFFSET: usize = 4096;
+    let host = format!("host-{}-unknown-linux-gnu-", std::env::consts::ARCH);
+    let device = format!("hipv4-amdgcn-amd-amdhsa--{target}");
+    let mut bundle = [MAGIC, &2u64.to_le_bytes()].concat();
+    for (id, size) in [(host, 0), (device, code_object.len())] {
+        let numbers = [CODE_OFFSET, size, id.len()];
+        bundle.extend(numbers.iter().flat_map(|&it| (it as u64).to_le_bytes()));
+        bundle.extend(id.bytes());
+    }
+    bundle.resize(CODE_OFFSET, 0);
+    bundle.extend(code_object);
+    bundle
+}

@@ -39,8 +39,7 @@ pub struct Device {
 object!(Device, CL_INVALID_DEVICE);
 
 impl Device {
-    pub(crate) fn new(agent: Agent, platform: usize) -> Arc<Self> {
-        let memory_bytes = agent.info().usable_bytes();
+    pub(crate) fn new(agent: Agent, memory_bytes: u64, platform: usize) -> Arc<Self> {
         handle::create(|handle| Self {
             handle,
             platform,

@@ -19,9 +19,10 @@ pub struct Platform {
 object!(Platform, CL_INVALID_PLATFORM);
 
 impl Platform {
-    pub fn new(agent: Agent) -> Arc<Self> {
+    /// Its device reports `memory_bytes`.
+    pub fn new(agent: Agent, memory_bytes: u64) -> Arc<Self> {
         handle::create(|handle| Self {
-            device: Device::new(agent, handle.address()),
+            device: Device::new(agent, memory_bytes, handle.address()),
             handle,
         })
     }

@@ -1,8 +1,8 @@
 //! An agent: a device, as its users see it.
 
 use crate::{
-    Buffer, Condition, Device, Error, ErrorCallback, Executable, Externals, Heap, Placement, Queue,
-    QueueError, QueueKind, Signal, Waiting, process,
+    Buffer, Condition, Device, DeviceMemory, Error, ErrorCallback, Executable, Externals, Heap,
+    Placement, Queue, QueueError, QueueKind, Signal, Waiting, process,
 };
 use bytemuck::Pod;
 use std::{ptr::NonNull, sync::Arc, time::Duration};
@@ -48,6 +48,14 @@ pub struct AgentInfo {
     pub private_aperture: u64,
 }
 
+/// The memory of a device that works in the host's. Programs fill what a device reports, and the
+/// host needs its share of the same memory.
+pub fn host_share_bytes() -> u64 {
+    // SAFETY: `sysconf` touches no memory.
+    let pages = unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) }.max(0) as u64;
+    (pages * crate::host::page_bytes() as u64 / 2).max(512 << 20)
+}
+
 impl AgentInfo {
     /// What the HSA and OpenCL interfaces round an allocation up to. AMD's driver hands out whole
     /// pages, so on a chip an access a little past the end is harmless.
@@ -61,11 +69,7 @@ impl AgentInfo {
 
     /// How much memory to offer programs.
     pub fn usable_bytes(&self) -> u64 {
-        // SAFETY: `sysconf` takes any number, and touches no memory of ours.
-        let [pages, page] =
-            [libc::_SC_PHYS_PAGES, libc::_SC_PAGESIZE].map(|name| unsafe { libc::sysconf(name) });
-        // Programs fill what a device reports, and the host needs its share of the same memory.
-        let host_share = (pages.max(0) as u64 * page.max(0) as u64 / 2).max(512 << 20);
+        let host_share = host_share_bytes();
         match self.target.has(Features::VLIW) {
             true => host_share.min(2 << 30),
             false => self.memory_bytes.unwrap_or(host_share),
@@ -123,6 +127,22 @@ impl Agent {
         // SAFETY: the caller makes the same promise.
         let memory = unsafe { self.heap().register(memory) }?;
         Ok(Buffer::new(self.clone(), memory))
+    }
+
+    /// Like [`register`](Self::register), for memory that keeps itself alive. Only the CPU device can.
+    pub fn adopt(
+        &self,
+        memory: impl DeviceMemory + 'static,
+        is_writable: bool,
+    ) -> Result<Buffer, Error> {
+        let memory = self.heap().adopt(Box::new(memory), is_writable)?;
+        Ok(Buffer::new(self.clone(), memory))
+    }
+
+    /// Names each kernel that is running. With `stop` it also ends their queues, and so can say where
+    /// each kernel was. The `amd` device cannot tell.
+    pub fn running_kernels(&self, stop: bool) -> Vec<String> {
+        self.0.running_kernels(stop)
     }
 
     pub fn create_signal(&self, value: i64) -> Result<Signal, Error> {

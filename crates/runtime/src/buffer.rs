@@ -1,6 +1,6 @@
 //! Memory that kernels use.
 
-use crate::{Agent, DeviceMemory, Error};
+use crate::{Agent, DeviceMemory, Error, host::MemoryFile};
 use bytemuck::Pod;
 use std::{fmt, ptr::NonNull, sync::Arc};
 
@@ -42,6 +42,12 @@ impl Buffer {
 
     pub fn is_empty(&self) -> bool {
         self.len() == 0
+    }
+
+    /// Moves it into a file that other processes can map, at the same address. The first time, this
+    /// waits until no kernel runs.
+    pub fn export(&self) -> Result<Arc<MemoryFile>, Error> {
+        self.0.memory.export()
     }
 
     fn range(&self, offset: usize, bytes: usize) -> Result<u64, Error> {

@@ -1,5 +1,6 @@
 //! What a device implements. Users see these through [`Agent`](crate::Agent) and its products.
 
+use crate::host::MemoryFile;
 use crate::{AgentInfo, Condition, Error, QueueError, QueueKind, Ring, Signal, SignalOp, Waiting};
 use std::{ptr::NonNull, sync::Arc, time::Duration};
 use wavesmith_hsaco::CodeObject;
@@ -34,6 +35,11 @@ pub trait Device: Send + Sync {
         on_error: Option<ErrorCallback>,
     ) -> Result<Box<dyn DeviceQueue>, Error>;
 
+    /// See [`Agent::running_kernels`](crate::Agent::running_kernels).
+    fn running_kernels(&self, _stop: bool) -> Vec<String> {
+        Vec::new()
+    }
+
     /// `object` is linked, and its target suits the agent.
     fn load(
         &self,
@@ -62,6 +68,15 @@ pub trait Heap: Send + Sync {
     /// It must stay valid for reads and writes until the result is dropped and the kernels that
     /// were running then have ended.
     unsafe fn register(&self, memory: NonNull<[u8]>) -> Result<Box<dyn DeviceMemory>, Error>;
+
+    /// Like [`register`](Self::register), for memory that keeps itself alive.
+    fn adopt(
+        &self,
+        _memory: Box<dyn DeviceMemory>,
+        _is_writable: bool,
+    ) -> Result<Box<dyn DeviceMemory>, Error> {
+        Err(Error::NotExportable)
+    }
 
     /// Copies bytes, without waiting for any kernel, and returns when they have arrived.
     ///
@@ -92,6 +107,11 @@ pub unsafe trait DeviceMemory: Send + Sync {
     fn bytes(&self) -> NonNull<[u8]>;
 
     fn is_shared(&self) -> bool;
+
+    /// See [`Buffer::export`](crate::Buffer::export).
+    fn export(&self) -> Result<Arc<MemoryFile>, Error> {
+        Err(Error::NotExportable)
+    }
 }
 
 pub trait DeviceSignal: Send + Sync {

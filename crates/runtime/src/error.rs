@@ -15,6 +15,10 @@ pub enum Error {
     },
     #[error("the {bytes} bytes at {address:#x} are not all memory of this process")]
     Unmapped { address: u64, bytes: usize },
+    #[error(
+        "only memory in the CPU device's own pools can be shared with other processes or mapped at will"
+    )]
+    NotExportable,
     #[error("a queue's size must be a power of two up to {limit}, not {packets}")]
     QueueSize { packets: u32, limit: u32 },
     #[error("a work queue's capacity must be a power of two up to {limit}, not {jobs}")]

@@ -24,7 +24,7 @@ mod ring;
 mod signal;
 mod work_queue;
 
-pub use agent::{Agent, AgentInfo, Profile};
+pub use agent::{Agent, AgentInfo, Profile, host_share_bytes};
 pub use arguments::{Argument, ArgumentError};
 pub use buffer::Buffer;
 pub use bytemuck::Pod;

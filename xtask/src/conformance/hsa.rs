@@ -12,6 +12,8 @@ use std::{
 };
 
 pub const PASSED: &str = "all passed\n";
+/// The options of `exec` that `tests/hip/machine.hip` expects.
+pub const TWO_GPUS: [&str; 4] = ["--gpus", "2", "--memory", "256M"];
 pub const GREETING: &str = "item 70 says hello and 2.50\n";
 pub const SAXPY: &str = "0 3 6 ... 3069\n";
 
@@ -38,7 +40,7 @@ pub fn run(options: &Options) -> Result<()> {
         ("openmp", Suite::openmp),
     ];
     for (name, case) in cases {
-        if name.contains(options.only.as_deref().unwrap_or_default()) {
+        if options.chooses(name) {
             eprintln!("{name}");
             case(&suite).with_context(|| format!("in {name}"))?;
         }
@@ -73,15 +75,20 @@ fn exported(library: &Path) -> Result<BTreeSet<String>> {
     Ok(names.map(|(_, name)| name.to_owned()).collect())
 }
 
-impl Suite<'_> {
-    /// A sample has only the first.
-    fn targets<'a>(&'a self, usual: &[&'a str]) -> Vec<&'a str> {
-        match &self.options.target {
-            Some(target) => vec![target],
-            None => usual[..if self.options.sample { 1 } else { usual.len() }].to_vec(),
-        }
-    }
+/// We export all that this library of AMD's does, under the same version.
+pub fn exports_all_of(wavesmith: &Path, library: &Path) -> Result<()> {
+    let preloaded = tools::output(tools::exec(wavesmith, &[]).args(["printenv", "LD_PRELOAD"]))?;
+    let ours = preloaded.split(':').next().unwrap_or_default();
+    let (theirs, ours) = (exported(library)?, exported(ours.as_ref())?);
+    let missing: Vec<_> = theirs.difference(&ours).collect();
+    ensure!(
+        theirs.len() > 200 && missing.is_empty(),
+        "missing: {missing:?}"
+    );
+    Ok(())
+}
 
+impl Suite<'_> {
     fn exec(&self, target: &str) -> Command {
         tools::exec(&self.wavesmith, &["--target", target])
     }
@@ -101,25 +108,21 @@ impl Suite<'_> {
         tools::compile("cc", source, &flags, &self.folder)
     }
 
-    /// We export all that AMD's library does, under the same version.
     fn symbols(&self) -> Result<()> {
         let theirs = tools::output(Command::new("cc").arg("-print-file-name=libhsa-runtime64.so"))?;
-        let ours = tools::output(self.exec("gfx900").args(["printenv", "LD_PRELOAD"]))?;
-        let (theirs, ours) = (
-            exported(theirs.trim().as_ref())?,
-            exported(ours.trim().as_ref())?,
-        );
-        let missing: Vec<_> = theirs.difference(&ours).collect();
-        ensure!(
-            theirs.len() > 200 && missing.is_empty(),
-            "missing: {missing:?}"
-        );
-        Ok(())
+        exports_all_of(&self.wavesmith, theirs.trim().as_ref())?;
+        exports_all_of(
+            &self.wavesmith,
+            &tools::installed("hip6/lib/libhsa-runtime64.so.1")?,
+        )
     }
 
     fn api(&self) -> Result<()> {
         let program = self.compile_c("tests/hsa/api.c")?;
-        for target in self.targets(&["gfx700", "gfx801", "gfx803", "gfx900"]) {
+        for target in self
+            .options
+            .targets(&["gfx700", "gfx801", "gfx803", "gfx900"])
+        {
             let code = self.assemble("tests/hsa/kernels.s", target)?;
             expect(
                 &mut self.exec(target),
@@ -148,7 +151,7 @@ impl Suite<'_> {
             ("examples/shared_buffer.c", in_both),
         ] {
             let program = self.compile_c(source)?;
-            for target in self.targets(&["gfx700", "gfx801", "gfx803"]) {
+            for target in self.options.targets(&["gfx700", "gfx801", "gfx803"]) {
                 let code = self.assemble("examples/persistent.s", target)?;
                 expect(
                     &mut self.exec(target),
@@ -173,7 +176,7 @@ impl Suite<'_> {
     }
 
     fn hip5(&self) -> Result<()> {
-        let targets = self.targets(&["gfx900", "gfx803"]);
+        let targets = self.options.targets(&["gfx900", "gfx803"]);
         let program = hipcc("tests/hip/features.hip", &targets, &[], &self.folder)?;
         // Without a large BAR, HIP never touches device memory itself.
         for (target, large_bar) in targets
@@ -192,7 +195,9 @@ impl Suite<'_> {
     /// conda-forge's, where `.ci/run` puts it. It comes without headers, so Debian's serve.
     fn hip6(&self) -> Result<()> {
         let hip = tools::installed("hip6/lib")?;
-        let targets = self.targets(&["gfx1100", "gfx900", "gfx90a", "gfx942"]);
+        let targets = self
+            .options
+            .targets(&["gfx1100", "gfx900", "gfx90a", "gfx942"]);
         // Debian's `hipcc` is too old for the later of these.
         let (object, mut clang) = (self.folder.join("features6.o"), Command::new("clang-19"));
         let libraries = tools::installed("device-libs/lib/amdgcn/bitcode")?;
@@ -226,7 +231,7 @@ impl Suite<'_> {
     }
 
     fn rocrand(&self) -> Result<()> {
-        let targets = self.targets(&["gfx900", "gfx803"]);
+        let targets = self.options.targets(&["gfx900", "gfx803"]);
         let program = hipcc(
             "tests/hip/rocrand.hip",
             &targets,
@@ -241,7 +246,7 @@ impl Suite<'_> {
     }
 
     fn openmp(&self) -> Result<()> {
-        for target in self.targets(&["gfx900", "gfx803", "gfx906"]) {
+        for target in self.options.targets(&["gfx900", "gfx803", "gfx906"]) {
             let chip = format!(
                 "-foffload-options=-march={}",
                 target.replace("gfx803", "fiji")

@@ -11,6 +11,7 @@ mod instructions;
 mod kernels;
 mod language;
 pub mod libraries;
+mod machine;
 mod matrix_hazards;
 mod mutations;
 mod objects;
@@ -18,6 +19,7 @@ mod opencl;
 mod piglit;
 pub mod ptx;
 mod spellings;
+mod rocm;
 pub mod triton;
 mod waits;
 
@@ -43,10 +45,15 @@ const SUITES: &[(&str, Suite)] = &[
     ("evergreen", evergreen::run),
     ("clients", clients::run),
     ("hsa", hsa::run),
+    ("machine", machine::run),
     ("hsail", hsail::run),
     ("triton", triton::run),
     ("install", install::run),
+    ("rocm", rocm::run),
 ];
+
+/// It installs tens of gigabytes, so a sample of all suites leaves it out.
+const TOO_LARGE_FOR_CI: &str = "rocm";
 
 #[derive(clap::Args, Default)]
 pub struct Options {
@@ -67,10 +74,29 @@ pub struct Options {
     pub release: bool,
 }
 
+impl Options {
+    /// Whether `--only` lets the case with this name run.
+    pub fn chooses(&self, case: &str) -> bool {
+        case.contains(self.only.as_deref().unwrap_or_default())
+    }
+
+    /// The target that was asked for, or else the usual ones. A sample has only the first.
+    pub fn targets<'a>(&'a self, usual: &[&'a str]) -> Vec<&'a str> {
+        match &self.target {
+            Some(target) => vec![target],
+            None => usual[..if self.sample { 1 } else { usual.len() }].to_vec(),
+        }
+    }
+}
+
 pub fn run(options: &Options) -> Result<()> {
     let mut failed = Vec::new();
     for (name, suite) in SUITES {
-        if options.suite.as_ref().is_some_and(|chosen| chosen != name) {
+        let is_chosen = match &options.suite {
+            Some(chosen) => chosen == name,
+            None => !options.sample || *name != TOO_LARGE_FOR_CI,
+        };
+        if !is_chosen {
             continue;
         }
         eprintln!("== conformance {name}");

@@ -1,25 +1,34 @@
-//! The two agents: the host, and the device that runs kernels.
+//! The agents: the host, and the GPUs.
 
 use super::{
+    client::{self, Hip},
     convert::*,
     isa,
-    system::{self, runtime},
+    system::{self, machine, runtime},
 };
 use std::{
     ffi::c_void,
-    sync::atomic::{AtomicU32, Ordering::Relaxed},
+    sync::Once,
+    sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed},
 };
+use wavesmith_devices::machine::Gpu;
 use wavesmith_isa::{Features, Generation, REALTIME_MEGAHERTZ};
 use wavesmith_runtime::{
     AgentInfo, Chip, Profile,
-    abi::{LARGE_MACHINE_MODEL, agent_info::*, device_type, profile, queue_type, rounding},
+    abi::{
+        IMAGES_EXTENSION, LARGE_MACHINE_MODEL, agent_info::*, device_type, profile, queue_type,
+        rounding,
+    },
+    timestamp,
 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Role {
-    Host = 0xa0,
-    Device = 0xa1,
+    Host,
+    Gpu(Gpu),
 }
+
+const AGENT_HANDLES: u64 = 0xa000;
 
 pub const MIN_QUEUE_PACKETS: u32 = 64;
 pub const MAX_FBARRIERS: u32 = 32;
@@ -29,15 +38,32 @@ const CACHES: [(&str, u32); 2] = [("L1", 16 << 10), ("L2", 1 << 20)];
 const CACHE_HANDLES: u64 = 0xc0;
 
 impl Role {
-    pub const ALL: [Self; 2] = [Self::Host, Self::Device];
+    /// The host first.
+    pub fn all() -> impl Iterator<Item = Self> + Clone {
+        let gpus = machine().map_or(&[][..], |machine| &machine.gpus);
+        [Self::Host]
+            .into_iter()
+            .chain(gpus.iter().copied().map(Self::Gpu))
+    }
 
     pub fn of(handle: u64) -> Result<Self> {
-        let role = Self::ALL.into_iter().find(|role| role.handle() == handle);
+        let role = Self::all().find(|role| role.handle() == handle);
         role.ok_or(Status::INVALID_AGENT)
     }
 
+    pub fn node(self) -> u32 {
+        match self {
+            Self::Host => 0,
+            Self::Gpu(gpu) => gpu.node(),
+        }
+    }
+
     pub fn handle(self) -> u64 {
-        self as u64
+        AGENT_HANDLES + u64::from(self.node())
+    }
+
+    pub fn is_gpu(self) -> bool {
+        self != Self::Host
     }
 }
 
@@ -73,7 +99,11 @@ pub fn name(text: &str) -> Info {
 fn describe(role: Role, info: &AgentInfo, attribute: u32) -> Option<Info> {
     /// Clients write to these to flush the host's writes, which needs nothing here.
     static FLUSH_REGISTERS: [AtomicU32; 2] = [const { AtomicU32::new(0) }; 2];
-    let (is_device, chip) = (role == Role::Device, Chip::for_hsa(info.target));
+    let (is_device, chip) = (role.is_gpu(), Chip::for_hsa(info.target));
+    let gpu = match role {
+        Role::Host => None,
+        Role::Gpu(gpu) => Some(gpu),
+    };
     let either = |device, host| if is_device { device } else { host };
     let device_only = |value| number(either(value, 0));
     Some(match attribute {
@@ -84,7 +114,10 @@ fn describe(role: Role, info: &AgentInfo, attribute: u32) -> Option<Info> {
             info.target.processor.name, info.name
         )),
         VENDOR_NAME => name(if is_device { "AMD" } else { "CPU" }),
-        UUID => Info::text(if is_device { "GPU-XX" } else { "CPU-XX" }),
+        UUID => Info::text(gpu.map_or("CPU-XX".into(), Gpu::uuid)),
+        NODE | DRIVER_NODE_ID => number(role.node()),
+        DRIVER_UID => number(gpu.map_or(0, Gpu::driver_id)),
+        BDFID => number(gpu.map_or(0, Gpu::pci_location)),
         DEVICE => number(either(device_type::GPU, device_type::CPU)),
         PROFILE => number(either(profile_of(info), profile::FULL)),
         MACHINE_MODEL => number(LARGE_MACHINE_MODEL),
@@ -92,7 +125,10 @@ fn describe(role: Role, info: &AgentInfo, attribute: u32) -> Option<Info> {
         BASE_ROUNDING_MODES => number(rounding::NEAR | rounding::ZERO),
         VERSION_MAJOR => Info::of(system::VERSION[0]),
         VERSION_MINOR => Info::of(system::VERSION[1]),
-        EXTENSIONS => system::extensions(),
+        // HIP takes the alignment of `hipMallocPitch` from the image extension. So a GPU lists it, with
+        // room for no image at all, as AMD's MI300 does.
+        EXTENSIONS => system::extensions(is_device.then_some(IMAGES_EXTENSION)),
+        IMAGE_PITCH_ALIGNMENT => Info::of(256usize),
         ISA => Info::of(if is_device { isa::own(info) } else { 0 }),
         FAST_F16 => boolean(is_device && info.target.has(Features::HALF_MODE)),
         // They need global wave sync, which the kernel driver offers only from GCN5 on.
@@ -100,13 +136,7 @@ fn describe(role: Role, info: &AgentInfo, attribute: u32) -> Option<Info> {
         SVM_DIRECT_HOST_ACCESS => boolean(!is_device),
         NEAREST_CPU => Info::of(Role::Host.handle()),
 
-        FEATURE
-        | NODE
-        | DRIVER_NODE_ID
-        | DRIVER_UID
-        | NUM_SHADER_ENGINES
-        | NUM_SHADER_ARRAYS_PER_SE
-        | NUM_XCC => device_only(1),
+        FEATURE | NUM_SHADER_ENGINES | NUM_SHADER_ARRAYS_PER_SE | NUM_XCC => device_only(1),
         WAVEFRONT_SIZE => device_only(info.target.wave_lanes),
         WORKGROUP_MAX_DIM => Info::of([either(info.max_group_items, 0) as u16; 3]),
         WORKGROUP_MAX_SIZE => device_only(info.max_group_items),
@@ -131,11 +161,15 @@ fn describe(role: Role, info: &AgentInfo, attribute: u32) -> Option<Info> {
         TIMESTAMP_FREQUENCY if is_device => Info::of(u64::from(REALTIME_MEGAHERTZ) * 1_000_000),
         TIMESTAMP_FREQUENCY => Info::of(system::TICKS_PER_SECOND),
         MEMORY_WIDTH => device_only(256),
-        MEMORY_AVAIL => Info::of(
-            info.usable_bytes()
-                .saturating_sub(super::memory::device_bytes_in_use()),
-        ),
-        MEMORY_PROPERTIES => Info::of([0u8; 8]),
+        MEMORY_AVAIL => Info::of(super::memory::free_bytes(role).ok()?),
+        MEMORY_PROPERTIES | AQL_EXTENSIONS => Info::of([0u8; 8]),
+        SCRATCH_LIMIT_MAX => Info::of(MOST_SCRATCH_BYTES),
+        SCRATCH_LIMIT_CURRENT => Info::of(SCRATCH_LIMIT.load(Relaxed)),
+        // The GPU's, the processor's and the system's clock are all one.
+        CLOCK_COUNTERS => {
+            let now = timestamp();
+            Info::of([now, now, now, system::TICKS_PER_SECOND])
+        }
         HDP_FLUSH => Info::of(
             FLUSH_REGISTERS
                 .each_ref()
@@ -147,7 +181,6 @@ fn describe(role: Role, info: &AgentInfo, attribute: u32) -> Option<Info> {
         IMAGE_3D_MAX => Info::of([0u32; 3]),
         CHIP_ID
         | MAX_ADDRESS_WATCH_POINTS
-        | BDFID
         | DOMAIN
         | ASIC_REVISION
         | ASIC_FAMILY_ID
@@ -162,9 +195,20 @@ fn describe(role: Role, info: &AgentInfo, attribute: u32) -> Option<Info> {
 /// Memory is coherent whichever type is set.
 static COHERENCY_TYPE: AtomicU32 = AtomicU32::new(0);
 
+/// Above the limit, AMD's runtime frees a kernel's scratch memory at its end. Here that always happens.
+static SCRATCH_LIMIT: AtomicU64 = AtomicU64::new(MOST_SCRATCH_BYTES);
+const MOST_SCRATCH_BYTES: u64 = 4 << 30;
+
 entry_points! {
     fn hsa_iterate_agents(visitor: Visitor, data: UserData) {
-        visit_handles(Role::ALL.map(Role::handle), visitor, data)
+        static ONCE: Once = Once::new();
+        let gpu = isa::own_target(runtime()?.info());
+        let hip = Hip::holding(given(visitor)? as usize);
+        if let Some(hip) = hip.filter(|hip| !hip.knows(gpu)) {
+            hip.refuse(gpu);
+        }
+        ONCE.call_once(|| client::complain_of_missing_code(gpu));
+        visit_handles(Role::all().map(Role::handle), visitor, data)
     }
 
     fn hsa_agent_get_info(agent: u64, attribute: u32, value: *mut c_void) {
@@ -201,13 +245,18 @@ entry_points! {
     }
 
     fn hsa_amd_coherency_get_type(agent: u64, kind: Out<u32>) {
-        require(Role::of(agent)? == Role::Device, Status::INVALID_AGENT)?;
+        require(Role::of(agent)?.is_gpu(), Status::INVALID_AGENT)?;
         put(kind, COHERENCY_TYPE.load(Relaxed))
     }
 
     fn hsa_amd_coherency_set_type(agent: u64, kind: u32) {
-        require(Role::of(agent)? == Role::Device, Status::INVALID_AGENT)?;
+        require(Role::of(agent)?.is_gpu(), Status::INVALID_AGENT)?;
         valid(kind <= 1).map(|()| COHERENCY_TYPE.store(kind, Relaxed))
+    }
+
+    fn hsa_amd_agent_set_async_scratch_limit(agent: u64, bytes: u64) {
+        require(Role::of(agent)?.is_gpu(), Status::INVALID_AGENT)?;
+        valid(bytes <= MOST_SCRATCH_BYTES).map(|()| SCRATCH_LIMIT.store(bytes, Relaxed))
     }
 
     fn hsa_amd_profiling_convert_tick_to_system_domain(agent: u64, tick: u64, system_tick: Out<u64>) {

@@ -139,11 +139,11 @@ entry_points! {
     }
 
     fn hsa_code_object_get_symbol(handle: u64, name: *const c_char, symbol: Out<u64>) {
-        put(symbol, CODE_OBJECTS.find(handle)?.symbols.find(null(), name)?)
+        put(symbol, CODE_OBJECTS.find(handle)?.symbols.find(null(), name, None)?)
     }
 
     fn hsa_code_object_get_symbol_from_name(handle: u64, module: *const c_char, name: *const c_char, symbol: Out<u64>) {
-        put(symbol, CODE_OBJECTS.find(handle)?.symbols.find(module, name)?)
+        put(symbol, CODE_OBJECTS.find(handle)?.symbols.find(module, name, None)?)
     }
 
     fn hsa_code_object_iterate_symbols(handle: u64, visitor: MemberVisitor, data: UserData) {

@@ -168,7 +168,7 @@ entry_points! {
         Transfer::linear(to, from, bytes)?.submit(count, dependencies, completion)
     }
 
-    fn hsa_amd_memory_copy_engine_status(to_agent: u64, from_agent: u64, free_engines: Out<u32>) {
+    fn hsa_amd_memory_copy_engine_status | hsa_amd_memory_get_preferred_copy_engine(to_agent: u64, from_agent: u64, free_engines: Out<u32>) {
         Role::of(to_agent).and(Role::of(from_agent))?;
         put(free_engines, 0b11)
     }

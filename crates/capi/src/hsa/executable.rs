@@ -63,17 +63,15 @@ fn change<T>(handle: u64, act: impl FnOnce(&mut Executable) -> Result<T>) -> Res
 /// Returns the loaded code object's handle.
 fn load(handle: u64, agent: u64, bytes: &[u8]) -> Result<u64> {
     change(handle, |executable| {
-        require(
-            Role::of(agent)? == Role::Device,
-            Status::INCOMPATIBLE_ARGUMENTS,
-        )?;
+        let gpu = Role::of(agent)?;
+        require(gpu.is_gpu(), Status::INCOMPATIBLE_ARGUMENTS)?;
         let object = CodeObject::parse(bytes).map_err(reported)?;
-        let externals = |name: &str| executable.symbols.address_of(name);
+        let externals = |name: &str| executable.symbols.address_of(name, gpu);
         let image = runtime()?.load_with(bytes, &externals).map_err(reported)?;
         executable
             .symbols
-            .add(Symbol::all_of(&object, Some(image.base())))?;
-        let loaded = LOADED.add(Loaded::new(handle, &object, image));
+            .add(Symbol::all_of(&object, Some((gpu, image.base()))))?;
+        let loaded = LOADED.add(Loaded::new(handle, gpu, &object, image));
         executable.loaded.push(loaded);
         Ok(loaded)
     })
@@ -86,8 +84,11 @@ unsafe fn define(
     address: u64,
     home: Home,
 ) -> Result {
-    agent.map(Role::of).transpose()?;
-    let symbol = Symbol::defined(text(name)?.into_owned(), address, home);
+    let gpu = agent
+        .map(Role::of)
+        .transpose()?
+        .filter(|role| role.is_gpu());
+    let symbol = Symbol::defined(text(name)?.into_owned(), address, home, gpu);
     change(handle, |executable| executable.symbols.add(vec![symbol]))
 }
 
@@ -159,14 +160,16 @@ entry_points! {
     }
 
     fn hsa_executable_get_symbol(
-        handle: u64, module: *const c_char, name: *const c_char, _agent: u64, _convention: i32, symbol: Out<u64>,
+        handle: u64, module: *const c_char, name: *const c_char, agent: u64, _convention: i32, symbol: Out<u64>,
     ) {
-        put(symbol, EXECUTABLES.find(handle)?.lock().symbols.find(module, name)?)
+        // The agent is to be ignored for a symbol that all of them share, so it may be anything.
+        let gpu = Role::of(agent).ok().filter(|role| role.is_gpu());
+        put(symbol, EXECUTABLES.find(handle)?.lock().symbols.find(module, name, gpu)?)
     }
 
     fn hsa_executable_get_symbol_by_name(handle: u64, name: *const c_char, agent: Option<&u64>, symbol: Out<u64>) {
-        agent.copied().map(Role::of).transpose()?;
-        put(symbol, EXECUTABLES.find(handle)?.lock().symbols.find(null(), name)?)
+        let gpu = agent.copied().map(Role::of).transpose()?.filter(|role| role.is_gpu());
+        put(symbol, EXECUTABLES.find(handle)?.lock().symbols.find(null(), name, gpu)?)
     }
 
     fn hsa_executable_iterate_symbols(handle: u64, visitor: MemberVisitor, data: UserData) {
@@ -181,7 +184,7 @@ entry_points! {
         handle: u64, agent: u64, visitor: Option<unsafe extern "C" fn(u64, u64, u64, UserData) -> Status>, data: UserData,
     ) {
         let (role, visitor) = (Role::of(agent)?, given(visitor)?);
-        let symbols = symbols_of(handle, |symbol| role == Role::Device && !symbol.is_for_all_agents())?;
+        let symbols = symbols_of(handle, |symbol| role.is_gpu() && symbol.serves(Some(role)) && !symbol.is_for_all_agents())?;
         visit(symbols, |symbol| visitor(handle, agent, symbol, data))
     }
 }

@@ -2,6 +2,7 @@
 
 use super::{
     agent::{self, Role},
+    client::Hip,
     convert::*,
     system::runtime,
 };
@@ -40,16 +41,41 @@ pub fn target_of(isa: u64) -> Result<Target> {
 }
 
 /// An agent has each of its features on or off, and libraries pick their code by that.
-pub fn own(info: &AgentInfo) -> u64 {
+pub fn own_target(info: &AgentInfo) -> Target {
     let target = info.target;
     let decided = |setting, feature, usual| match setting {
         Setting::Any if target.has(feature) => usual,
         setting => setting,
     };
-    handle(Target {
+    Target {
         sramecc: decided(target.sramecc, Features::SRAMECC, Setting::On),
         xnack: decided(target.xnack, Features::XNACK, Setting::Off),
         ..target
+    }
+}
+
+pub fn own(info: &AgentInfo) -> u64 {
+    handle(own_target(info))
+}
+
+/// The generic target whose code a chip also runs, with those of the chip's settings that it has.
+fn generic(chip: Target) -> Option<Target> {
+    let mut families = PROCESSORS
+        .iter()
+        .filter(|it| it.features.contains(Features::GENERIC));
+    let family =
+        Target::new(families.find(|it| *it != chip.processor && it.covers(chip.processor))?);
+    let kept = |setting, feature| {
+        if family.has(feature) {
+            setting
+        } else {
+            Setting::Any
+        }
+    };
+    Some(Target {
+        sramecc: kept(chip.sramecc, Features::SRAMECC),
+        xnack: kept(chip.xnack, Features::XNACK),
+        ..family
     })
 }
 
@@ -91,8 +117,12 @@ entry_points! {
     }
 
     fn hsa_agent_iterate_isas(agent: u64, visitor: Visitor, data: UserData) {
-        let isa = own(runtime()?.info());
-        visit_handles((Role::of(agent)? == Role::Device).then_some(isa), visitor, data)
+        let (role, chip) = (Role::of(agent)?, own_target(runtime()?.info()));
+        // A HIP from before the generic targets refuses a GPU that has more than one.
+        let hip = Hip::holding(given(visitor)? as usize);
+        let generic = generic(chip).filter(|&generic| hip.is_none_or(|hip| hip.knows(generic)));
+        let targets = [chip].into_iter().chain(generic).filter(|_| role.is_gpu());
+        visit_handles(targets.map(handle), visitor, data)
     }
 
     fn hsa_isa_get_info(isa: u64, attribute: u32, index: u32, value: *mut c_void) {

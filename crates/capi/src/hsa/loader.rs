@@ -15,6 +15,7 @@ use wavesmith_runtime::{Executable, abi::loaded_info::*};
 /// A code object in an executable.
 pub struct Loaded {
     executable: u64,
+    gpu: Role,
     image: Executable,
     /// A copy, which outlives the reader.
     file: Box<[u8]>,
@@ -40,7 +41,7 @@ pub struct SegmentDescriptor {
 }
 
 impl Loaded {
-    pub fn new(executable: u64, object: &CodeObject, image: Executable) -> Self {
+    pub fn new(executable: u64, gpu: Role, object: &CodeObject, image: Executable) -> Self {
         let segments = object.segments.iter().map(|segment| {
             let offset = segment
                 .data
@@ -51,6 +52,7 @@ impl Loaded {
         });
         Self {
             executable,
+            gpu,
             image,
             file: object.bytes.into(),
             segments: segments.collect(),
@@ -82,7 +84,7 @@ impl Loaded {
         Some(match attribute {
             EXECUTABLE => Info::of(self.executable),
             KIND => number(OF_AN_AGENT),
-            AGENT => Info::of(Role::Device.handle()),
+            AGENT => Info::of(self.gpu.handle()),
             STORAGE_TYPE => number(IN_MEMORY),
             STORAGE_MEMORY_BASE => Info::of(file),
             STORAGE_MEMORY_SIZE => Info::of(self.file.len()),
@@ -99,7 +101,7 @@ impl Loaded {
         self.segments
             .iter()
             .map(|(addresses, offset)| SegmentDescriptor {
-                agent: Role::Device.handle(),
+                agent: self.gpu.handle(),
                 executable: self.executable,
                 storage_type: IN_MEMORY,
                 storage: self.file.as_ptr(),

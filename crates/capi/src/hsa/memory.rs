@@ -4,15 +4,34 @@ use super::{
     agent::{Role, check_agents},
     convert::*,
     pool::Pool,
-    system::runtime,
+    system::{machine, runtime},
+    virtual_memory,
 };
 use parking_lot::Mutex;
-use std::{collections::BTreeMap, ffi::c_void, ptr::NonNull};
+use std::{
+    collections::BTreeMap,
+    ffi::c_void,
+    ptr::NonNull,
+    sync::atomic::{AtomicU64, Ordering::Relaxed},
+};
+use wavesmith_devices::machine::MOST_GPUS;
 use wavesmith_runtime::{Buffer, Error, Profile, host::ALIAS};
 
 type FreeCallback = unsafe extern "C" fn(u64, UserData);
 
+/// `hsa_amd_pointer_type_t`
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Origin {
+    Allocated = 1,
+    Locked = 2,
+    OtherProcess = 4,
+    Reserved = 5,
+    Mapped = 6,
+}
+
 struct Allocation {
+    origin: Origin,
+    _claim: Option<Claim>,
     buffer: Buffer,
     agent_base: u64,
     pool: Pool,
@@ -30,12 +49,74 @@ pub fn clear() {
     LOCKED.lock().clear();
 }
 
-pub fn device_bytes_in_use() -> u64 {
+/// The bytes that each agent's pools have given out, by its node.
+static IN_USE: [AtomicU64; MOST_GPUS as usize + 1] = [const { AtomicU64::new(0) }; _];
+
+pub fn free_bytes(owner: Role) -> Result<u64> {
+    let in_use = IN_USE[owner.node() as usize].load(Relaxed);
+    Ok(Pool::first_of(owner)
+        .bytes(machine()?)
+        .saturating_sub(in_use))
+}
+
+/// Counts some bytes as in use, for as long as it lives.
+pub struct Claim(&'static AtomicU64, u64);
+
+impl Claim {
+    /// A GPU runs out only if the user has chosen its size. Otherwise that is up to the system.
+    pub fn new(pool: Pool, bytes: usize) -> Result<Self> {
+        let (machine, bytes) = (machine()?, bytes as u64);
+        let limit = machine.memory_limit.filter(|_| pool.owner().is_gpu());
+        let in_use = &IN_USE[pool.owner().node() as usize];
+        let grow = |sum: u64| {
+            sum.checked_add(bytes)
+                .filter(|&sum| limit.is_none_or(|limit| sum <= limit))
+        };
+        in_use
+            .try_update(Relaxed, Relaxed, grow)
+            .or(Err(Status::OUT_OF_RESOURCES))?;
+        Ok(Self(in_use, bytes))
+    }
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        self.0.fetch_sub(self.1, Relaxed);
+    }
+}
+
+/// What this process has allocated at exactly that address.
+pub fn allocation_at(address: u64) -> Option<(Buffer, Pool)> {
     let allocated = ALLOCATED.lock();
     let own = allocated
-        .values()
-        .filter(|allocation| allocation.pool.owner() == Role::Device);
-    own.map(|allocation| allocation.buffer.len() as u64).sum()
+        .get(&address)
+        .filter(|it| it.origin == Origin::Allocated)?;
+    Some((own.buffer.clone(), own.pool))
+}
+
+/// Returns its address.
+pub fn publish(buffer: Buffer, pool: Pool, origin: Origin, claim: Option<Claim>) -> u64 {
+    let address = buffer.address();
+    let allocation = Allocation {
+        _claim: claim,
+        ..Allocation::new(buffer, pool, origin)
+    };
+    ALLOCATED.lock().insert(address, allocation);
+    address
+}
+
+pub fn free(address: u64, origin: Origin) -> Result {
+    let is_its_kind = |_: &u64, allocation: &mut Allocation| allocation.origin == origin;
+    let removed = ALLOCATED
+        .lock()
+        .extract_if(address..=address, is_its_kind)
+        .next();
+    let (_, allocation) = removed.ok_or(Status::INVALID_ALLOCATION)?;
+    for &(address, callback, data) in &allocation.on_free {
+        // SAFETY: the program gave the callback for this.
+        unsafe { callback(address, data) };
+    }
+    Ok(())
 }
 
 /// The allocation that `address` lies in, which must then hold all `bytes`.
@@ -47,8 +128,10 @@ pub fn holder(address: u64, bytes: usize) -> Result<Option<Buffer>> {
 }
 
 impl Allocation {
-    fn new(buffer: Buffer, pool: Pool) -> Self {
+    fn new(buffer: Buffer, pool: Pool, origin: Origin) -> Self {
         Self {
+            origin,
+            _claim: None,
             agent_base: buffer.address(),
             buffer,
             pool,
@@ -82,24 +165,18 @@ fn with_lock<T>(address: u64, act: impl FnOnce(u64, &mut Allocation) -> T) -> Op
 fn allocate(pool: Pool, bytes: usize, address: Out<u64>) -> Result {
     let (agent, address) = (runtime()?, given(address)?);
     valid(bytes > 0)?;
-    let placement = pool
-        .placement()
-        .filter(|_| bytes as u64 <= agent.info().usable_bytes());
-    let placement = placement.ok_or(Status::INVALID_ALLOCATION)?;
+    let fits = pool.can_allocate() && bytes as u64 <= pool.bytes(machine()?);
+    require(fits, Status::INVALID_ALLOCATION)?;
+    let bytes = bytes.next_multiple_of(agent.info().allocation_granule());
+    let claim = Claim::new(pool, bytes)?;
     // Programs probe for how much there is, so running out is not worth a message.
     let buffer = agent
-        .allocate_in(
-            placement,
-            bytes.next_multiple_of(agent.info().allocation_granule()),
-        )
+        .allocate_in(pool.placement(agent.info()), bytes)
         .map_err(|error| match error {
             Error::OutOfMemory(_) => Status::OUT_OF_RESOURCES,
             other => reported(other),
         })?;
-    address.write(buffer.address());
-    ALLOCATED
-        .lock()
-        .insert(buffer.address(), Allocation::new(buffer, pool));
+    address.write(publish(buffer, pool, Origin::Allocated, Some(claim)));
     Ok(())
 }
 
@@ -108,7 +185,11 @@ unsafe fn lock(start: *mut u8, bytes: usize, pool: Pool) -> Result<u64> {
     let memory = NonNull::slice_from_raw_parts(given(NonNull::new(start))?, bytes);
     valid(bytes > 0 && (start as usize).checked_add(bytes).is_some())?;
     let agent = runtime()?;
-    let mut lock = Allocation::new(agent.register(memory).map_err(reported)?, pool);
+    let mut lock = Allocation::new(
+        agent.register(memory).map_err(reported)?,
+        pool,
+        Origin::Locked,
+    );
     let is_own_memory = with_allocation(start as u64, |_, _| ()).is_none();
     if is_own_memory && agent.info().has_aliases {
         lock.agent_base ^= ALIAS;
@@ -154,31 +235,47 @@ struct PointerInfo {
     user_data: usize,
     owner: u64,
     flags: u32,
+    is_registered: bool,
 }
 
 fn describe(address: u64) -> Result<PointerInfo> {
-    const ALLOCATED_HERE: u32 = 1;
-    const LOCKED_HERE: u32 = 2;
     let (agent, address) = (runtime()?.info(), without_alias(address));
-    let info = |kind| {
-        move |start, allocation: &mut Allocation| PointerInfo {
-            size: 0,
-            kind,
-            agent_base: allocation.agent_base,
-            host_base: if allocation.pool.is_open_to_host(agent) {
-                start
-            } else {
-                0
-            },
-            bytes: allocation.buffer.len(),
-            user_data: allocation.user_data.0,
-            owner: allocation.pool.owner().handle(),
-            flags: allocation.pool.flags(),
-        }
+    let in_pool = |origin: Origin, start, bytes, pool: Pool| PointerInfo {
+        kind: origin as u32,
+        agent_base: start,
+        host_base: if pool.is_open_to_host(agent) {
+            start
+        } else {
+            0
+        },
+        bytes,
+        owner: pool.owner().handle(),
+        flags: pool.flags(),
+        is_registered: true,
+        ..Default::default()
     };
-    let allocated = with_allocation(address, info(ALLOCATED_HERE));
-    Ok(allocated
-        .or_else(|| with_lock(address, info(LOCKED_HERE)))
+    let info = |start, allocation: &mut Allocation| PointerInfo {
+        agent_base: allocation.agent_base,
+        user_data: allocation.user_data.0,
+        ..in_pool(
+            allocation.origin,
+            start,
+            allocation.buffer.len(),
+            allocation.pool,
+        )
+    };
+    let in_virtual_memory = |(start, bytes, pool): (_, _, Option<Pool>)| match pool {
+        Some(pool) => in_pool(Origin::Mapped, start, bytes, pool),
+        None => PointerInfo {
+            kind: Origin::Reserved as u32,
+            agent_base: start,
+            bytes,
+            ..Default::default()
+        },
+    };
+    Ok(with_allocation(address, info)
+        .or_else(|| with_lock(address, info))
+        .or_else(|| virtual_memory::describe(address).map(in_virtual_memory))
         .unwrap_or_default())
 }
 
@@ -192,17 +289,13 @@ entry_points! {
     }
 
     fn hsa_memory_free | hsa_amd_memory_pool_free(address: u64) {
-        if address != 0 {
-            let allocation = ALLOCATED.lock().remove(&address).ok_or(Status::INVALID_ALLOCATION)?;
-            allocation.on_free.iter().for_each(|&(address, callback, data)| callback(address, data));
-        }
-        Ok(())
+        if address == 0 { Ok(()) } else { free(address, Origin::Allocated) }
     }
 
     fn hsa_memory_register(start: *mut u8, bytes: usize) {
         match start.is_null() {
             true => Ok(()),
-            false => lock(start, bytes, Pool::HostFine).map(drop),
+            false => lock(start, bytes, Pool::HOST_FINE).map(drop),
         }
     }
 
@@ -213,7 +306,7 @@ entry_points! {
 
     fn hsa_amd_memory_lock(start: *mut u8, bytes: usize, agents: *const u64, count: u32, address: Out<u64>) {
         check_agents(agents, count)?;
-        given(address)?.write(lock(start, bytes, Pool::HostCoarse)?);
+        given(address)?.write(lock(start, bytes, Pool::HOST_COARSE)?);
         Ok(())
     }
 
@@ -251,11 +344,11 @@ entry_points! {
         let info = PointerInfo { size: room.min(size_of::<PointerInfo>() as u32), ..describe(address)? };
         place.cast::<u8>().copy_from((&raw const info).cast(), info.size as usize);
         if let (Some(allocate), Some(count), Some(agents)) = (allocate, count, agents) {
-            let handles = Role::ALL.map(Role::handle);
-            let reaching = &handles[usize::from(info.host_base == 0) + usize::from(info.bytes == 0)..];
+            let reaches = |role: &Role| info.is_registered && (role.is_gpu() || info.host_base != 0);
+            let reaching: Vec<_> = Role::all().filter(reaches).map(Role::handle).collect();
             count.write(reaching.len() as u32);
-            let list = *agents.write(allocate(size_of_val(&handles)));
-            put_info(list, Some(Info::list(reaching))).or(Err(Status::OUT_OF_RESOURCES))?;
+            let list = *agents.write(allocate(size_of::<u64>() * reaching.len().max(1)));
+            put_info(list, Some(Info::list(&reaching))).or(Err(Status::OUT_OF_RESOURCES))?;
         }
         Ok(())
     }

@@ -10,6 +10,7 @@
 
 mod absent;
 mod agent;
+mod client;
 mod code_object;
 mod convert;
 mod copy;
@@ -20,8 +21,10 @@ mod loader;
 mod memory;
 mod pool;
 mod queue;
+mod shared;
 mod signal;
 mod symbol;
 mod system;
 mod table;
+mod virtual_memory;
 mod watcher;

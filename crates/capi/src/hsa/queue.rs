@@ -23,13 +23,21 @@ enum UserQueue {
         queue: Queue,
         /// Kept for those who ask. Where groups run makes no difference here.
         unit_mask: Mutex<Vec<u32>>,
-        on_error: (ErrorCallback, UserData),
+        on_error: Listener,
     },
     /// One whose packets the program itself processes.
     Soft(Buffer),
 }
 
 type ErrorCallback = Option<unsafe extern "C" fn(Status, u64, UserData)>;
+
+/// Who hears of a queue's error.
+#[derive(Clone, Copy)]
+struct Listener {
+    gpu: Role,
+    callback: ErrorCallback,
+    data: UserData,
+}
 
 type EventHandler = unsafe extern "C" fn(&FaultEvent, UserData) -> Status;
 
@@ -68,7 +76,7 @@ fn find(queue: u64) -> Result<Arc<UserQueue>> {
 }
 
 /// Says whether a handler took the fault.
-unsafe fn raise_memory_fault(error: &QueueError) -> bool {
+unsafe fn raise_memory_fault(error: &QueueError, gpu: Role) -> bool {
     const NOT_PRESENT: u32 = 1;
     const NOT_EXECUTABLE: u32 = 4;
     let QueueError::Kernel(kernel) = error else {
@@ -85,7 +93,7 @@ unsafe fn raise_memory_fault(error: &QueueError) -> bool {
     };
     let event = FaultEvent {
         kind: FaultEvent::MEMORY_FAULT,
-        agent: Role::Device.handle(),
+        agent: gpu.handle(),
         address,
         reasons: if access == Access::Execute {
             NOT_EXECUTABLE
@@ -100,9 +108,17 @@ unsafe fn raise_memory_fault(error: &QueueError) -> bool {
     taken.count() > 0
 }
 
-unsafe fn report(error: &QueueError, queue: u64, callback: ErrorCallback, data: UserData) {
+unsafe fn report(
+    error: &QueueError,
+    queue: u64,
+    Listener {
+        gpu,
+        callback,
+        data,
+    }: Listener,
+) {
     warn(error);
-    let was_taken = raise_memory_fault(error);
+    let was_taken = raise_memory_fault(error, gpu);
     match callback {
         Some(callback) => callback(error.into(), queue, data),
         None if was_taken => {}
@@ -116,14 +132,12 @@ unsafe fn report(error: &QueueError, queue: u64, callback: ErrorCallback, data: 
 pub unsafe fn report_unserved(doorbell: u64) {
     for (handle, user) in QUEUES.all() {
         if let UserQueue::Device {
-            queue,
-            on_error: (callback, data),
-            ..
+            queue, on_error, ..
         } = &*user
             && queue.doorbell().handle() == doorbell
             && let Some(error) = queue.error()
         {
-            report(error, handle, *callback, *data);
+            report(error, handle, *on_error);
         }
     }
 }
@@ -182,17 +196,17 @@ entry_points! {
     ) {
         let (role, handle) = (Role::of(agent)?, given(handle)?);
         valid(packets.is_power_of_two() && kind <= queue_type::COOPERATIVE)?;
-        require(role == Role::Device, Status::INVALID_QUEUE_CREATION)?;
+        require(role.is_gpu(), Status::INVALID_QUEUE_CREATION)?;
         let address = Arc::new(OnceLock::new());
-        let own_address = address.clone();
-        let on_error = Box::new(move |error: &QueueError| report(error, *own_address.wait(), callback, data));
+        let (own_address, listener) = (address.clone(), Listener { gpu: role, callback, data });
+        let on_error = Box::new(move |error: &QueueError| report(error, *own_address.wait(), listener));
         let own_kind = if kind == queue_type::COOPERATIVE { QueueKind::Cooperative } else { QueueKind::Ordinary };
         let queue = runtime()?.create_queue_of(own_kind, packets.max(MIN_QUEUE_PACKETS), Some(on_error));
         let queue = queue.map_err(reported)?;
         queue.ring().queue.kind.store(kind, Relaxed);
         signal::publish(queue.doorbell().clone());
         let address = *address.get_or_init(|| queue.ring().address());
-        put(Some(handle), QUEUES.insert(address, UserQueue::Device { queue, unit_mask: Mutex::default(), on_error: (callback, data) }))
+        put(Some(handle), QUEUES.insert(address, UserQueue::Device { queue, unit_mask: Mutex::default(), on_error: listener }))
     }
 
     fn hsa_soft_queue_create(region: u64, packets: u32, kind: u32, features: u32, doorbell: u64, handle: Out<u64>) {
@@ -221,6 +235,14 @@ entry_points! {
             wavesmith_runtime::poll_patiently(|_| queue.error());
         }
         Ok(())
+    }
+
+    fn hsa_amd_queue_get_info(queue: u64, attribute: u32, value: *mut std::ffi::c_void) {
+        let UserQueue::Device { queue, on_error, .. } = &*find(queue)? else {
+            return Err(Status::INVALID_QUEUE);
+        };
+        let answers = [on_error.gpu.handle(), queue.doorbell().handle()];
+        put_info(value, answers.get(attribute as usize).copied().map(Info::of))
     }
 
     fn hsa_amd_register_system_event_handler(handler: Option<EventHandler>, data: UserData) {

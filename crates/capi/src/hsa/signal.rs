@@ -8,7 +8,10 @@ use super::{
     watcher::{Watch, Watcher},
 };
 use parking_lot::Mutex;
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 use wavesmith_runtime::{Signal, SignalOp, process::is_forked};
 
 pub struct UserSignal {
@@ -119,6 +122,27 @@ export!(hsa_amd_signal_wait_any,
         offer(met, value);
         index as u32
     })
+});
+
+export!(hsa_amd_signal_wait_all,
+(count: u32, signals: *const u64, codes: *const u32, values: *const i64, ticks: u64, state: u32, met: *mut i64) -> u32 {
+    let start = Instant::now();
+    let wait_for = |index: usize| {
+        let left = timeout(ticks).map(|whole| whole.saturating_sub(start.elapsed()));
+        let handle = list(signals, count)?[index];
+        // A null signal counts as met, with a value of zero.
+        let value = match handle {
+            0 => 0,
+            _ => wait_for_any(&[handle], &list(codes, count)?[index], &list(values, count)?[index], left, state)?
+                .ok_or(Status::ERROR)?.1,
+        };
+        if !met.is_null() {
+            met.add(index).write(value);
+        }
+        Ok(())
+    };
+    let outcome: Result = (0..count as usize).try_for_each(wait_for);
+    outcome.map_or(u32::MAX, |()| 0)
 });
 
 entry_points! {

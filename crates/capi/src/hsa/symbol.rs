@@ -2,6 +2,7 @@
 
 use super::{agent::Role, convert::*, table::Table};
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 use std::ffi::{c_char, c_void};
 use wavesmith_hsaco::{
     self as hsaco, Binding, CodeObject, Field, KernelDescriptor, Layout, SymbolKind, SymbolPlace,
@@ -14,6 +15,8 @@ pub struct Symbol {
     kind: Kind,
     /// Known once it is loaded.
     address: Option<u64>,
+    /// The GPU that it is loaded on, or defined for. Each can have its own symbol of one name.
+    gpu: Option<Role>,
 }
 
 enum Kind {
@@ -35,12 +38,13 @@ static IN_CODE_OBJECTS: Table<Symbol> = Table::new(Status::INVALID_CODE_SYMBOL);
 static IN_EXECUTABLES: Table<Symbol> = Table::new(Status::INVALID_EXECUTABLE_SYMBOL);
 
 impl Symbol {
-    /// Those that ROCr would list. `base` is where the object is loaded.
-    pub fn all_of(object: &CodeObject, base: Option<u64>) -> Vec<Self> {
+    /// Those that ROCr would list. `place` has the GPU and the address at which the object is loaded.
+    pub fn all_of(object: &CodeObject, place: Option<(Role, u64)>) -> Vec<Self> {
         let symbol = |own: &hsaco::Symbol, kind| Self {
             name: own.name.to_owned(),
             kind,
-            address: base.map(|base| base.wrapping_add(own.value)),
+            address: place.map(|(_, base)| base.wrapping_add(own.value)),
+            gpu: place.map(|(gpu, _)| gpu),
         };
         let has_hsail = object
             .kernels
@@ -107,7 +111,7 @@ impl Symbol {
     }
 
     /// A variable in the program's own memory.
-    pub fn defined(name: String, address: u64, home: Home) -> Self {
+    pub fn defined(name: String, address: u64, home: Home, gpu: Option<Role>) -> Self {
         let kind = Kind::Variable {
             bytes: 0,
             alignment: 0,
@@ -118,6 +122,7 @@ impl Symbol {
             name,
             kind,
             address: Some(address),
+            gpu,
         }
     }
 
@@ -129,6 +134,11 @@ impl Symbol {
                 ..
             }
         )
+    }
+
+    /// Whether it is the one that `agent` means by its name. With no agent given, any is.
+    pub fn serves(&self, agent: Option<Role>) -> bool {
+        agent.is_none() || self.gpu.is_none() || self.gpu == agent || self.is_for_all_agents()
     }
 
     fn describe(&self, attribute: u32) -> Option<Info> {
@@ -143,7 +153,7 @@ impl Symbol {
             (MODULE_NAME, _) => Info::list(module.unwrap_or_default().as_bytes()),
             (LINKAGE, _) => number(module.is_none().into()),
             (IS_DEFINITION, _) => boolean(true),
-            (AGENT, _) => Info::of(self.address.and(Some(Role::Device.handle()))?),
+            (AGENT, _) => Info::of(self.address.map(|_| self.gpu.map_or(0, Role::handle))?),
             (VARIABLE_ADDRESS | KERNEL_OBJECT | INDIRECT_FUNCTION_OBJECT, _) => {
                 Info::of(self.address?)
             }
@@ -188,7 +198,7 @@ impl Symbol {
 /// The symbols of one code object or executable. Their handles last as long as it does.
 pub struct Symbols {
     table: &'static Table<Symbol>,
-    by_name: FxHashMap<String, u64>,
+    by_name: FxHashMap<String, SmallVec<[u64; 1]>>,
 }
 
 impl Symbols {
@@ -208,18 +218,29 @@ impl Symbols {
 
     /// Adds all or none.
     pub fn add(&mut self, symbols: Vec<Symbol>) -> Result {
-        let is_new = |symbol: &Symbol| !self.by_name.contains_key(&symbol.name);
+        let is_new = |symbol: &Symbol| self.named(&symbol.name, symbol.gpu).is_none();
         require(symbols.iter().all(is_new), Status::VARIABLE_ALREADY_DEFINED)?;
         for symbol in symbols {
-            self.by_name
-                .entry(symbol.name.clone())
-                .or_insert_with(|| self.table.add(symbol));
+            if self.named(&symbol.name, symbol.gpu).is_none() {
+                let handles = self.by_name.entry(symbol.name.clone()).or_default();
+                handles.push(self.table.add(symbol));
+            }
         }
         Ok(())
     }
 
+    fn named(&self, name: &str, agent: Option<Role>) -> Option<u64> {
+        let serves = |&handle: &u64| self.table.with(handle, |it| it.serves(agent)) == Ok(true);
+        self.by_name.get(name)?.iter().copied().find(serves)
+    }
+
     /// A name within a module is `module::name`.
-    pub unsafe fn find(&self, module: *const c_char, name: *const c_char) -> Result<u64> {
+    pub unsafe fn find(
+        &self,
+        module: *const c_char,
+        name: *const c_char,
+        agent: Option<Role>,
+    ) -> Result<u64> {
         let name = match text(module) {
             Ok(module) if !module.is_empty() => hsail::in_module(&module, &text(name)?),
             _ => text(name)?.into_owned(),
@@ -229,21 +250,18 @@ impl Symbols {
                 "there is no symbol `{name}`; from code object version 3 on, that kernel is `{name}.kd`"
             ));
         }
-        self.by_name
-            .get(&name)
-            .copied()
-            .ok_or(Status::INVALID_SYMBOL_NAME)
+        self.named(&name, agent).ok_or(Status::INVALID_SYMBOL_NAME)
     }
 
-    pub fn address_of(&self, name: &str) -> Option<u64> {
+    pub fn address_of(&self, name: &str, gpu: Role) -> Option<u64> {
         self.table
-            .with(*self.by_name.get(name)?, |symbol| symbol.address)
+            .with(self.named(name, Some(gpu))?, |symbol| symbol.address)
             .ok()?
     }
 
     /// In the order in which they were added.
     pub fn handles(&self, is_wanted: impl Fn(&Symbol) -> bool) -> Vec<u64> {
-        let mut handles: Vec<_> = self.by_name.values().copied().collect();
+        let mut handles: Vec<_> = self.by_name.values().flatten().copied().collect();
         handles.retain(|&handle| self.table.with(handle, |symbol| is_wanted(symbol)) == Ok(true));
         handles.sort_unstable();
         handles
@@ -254,6 +272,7 @@ impl Drop for Symbols {
     fn drop(&mut self) {
         self.by_name
             .values()
+            .flatten()
             .for_each(|&handle| drop(self.table.remove(handle)));
     }
 }

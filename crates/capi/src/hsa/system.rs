@@ -1,15 +1,22 @@
 //! Opening and closing the runtime, and what it says about itself.
 
-use super::{code_object, convert::*, copy, executable, finalizer, loader, memory, queue, signal};
+use super::{
+    code_object, convert::*, copy, executable, finalizer, loader, memory, queue, signal,
+    virtual_memory,
+};
+use crate::agent::Machine;
 use parking_lot::Mutex;
 use std::{
     ffi::{c_char, c_void},
-    sync::atomic::{AtomicI32, Ordering::*},
+    sync::atomic::{AtomicI32, AtomicU64, Ordering::*},
 };
 use wavesmith_isa::Setting;
 use wavesmith_runtime::{
     Agent,
-    abi::{FINALIZER_EXTENSION, LARGE_MACHINE_MODEL, LOADER_EXTENSION, system_info::*},
+    abi::{
+        FINALIZER_EXTENSION, IMAGES_EXTENSION, LARGE_MACHINE_MODEL, LOADER_EXTENSION,
+        system_info::*,
+    },
     timestamp,
 };
 
@@ -23,10 +30,19 @@ static OPENINGS: AtomicI32 = AtomicI32::new(0);
 static OPENING_OR_CLOSING: Mutex<()> = Mutex::new(());
 
 #[inline]
-pub fn runtime() -> Result<&'static Agent> {
-    let agent = (OPENINGS.load(Acquire) > 0).then(crate::agent::agent);
-    agent.flatten().ok_or(Status::NOT_INITIALIZED)
+pub fn machine() -> Result<&'static Machine> {
+    let machine = (OPENINGS.load(Acquire) > 0).then(crate::agent::machine);
+    machine.flatten().ok_or(Status::NOT_INITIALIZED)
 }
+
+#[inline]
+pub fn runtime() -> Result<&'static Agent> {
+    machine().map(|machine| &machine.agent)
+}
+
+/// Where debuggers look for the list of loaded code objects. Version zero says that there is none.
+#[unsafe(export_name = "_amdgpu_r_debug")]
+static DEBUGGER_LIST: [AtomicU64; 5] = [const { AtomicU64::new(0) }; 5];
 
 /// [`WAVESMITH_MARK`](wavesmith_runtime::abi::WAVESMITH_MARK)
 #[unsafe(export_name = "wavesmith_hsa_library")]
@@ -35,7 +51,7 @@ static MARK: u8 = 1;
 export!(hsa_init, () -> Status {
     guard(|| {
         let _alone = OPENING_OR_CLOSING.lock();
-        crate::agent::agent().ok_or(Status::OUT_OF_RESOURCES)?;
+        crate::agent::machine().ok_or(Status::OUT_OF_RESOURCES)?;
         let opened = OPENINGS.try_update(AcqRel, Acquire, |count| count.checked_add(1));
         require(opened.is_ok(), Status::REFCOUNT_OVERFLOW)
     })
@@ -49,10 +65,14 @@ export!(hsa_status_string, (status: Status, text: Out<*const c_char>) -> Status 
     })
 });
 
-/// One bit for each extension.
-pub fn extensions() -> Info {
+/// One bit for each extension that there is, and for `others`.
+pub fn extensions(others: Option<u16>) -> Info {
     let mut bits = [0u8; 128];
-    for (extension, _) in SUPPORTED {
+    for extension in SUPPORTED
+        .map(|(extension, _)| extension)
+        .into_iter()
+        .chain(others)
+    {
         bits[usize::from(extension / 8)] |= 1 << (extension % 8);
     }
     Info::list(&bits)
@@ -61,7 +81,7 @@ pub fn extensions() -> Info {
 fn extension_name(extension: u16) -> Result<&'static std::ffi::CStr> {
     Ok(match extension {
         FINALIZER_EXTENSION => c"HSA_EXTENSION_FINALIZER",
-        1 => c"HSA_EXTENSION_IMAGES",
+        IMAGES_EXTENSION => c"HSA_EXTENSION_IMAGES",
         2 => c"HSA_EXTENSION_PERFORMANCE_COUNTERS",
         3 => c"HSA_EXTENSION_PROFILING_EVENTS",
         0x200 => c"HSA_EXTENSION_AMD_PROFILER",
@@ -120,6 +140,7 @@ entry_points! {
             executable::clear();
             finalizer::clear();
             code_object::clear();
+            virtual_memory::clear();
             memory::clear();
         }
         Ok(())
@@ -134,13 +155,14 @@ entry_points! {
             SIGNAL_MAX_WAIT => Info::of(u64::MAX),
             ENDIANNESS => number(0),
             MACHINE_MODEL => number(LARGE_MACHINE_MODEL),
-            EXTENSIONS => extensions(),
+            EXTENSIONS => extensions(None),
             BUILD_VERSION => Info::of(concat!("Wavesmith ", env!("CARGO_PKG_VERSION"), "\0").as_ptr() as usize),
             XNACK_ENABLED => boolean(runtime()?.info().target.xnack == Setting::On),
             EXT_VERSION_MAJOR => Info::of(1u16),
-            EXT_VERSION_MINOR => Info::of(0u16),
-            SVM_SUPPORTED | SVM_ACCESSIBLE_BY_DEFAULT | MWAITX_ENABLED | DMABUF_SUPPORTED
-            | VIRTUAL_MEM_API_SUPPORTED => boolean(false),
+            // That of ROCm 7.2's header, whose functions are all here.
+            EXT_VERSION_MINOR => Info::of(15u16),
+            VIRTUAL_MEM_API_SUPPORTED => boolean(runtime()?.info().memory_bytes.is_none()),
+            SVM_SUPPORTED | SVM_ACCESSIBLE_BY_DEFAULT | MWAITX_ENABLED | DMABUF_SUPPORTED => boolean(false),
             _ => return Err(Status::INVALID_ARGUMENT),
         }))
     }

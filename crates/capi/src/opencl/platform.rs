@@ -19,7 +19,8 @@ type ContextCallback =
 fn the_platform() -> Result<&'static Arc<Platform>> {
     static PLATFORM: LazyLock<Option<Arc<Platform>>> = LazyLock::new(|| {
         handle::set_dispatch_table(table::address());
-        Some(Platform::new(crate::agent::agent()?.clone()))
+        let machine = crate::agent::machine()?;
+        Some(Platform::new(machine.agent.clone(), machine.memory_bytes()))
     });
     PLATFORM.as_ref().ok_or(Error(CL_PLATFORM_NOT_FOUND_KHR))
 }

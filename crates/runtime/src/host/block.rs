@@ -1,7 +1,8 @@
 //! Memory from a device's heap, as the address space holds it.
 
+use super::MemoryFile;
 use crate::{DeviceMemory, Error, Heap, Placement};
-use std::ptr::NonNull;
+use std::{ptr::NonNull, sync::Arc};
 
 /// The least alignment of an allocation, and the readable bytes that follow its end.
 pub const PADDING: usize = 256;
@@ -12,7 +13,7 @@ pub(super) struct Block {
     is_shared: bool,
     is_padded: bool,
     is_writable: bool,
-    _memory: Box<dyn DeviceMemory>,
+    memory: Box<dyn DeviceMemory>,
 }
 
 // SAFETY: a block is plain memory that belongs to no thread, and lends no references.
@@ -40,7 +41,7 @@ impl Block {
             is_shared: memory.is_shared(),
             is_padded: whole.len() - len >= PADDING,
             is_writable,
-            _memory: memory,
+            memory,
         }
     }
 
@@ -54,6 +55,10 @@ impl Block {
 
     pub fn is_shared(&self) -> bool {
         self.is_shared
+    }
+
+    pub fn export(&self) -> Result<Arc<MemoryFile>, Error> {
+        self.memory.export()
     }
 
     pub fn is_padded(&self) -> bool {

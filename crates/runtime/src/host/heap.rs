@@ -1,17 +1,33 @@
 //! Memory of the host, for a device that has none of its own.
 
-use super::PADDING;
+use super::{
+    PADDING,
+    pages::{MemoryFile, Pages, page_bytes},
+};
 use crate::{DeviceMemory, Error, Heap, Placement};
-use memmap2::MmapMut;
+use parking_lot::Mutex;
 use std::{
     alloc::{self, Layout},
+    collections::VecDeque,
+    io::Write,
     ptr::{self, NonNull},
+    sync::Arc,
 };
 
-const MAP_FROM: usize = 128 << 10;
+/// Smaller shared memory, such as a launch's arguments, comes from the allocator.
+const PAGES_FROM: usize = 128 << 10;
 const HUGE_PAGE: usize = 2 << 20;
 
-/// The process's own heap, in which both placements are the same.
+/// Freed pages, the newest last. Test suites allocate the same sizes over and over, and clearing
+/// pages is several times quicker than getting new ones from the system.
+static SPARE: Mutex<VecDeque<Pages>> = Mutex::new(VecDeque::new());
+const MOST_SPARE_RUNS: usize = 64;
+const MOST_SPARE_BYTES: usize = 256 << 20;
+/// A larger allocation may be touched only here and there, and then new pages are cheaper.
+const LARGEST_SPARE: usize = 64 << 20;
+
+/// The process's own memory. What is placed on the device gets pages to itself, so that it can be
+/// shared with another process later.
 pub struct ProcessHeap;
 
 struct Allocation {
@@ -21,9 +37,8 @@ struct Allocation {
 
 enum Backing {
     Heap(Layout),
-    Mapped {
-        _map: MmapMut,
-    },
+    /// With the file that they have been moved to, once they are shared.
+    Pages(Pages, Mutex<Option<Arc<MemoryFile>>>),
     /// Someone else's memory.
     Borrowed,
 }
@@ -42,14 +57,30 @@ unsafe impl DeviceMemory for Allocation {
     fn is_shared(&self) -> bool {
         true
     }
+
+    fn export(&self) -> Result<Arc<MemoryFile>, Error> {
+        let Backing::Pages(pages, exported) = &self.backing else {
+            return Err(Error::NotExportable);
+        };
+        let mut exported = exported.lock();
+        if let Some(file) = &*exported {
+            return Ok(file.clone());
+        }
+        let len = pages.bytes().len();
+        let file = MemoryFile::new(len)?;
+        // SAFETY: the pages are mapped, and only the system reads through the reference.
+        let written = file.file().write_all(unsafe { pages.bytes().as_ref() });
+        written.or(Err(Error::OutOfMemory(len)))?;
+        pages.show(0..len, &file, 0)?;
+        Ok(exported.insert(Arc::new(file)).clone())
+    }
 }
 
 impl Heap for ProcessHeap {
-    fn allocate(&self, len: usize, _: Placement) -> Result<Box<dyn DeviceMemory>, Error> {
-        let (start, backing) = if len < MAP_FROM {
-            from_heap(len)
-        } else {
-            mapped(len)
+    fn allocate(&self, len: usize, placement: Placement) -> Result<Box<dyn DeviceMemory>, Error> {
+        let (start, backing) = match placement {
+            Placement::Shared if len < PAGES_FROM => from_allocator(len),
+            _ => in_pages(len),
         }
         .ok_or(Error::OutOfMemory(len))?;
         let bytes = NonNull::slice_from_raw_parts(start, len);
@@ -61,6 +92,14 @@ impl Heap for ProcessHeap {
         Ok(Box::new(Allocation { bytes, backing }))
     }
 
+    fn adopt(
+        &self,
+        memory: Box<dyn DeviceMemory>,
+        _: bool,
+    ) -> Result<Box<dyn DeviceMemory>, Error> {
+        Ok(memory)
+    }
+
     unsafe fn copy(&self, to: u64, from: u64, bytes: usize) -> Result<(), Error> {
         // SAFETY: the caller answers for both ranges.
         unsafe { ptr::copy(from as *const u8, to as *mut u8, bytes) };
@@ -68,31 +107,63 @@ impl Heap for ProcessHeap {
     }
 }
 
-fn from_heap(len: usize) -> Option<(NonNull<u8>, Backing)> {
+fn from_allocator(len: usize) -> Option<(NonNull<u8>, Backing)> {
     let layout = Layout::from_size_align(len.max(1), PADDING).ok()?;
     // SAFETY: the size is above zero.
     let start = NonNull::new(unsafe { alloc::alloc_zeroed(layout) })?;
     Some((start, Backing::Heap(layout)))
 }
 
-fn mapped(len: usize) -> Option<(NonNull<u8>, Backing)> {
-    let align = if len >= HUGE_PAGE { HUGE_PAGE } else { 1 };
-    let mut map = MmapMut::map_anon(len.checked_add(align)?).ok()?;
-    let skip = map.as_ptr().align_offset(align);
-    #[cfg(target_os = "linux")]
-    if align == HUGE_PAGE {
-        // Only a hint: without huge pages the memory is slower, and no less right.
-        let _ = map.advise_range(memmap2::Advice::HugePage, skip, len);
+fn in_pages(len: usize) -> Option<(NonNull<u8>, Backing)> {
+    let len = len.max(1).checked_next_multiple_of(page_bytes())?;
+    let pages = match take_spare(len) {
+        Some(pages) => {
+            // SAFETY: the pages are mapped, and no one else has them.
+            unsafe { pages.bytes().cast::<u8>().write_bytes(0, len) };
+            pages
+        }
+        None if len < HUGE_PAGE => Pages::allocate(len, page_bytes())?,
+        None => {
+            let pages = Pages::allocate(len, HUGE_PAGE)?;
+            pages.prefer_huge_pages();
+            pages
+        }
+    };
+    Some((
+        pages.bytes().cast(),
+        Backing::Pages(pages, Mutex::default()),
+    ))
+}
+
+fn take_spare(len: usize) -> Option<Pages> {
+    let mut spare = SPARE.lock();
+    let index = spare.iter().rposition(|pages| pages.bytes().len() == len)?;
+    spare.remove(index)
+}
+
+fn keep_spare(pages: Pages) {
+    let mut spare = SPARE.lock();
+    spare.push_back(pages);
+    let mut bytes: usize = spare.iter().map(|pages| pages.bytes().len()).sum();
+    while (spare.len() > MOST_SPARE_RUNS || bytes > MOST_SPARE_BYTES)
+        && let Some(oldest) = spare.pop_front()
+    {
+        bytes -= oldest.bytes().len();
     }
-    let start = NonNull::new(map.as_mut_ptr().wrapping_add(skip))?;
-    Some((start, Backing::Mapped { _map: map }))
 }
 
 impl Drop for Allocation {
     fn drop(&mut self) {
-        if let Backing::Heap(layout) = self.backing {
-            // SAFETY: `from_heap` allocated it with this layout.
-            unsafe { alloc::dealloc(self.bytes.as_ptr().cast(), layout) };
+        match std::mem::replace(&mut self.backing, Backing::Borrowed) {
+            // SAFETY: `from_allocator` allocated it with this layout.
+            Backing::Heap(layout) => unsafe { alloc::dealloc(self.bytes.as_ptr().cast(), layout) },
+            // Another process may still be using pages that were exported.
+            Backing::Pages(pages, exported)
+                if exported.lock().is_none() && pages.bytes().len() <= LARGEST_SPARE =>
+            {
+                keep_spare(pages)
+            }
+            Backing::Pages(..) | Backing::Borrowed => {}
         }
     }
 }

@@ -23,13 +23,10 @@ pub(super) fn find(address: u64) -> Option<Region> {
 pub(super) fn is_writable(memory: NonNull<[u8]>) -> Option<bool> {
     let start = memory.addr().get();
     let end = start.checked_add(memory.len())?;
-    // SAFETY: `sysconf` touches no memory. The advice has the system prepare the pages for writing,
-    // as a driver does when it pins them, and changes no byte.
-    let is_prepared = unsafe {
-        let first = start - start % libc::sysconf(libc::_SC_PAGESIZE) as usize;
-        libc::madvise(first as *mut _, end - first, libc::MADV_POPULATE_WRITE) == 0
-    };
-    if is_prepared {
+    let first = start - start % super::page_bytes();
+    // SAFETY: the advice has the system prepare the pages for writing, as a driver does when it pins
+    // them, and changes no byte.
+    if unsafe { libc::madvise(first as *mut _, end - first, libc::MADV_POPULATE_WRITE) } == 0 {
         return Some(true);
     }
     // Only the list of mappings says why that failed, and it is far slower to read.

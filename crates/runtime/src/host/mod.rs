@@ -8,6 +8,7 @@ mod floats;
 mod heap;
 mod image;
 mod mappings;
+mod pages;
 mod processor;
 mod regions;
 mod signal;
@@ -20,6 +21,7 @@ pub use era::Era;
 pub use floats::use_default_floats;
 pub use heap::ProcessHeap;
 pub use image::Image;
+pub use pages::{MemoryFile, Pages, page_bytes};
 pub use regions::Region;
 pub use space::Memory;
 
@@ -59,6 +61,7 @@ struct Context {
     engine: Arc<dyn Engine>,
     space: Arc<AddressSpace>,
     signals: Arc<Signals>,
+    processors: Arc<processor::Processors>,
 }
 
 impl HostDevice {
@@ -111,6 +114,7 @@ impl HostDevice {
                 private_aperture: PRIVATE_APERTURE,
             },
             engine: Arc::new(engine),
+            processors: Arc::default(),
             signals: Arc::new(Signals::new(space.clone(), spin)),
             space,
         })
@@ -185,6 +189,10 @@ impl Device for HostDevice {
             packets,
             on_error,
         )?))
+    }
+
+    fn running_kernels(&self, stop: bool) -> Vec<String> {
+        self.0.processors.running_kernels(stop)
     }
 
     fn load(

@@ -8,19 +8,20 @@ use super::{
 };
 use crate::{
     AmdQueue, BarrierPacket, BarrierValuePacket, Chip, Condition, DeviceQueue, DeviceSignal,
-    DispatchPacket, Error, ErrorCallback, Grid, Packet, PacketError, PacketKind, QueueError,
-    QueueKind, Residency, Ring, Signal, SignalOp, Slot, Waiting, dispatch::check_segments, process,
-    timestamp,
+    DispatchPacket, Error, ErrorCallback, Grid, Packet, PacketError, PacketKind, Profile,
+    QueueError, QueueKind, Residency, Ring, Signal, SignalOp, Slot, Waiting,
+    dispatch::check_segments, poll_patiently, process, timestamp,
 };
+use parking_lot::Mutex;
 use std::{
     mem::offset_of,
     panic::{AssertUnwindSafe, catch_unwind},
     sync::{
-        Arc, OnceLock,
+        Arc, OnceLock, Weak,
         atomic::{AtomicBool, AtomicU64, Ordering::*},
     },
     thread::{self, JoinHandle},
-    time::Duration,
+    time::{Duration, Instant},
 };
 use wavesmith_hsaco::KernelAbi;
 
@@ -41,6 +42,25 @@ struct Processor {
     translation_ns: AtomicU64,
     instructions: AtomicU64,
     groups_taken: GroupCounter,
+    /// The descriptor of the kernel that is running, or zero.
+    running: AtomicU64,
+}
+
+/// Those of all of a device's queues.
+#[derive(Default)]
+pub(super) struct Processors(Mutex<Vec<Weak<Processor>>>);
+
+impl Processors {
+    fn add(&self, processor: &Arc<Processor>) {
+        let mut all = self.0.lock();
+        all.retain(|other| other.strong_count() > 0);
+        all.push(Arc::downgrade(processor));
+    }
+
+    pub fn running_kernels(&self, stop: bool) -> Vec<String> {
+        let all: Vec<_> = self.0.lock().iter().filter_map(Weak::upgrade).collect();
+        (all.iter().filter_map(|one| one.running_kernel(stop))).collect()
+    }
 }
 
 /// An engine's threads write it often, so it shares a cache line with nothing.
@@ -66,7 +86,9 @@ impl HostQueue {
             translation_ns: AtomicU64::new(0),
             instructions: AtomicU64::new(0),
             groups_taken: GroupCounter::default(),
+            running: AtomicU64::new(0),
         });
+        processor.context.processors.add(&processor);
         processor.initialise();
         let builder = thread::Builder::new()
             .name("wavesmith-queue".into())
@@ -146,6 +168,25 @@ impl Processor {
             queue: &block.view(0)[0],
             slots: block.view(size_of::<AmdQueue>()),
         }
+    }
+
+    /// A kernel says where it is only when it stops.
+    fn running_kernel(&self, stop: bool) -> Option<String> {
+        const PATIENCE: Duration = Duration::from_secs(2);
+        let descriptor = self.running.load(Relaxed);
+        let image = Memory::new(&self.context.space, Profile::Base).image_at(descriptor)?;
+        let name = &image.kernel(descriptor)?.name;
+        if stop {
+            self.stop.store(true, SeqCst);
+            let start = Instant::now();
+            poll_patiently(|_| {
+                (self.error.get().is_some() || start.elapsed() > PATIENCE).then_some(())
+            });
+        }
+        Some(match self.error.get() {
+            Some(QueueError::Kernel(fault)) => fault.to_string(),
+            _ => format!("kernel `{name}`"),
+        })
     }
 
     fn initialise(&self) {
@@ -284,6 +325,7 @@ impl Processor {
             engine,
             space,
             signals,
+            ..
         } = &self.context;
         let invalid = |error| QueueError::Packet { id, error };
         let grid = Grid::of_packet(&packet);
@@ -337,9 +379,13 @@ impl Processor {
             groups_taken: &self.groups_taken.0,
             signals,
         };
-        let report = engine
-            .run(&launch)
-            .map_err(|fault| QueueError::Kernel(Box::new(explain(&launch, fault))))?;
+        self.running.store(packet.kernel_object, Relaxed);
+        let writing = space.writers.read();
+        let outcome = engine.run(&launch);
+        drop(writing);
+        self.running.store(0, Relaxed);
+        let report =
+            outcome.map_err(|fault| QueueError::Kernel(Box::new(explain(&launch, fault))))?;
         if report.instructions != 0 {
             self.instructions.fetch_add(report.instructions, Relaxed);
         }

@@ -5,12 +5,12 @@
 //! be handed newer memory.
 
 use super::{
-    Era, Image,
+    Era, Image, MemoryFile,
     block::Block,
     mappings,
     regions::{Entry, Key, Owner, Region, Regions, Snapshot},
 };
-use crate::{DeviceMemory, Error, Heap, Placement, Profile};
+use crate::{DeviceMemory, Error, Heap, Placement, Profile, process::warn};
 use parking_lot::{Mutex, RwLock};
 use std::{
     collections::BTreeMap,
@@ -19,12 +19,15 @@ use std::{
         Arc,
         atomic::{AtomicU64, Ordering::Relaxed},
     },
+    time::Duration,
 };
 
 pub(super) struct AddressSpace {
     pub heap: Arc<dyn Heap>,
     live: Mutex<Regions>,
     removals: AtomicU64,
+    /// Kernels and copies hold it for reading. Exporting memory moves it, which would lose their writes.
+    pub writers: RwLock<()>,
 }
 
 impl AddressSpace {
@@ -33,6 +36,7 @@ impl AddressSpace {
         Self {
             heap,
             live,
+            writers: RwLock::default(),
             removals: AtomicU64::new(0),
         }
     }
@@ -64,7 +68,7 @@ impl AddressSpace {
         };
         let block = Arc::new(block);
         MappedBlock {
-            _mapping: self.insert(region, owner(block.clone())),
+            mapping: self.insert(region, owner(block.clone())),
             block,
         }
     }
@@ -93,12 +97,24 @@ impl Heap for Arc<AddressSpace> {
         Ok(Box::new(self.insert_block(block, Owner::Buffer)))
     }
 
+    fn adopt(
+        &self,
+        memory: Box<dyn DeviceMemory>,
+        is_writable: bool,
+    ) -> Result<Box<dyn DeviceMemory>, Error> {
+        let len = memory.bytes().len();
+        let block = Block::first_bytes(self.heap.adopt(memory, is_writable)?, len, is_writable);
+        Ok(Box::new(self.insert_block(block, Owner::Buffer)))
+    }
+
     unsafe fn copy(&self, to: u64, from: u64, bytes: usize) -> Result<(), Error> {
+        let _writing = self.writers.read();
         // SAFETY: the caller makes the same promise.
         unsafe { self.heap.copy(to, from, bytes) }
     }
 
     unsafe fn fill(&self, to: u64, pattern: &[u8], bytes: usize) -> Result<(), Error> {
+        let _writing = self.writers.read();
         // SAFETY: as above.
         unsafe { self.heap.fill(to, pattern, bytes) }
     }
@@ -120,7 +136,7 @@ impl Drop for Mapping {
 }
 
 pub(super) struct MappedBlock {
-    _mapping: Mapping,
+    mapping: Mapping,
     pub block: Arc<Block>,
 }
 
@@ -132,6 +148,21 @@ unsafe impl DeviceMemory for MappedBlock {
 
     fn is_shared(&self) -> bool {
         self.block.is_shared()
+    }
+
+    fn export(&self) -> Result<Arc<MemoryFile>, Error> {
+        // While it waits for the lock no kernel starts, and a running one may be waiting for another.
+        const ONE_TRY: Duration = Duration::from_millis(100);
+        const TRIES_IN_SILENCE: u32 = 300;
+        for tries in 1.. {
+            if let Some(_alone) = self.mapping.space.writers.try_write_for(ONE_TRY) {
+                return self.block.export();
+            }
+            if tries == TRIES_IN_SILENCE {
+                warn("sharing memory with another process waits until no kernel is running");
+            }
+        }
+        Err(Error::NotExportable)
     }
 }
 

@@ -4,6 +4,7 @@ use anyhow::{Context, Result, ensure};
 use std::{
     fs,
     io::{self, Read, Write},
+    os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
     sync::{Mutex, MutexGuard, PoisonError},
 };
@@ -112,6 +113,16 @@ impl Output {
             Sink::Stream(stream) => stream.write_all(bytes),
         }
         .with_context(|| cannot_write(&self.path))
+    }
+
+    /// Whoever may read the file may then run it.
+    pub fn make_executable(&self) -> io::Result<()> {
+        let Sink::Temporary { file, .. } = &self.sink else {
+            return Ok(());
+        };
+        let mode = file.as_file().metadata()?.permissions().mode();
+        let permissions = fs::Permissions::from_mode(mode | (mode & 0o444) >> 2);
+        file.as_file().set_permissions(permissions)
     }
 
     pub fn commit(self) -> Result<()> {

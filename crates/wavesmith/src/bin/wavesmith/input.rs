@@ -216,7 +216,7 @@ impl Input {
     }
 
     /// `-I` and `-D` as clang takes them, then its further arguments.
-    fn all_clang_flags(&self) -> Vec<OsString> {
+    pub fn all_clang_flags(&self) -> Vec<OsString> {
         let directories = self
             .include_directories
             .iter()
@@ -249,10 +249,15 @@ impl Input {
             flags: self.all_clang_flags(),
             ..Job::new(language, Source::File(&self.file), self.given_target()?)
         };
-        let compiled = passed_on(job.compile())?;
-        compiled.log.lines().for_each(|line| tell!("{line}"));
-        Ok(compiled.output)
+        logged(job.compile())
     }
+}
+
+/// Prints clang's warnings or errors, and gives its output.
+pub fn logged(result: Result<compile::Compiled, compile::Error>) -> Result<Vec<u8>> {
+    let compiled = passed_on(result)?;
+    compiled.log.lines().for_each(|line| tell!("{line}"));
+    Ok(compiled.output)
 }
 
 /// Prints a compiler's log as it is.

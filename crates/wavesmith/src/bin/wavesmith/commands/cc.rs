@@ -1,14 +1,17 @@
 use crate::{
     files,
-    input::{Input, passed_on},
+    input::{Input, logged, passed_on},
 };
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use std::path::PathBuf;
 use wavesmith::asm::disasm;
-use wavesmith::compile::{Emit, HsailFile, Language};
+use wavesmith::compile::{
+    Emit, HsailFile, Language,
+    hip::{self, Hip},
+};
 use wavesmith::{Target, hsaco::CodeObject};
 
-/// Compile OpenCL C, HIP device code or HSAIL, with clang and LLVM
+/// Compile OpenCL C, HIP or HSAIL, with clang and LLVM
 #[derive(clap::Args)]
 #[command(
     mut_arg("file", |file| file.help("OpenCL C (.cl), HIP (.hip, .cpp) or HSAIL (.hsail, .brig)")),
@@ -20,6 +23,9 @@ pub struct Args {
     /// Write assembly, not a code object
     #[arg(short = 'S')]
     assembly: bool,
+    /// Build a whole HIP program, host code included, to run under `exec`
+    #[arg(long, conflicts_with = "assembly")]
+    program: bool,
     /// The file to write; `-` is standard output
     #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
@@ -28,6 +34,9 @@ pub struct Args {
 pub fn run(args: Args) -> Result<()> {
     let file = &args.input.file;
     files::protect(file);
+    if args.program {
+        return build_program(&args);
+    }
     if Language::of_path(file).is_none()
         && let Some(hsail) = args.input.hsail(&files::map(file)?)?
     {
@@ -51,6 +60,21 @@ pub fn run(args: Args) -> Result<()> {
         Emit::CodeObject
     };
     files::write(&args.output, &args.input.compile(language, emit)?)
+}
+
+fn build_program(Args { input, output, .. }: &Args) -> Result<()> {
+    ensure!(
+        Language::of_path(&input.file) == Some(Language::Hip),
+        "{} is not named as HIP (.hip, .cpp)",
+        input.file.display()
+    );
+    let target = input.given_target()?;
+    let hip = Hip::find(target, &hip::runtimes())?;
+    let program = logged(hip.build(&input.file, target, &input.all_clang_flags()))?;
+    let mut output = files::Output::create(output)?;
+    output.write(&program)?;
+    output.make_executable()?;
+    output.commit()
 }
 
 fn listing(file: HsailFile, target: Target) -> Result<Vec<u8>> {

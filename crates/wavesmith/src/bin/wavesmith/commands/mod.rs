@@ -25,6 +25,7 @@ mod completions;
 mod debug;
 mod devices;
 mod disasm;
+mod doctor;
 mod exec;
 mod info;
 mod lsp;
@@ -43,6 +44,7 @@ commands! {
     Analyze analyze,
     Exec exec,
     Devices devices,
+    Doctor doctor,
     Lsp lsp,
     Completions completions,
     Man man,

@@ -1,0 +1,114 @@
+//! The test suites of AMD's libraries and of llama.cpp, as Debian builds them.
+
+use super::{results::Results, system::System};
+use crate::{conformance::Options, tools};
+use anyhow::{Context, Result, ensure};
+use std::{fs, time::Instant};
+
+const FAMILIES: &[&str] = &["gfx900", "gfx90a", "gfx1030", "gfx1100"];
+/// Each of these has kernels of its own in rocBLAS.
+const TUNED: &[&str] = &["gfx900", "gfx906", "gfx908", "gfx90a", "gfx1030", "gfx1100"];
+
+#[derive(Clone, Copy)]
+enum Programs {
+    /// Every program in the package's folder of tests, with this filter of Google Test's.
+    GoogleTest(&'static str),
+    BackendOps,
+}
+
+struct Suite {
+    name: &'static str,
+    packages: &'static [&'static str],
+    programs: Programs,
+    arguments: &'static [&'static str],
+    /// One test in so many runs. Which ones, the seed decides.
+    one_in: u64,
+    targets: &'static [&'static str],
+}
+
+const SUITES: &[Suite] = &[
+    Suite {
+        name: "rocblas-small",
+        packages: &["librocblas4-tests"],
+        programs: Programs::GoogleTest("*quick*gemm_small*"),
+        arguments: &[],
+        one_in: 1,
+        targets: TUNED,
+    },
+    Suite {
+        name: "rocfft-pow2",
+        packages: &["librocfft0-tests"],
+        // Up to 2^18 points: the lengths of at most five digits, and the first two of six.
+        programs: Programs::GoogleTest(
+            "pow2_1D/*len_?_*:pow2_1D/*len_??_*:pow2_1D/*len_???_*:pow2_1D/*len_????_*:\
+             pow2_1D/*len_?????_*:pow2_1D/*len_131072_*:pow2_1D/*len_262144_*",
+        ),
+        arguments: &["--seed=1", "--skip_runtime_fails=0"],
+        one_in: 1,
+        targets: FAMILIES,
+    },
+];
+
+impl Suite {
+    fn run(&self, system: &System, target: &str, seed: u64) -> Result<Results> {
+        let (mut results, folder) = (Results::default(), tools::work_folder("rocm")?);
+        let (programs, filter) = match self.programs {
+            Programs::GoogleTest(filter) => (system.test_programs(self.packages[0])?, filter),
+            Programs::BackendOps => (
+                vec![system.file_of(self.packages[0], "test-backend-ops")?],
+                "",
+            ),
+        };
+        for program in programs {
+            let name = program.rsplit('/').next().unwrap_or_default();
+            let path = folder.join(format!("{}-{target}-{name}.log", self.name));
+            let log = fs::File::create(&path)?;
+            let mut exec = system.exec(&["--target", target, "--threads", "1"]);
+            exec.arg(&program).args(self.arguments);
+            exec.env("GTEST_FILTER", filter)
+                .env("GTEST_TOTAL_SHARDS", self.one_in.to_string())
+                .env("GTEST_SHARD_INDEX", (seed % self.one_in).to_string())
+                // rocBLAS and rocSPARSE otherwise name only the tests that fail.
+                .env("GTEST_LISTENER", "PASS_LINE_IN_LOG")
+                // The references on the host would otherwise spin on every core.
+                .envs([("OMP_NUM_THREADS", "1"), ("OPENBLAS_NUM_THREADS", "1")]);
+            let status = exec.stdout(log.try_clone()?).stderr(log).status()?;
+            let log = String::from_utf8_lossy(&fs::read(&path)?).into_owned();
+            let read = match self.programs {
+                Programs::GoogleTest(_) => results.add_google_test(&log),
+                Programs::BackendOps => results.add_backend_ops(&log),
+            };
+            let in_log = || format!("{name} ({status}), whose output is in {}", path.display());
+            read.with_context(in_log)?;
+            ensure!(
+                status.success() || status.code() == Some(1) && !results.failed.is_empty(),
+                in_log()
+            );
+        }
+        Ok(results)
+    }
+}
+
+pub fn run(system: &System, options: &Options) -> Result<()> {
+    let seed = if options.sample { 1 } else { fastrand::u64(..) };
+    let mut runs = Vec::new();
+    for suite in SUITES.iter().filter(|suite| options.chooses(suite.name)) {
+        eprintln!("{}: {}", suite.name, system.install(suite.packages)?);
+        let targets = options.targets(suite.targets);
+        runs.extend(targets.into_iter().map(|target| (suite, target)));
+    }
+    eprintln!("seed {seed}");
+    let outcomes = tools::parallel_map(&runs, |&(suite, target)| {
+        let (start, name) = (Instant::now(), suite.name);
+        let outcome = suite.run(system, target, seed).and_then(|results| {
+            let (passed, failed, skipped) = (results.passed.len(), results.failed.len(), results.skipped);
+            let time = start.elapsed();
+            eprintln!("{name} on {target}: {passed} passed, {failed} failed, {skipped} skipped in {time:.0?}");
+            results.judge(name, target)
+        });
+        outcome.inspect_err(|error| eprintln!("{name} on {target}: {error:#}"))
+    });
+    let failed = outcomes.iter().filter(|outcome| outcome.is_err()).count();
+    ensure!(failed == 0, "{failed} of {} runs failed", runs.len());
+    Ok(())
+}

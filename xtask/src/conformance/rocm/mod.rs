@@ -1,0 +1,111 @@
+//! Current ROCm, unchanged: Debian unstable's HIP, AMD's tools, and the test suites of its libraries.
+
+mod libraries;
+mod results;
+mod system;
+
+use super::{Options, hsa};
+use crate::tools;
+use anyhow::{Context, Result, ensure};
+use std::{fs, path::Path, process::Command};
+use system::System;
+
+pub fn run(options: &Options) -> Result<()> {
+    let wavesmith = tools::build_wavesmith(options.release)?;
+    let system = System::open(&wavesmith)?;
+    if options.chooses("exports") {
+        exports(&system, &wavesmith).context("in exports")?;
+    }
+    if options.chooses("programs") {
+        programs(&system, options).context("in programs")?;
+    }
+    libraries::run(&system, options)
+}
+
+/// The newest ROCr of any registry is in Debian's experimental suite. It is only read, never run.
+fn exports(system: &System, wavesmith: &Path) -> Result<()> {
+    let (mirror, folder) = (system.mirror()?, tools::work_folder("rocm/newest")?);
+    let download = |path: &str, name: &str| {
+        let mut curl = Command::new("curl");
+        curl.args([
+            "--fail",
+            "--silent",
+            "--show-error",
+            "--location",
+            "--output",
+        ]);
+        tools::run(curl.arg(folder.join(name)).arg(format!("{mirror}/{path}")))
+    };
+    download(
+        "dists/experimental/main/binary-amd64/Packages.xz",
+        "list.xz",
+    )?;
+    let list = tools::output(Command::new("xz").arg("-dc").arg(folder.join("list.xz")))?;
+    let mut files = list
+        .lines()
+        .filter_map(|line| line.strip_prefix("Filename: "));
+    let file = files.rfind(|file| file.contains("/libhsa-runtime64-1_"));
+    let file = file.context("the experimental suite has no ROCr")?;
+    download(file, "rocr.deb")?;
+    tools::run(
+        Command::new("dpkg-deb")
+            .args(["--extract", "rocr.deb", "."])
+            .current_dir(&folder),
+    )?;
+    eprintln!("exports: {file}");
+    hsa::exports_all_of(
+        wavesmith,
+        &folder.join("usr/lib/x86_64-linux-gnu/libhsa-runtime64.so.1"),
+    )
+}
+
+/// Our own HIP programs, built there, and the tools that look for a GPU.
+fn programs(system: &System, options: &Options) -> Result<()> {
+    let compiler = [
+        "clang-21",
+        "lld-21",
+        "rocm-device-libs-21",
+        "libamdhip64-dev",
+        "libstdc++-15-dev",
+    ];
+    let tools = ["rocminfo", "rocm-smi", "librocblas4-bench"];
+    eprintln!(
+        "programs: {}",
+        system.install(&[&compiler[..], &tools].concat())?
+    );
+    fs::create_dir_all(system.path("/tmp/hip"))?;
+    for file in ["check.h", "hip/machine.hip"] {
+        fs::copy(
+            Path::new("tests").join(file),
+            system.path("/tmp").join(file),
+        )?;
+    }
+    for target in options.targets(&["gfx90a", "gfx1100"]) {
+        let mut cc = system.wavesmith();
+        cc.args([
+            "cc",
+            "--program",
+            "/tmp/hip/machine.hip",
+            "-o",
+            "/tmp/machine",
+        ]);
+        tools::output(cc.args(["--target", target]))?;
+        let exec = || system.exec(&[&["--target", target], &hsa::TWO_GPUS[..]].concat());
+        hsa::expect(&mut exec(), &["/tmp/machine".as_ref()], hsa::PASSED)?;
+
+        let bench = system.file_of("librocblas4-bench", "rocblas-bench")?;
+        for (command, expected) in [
+            (&["rocminfo"][..], target),
+            (&["rocm_agent_enumerator"], target),
+            (&["rocm-smi", "--showuniqueid"], "GPU[1]"),
+            (
+                &[&bench, "--function", "axpy", "-n", "1000"],
+                "rocblas-Gflops",
+            ),
+        ] {
+            let printed = tools::output(exec().args(command))?;
+            ensure!(printed.contains(expected), "{command:?} printed {printed}");
+        }
+    }
+    Ok(())
+}
