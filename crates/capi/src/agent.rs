@@ -18,14 +18,8 @@ pub struct Machine {
     pub agent: Agent,
     /// Those that the program may see.
     pub gpus: Vec<Gpu>,
-    /// The memory of each GPU, if the user has chosen it.
-    pub memory_limit: Option<u64>,
-}
-
-impl Machine {
-    pub fn memory_bytes(&self) -> u64 {
-        (self.memory_limit).unwrap_or_else(|| self.agent.info().usable_bytes())
-    }
+    /// The memory of each GPU.
+    pub memory_bytes: u64,
 }
 
 /// `None` if it cannot be opened, and then standard error says why.
@@ -39,10 +33,11 @@ fn open_machine() -> Result<Machine, Box<dyn Error>> {
     let count = setting(GPUS_VARIABLE)?.unwrap_or(1).min(MOST_GPUS);
     // Here an empty list does not count as unset: it hides every GPU.
     let visible = std::env::var("ROCR_VISIBLE_DEVICES").ok();
+    let agent = open()?;
     let machine = Machine {
-        agent: open()?,
         gpus: Gpu::visible(count, visible.as_deref()),
-        memory_limit: setting(MEMORY_VARIABLE)?,
+        memory_bytes: setting(MEMORY_VARIABLE)?.unwrap_or(agent.info().usable_bytes()),
+        agent,
     };
     let is_under_exec = variable(DRIVER_FILES_VARIABLE.to_str()?).is_some();
     if is_under_exec {

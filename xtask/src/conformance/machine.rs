@@ -38,12 +38,12 @@ pub fn run(options: &Options) -> Result<()> {
     Ok(())
 }
 
-/// The command must fail, and say all of these.
-fn expect_refusal(command: &mut Command, parts: &[&str]) -> Result<()> {
+/// The command must say all of these, and not crash. Its status is otherwise up to the program.
+fn expect_message(command: &mut Command, parts: &[&str]) -> Result<()> {
     let output = command.output()?;
     let message = String::from_utf8_lossy(&output.stderr);
     ensure!(
-        !output.status.success() && parts.iter().all(|part| message.contains(part)),
+        output.status.code().is_some() && parts.iter().all(|part| message.contains(part)),
         "`{}` ({}) said: {message}",
         tools::show(command),
         output.status
@@ -106,11 +106,11 @@ impl Suite {
             "`exec --target gfx90a:xnack+`",
         ];
         for other in [target, "gfx90a"] {
-            expect_refusal(self.exec(other, &[]).arg(&program), &fit)?;
+            expect_message(self.exec(other, &[]).arg(&program), &fit)?;
         }
         let on_old_hip = hsa::hipcc("examples/saxpy.hip", &["gfx900"], &[], &self.folder)?;
         let too_old = ["libamdhip64.so.5.2", &format!("too old to know {target}")];
-        expect_refusal(self.exec(target, &[]).arg(on_old_hip), &too_old)
+        expect_message(self.exec(target, &[]).arg(on_old_hip), &too_old)
     }
 
     fn interrupt(&self, target: &str) -> Result<()> {
@@ -141,7 +141,12 @@ impl Suite {
     fn openmp(&self, target: &str) -> Result<()> {
         let libraries = tools::installed("device-libs/lib/amdgcn/bitcode")?;
         let libraries = format!("--rocm-device-lib-path={}", libraries.display());
-        let flags = ["-fopenmp", "-Wl,-rpath,/usr/lib/llvm-19/lib", &libraries, &format!("--offload-arch={target}")];
+        let flags = [
+            "-fopenmp",
+            "-Wl,-rpath,/usr/lib/llvm-19/lib",
+            &libraries,
+            &format!("--offload-arch={target}"),
+        ];
         let program = tools::compile("clang-19", "tests/hsa/openmp.c", &flags, &self.folder)?;
         hsa::expect(
             &mut self.exec(target, &[]),
@@ -149,6 +154,6 @@ impl Suite {
             hsa::PASSED,
         )?;
         let fit = format!("`exec --target {target}`");
-        expect_refusal(self.exec("gfx900", &[]).arg(program), &[&fit])
+        expect_message(self.exec("gfx900", &[]).arg(program), &[&fit])
     }
 }

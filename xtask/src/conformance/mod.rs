@@ -18,8 +18,8 @@ mod objects;
 mod opencl;
 mod piglit;
 pub mod ptx;
-mod spellings;
 mod rocm;
+mod spellings;
 pub mod triton;
 mod waits;
 

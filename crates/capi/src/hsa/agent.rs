@@ -1,7 +1,7 @@
 //! The agents: the host, and the GPUs.
 
 use super::{
-    client::{self, Hip},
+    client::{self, Caller},
     convert::*,
     isa,
     system::{self, machine, runtime},
@@ -203,9 +203,9 @@ entry_points! {
     fn hsa_iterate_agents(visitor: Visitor, data: UserData) {
         static ONCE: Once = Once::new();
         let gpu = isa::own_target(runtime()?.info());
-        let hip = Hip::holding(given(visitor)? as usize);
-        if let Some(hip) = hip.filter(|hip| !hip.knows(gpu)) {
-            hip.refuse(gpu);
+        let caller = Caller::holding(given(visitor)? as usize);
+        if caller.is_hip_without(gpu) {
+            caller.refuse(gpu);
         }
         ONCE.call_once(|| client::complain_of_missing_code(gpu));
         visit_handles(Role::all().map(Role::handle), visitor, data)

@@ -1,4 +1,4 @@
-//! What the program and its HIP runtime can do with our GPU. Neither says why it cannot.
+//! What the program and its runtime libraries can do with our GPU. Neither says why it cannot.
 
 use super::convert::warn;
 use std::{
@@ -7,6 +7,7 @@ use std::{
     os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
 };
+use wavesmith_compile::hip;
 use wavesmith_isa::{Features, PROCESSORS, Target};
 
 fn contents(path: &Path) -> Option<memmap2::Mmap> {
@@ -14,28 +15,49 @@ fn contents(path: &Path) -> Option<memmap2::Mmap> {
     unsafe { memmap2::Mmap::map(&File::open(path).ok()?) }.ok()
 }
 
-/// AMD's HIP library, which has a table of the processors that it knows.
-pub struct Hip(PathBuf);
+/// The library that has called us.
+pub struct Caller(PathBuf);
 
-impl Hip {
-    /// `None` unless `function`, a callback, lies in it.
-    pub fn holding(function: usize) -> Option<Self> {
+impl Caller {
+    /// The one in which `callback` lies.
+    pub fn holding(callback: usize) -> Self {
         // SAFETY: `dladdr` takes any address, and on success names a file by a C string.
         let path = unsafe {
             let mut found: libc::Dl_info = std::mem::zeroed();
-            let is_found = libc::dladdr(function as *const c_void, &mut found) != 0;
-            is_found.then(|| CStr::from_ptr(found.dli_fname))?
+            let is_found = libc::dladdr(callback as *const c_void, &mut found) != 0;
+            is_found.then(|| CStr::from_ptr(found.dli_fname))
         };
-        let path = Path::new(OsStr::from_bytes(path.to_bytes()));
-        let is_hip = path.file_name()?.as_bytes().starts_with(b"libamdhip64");
-        is_hip.then(|| Self(path.to_owned()))
+        Self(OsStr::from_bytes(path.unwrap_or_default().to_bytes()).into())
     }
 
-    pub fn knows(&self, target: Target) -> bool {
-        contents(&self.0).is_none_or(|library| wavesmith_compile::hip::knows(&library, target))
+    fn name(&self) -> &str {
+        self.0
+            .file_name()
+            .and_then(OsStr::to_str)
+            .unwrap_or_default()
     }
 
-    /// Ends the program. Such a HIP would crash, whether it was shown the GPU or not.
+    /// Whether it is a HIP whose table of processors lacks this one.
+    pub fn is_hip_without(&self, target: Target) -> bool {
+        self.name().starts_with("libamdhip64")
+            && contents(&self.0).is_some_and(|library| !hip::knows(&library, target))
+    }
+
+    /// Libraries from before the generic targets expect a GPU to have one instruction set. HIP then
+    /// refuses a GPU that has two, and LLVM's OpenMP takes the last for the GPU's own.
+    pub fn predates(&self, generic: Target) -> bool {
+        const FIRST_OPENMP_WITH_GENERIC: u32 = 20;
+        let is_old_openmp = self
+            .name()
+            .strip_prefix("libomptarget.")
+            .is_some_and(|rest| {
+                let major = rest.split('.').find_map(|part| part.parse::<u32>().ok());
+                major.is_some_and(|major| major < FIRST_OPENMP_WITH_GENERIC)
+            });
+        is_old_openmp || self.is_hip_without(generic)
+    }
+
+    /// Ends the program. A HIP that lacks the target would crash, whether it was shown the GPU or not.
     pub fn refuse(&self, target: Target) -> ! {
         let path = self.0.canonicalize().unwrap_or(self.0.clone());
         warn(format!(

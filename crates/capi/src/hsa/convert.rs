@@ -9,7 +9,7 @@ use std::{
 pub use wavesmith_opencl::Info;
 pub use wavesmith_runtime::abi::Status;
 pub use wavesmith_runtime::process::warn;
-use wavesmith_runtime::{Condition, Error, Waiting, abi::wait_state};
+use wavesmith_runtime::{Condition, Error};
 
 pub type Result<T = ()> = std::result::Result<T, Status>;
 
@@ -132,13 +132,6 @@ pub fn reported(error: impl Into<Error>) -> Status {
 
 pub fn condition(code: u32, value: i64) -> Result<Condition> {
     given(Condition::from_abi(code, value))
-}
-
-pub fn waiting(state: u32) -> Waiting {
-    match state {
-        wait_state::ACTIVE => Waiting::Spin,
-        _ => Waiting::Sleep,
-    }
 }
 
 /// Timestamps count nanoseconds.

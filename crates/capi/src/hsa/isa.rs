@@ -2,7 +2,7 @@
 
 use super::{
     agent::{self, Role},
-    client::Hip,
+    client::Caller,
     convert::*,
     system::runtime,
 };
@@ -118,9 +118,8 @@ entry_points! {
 
     fn hsa_agent_iterate_isas(agent: u64, visitor: Visitor, data: UserData) {
         let (role, chip) = (Role::of(agent)?, own_target(runtime()?.info()));
-        // A HIP from before the generic targets refuses a GPU that has more than one.
-        let hip = Hip::holding(given(visitor)? as usize);
-        let generic = generic(chip).filter(|&generic| hip.is_none_or(|hip| hip.knows(generic)));
+        let caller = Caller::holding(given(visitor)? as usize);
+        let generic = generic(chip).filter(|&generic| !caller.predates(generic));
         let targets = [chip].into_iter().chain(generic).filter(|_| role.is_gpu());
         visit_handles(targets.map(handle), visitor, data)
     }

@@ -63,10 +63,11 @@ pub fn free_bytes(owner: Role) -> Result<u64> {
 pub struct Claim(&'static AtomicU64, u64);
 
 impl Claim {
-    /// A GPU runs out only if the user has chosen its size. Otherwise that is up to the system.
+    /// A GPU gives out no more than it reports. Programs that keep a pool of buffers rely on that
+    /// refusal to empty it. How much the host has is up to the system.
     pub fn new(pool: Pool, bytes: usize) -> Result<Self> {
         let (machine, bytes) = (machine()?, bytes as u64);
-        let limit = machine.memory_limit.filter(|_| pool.owner().is_gpu());
+        let limit = pool.owner().is_gpu().then_some(machine.memory_bytes);
         let in_use = &IN_USE[pool.owner().node() as usize];
         let grow = |sum: u64| {
             sum.checked_add(bytes)

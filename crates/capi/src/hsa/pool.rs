@@ -100,7 +100,7 @@ impl Pool {
         match (self.kind, self.owner) {
             (Group, _) => machine.agent.info().max_group_bytes.into(),
             (_, Role::Host) => machine.agent.info().usable_bytes(),
-            (_, Role::Gpu(_)) => machine.memory_bytes(),
+            (_, Role::Gpu(_)) => machine.memory_bytes,
         }
     }
 

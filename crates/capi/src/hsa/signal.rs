@@ -12,7 +12,7 @@ use std::{
     sync::Arc,
     time::{Duration, Instant},
 };
-use wavesmith_runtime::{Signal, SignalOp, process::is_forked};
+use wavesmith_runtime::{Signal, SignalOp, Waiting, abi::wait_state, process::is_forked};
 
 pub struct UserSignal {
     pub signal: Signal,
@@ -67,7 +67,39 @@ unsafe fn wait_for_any(
     let triggers = (signals.iter().zip(conditions))
         .map(|(user, (&code, &value))| Ok((&user.signal, condition(code, value)?)));
     let triggers: Vec<_> = triggers.collect::<Result<_>>()?;
-    Ok(runtime()?.wait_for_any(&triggers, timeout, waiting(state)))
+    let agent = runtime()?;
+    wait_as_hinted(timeout, state, |time, how| {
+        agent.wait_for_any(&triggers, time, how)
+    })
+}
+
+/// HIP asks for waits that spin, which would take a core from the CPU device's kernels. So there such
+/// a wait sleeps too, but looks often: a kernel's plain store to a signal wakes no one.
+fn wait_as_hinted<T>(
+    timeout: Option<Duration>,
+    state: u32,
+    wait: impl Fn(Option<Duration>, Waiting) -> Option<T>,
+) -> Result<Option<T>> {
+    const NAPS: [Duration; 2] = [Duration::from_micros(200), Duration::from_millis(4)];
+    if state != wait_state::ACTIVE {
+        return Ok(wait(timeout, Waiting::Sleep));
+    }
+    if runtime()?.info().memory_bytes.is_some() {
+        return Ok(wait(timeout, Waiting::Spin));
+    }
+    let (start, timeout) = (Instant::now(), timeout.unwrap_or(Duration::MAX));
+    let mut waited = Duration::ZERO;
+    loop {
+        let nap = (waited / 8).clamp(NAPS[0], NAPS[1]).min(timeout - waited);
+        let met = wait(Some(nap), Waiting::Sleep);
+        if met.is_some() {
+            return Ok(met);
+        }
+        waited = start.elapsed();
+        if waited >= timeout {
+            return Ok(None);
+        }
+    }
 }
 
 export!(hsa_signal_load_scacquire | hsa_signal_load_acquire | hsa_signal_load_relaxed,
@@ -110,7 +142,8 @@ export!(hsa_signal_xor_scacq_screl | hsa_signal_xor_acq_rel | hsa_signal_xor_sca
 export!(hsa_signal_wait_scacquire | hsa_signal_wait_acquire | hsa_signal_wait_relaxed,
 (signal: u64, code: u32, value: i64, ticks: u64, state: u32) -> i64 {
     or_complain(SIGNALS.find(signal).and_then(|user| {
-        let met = user.signal.wait(condition(code, value)?, timeout(ticks), waiting(state));
+        let condition = condition(code, value)?;
+        let met = wait_as_hinted(timeout(ticks), state, |time, how| user.signal.wait(condition, time, how))?;
         Ok(met.unwrap_or_else(|| user.signal.load()))
     }))
 });

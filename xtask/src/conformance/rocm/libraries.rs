@@ -6,8 +6,11 @@ use anyhow::{Context, Result, ensure};
 use std::{fs, time::Instant};
 
 const FAMILIES: &[&str] = &["gfx900", "gfx90a", "gfx1030", "gfx1100"];
+const TWO_WAVE_SIZES: &[&str] = &["gfx90a", "gfx1100"];
 /// Each of these has kernels of its own in rocBLAS.
 const TUNED: &[&str] = &["gfx900", "gfx906", "gfx908", "gfx90a", "gfx1030", "gfx1100"];
+
+const LONGEST_RUN: &str = "2h";
 
 #[derive(Clone, Copy)]
 enum Programs {
@@ -21,7 +24,8 @@ struct Suite {
     packages: &'static [&'static str],
     programs: Programs,
     arguments: &'static [&'static str],
-    /// One test in so many runs. Which ones, the seed decides.
+    /// One test in so many runs, and the seed decides which. A prime number does not fall into
+    /// step with the lists of sizes and types that the tests are made from.
     one_in: u64,
     targets: &'static [&'static str],
 }
@@ -45,7 +49,64 @@ const SUITES: &[Suite] = &[
         ),
         arguments: &["--seed=1", "--skip_runtime_fails=0"],
         one_in: 1,
+        targets: TWO_WAVE_SIZES,
+    },
+    Suite {
+        name: "rocblas-quick",
+        packages: &["librocblas4-tests"],
+        programs: Programs::GoogleTest("*quick*"),
+        arguments: &[],
+        one_in: 503,
         targets: FAMILIES,
+    },
+    // The limit of 1 GiB has it skip the longest transforms.
+    Suite {
+        name: "rocfft-all",
+        packages: &["librocfft0-tests"],
+        programs: Programs::GoogleTest("*"),
+        arguments: &["--seed=1", "--R=1"],
+        one_in: 2003,
+        targets: FAMILIES,
+    },
+    Suite {
+        name: "rocrand",
+        packages: &["librocrand1-tests"],
+        programs: Programs::GoogleTest("*"),
+        arguments: &[],
+        one_in: 23,
+        targets: FAMILIES,
+    },
+    Suite {
+        name: "rocprim",
+        packages: &["librocprim-tests"],
+        programs: Programs::GoogleTest("*"),
+        arguments: &[],
+        one_in: 53,
+        targets: FAMILIES,
+    },
+    Suite {
+        name: "rocsparse",
+        packages: &["librocsparse1-tests"],
+        programs: Programs::GoogleTest("quick/*"),
+        arguments: &[],
+        one_in: 101,
+        targets: FAMILIES,
+    },
+    Suite {
+        name: "rocsolver",
+        packages: &["librocsolver0-tests"],
+        programs: Programs::GoogleTest("checkin*"),
+        arguments: &[],
+        one_in: 101,
+        targets: FAMILIES,
+    },
+    Suite {
+        name: "llama",
+        packages: &["llama.cpp-tests", "libggml0-backend-hip"],
+        programs: Programs::BackendOps,
+        arguments: &["-b", "ROCm0"],
+        one_in: 1,
+        targets: TWO_WAVE_SIZES,
     },
 ];
 
@@ -64,7 +125,8 @@ impl Suite {
             let path = folder.join(format!("{}-{target}-{name}.log", self.name));
             let log = fs::File::create(&path)?;
             let mut exec = system.exec(&["--target", target, "--threads", "1"]);
-            exec.arg(&program).args(self.arguments);
+            exec.args(["timeout", LONGEST_RUN, &program])
+                .args(self.arguments);
             exec.env("GTEST_FILTER", filter)
                 .env("GTEST_TOTAL_SHARDS", self.one_in.to_string())
                 .env("GTEST_SHARD_INDEX", (seed % self.one_in).to_string())
