@@ -14,7 +14,7 @@ use rustc_hash::FxHashMap;
 use std::sync::Arc;
 use std::sync::atomic::{Ordering, fence};
 use std::time::{Duration, Instant};
-use wavesmith_engine::{self as engine, ImageCode};
+use wavesmith_emulation::{self as emulation, ImageCode};
 use wavesmith_flow::{File, Mode};
 use wavesmith_ir::eval::{self, Apply};
 use wavesmith_ir::{Access, Block, Entry, Exit, Inst, IntOp, Op, Width};
@@ -57,10 +57,10 @@ impl<'a> Interpreter<'a> {
 
     fn lift(&mut self, entry: Entry) -> Option<()> {
         let (launch, start) = (self.surroundings.launch, Instant::now());
-        let image = engine::image_at(launch, entry.pc)?;
+        let image = emulation::image_at(launch, entry.pc)?;
         let mut blocks = Translations::of(&image, launch).interpreted.0.lock();
         let block = blocks.entry(entry).or_insert_with(|| {
-            let block = engine::machine(launch).lift_exactly(&ImageCode(&image), entry);
+            let block = emulation::machine(launch).lift_exactly(&ImageCode(&image), entry);
             debug_assert!(block.validate().is_ok(), "{:?}\n{block}", block.validate());
             self.lifting += start.elapsed();
             Arc::new(block)

@@ -3,7 +3,7 @@
 
 use crate::wave::{Cause, Wave, lanes_of};
 use rustc_hash::FxHashMap;
-use wavesmith_engine::{self as engine, ImageCode};
+use wavesmith_emulation::{self as emulation, ImageCode};
 use wavesmith_flow::{
     Access, Control, Counts, File, Mode, Need, Pending, Place, Queue, Reason, Register, Step,
 };
@@ -67,8 +67,8 @@ impl<'a> Strict<'a> {
     }
 
     fn fetch(&self, pc: u64) -> Option<Instruction> {
-        let image = engine::image_at(self.launch, pc)?;
-        let fetched = engine::machine(self.launch).fetch(&ImageCode(&image), pc);
+        let image = emulation::image_at(self.launch, pc)?;
+        let fetched = emulation::machine(self.launch).fetch(&ImageCode(&image), pc);
         fetched.ok().map(|(instruction, _)| instruction)
     }
 
@@ -77,7 +77,7 @@ impl<'a> Strict<'a> {
         let target = self.launch.target;
         let source = self.fetch(need.source);
         let text = source.and_then(|source| wavesmith_isa::print(target, &source).ok());
-        let base = engine::image_at(self.launch, need.source).map_or(0, |image| image.base());
+        let base = emulation::image_at(self.launch, need.source).map_or(0, |image| image.base());
         let action = match need.reason {
             Reason::Reads(registers) => format!("{registers} is read"),
             Reason::Overwrites(registers) => format!("{registers} is overwritten"),

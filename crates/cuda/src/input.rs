@@ -1,7 +1,7 @@
 //! What the host passes to a translated kernel.
 
 use rustc_hash::FxHashMap;
-use wavesmith_engine::LaunchValue;
+use wavesmith_emulation::LaunchValue;
 
 /// The most bytes of a kernel's arguments that travel with a launch. CUDA allows 4 KiB in all.
 pub(crate) const MAX_ARGUMENT_BYTES: usize = 2560;

@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::time::{Duration, Instant};
-use wavesmith_engine::{Site, item_id};
+use wavesmith_emulation::{EndSite, item_id};
 use wavesmith_runtime::host::{ACCELERATOR_SPIN, Launch};
 use wavesmith_runtime::{self as runtime, Access, Error, Fault, FaultKind, Placement};
 
@@ -157,7 +157,7 @@ impl Station {
         let (report, translation) = (self.report.as_report(), &variant.translation);
         let index = report.site.load(Acquire).checked_sub(1)?;
         let &(cause, pc) = translation.emitted.sites.get(index as usize)?;
-        let site = Site::new(launch, launch.image.base().wrapping_add(pc.into()));
+        let site = EndSite::new(launch, launch.image.base().wrapping_add(pc.into()));
         let address = report.address.load(Relaxed);
         let group = [0, 1, 2].map(|axis| first[axis] + report.block[axis].load(Relaxed));
         let mut item = None;
@@ -165,8 +165,8 @@ impl Station {
             Cause::Trap => site.trap(),
             Cause::Illegal => site.refusal(),
             Cause::Stopped => FaultKind::Stopped,
-            Cause::UnknownTarget if wavesmith_engine::image_at(launch, address).is_none() => {
-                Site::new(launch, address).refusal()
+            Cause::UnknownTarget if wavesmith_emulation::image_at(launch, address).is_none() => {
+                EndSite::new(launch, address).refusal()
             }
             Cause::UnknownTarget => FaultKind::UnsupportedInstruction(format!(
                 "the cuda device did not foresee its jump to {address:#x}"

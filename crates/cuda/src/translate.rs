@@ -8,7 +8,7 @@ use crate::emit::{self, Dialect, Emitted, Plan};
 use crate::lower::{self, Kernel, OtherLanes, Program, Refusal, Spread};
 use crate::{Mapping, Options};
 use std::sync::OnceLock;
-use wavesmith_engine::{Start, machine};
+use wavesmith_emulation::{Start, machine};
 use wavesmith_hsaco::{CodeObject, Metadata};
 use wavesmith_runtime::FaultKind;
 use wavesmith_runtime::host::{Image, Launch};

@@ -19,7 +19,9 @@ pub struct Inst {
     pub ty: Type,
     pub args: SmallVec<[Value; 4]>,
     pub known: KnownBits,
-    /// Whether it is uniform, and can be done before all work on lanes and all changes to memory.
+    /// Whether it is *early*: uniform, and independent of all work on lanes and of all changes to
+    /// memory. A back end can compute such a value at the block's very start, and so can test a
+    /// guess about it while there is still nothing to undo.
     pub is_early: bool,
     /// The address of the machine instruction that it came from.
     pub pc: u64,
@@ -46,7 +48,8 @@ pub struct Entry {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ExecState {
     Full,
-    /// Not worth testing: the block began without a full wave, and no lane has become active.
+    /// The block began without a full wave, and no lane has become active since. So the wave is
+    /// still not full, and a back end need not test for that.
     Partial,
     Unknown,
 }

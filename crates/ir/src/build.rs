@@ -11,14 +11,16 @@ use std::cell::{Cell, RefCell};
 /// Most blocks have fewer, and so never grow their tables.
 const USUAL_OPERATIONS: usize = 112;
 
-/// The operations on lanes that a late assumption may waste.
+/// An assumption that is not early is tested in the middle of a block, and if it fails, the work
+/// before it is done again. That work may be at most this many operations on lanes.
 const MAX_REPEATED_OPERATIONS: usize = 24;
 
 /// Where one wave stands, in a block in which several take turns.
 #[derive(Clone, Copy)]
 pub struct Turn {
     wave: u8,
-    /// Whether a uniform load can still be early.
+    /// Whether the wave has neither written memory nor passed a fence yet. Until then, a uniform
+    /// load can move to the start of the block, and so counts as [early](Inst::is_early).
     loads_early: bool,
     /// How many of the block's early loads come before its next one.
     loads_before: usize,
@@ -246,7 +248,9 @@ impl Builder {
         self.pure(Op::GetIndexed, Type { width, shape }, &[index])
     }
 
-    /// The form of a value that register writes, exits and cross-lane operations take.
+    /// A back end may read a register long after the block's start, when a write has already
+    /// changed it. So register writes, exits and cross-lane operations take a copy of a value that
+    /// was read straight from a register. This makes that copy where it is needed.
     pub fn detached<'b>(&'b self, value: Val<'b>) -> Val<'b> {
         if value.op().is_register_read() {
             self.pure(Op::Copy, value.ty(), &[value])
@@ -290,7 +294,9 @@ impl Builder {
             .collect()
     }
 
-    /// Waves may make the same load at the same moment, as long as each keeps its own in order.
+    /// The waves of a group mostly make the same scalar loads, such as those of the arguments. One
+    /// load can serve them all, as long as each wave still sees its own loads in order. This finds
+    /// an equal load that comes after all that the current wave has made.
     fn share_early_load(&self, op: Op, ty: Type, args: &[Val]) -> Option<Value> {
         let mut turn = Some(self.turn.get()).filter(|turn| turn.loads_early)?;
         let others = &self.early_loads.borrow()[turn.loads_before..];

@@ -2,7 +2,8 @@
 
 use crate::{Inst, IntOp, Op, Value, eval};
 
-/// It keeps the time per operation constant.
+/// How many operations deep it looks. Without a bound, a long chain would be searched again for
+/// each operation added to it.
 const SEARCH_DEPTH: u32 = 5;
 
 /// One for each lane that a wave can have.

@@ -57,8 +57,8 @@ impl Type {
     }
 }
 
-/// The vector registers of a wave. Past those that operands can name, a VLIW chip has what lasts
-/// only for a clause.
+/// The vector registers of a wave. A VLIW chip keeps its temporary results, which last only for a
+/// clause, in those past the ones that operands can name.
 pub const VECTOR_REGISTERS: usize = wavesmith_isa::vreg::COUNT + 64;
 
 /// Places in a wave's file of 32-bit scalars, after the registers that operands can name.

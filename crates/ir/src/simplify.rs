@@ -72,7 +72,8 @@ fn binary<'b>(op: IntOp, a: Val<'b>, b: Val<'b>) -> Option<Val<'b>> {
         _ if op.is_shift() && a.constant() == Some(0) => Some(a),
         And | Or if a == b => Some(a),
         Or if let Some(simpler) = sign_extension(a, b) => Some(simpler),
-        // Only masks are worth the search.
+        // The rules below search through nested logic. That pays for lane masks, which compilers
+        // combine and restore all the time, and not for other dwords.
         And | Or if a.width() == Width::B32 && !may_be_mask(a) => None,
         And if is_subset(a, b) => Some(a),
         And if is_subset(b, a) => Some(b),
@@ -88,7 +89,8 @@ pub(crate) fn split_constant(value: Val<'_>) -> Option<(Val<'_>, u32)> {
     (value.ty() == Type::uniform(Width::B32)).then_some((rest, constant.constant()? as u32))
 }
 
-/// Moves a constant term outward. Neighbouring waves and passes then share the rest of an address.
+/// Rewrites `(x + 4) * 8` as `x * 8 + 32`, and the like. The addresses of neighbouring waves, or of
+/// a loop's passes, differ only in such constants, so they then share `x * 8`.
 fn constant_last<'b>(op: IntOp, a: Val<'b>, b: Val<'b>) -> Option<Val<'b>> {
     use IntOp::*;
     (a.builder().specialises() && b.is_uniform() && a.is_uniform()).then_some(())?;

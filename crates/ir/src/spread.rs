@@ -14,7 +14,9 @@ pub struct Spread<'b> {
     pub rows: Option<(Pattern, Val<'b>)>,
 }
 
-/// Few waves' lanes lie on both sides of a multiple of this power of two, or with rows, of that.
+/// A rule such as `(first + lane) >> 16 == first >> 16` holds only if no multiple of 2^16 lies
+/// between the wave's lanes. That is worth assuming only where it is nearly always so: from this
+/// bit up, or from the second if rows spread the lanes further.
 const RARELY_CROSSED_BIT: u32 = 16;
 const RARELY_CROSSED_BIT_OF_ROWS: u32 = 24;
 
@@ -98,7 +100,9 @@ impl<'b> Spread<'b> {
         fits & self.first.le_u(!reach)
     }
 
-    /// One with the same assumptions for all waves of a group, whose lanes lie within its reach.
+    /// The waves of a group have the same `first` but for a small constant, and each would make an
+    /// assumption of its own about it. This drops the constant and widens the pattern to cover it,
+    /// so that one assumption serves them all. Only the result's range is meaningful.
     fn with_neighbours(self) -> Self {
         let is_shared = self.first.builder().has_several_waves() && self.first.constant().is_none();
         let (first, constant) = split_constant(self.first).unwrap_or((self.first, 0));
@@ -133,7 +137,8 @@ impl<'b> Spread<'b> {
         let scaled = constant.and_then(|by| self.pattern.map(|stride| stride.checked_mul(by)));
         let (pattern, rows) = match (scaled, self.rows) {
             (Some(pattern), rows) => (pattern, rows.map(|(rows, pitch)| (rows, pitch * factor))),
-            // Such a factor is a hash's.
+            // So large a constant belongs to a hash, not to an address. Its products wrap between
+            // the lanes, so later assumptions about them would fail.
             (None, None) if constant >= Some(1 << RARELY_CROSSED_BIT_OF_ROWS) => return None,
             (None, None) => {
                 let zeros = self.pattern.union().trailing_zeros();
@@ -289,7 +294,8 @@ pub(crate) fn ballot(comparison: Val<'_>) -> Option<Val<'_>> {
     let lane = limit.first - numbers.first;
     let equal = lane.lt_u(lanes).select(builder.mask(1) << lane, 0);
     let below = || {
-        // In this form, a test for all lanes or for none comes down to comparisons.
+        // The mask is a choice between all lanes, none and some. The simplifier can then turn a
+        // later test for a full or an empty mask into these two comparisons.
         let some = builder.mask(builder.all_lanes() >> 1) >> (lane.like(lanes - 1) - lane);
         let unless_none = lane.lt_u(lanes).select(some, builder.all_lanes());
         (limit.first.lt_u(numbers.first).select(0, unless_none)).assuming(numbers.never_wraps())

@@ -1,4 +1,6 @@
-//! Where the state of global wave sync lies. A device provides the memory, and nothing more.
+//! The layout of the state of global wave sync (GWS), the barriers and semaphores between waves of
+//! different groups. The lifter builds their instructions from atomics on counters, so a device has
+//! only to provide zeroed memory for those, right after GDS.
 
 use crate::Space;
 

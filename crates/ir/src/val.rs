@@ -305,7 +305,9 @@ impl<'b> Val<'b> {
             let bits = eval::float(op, env, self.width(), width, once);
             return self.builder.constant(width, bits);
         }
-        // Compilers divide scalars with the vector unit's floats, and make addresses of the result.
+        // The scalar unit cannot divide, so compilers divide uniform integers with the vector
+        // unit's floats, and make addresses of the result. A specialising builder keeps such a
+        // result uniform, so that those addresses keep their pattern.
         let ty = match self.builder.specialises() && args.iter().all(|arg| arg.is_uniform()) {
             true => Type::uniform(width),
             false => Type::lanes(width),

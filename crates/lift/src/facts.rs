@@ -15,7 +15,8 @@ pub enum Register {
 pub struct Fact {
     pub(crate) first: KnownBits,
     pattern: Pattern,
-    /// Zero, or else it has a unit lane, which shows the pitch.
+    /// Zero, or else some lane lies in row 1. A fact does not hold the pitch, so the next block
+    /// works it out from the difference between that lane and lane 0.
     rows: Pattern,
 }
 
@@ -83,8 +84,9 @@ impl Facts {
         self.place(register).ok().map(|place| self.0[place].1)
     }
 
-    /// What is likely to last in a loop that writes a VGPR. An address keeps its pattern and its
-    /// uniform high half, but any other uniform value is most often the start of a sum.
+    /// The part of a VGPR's fact that is likely to hold on every pass of a loop which writes it. An
+    /// address moves on, but keeps its pattern and its uniform high half. Any other uniform value
+    /// is most often the start of a sum, whose lanes soon differ.
     pub(crate) fn lasting(&self, register: u16) -> Option<Fact> {
         let of = |register| self.get(Register::Vector(register));
         let (own, below) = (of(register)?, register.checked_sub(1).and_then(of));

@@ -93,7 +93,8 @@ pub(crate) fn lift(
         }
     }
     let block = b.finish(entry, Exit::End, ExecState::Full, entry.mode, false);
-    // Only the first wave's is at hand.
+    // Each wave has scratch memory of its own, but a whole group's block is given only the first
+    // wave's registers. So it cannot know where the others' scratch memory is.
     let needs_scratch = |pointers: &Vec<u8>| may_use_scratch(&block, pointers);
     (members.len() == 1 || !start.scratch_pointers.as_ref().is_some_and(needs_scratch))
         .then_some(block)

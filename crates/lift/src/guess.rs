@@ -35,7 +35,9 @@ impl<'a> Guesser<'a> {
         self.has_guessed.get()
     }
 
-    /// After that, a scalar load could not be early.
+    /// Whether it has made a guess that is checked in the middle of the block. A scalar load is
+    /// usually moved to the block's start, but one that follows such a guess might never have run,
+    /// and could fault. So the block ends before it.
     pub fn has_guessed_late(&self) -> bool {
         self.has_guessed_late.get()
     }
@@ -81,7 +83,9 @@ impl<'a> Guesser<'a> {
         };
         let keeps = wave.keeps_its_lanes()?;
         if !(b.can_assume(keeps) && (target > pc || repeats(target))) {
-            // Elsewhere, lanes part too often for it to pay.
+            // The guess that all lanes go the same way cannot be checked at the block's start. A
+            // later check wastes work when it fails, which pays only inside a short loop: in other
+            // code, lanes part too often.
             (self.is_in_short_loop && target > pc && b.can_assume_late()).then_some(())?;
             self.has_guessed_late.set(true);
         }

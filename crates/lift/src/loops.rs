@@ -29,7 +29,8 @@ pub(crate) struct Loops {
 }
 
 impl Loops {
-    /// No block that it has met before leads to these.
+    /// Adds the loops among newly found blocks. No earlier block leads to these, so no cycle has
+    /// both old and new blocks, and the old ones need no second look.
     pub fn add(&mut self, blocks: &[(Entry, Summary)]) {
         let mut graph = DiGraph::<_, ()>::new();
         let nodes: FxHashMap<_, _> = (blocks.iter())

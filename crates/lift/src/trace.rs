@@ -85,7 +85,8 @@ impl<'b> Trace<'b> {
             Reach::Specialised(guesser) => Some(guesser),
             _ => None,
         };
-        // From a backward jump, it follows only scalar code, such as the rest of a loop's test.
+        // After a backward jump the block takes in only scalar code, such as the rest of a loop's
+        // test. To go further would translate the loop's body a second time.
         let (start, mut has_gone_back) = (pc, false);
         for count in 0.. {
             if count == MAX_INSTRUCTIONS || builder.operations() > MAX_OPERATIONS {

@@ -150,7 +150,8 @@ impl<'b> Wave<'b> {
         self.mode.constant().is_some()
     }
 
-    /// A block ends as soon as it loses track of MODE.
+    /// MODE is a constant wherever this is called, since a block ends right after an instruction
+    /// that gives it an unknown value.
     pub fn mode_bits(&self) -> u32 {
         self.mode.constant().unwrap_or_default() as u32
     }
@@ -276,7 +277,8 @@ impl<'b> Wave<'b> {
         let mut facts = self.facts.clone();
         for (slot, value) in (0..).zip(&self.scalars) {
             if let Some(value) = value.filter(|value| value.op() != Op::GetScalar(slot)) {
-                // Compilers' flags and masks differ from path to path, and would multiply versions.
+                // Compilers use 0 and -1 for flags and masks, which differ from path to path. Each
+                // different set of facts costs a translation, so those two are not passed on.
                 let is_flag = |bits| slot != M0 && (bits == 0 || bits == Width::B32.ones());
                 let is_kept = slot < SCC && value.constant().is_some_and(|bits| !is_flag(bits));
                 let fact = is_kept.then(|| Fact::uniform(value.known()));
@@ -317,7 +319,8 @@ impl<'b> Wave<'b> {
             kills,
             written_vectors,
             exec_may_grow: !self.exec.is_subset_of(self.entry_exec),
-            // An address with no code here may have some in another image.
+            // A jump to an address that has no code in this image may lead into another image, so
+            // after such an exit any register may be read.
             successors: (!matches!(exit, Exit::Indirect(_) | Exit::Illegal(_)))
                 .then(|| successors.collect()),
         }

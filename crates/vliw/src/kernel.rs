@@ -21,11 +21,11 @@ pub enum Statement {
 }
 
 /// Where a statement came from, as the caller numbers them.
-pub type Place = usize;
+pub type StatementId = usize;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Mistake {
-    pub place: Place,
+    pub place: StatementId,
     pub message: String,
 }
 
@@ -44,7 +44,7 @@ enum Contents {
 
 struct Control {
     word: Word,
-    place: Place,
+    place: StatementId,
     contents: Contents,
 }
 
@@ -52,13 +52,13 @@ pub struct KernelBuilder {
     target: Target,
     controls: Vec<Control>,
     /// The header of the clause that takes instructions.
-    open: Option<(Word, Place)>,
+    open: Option<(Word, StatementId)>,
     fetches: Vec<Word>,
-    bundles: Vec<(Place, Bundle)>,
+    bundles: Vec<(StatementId, Bundle)>,
     /// What waits to be packed, if packing is on.
-    unpacked: Option<Vec<(Place, Bundle)>>,
+    unpacked: Option<Vec<(StatementId, Bundle)>>,
     /// The bundle that `||` adds to, with the place of its last instruction.
-    group: (Place, Vec<Alu>),
+    group: (StatementId, Vec<Alu>),
     /// Whether the open clause has lost a bundle, so that further errors may only follow from that.
     is_damaged: bool,
     mistakes: Vec<Mistake>,
@@ -90,7 +90,7 @@ impl KernelBuilder {
         self.is_damaged = true;
     }
 
-    pub fn push(&mut self, statement: Statement, place: Place) {
+    pub fn push(&mut self, statement: Statement, place: StatementId) {
         match statement {
             Statement::Alu { alu, joins } => {
                 if joins && self.group.1.is_empty() && !self.is_damaged {
@@ -127,14 +127,14 @@ impl KernelBuilder {
     }
 
     /// Starts a clause, unless one of that kind is open.
-    fn enter(&mut self, op: Op, place: Place) {
+    fn enter(&mut self, op: Op, place: StatementId) {
         if (self.open).is_none_or(|(header, _)| header.op.shape() != op.shape()) {
             self.close_clause();
             self.open = Some((Word::new(self.target, op), place));
         }
     }
 
-    fn add(&mut self, word: Word, place: Place, contents: Contents) {
+    fn add(&mut self, word: Word, place: StatementId, contents: Contents) {
         self.controls.push(Control {
             word,
             place,
@@ -142,7 +142,7 @@ impl KernelBuilder {
         });
     }
 
-    fn refuse(&mut self, place: Place, message: impl ToString) {
+    fn refuse(&mut self, place: StatementId, message: impl ToString) {
         self.is_damaged = true;
         let message = message.to_string();
         self.mistakes.push(Mistake { place, message });
@@ -207,7 +207,7 @@ impl KernelBuilder {
     /// place of mistakes in the kernel as a whole.
     pub fn finish(
         mut self,
-        end: Place,
+        end: StatementId,
         mut locate: impl FnMut(u32) -> Result<usize, String>,
     ) -> Result<Code, Vec<Mistake>> {
         let count = self.close_clause();

@@ -22,7 +22,7 @@ mod word_ops;
 pub use alu::{Alu, Operand, Source, code};
 pub use alu_ops::{AluOp, Unit};
 pub use bundle::{Bundle, Rule, SLOT_NAMES, TRANS};
-pub use kernel::{Code, Mistake, Place, Statement};
+pub use kernel::{Code, Mistake, Statement, StatementId};
 pub use kernel::{KernelBuilder, MAX_CONTROL_BYTES};
 pub use object::{Function, Object, ObjectError, Resources, Symbol};
 pub use print::Names;

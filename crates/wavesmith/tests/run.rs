@@ -553,3 +553,24 @@ fn an_empty_cache_variable_counts_as_unset() {
     assert!(folder.0.path().join("home/wavesmith/files").is_dir());
     assert!(!folder.0.path().join("files").exists());
 }
+
+#[test]
+fn a_vliw_kernel_takes_plain_numbers_as_32_bits() {
+    let folder = Folder::new();
+    folder.write(
+        "k.s",
+        ".r600_kernel k\nlshr_int r3.x, cb0[2].y, 2
+        mov r2.x, cb0[2].z\nmov r2.y, cb0[2].w\nflt_to_int r2.z, cb0[3].x\nmov r2.w, 0
+        mem_rat_cacheless store_raw r2.xyzw, r3\nend\n.end_r600_kernel",
+    );
+    let launch = "k.s --target palm --grid 1 --arg out:i32x4 --arg 7 --arg -8 --arg 9.0";
+    assert_eq!(folder.succeeds(&format!("run {launch}")), "7 -8 9 0\n");
+    let on_cuda = format!("run --device cuda {launch}");
+    folder.fails(&on_cuda, 1, &["cannot run code for cedar"]);
+    folder.fails("check k.s --target palm", 1, &["needs GCN or later"]);
+    assert!(
+        folder
+            .succeeds("analyze k.s --target palm")
+            .contains("slot use")
+    );
+}

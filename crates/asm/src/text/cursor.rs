@@ -71,7 +71,7 @@ impl<'t> Cursor<'t> {
     #[inline]
     pub fn eat(&mut self, byte: u8) -> bool {
         // Not `at += usize::from(found)`: in release builds, rustc 1.95 drops a comparison with a
-        // constant that is both used as a value and branched on.
+        // constant that is both used as a value and branched on. See `crates/testing/tests/rustc`.
         if self.peek() != byte {
             return false;
         }

@@ -2,7 +2,7 @@
 
 use super::group::{Group, GroupFault};
 use crate::wave::Cause;
-use wavesmith_engine::{Site, item_id};
+use wavesmith_emulation::{EndSite, item_id};
 use wavesmith_runtime::host::Launch;
 use wavesmith_runtime::{Access, Fault, FaultKind};
 
@@ -16,7 +16,7 @@ pub(super) fn explain_in(
     [id, size]: [[u32; 3]; 2],
     (fault, wave): GroupFault,
 ) -> Fault {
-    let site = Site::new(launch, fault.pc);
+    let site = EndSite::new(launch, fault.pc);
     let mut lane = None;
     let kind = match fault.cause {
         Cause::Stray(stray) => {

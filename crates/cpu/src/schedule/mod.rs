@@ -244,7 +244,7 @@ struct Worker<'a, 'r> {
 }
 
 #[derive(PartialEq)]
-enum Turn {
+enum TurnOutcome {
     Worked,
     Idle,
     NoGroupsLeft,
@@ -268,15 +268,17 @@ impl Worker<'_, '_> {
     fn run_groups(&mut self, runner: &mut impl Runner) -> Result<(), Fault> {
         loop {
             let mut turn = self.round(runner)?;
-            if turn == Turn::Idle {
+            if turn == TurnOutcome::Idle {
                 let mut watch = StallWatch::default();
                 turn = poll_patiently(|has_slept| match self.round(runner) {
-                    Ok(Turn::Idle) if has_slept => self.check_stall(&mut watch, runner).map(Err),
-                    Ok(Turn::Idle) => None,
+                    Ok(TurnOutcome::Idle) if has_slept => {
+                        self.check_stall(&mut watch, runner).map(Err)
+                    }
+                    Ok(TurnOutcome::Idle) => None,
                     other => Some(other),
                 })?;
             }
-            if turn == Turn::NoGroupsLeft {
+            if turn == TurnOutcome::NoGroupsLeft {
                 return Ok(());
             }
         }
@@ -284,11 +286,11 @@ impl Worker<'_, '_> {
 
     /// Is idle only if as many turns were as there are resident groups.
     #[inline]
-    fn round(&mut self, runner: &mut impl Runner) -> Result<Turn, Fault> {
+    fn round(&mut self, runner: &mut impl Runner) -> Result<TurnOutcome, Fault> {
         let mut idle_turns = 0;
         loop {
             match self.turn(runner)? {
-                Turn::Idle if idle_turns + 1 < self.resident => idle_turns += 1,
+                TurnOutcome::Idle if idle_turns + 1 < self.resident => idle_turns += 1,
                 turn => return Ok(turn),
             }
         }
@@ -296,7 +298,7 @@ impl Worker<'_, '_> {
 
     /// Runs a new group if the chip has room for one, or else a parked one.
     #[inline]
-    fn turn(&mut self, runner: &mut impl Runner) -> Result<Turn, Fault> {
+    fn turn(&mut self, runner: &mut impl Runner) -> Result<TurnOutcome, Fault> {
         let dispatch = self.dispatch;
         let has_room = self.resident == 0 || (self.resident as u64) < dispatch.residency().groups();
         let (mut is_new, mut was_parked) = (false, false);
@@ -304,7 +306,7 @@ impl Worker<'_, '_> {
             let may_start = has_room && self.turns_owed == 0;
             if let Some(number) = may_start.then(|| self.claim()).flatten() {
                 let Some(number) = self.run_whole_groups(number, runner)? else {
-                    return Ok(Turn::Worked);
+                    return Ok(TurnOutcome::Worked);
                 };
                 let started = self.start_group(number, runner);
                 started.map_err(|fault| self.explain(fault))?;
@@ -315,10 +317,10 @@ impl Worker<'_, '_> {
                 self.turns_owed = self.turns_owed.min(self.resident).saturating_sub(1);
                 match parked.take() {
                     Some(group) => (self.storage.group, was_parked) = (group, true),
-                    None if may_start => return Ok(Turn::NoGroupsLeft),
-                    None if has_room => return Ok(Turn::Worked),
+                    None if may_start => return Ok(TurnOutcome::NoGroupsLeft),
+                    None if has_room => return Ok(TurnOutcome::Worked),
                     None if dispatch.must_stop() => return Err(FaultKind::Stopped.into()),
-                    None => return Ok(Turn::Idle),
+                    None => return Ok(TurnOutcome::Idle),
                 }
             }
         }
@@ -345,7 +347,11 @@ impl Worker<'_, '_> {
                 self.turns_owed = self.resident;
             }
         }
-        Ok(if has_worked { Turn::Worked } else { Turn::Idle })
+        Ok(if has_worked {
+            TurnOutcome::Worked
+        } else {
+            TurnOutcome::Idle
+        })
     }
 
     /// A GWS barrier that cannot complete is an error. Groups that poll may be waiting for the host.

@@ -4,7 +4,7 @@ use crate::memory::{Range, Stacks, Surroundings};
 use crate::wave::{FUEL, Row, Wave};
 use smallvec::SmallVec;
 use std::sync::atomic::{AtomicU64, Ordering};
-use wavesmith_engine::{self as engine, Initial, InitialScalar, item_id};
+use wavesmith_emulation::{self as emulation, Initial, InitialScalar, item_id};
 use wavesmith_hsaco::KernelAbi;
 use wavesmith_ir::scalar_slot::{self, EXEC, SCC};
 use wavesmith_ir::{KnownBits, Pattern};
@@ -102,7 +102,7 @@ impl GroupShape {
 impl Start {
     pub fn new(launch: &Launch) -> Self {
         static DISPATCHES: AtomicU64 = AtomicU64::new(1);
-        let start = engine::Start::new(launch);
+        let start = emulation::Start::new(launch);
         let (mut scalars, mut others) = ([0; _], SmallVec::new());
         let known_scalars = start.scalars.iter().flat_map(known_halves).collect();
         for mut scalar in start.scalars {

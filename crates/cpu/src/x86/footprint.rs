@@ -12,8 +12,9 @@ use wavesmith_ir::{Access, AccessKind, Block, Inst, IntOp, Op, Pattern, Space, V
 
 /// A greater constant stays part of the uniform value, so displacements fit instructions.
 const MAX_DISPLACEMENT: i64 = 1 << 24;
-/// An index with no more unknown bits is taken to be a look-up in a table. Others are probed,
-/// since their lanes often turn out to be neighbours.
+/// An index with at most this many unknown bits is taken to be a look-up in a small table, and the
+/// whole table is checked. A wider one has its lanes looked at as the code runs (see `probe`),
+/// since they often turn out to be neighbours.
 const TABLE_INDEX_BITS: u32 = 8;
 /// Permutes beat one load for each lane up to this many registers' worth of table.
 const fn permuted_registers(vectors: Vectors) -> u64 {
@@ -152,7 +153,8 @@ impl Terms {
                 let last = active.map_or(offsets.greatest(), |active| greatest(offsets, active));
                 (Lanes::InWindows(layout, windows), last.into())
             }
-            // A probe finds out whether the pitch is small.
+            // The rows are too many for windows, but the pitch may turn out to be small. So the
+            // access is left to a probe, which sees the real addresses.
             None if self.rows.is_some() => return None,
             None => (Lanes::Apart(self.lanes), offsets.greatest().into()),
         })
@@ -190,7 +192,8 @@ impl Footprints {
             };
             empty.find(block, vectors)
         };
-        // A flat access that has a footprint is checked to lie outside LDS.
+        // LDS can stay in registers only if every access that may reach it is known. A flat access
+        // with a footprint is no obstacle: its check fails unless it lies outside LDS.
         let in_registers = find(true);
         let may_need_lds = |(value, inst): (Value, &Inst)| {
             matches!(inst.op, Op::Memory(access) if access.space.may_alias(Space::Lds))

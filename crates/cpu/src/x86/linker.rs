@@ -12,8 +12,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use wavesmith_ir::{Block, Entry, Space};
 use wavesmith_lift::{Facts, Guesses, SpecialisedBlock, Version};
 
-/// Code reaches a block that did not exist when it was translated through one of these, so it is
-/// never patched.
+/// A pointer through which code jumps to a block. That block may not be translated yet, and when it
+/// is, only the pointer changes. So code that other threads may be running is never patched.
 #[repr(C)]
 pub(super) struct Link {
     /// The block, or else the stub that asks for it.
@@ -60,8 +60,9 @@ impl Constant {
     }
 }
 
-/// Kinds of access get cache slots of their own, since they tend to touch different memory.
-/// Reads and writes must: a range that a read has cached may not be writable.
+/// Each access in the code has a slot in which a wave remembers the memory that it last touched,
+/// and the slots are shared out by kind of access, since kinds tend to touch different memory.
+/// Reads and writes must not share: a range that a read has cached may not be writable.
 const CACHE_KINDS: usize = 5;
 
 /// A block gets a version for each set of facts that it meets, up to this many.
@@ -127,7 +128,8 @@ impl Linker {
         link.code.store(code, Ordering::Release);
     }
 
-    /// The version that is to serve for one that has no code yet. It knows no more.
+    /// Picks the version of a block to run in place of `wanted`, which has no code yet. To limit
+    /// the number of translations it may know fewer facts than `wanted`, but never more.
     pub fn choose(&mut self, wanted: &Version) -> Version {
         if wanted.guesses != Guesses::Branches {
             return wanted.clone();

@@ -35,7 +35,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::ptr::with_exposed_provenance_mut;
 use std::time::{Duration, Instant};
-use wavesmith_engine::{self as engine, ImageCode};
+use wavesmith_emulation::{self as emulation, ImageCode};
 use wavesmith_ir::Entry;
 use wavesmith_lift::{Facts, Guesses, Lifter, Version};
 use wavesmith_runtime::host::Image;
@@ -147,13 +147,14 @@ impl<'a> Jit<'a> {
         // Lifting folds floating-point constants.
         self.frame.restore_float_environment();
         let launch = self.surroundings.launch;
-        let image = engine::image_at(launch, pc).ok_or_else(|| Pause::fault(pc, Cause::Illegal))?;
+        let image =
+            emulation::image_at(launch, pc).ok_or_else(|| Pause::fault(pc, Cause::Illegal))?;
         let exhausted = |error: Error| Pause::fault(pc, Cause::OutOfResources(error.to_string()));
         let mut native = Translations::of(&image, launch).native.0.lock();
         let translator = match &mut *native {
             Some(translator) => translator,
             None => native.insert(Translator {
-                lifter: Lifter::new(engine::machine(launch)),
+                lifter: Lifter::new(emulation::machine(launch)),
                 linker: Arena::for_file(image.file().len())
                     .and_then(|arena| Linker::new(self.vectors, arena))
                     .map_err(exhausted)?,

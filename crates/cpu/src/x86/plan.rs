@@ -16,7 +16,8 @@ const MAX_STRIPS: usize = 4;
 /// each operation for each strip.
 pub(super) const MAX_UNROLLED: usize = 4096;
 
-/// A longer block hardly notices what its loop over passes costs.
+/// Past this many operations, the cost of looping over the passes is small beside the block's own
+/// work.
 const SHORT_BLOCK: usize = 250;
 
 #[derive(Clone, Copy)]

@@ -13,7 +13,7 @@ const MAX_SOURCES: usize = 80;
 
 /// A row of the wave or of the frame.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Place {
+pub(super) struct RowHome {
     pub is_in_wave: bool,
     pub offset: u32,
 }
@@ -23,25 +23,25 @@ pub(super) struct Job {
     product: Product,
     vectors: Vectors,
     /// The items of A, of B, and the choices.
-    factors: [Place; MAX_SOURCES],
+    factors: [RowHome; MAX_SOURCES],
     /// Where each row of C starts, and each row of D.
-    addends: [Place; MAX_SIZE],
-    sums: [Place; MAX_SIZE],
+    addends: [RowHome; MAX_SIZE],
+    sums: [RowHome; MAX_SIZE],
 }
 
 impl Job {
-    pub fn new(product: Product, vectors: Vectors, sources: &[Place], result: Place) -> Self {
+    pub fn new(product: Product, vectors: Vectors, sources: &[RowHome], result: RowHome) -> Self {
         let ([a, b, c, _], size) = (product.arguments(), usize::from(product.size));
         let mut job = Self {
             product,
             vectors,
-            factors: [Place::default(); _],
-            addends: [Place::default(); _],
-            sums: [Place::default(); _],
+            factors: [RowHome::default(); _],
+            addends: [RowHome::default(); _],
+            sums: [RowHome::default(); _],
         };
         let factors = [&sources[..a + b], &sources[a + b + c..]].concat();
         job.factors[..factors.len()].copy_from_slice(&factors);
-        let further = |place: Place, bytes: usize| Place {
+        let further = |place: RowHome, bytes: usize| RowHome {
             offset: place.offset + bytes as u32,
             ..place
         };
@@ -84,7 +84,7 @@ macro_rules! by_tile {
         unsafe fn $name<const ROWS: usize, const WIDE: usize, const SPARSE: bool>(job: &Job, bases: [*mut u8; 2]) {
             let Product { size, items, groups, stride, first_lane, .. } = job.product;
             let [size, items, groups, stride, first_lane] = [size, items, groups, stride, first_lane].map(usize::from);
-            let at = |place: Place, lane: usize| {
+            let at = |place: RowHome, lane: usize| {
                 bases[usize::from(place.is_in_wave)].wrapping_add(place.offset as usize + 4 * lane)
             };
             let (a, rest) = job.factors.split_at(items);

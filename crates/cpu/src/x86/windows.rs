@@ -8,7 +8,7 @@ use wavesmith_ir::{Access, Pattern};
 const MAX_PERMUTES: usize = 16;
 
 /// A row, and the bytes from its start. How far apart rows are is known only at run time.
-pub(super) type Place = (u32, u32);
+pub(super) type RowOffset = (u32, u32);
 
 /// Where the lanes of an access are.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -19,10 +19,10 @@ pub(super) struct Layout {
 
 /// The places at which they start, in ascending order.
 #[derive(Clone)]
-pub(super) struct Windows(pub SmallVec<[Place; 4]>);
+pub(super) struct Windows(pub SmallVec<[RowOffset; 4]>);
 
 impl Layout {
-    pub fn at(self, lane: usize) -> Place {
+    pub fn at(self, lane: usize) -> RowOffset {
         (self.rows.at(lane), self.offsets.at(lane))
     }
 
@@ -34,7 +34,7 @@ impl Layout {
     /// Each element lies whole in one window, and a narrow one in one of its dwords.
     pub fn windows(self, access: Access, is_masked: bool, vectors: Vectors) -> Option<Windows> {
         let (size, unit) = (u32::from(access.bytes), u32::from(access.bytes.min(4)));
-        let mut places: SmallVec<[Place; 16]> =
+        let mut places: SmallVec<[RowOffset; 16]> =
             (0..vectors.lanes()).map(|lane| self.at(lane)).collect();
         let can_store = match is_masked {
             true => size == 4 && self.has_step(4, vectors),
@@ -45,7 +45,7 @@ impl Layout {
             return None;
         }
         places.sort_unstable();
-        let mut starts = SmallVec::<[Place; 4]>::from_elem((0, 0), 1);
+        let mut starts = SmallVec::<[RowOffset; 4]>::from_elem((0, 0), 1);
         for (row, offset) in places {
             let (last_row, start) = starts[starts.len() - 1];
             if row != last_row || offset + size > start + vectors.bytes() as u32 {
@@ -60,7 +60,7 @@ impl Layout {
 
 impl Windows {
     /// The number of the window that has the element at a place, and how far into it that is.
-    pub fn find(&self, place: Place) -> (usize, u32) {
+    pub fn find(&self, place: RowOffset) -> (usize, u32) {
         let window = self.0.partition_point(|&start| start <= place) - 1;
         (window, place.1 - self.0[window].1)
     }

@@ -8,7 +8,8 @@ use crate::graph::{BlockId, End, Graph, Id, Op, Value};
 use rustc_hash::FxHashSet;
 use wavesmith_ir::{IntOp, Width};
 
-/// A larger loop does not notice a few more instructions.
+/// Past this size, the few instructions that ask whether to stop are a small part of a loop, so it
+/// gets no fast copy.
 const MAX_NODES: usize = 400;
 /// How far a counter may have to go in a loop that cannot be stopped.
 const SHORT_DISTANCE: u64 = 1 << 20;

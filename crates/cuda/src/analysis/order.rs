@@ -108,7 +108,8 @@ impl Order {
                 let is_load = access.kind == AccessKind::Load;
                 match effect.arg(1).facts().origin {
                     _ if access.space != Space::Global || is_load => {}
-                    // GDS is for synchronising, and holds nothing that others wait to see.
+                    // Kernels use GDS to synchronise. So a write to it publishes the stores before
+                    // it, but is not itself a store that a later fence has to wait for.
                     Origin::Gds if past.contains(Past::STORED) => {
                         past = self.publish(past | Past::DRAINED, effect, false) - UNRELEASED
                     }

@@ -87,7 +87,8 @@ impl Gpu {
         Ok(())
     }
 
-    /// Memory of this kind that waits to be freed. Beside a resident kernel, none ever is.
+    /// The driver frees memory only while no kernel runs, so beside a resident kernel it never
+    /// does. Memory of this kind that waits to be freed is therefore used again.
     fn reuse(&self, len: usize, placement: Placement) -> Option<u64> {
         let fits = |resource: &Resource| match (resource, placement) {
             (&Resource::Device(address, size), Placement::Device)

@@ -26,7 +26,7 @@ impl<'g> Emitter<'g> {
                 ptx!(self, "ld.param.b32 {to}, [{at}]");
             }
             Op::Thread => ptx!(self, "mov.u32 {to}, %tid.x"),
-            Op::Block(axis) => ptx!(self, "mov.u32 {to}, %ctaid.{}", char::from(b'x' + axis)),
+            Op::BlockIndex(axis) => ptx!(self, "mov.u32 {to}, %ctaid.{}", char::from(b'x' + axis)),
             Op::Base(Space::Local) => ptx!(self, "mov.u32 {to}, scratch"),
             Op::Base(_) => ptx!(self, "mov.u32 {to}, lds"),
             Op::Int(op) => self.integer(op, value),

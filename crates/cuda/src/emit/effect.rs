@@ -37,7 +37,8 @@ impl<'g> Emitter<'g> {
             // The threads of a warp may come to it by different copies of the code.
             Op::Barrier { .. } => ptx!(self, "barrier.sync 0"),
             Op::Acquire => self.acquire(),
-            // A poll of the host's memory is pause enough.
+            // A load from the host's memory crosses the bus, which takes longer than the sleep
+            // would.
             Op::Sleep if order.reads_host => {}
             Op::Sleep => ptx!(self, "nanosleep.u32 {SLEEP_NANOSECONDS}"),
             Op::Clock => {

@@ -44,7 +44,7 @@ struct Node {
 }
 
 #[derive(Default)]
-pub(crate) struct Block {
+pub(crate) struct GraphBlock {
     /// In the order of each phi's arguments. A block with several is entered only by jumps.
     pub predecessors: Vec<BlockId>,
     pub effects: Vec<Id>,
@@ -76,7 +76,7 @@ impl End {
 #[derive(Default)]
 pub(crate) struct Graph {
     nodes: RefCell<Vec<Node>>,
-    blocks: RefCell<Vec<Block>>,
+    blocks: RefCell<Vec<GraphBlock>>,
     /// What each pure operation that was asked for came to.
     known: RefCell<FxHashMap<(Op, Width, Arguments), Id>>,
     current: Cell<BlockId>,
@@ -91,7 +91,7 @@ impl Graph {
         (0..self.len() as u32).map(|index| self.value(Id(index)))
     }
 
-    pub fn blocks(&self) -> Ref<'_, [Block]> {
+    pub fn blocks(&self) -> Ref<'_, [GraphBlock]> {
         Ref::map(self.blocks.borrow(), Vec::as_slice)
     }
 
@@ -99,15 +99,15 @@ impl Graph {
         self.blocks().iter().map(|block| block.end).collect()
     }
 
-    fn block_mut(&self, block: BlockId) -> RefMut<'_, Block> {
+    fn block_mut(&self, block: BlockId) -> RefMut<'_, GraphBlock> {
         RefMut::map(self.blocks.borrow_mut(), |blocks| &mut blocks[block])
     }
 
     pub fn new_block(&self, pc: u64) -> BlockId {
         let mut blocks = self.blocks.borrow_mut();
-        blocks.push(Block {
+        blocks.push(GraphBlock {
             pc,
-            ..Block::default()
+            ..GraphBlock::default()
         });
         blocks.len() - 1
     }

@@ -14,7 +14,7 @@ pub(crate) enum Op {
     /// The thread's place in its block.
     Thread,
     /// The block's place in this launch, on one axis.
-    Block(u8),
+    BlockIndex(u8),
     /// Where the block's shared memory or the thread's local memory starts.
     Base(Space),
     Phi,

@@ -1,7 +1,7 @@
 //! How control leaves a block: branches, calls and computed jumps.
 
 use super::state::{Register, State};
-use super::{Lowering, Place, Refusal, program};
+use super::{CodePoint, Lowering, Refusal, program};
 use crate::Mapping;
 use crate::graph::{BlockId, Cause, End, Facts, Op, Origin, Space, Value};
 use crate::input::Input;
@@ -27,7 +27,7 @@ impl<'g> Lowering<'g, '_, '_> {
         )
     }
 
-    pub(super) fn lower_place(&mut self, place: &Place, state: State) -> Outcome {
+    pub(super) fn lower_place(&mut self, place: &CodePoint, state: State) -> Outcome {
         let graph = self.graph;
         let basic = (self.kernel.program).block(program::entry(place.pc, place.mode));
         let (state, argument) = self.lower_block(&basic.block, &state)?;

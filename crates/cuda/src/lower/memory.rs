@@ -8,7 +8,7 @@ use crate::graph::{Access, Cause, Facts, Op, Origin, Space, Value};
 use crate::input::Input;
 use smallvec::SmallVec;
 use std::mem::offset_of;
-use wavesmith_engine::LaunchValue;
+use wavesmith_emulation::LaunchValue;
 use wavesmith_ir::{self as ir, AccessKind, AtomicOp, IntOp, Width};
 use wavesmith_runtime::host::{ALIAS, PRIVATE_APERTURE, SHARED_APERTURE};
 use wavesmith_runtime::{AmdQueue, DispatchPacket};
@@ -220,7 +220,8 @@ impl<'g> Lowering<'g, '_, '_> {
         }
         let is_ours = address.facts().origin == Origin::Gds;
         if self.kernel.checks_addresses && !is_ours && mask.constant() != Some(0) {
-            // Only registered memory has an alias, and while there is any, kernels are checked.
+            // Registered memory has a second address, which differs in one bit. Kernels check their
+            // addresses whenever any memory is registered, so only this path has to clear that bit.
             if !address.facts().origin.is_known() {
                 address = address & !ALIAS;
             }

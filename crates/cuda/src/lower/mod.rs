@@ -26,7 +26,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use state::{MAX_SHARE, MaskKind, Register, State};
 use std::collections::{BTreeMap, BTreeSet};
-use wavesmith_engine::Start;
+use wavesmith_emulation::Start;
 use wavesmith_ir::{Width, scalar_slot};
 use wavesmith_isa::Target;
 
@@ -97,7 +97,7 @@ impl Spread {
 /// What a thread that runs one lane takes the rest of its wave to do.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum OtherLanes {
-    /// They are not there. This is the code that runs.
+    /// The other lanes are ignored. This is the code that runs.
     Absent,
     /// They may send the wave either way at a branch on a mask. This is for the proof.
     Unknown,
@@ -117,7 +117,7 @@ pub(crate) enum Refusal {
 
 /// One version of a basic block.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-struct Place {
+struct CodePoint {
     /// The return addresses of the calls that were inlined to get here.
     calls: SmallVec<[u64; 2]>,
     pc: u64,
@@ -126,7 +126,8 @@ struct Place {
     asleep: Vec<(u8, bool)>,
 }
 
-/// What a place's late edges bring, beyond its early ones.
+/// A block is lowered before its backward edges are seen. This is what those edges turned out to
+/// bring beyond the forward ones, which the next pass takes into account.
 #[derive(Default)]
 struct Late {
     registers: FxHashMap<Register, Facts>,
@@ -137,7 +138,7 @@ struct Late {
 #[derive(Default)]
 struct Lessons {
     passes: u32,
-    late: FxHashMap<Place, Late>,
+    late: FxHashMap<CodePoint, Late>,
     /// The return addresses of all calls, where they are not inlined.
     returns: BTreeSet<u64>,
 }
@@ -164,8 +165,8 @@ struct Lowering<'g, 'k, 'a> {
     /// The end of the last block that was lowered.
     pc: u64,
     /// By the ranks of their calls and their own, so that most edges arrive before their place is lowered.
-    pending: BTreeMap<(Vec<u32>, Place), Edges>,
-    entered: FxHashMap<Place, Entered>,
+    pending: BTreeMap<(Vec<u32>, CodePoint), Edges>,
+    entered: FxHashMap<CodePoint, Entered>,
 }
 
 pub(crate) fn lower(
@@ -265,7 +266,7 @@ impl<'g> Lowering<'g, '_, '_> {
         state.keep(&basic.live_on_entry, self.mask_slots());
         let mode_value = self.graph.b32(mode).id;
         state.set(Register::Scalar(scalar_slot::MODE), mode_value);
-        let place = Place {
+        let place = CodePoint {
             calls: calls.into(),
             pc,
             mode,
@@ -283,7 +284,7 @@ impl<'g> Lowering<'g, '_, '_> {
     }
 
     /// Starts the block of a place, and returns the registers there.
-    fn enter(&mut self, place: &Place, mut edges: Edges) -> State {
+    fn enter(&mut self, place: &CodePoint, mut edges: Edges) -> State {
         let graph = self.graph;
         let late = self.lessons.late.get(place);
         let mut entered = Entered {
@@ -333,7 +334,7 @@ impl<'g> Lowering<'g, '_, '_> {
     }
 
     /// Adds an edge to a place that has been lowered, and notes what that had wrongly assumed.
-    fn arrive_late(&mut self, place: Place, state: &State) {
+    fn arrive_late(&mut self, place: CodePoint, state: &State) {
         let (graph, entered) = (self.graph, &self.entered[&place]);
         if let Some(block) = entered.block {
             graph.end(graph.current(), End::Jump(block));

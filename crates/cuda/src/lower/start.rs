@@ -7,7 +7,7 @@ use crate::graph::{Facts, Op, Origin, Value};
 use crate::input::Input;
 use crate::parts::MAX_PART_GROUPS;
 use std::mem::offset_of;
-use wavesmith_engine::{Initial, LaunchValue};
+use wavesmith_emulation::{Initial, LaunchValue};
 use wavesmith_hsaco::KernelAbi;
 use wavesmith_ir::scalar_slot::EXEC;
 use wavesmith_ir::{IntOp, Width};
@@ -44,7 +44,9 @@ impl<'g> Lowering<'g, '_, '_> {
 
     fn group_id(&self, axis: usize) -> Value<'g> {
         let facts = Facts::within((MAX_PART_GROUPS - 1).into()).uniform();
-        let block = self.graph.leaf(Op::Block(axis as u8), Width::B32, facts);
+        let block = self
+            .graph
+            .leaf(Op::BlockIndex(axis as u8), Width::B32, facts);
         match self.kernel.assumptions.shape.is_one_part {
             true => block,
             false => block + self.number(Input::FirstGroup(axis as u8), Width::B32),

@@ -122,8 +122,9 @@ fn is_misaligned(transfer: Transfer, offset: i32) -> bool {
     transfer.bytes == 4 && offset % 4 != 0 && !matches!(transfer.kind, AccessKind::Atomic(_))
 }
 
-/// Compilers put dwords at any offset of scratch memory, where one that straddles two elements is
-/// slow. Its bytes or halves each lie within one.
+/// In scratch memory, each lane's consecutive dwords lie far apart. Compilers put dwords at any
+/// offset there, and one that straddles two of them takes a back end's slow path. So this moves it
+/// as bytes or halves, none of which straddles.
 fn in_aligned_pieces<'b>(
     wave: &mut Wave<'b>,
     element: Element<'b>,

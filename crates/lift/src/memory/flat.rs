@@ -22,7 +22,7 @@ pub(crate) fn execute(wave: &mut Wave, instruction: &Instruction) -> Result<(), 
         global_atomic_ordered_add_b64 => return Err(Refusal::OrderedWaves),
         _ => {}
     }
-    let place = Place::read(wave, instruction)?;
+    let place = Location::read(wave, instruction)?;
     if op.name().ends_with("block") {
         move_block(wave, instruction, place);
         return Ok(());
@@ -36,8 +36,8 @@ pub(crate) fn execute(wave: &mut Wave, instruction: &Instruction) -> Result<(), 
         return Ok(());
     }
     let loaded = match place {
-        Place::Scratch(_) => transfer.by_dword(&data, |byte| place.address(byte)),
-        Place::Linear(address) => address.access(transfer, &data),
+        Location::Scratch(_) => transfer.by_dword(&data, |byte| place.address(byte)),
+        Location::Linear(address) => address.access(transfer, &data),
     };
     lds::deliver_to_register_or_lds(wave, instruction, transfer, loaded);
     Ok(())
@@ -45,13 +45,13 @@ pub(crate) fn execute(wave: &mut Wave, instruction: &Instruction) -> Result<(), 
 
 /// What each lane of an instruction addresses.
 #[derive(Clone, Copy)]
-enum Place<'b> {
+enum Location<'b> {
     Linear(Address<'b>),
     /// `low` is the offset in the lane's own part of scratch memory.
     Scratch(Address<'b>),
 }
 
-impl<'b> Place<'b> {
+impl<'b> Location<'b> {
     fn read(wave: &mut Wave<'b>, instruction: &Instruction) -> Result<Self, Refusal> {
         let Instruction { op, src, .. } = *instruction;
         let (vector, scalar) = (src[role::ADDRESS], src[role::SCALAR_BASE]);
@@ -99,7 +99,7 @@ impl<'b> Place<'b> {
 }
 
 /// Moves those of 32 registers whose bits are set in M0.
-fn move_block<'b>(wave: &mut Wave<'b>, instruction: &Instruction, place: Place<'b>) {
+fn move_block<'b>(wave: &mut Wave<'b>, instruction: &Instruction, place: Location<'b>) {
     let (kind, registers) = match instruction.op.is(Traits::STORES) {
         true => (AccessKind::Store, instruction.src[role::DATA]),
         false => (AccessKind::Load, instruction.dst[0]),

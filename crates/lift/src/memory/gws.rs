@@ -1,7 +1,8 @@
 //! Global wave sync: barriers and semaphores between the waves of different groups.
 //!
-//! Each resource is three counters that lie after GDS, and are touched only by atomics. A wave that
-//! must wait notes what it waits for in [`SYNC_TICKET`], and runs its instruction again.
+//! The hardware has 64 such resources. Here each is three counters, kept in the memory that follows
+//! GDS and touched only by atomics, so back ends need nothing special for them. A wave that must
+//! wait notes what it waits for in [`SYNC_TICKET`], and runs its instruction again.
 
 use crate::Refusal;
 use crate::trace::Flow;
@@ -79,7 +80,8 @@ pub(crate) fn execute(
     let id = (wave.scalar(M0).field(16, 6) + instruction.offset()) & (sync::RESOURCES - 1);
     let resource = Resource(id << sync::RESOURCE_BYTES.ilog2());
     match op {
-        // Both keep counting from where they were, for waves that have yet to see their release.
+        // A wave that was released may not have looked at its counter yet. If initialising reset
+        // the counters, that wave would wait for ever. So both keep counting from where they were.
         ds_gws_init => {
             let awaited = [b.b64(u64::MAX << AWAITED_SHIFT), value << AWAITED_SHIFT];
             resource.update(Counter::Barrier, AtomicOp::MaskOr, &awaited);

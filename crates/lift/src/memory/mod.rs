@@ -254,7 +254,8 @@ impl<'b> Address<'b> {
             self.low = (self.low + (self.offset & spare)) & !spare;
             self.offset &= !spare;
         }
-        // No kernel is allotted GDS, so past M0's part of it the hardware's rule applies, not a fault.
+        // A kernel declares no size for GDS, so nothing shows that an access past the part which M0
+        // names is a mistake. It reads zero and writes nothing, as on a chip.
         if self.space == Space::Gds {
             let (start, end) = (
                 self.low + self.offset,

@@ -92,7 +92,8 @@ pub(super) fn compute<'b>(alu: Alu<'b>) -> Option<Val<'b>> {
         v_ashr_pk_u8_i32 => pack_saturated([a.sar(c), b.sar(c)], 8, false),
         v_cvt_f64_f32 => single.source(a).widen(single.env()),
         v_cvt_f32_f64 => {
-            // An f64 denormal is likewise far below the smallest f32.
+            // An f64 denormal is far below the smallest f32, so it gives zero unless the rounding
+            // is away from zero.
             let a = match single.settings.rounding {
                 Rounding::Up | Rounding::Down => double.flushed_source(a),
                 _ => a,

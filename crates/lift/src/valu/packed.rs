@@ -28,7 +28,7 @@ pub(super) fn compute<'b>(
     }
     let mut instruction = *instruction;
     if dot::is_product(instruction.op) && wave.machine.target.has(Features::CDNA3) {
-        // There the text has no `op_sel_hi`, and the bits are all set.
+        // CDNA3's dot products have no `op_sel_hi` in their text, and its bits are all set.
         instruction.modifiers.set(Modifier::OpSelHi, 0b111);
     }
     let instruction = &instruction;

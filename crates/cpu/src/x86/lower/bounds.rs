@@ -22,7 +22,7 @@ pub(super) struct Bounds {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Reach {
+pub(super) struct ProbeBounds {
     pub bounds: Bounds,
     pub cache: Option<CacheSlot>,
     /// What the lanes' parts of the addresses are added to.
@@ -31,7 +31,7 @@ pub(super) struct Reach {
 
 /// Accesses that have this in common most likely touch one allocation, and share their bounds.
 #[derive(PartialEq, Eq, Hash)]
-pub(super) struct Target {
+pub(super) struct BoundsKey {
     space: Space,
     writes: bool,
     base: Value,
@@ -48,10 +48,10 @@ impl Lowering<'_> {
         value: Value,
         access: Access,
         span: &std::ops::Range<i64>,
-    ) -> Reach {
+    ) -> ProbeBounds {
         let (args, index) = (&self.block[value].args, self.index_of(value));
         let (limit_or_base, has_high) = (args[1], self.has_high(value));
-        let target = Target {
+        let target = BoundsKey {
             space: access.space,
             writes: access.writes(),
             base: limit_or_base,
@@ -76,7 +76,7 @@ impl Lowering<'_> {
             (Some(slot), None) => self.cached_bounds(slot.index, limit_or_base, span, has_high),
             (Some(slot), Some(index)) => self.indexed_bounds(slot.index, base, span, index.scale),
         };
-        *self.reaches.entry(target).or_insert(Reach {
+        *self.reaches.entry(target).or_insert(ProbeBounds {
             bounds,
             cache,
             base,

@@ -11,7 +11,7 @@ use crate::wave::lanes_of;
 use crate::x86::footprint::{Footprint, Lanes, Table};
 use crate::x86::frame::{Frame, ROW};
 use crate::x86::mir::{Arg, Base, Kind, Memory, Reg, Step};
-use crate::x86::windows::{Layout, Place, Windows};
+use crate::x86::windows::{Layout, RowOffset, Windows};
 use iced_x86::Code::*;
 use wavesmith_ir::{Access, Op, Pattern, Value};
 
@@ -26,7 +26,8 @@ impl Lowering<'_> {
         let results = self.results(value);
         match footprint.lanes {
             _ if results.is_empty() => {}
-            // Compilers load early to hide latency, which here would only fill the registers.
+            // GPU compilers load long before they use the data, to hide latency. Here that would
+            // only fill the registers, so the load is put off until its first use.
             Lanes::InWindows(..) => {
                 (self.pass.put_off).extend(results.iter().map(|&(result, _)| result))
             }
@@ -69,7 +70,7 @@ impl Lowering<'_> {
         footprint: &Footprint,
         layout: Layout,
         strip: usize,
-        place: Place,
+        place: RowOffset,
     ) -> Memory {
         let (row, offset) = layout.at(self.first_lane_of(strip));
         let pointer = self.row_pointer(footprint.extent, layout, row + place.0);
@@ -156,7 +157,8 @@ impl Lowering<'_> {
                     let sources: Vec<_> = starts
                         .map(|&start| self.in_strip(footprint, layout, strip, start))
                         .collect();
-                    // A whole group's loads are close enough together for the processor to notice.
+                    // Only a single wave's block prefetches. In a whole group's block, consecutive
+                    // loads follow so closely that the processor's own prefetcher notices them.
                     let is_run = layout.rows == Pattern::ZERO && layout.offsets != Pattern::ZERO;
                     if dword == 0 && is_run && self.specialised.is_some() {
                         let hints = sources.iter().filter_map(|&at| prefetch(access, at));
@@ -217,7 +219,8 @@ impl Lowering<'_> {
         }
     }
 
-    /// A stub's rows are soon used again, so they must not stand in for spills.
+    /// The allocator takes a `Step::Store` as a copy from which it may reload a register later. The
+    /// rows that pass data to a stub are soon overwritten, so these become plain stores.
     fn call_in_line(&mut self, steps: Vec<Step>) {
         for step in steps {
             match step {
@@ -288,7 +291,7 @@ impl Lowering<'_> {
         &mut self,
         memory: Memory,
         layout: Layout,
-        start: Place,
+        start: RowOffset,
         active: u32,
         dwords: &[Reg],
     ) {

@@ -9,7 +9,8 @@ use std::mem::offset_of;
 use wavesmith_ir::{Entry, ExecState, Exit, Value, scalar_slot};
 use wavesmith_lift::{Guesses, Version};
 
-/// A longer loop has enough to overlap within a pass, and registers that fill the cache.
+/// Waves take turns at the passes of a loop only if it is shorter than this. A longer one has
+/// enough independent work within a pass, and several waves' registers would fill the cache.
 const SHORT_LOOP_BYTES: u64 = 512;
 const SHORT_LOOP_OPERATIONS: usize = 200;
 
@@ -120,7 +121,8 @@ impl Lowering<'_> {
             guesses: Guesses::Branches,
         };
         self.load_link(&version);
-        // Every cycle has an edge that does not go forward. The scheduler sees to pauses.
+        // A wave must run out of fuel in any loop. Every loop has an edge that does not go forward,
+        // so only such edges burn fuel. An exit that pauses needs none: the scheduler takes over.
         let burns_fuel = entry.pc <= self.block.entry.pc && pause.is_none();
         let fuel = Arg::Memory(Memory::wave(offset_of!(Wave, fuel)));
         if burns_fuel {

@@ -84,7 +84,7 @@ impl Lowering<'_> {
 
     fn lane_bits(&mut self, bits: Value) -> Regs {
         let mut bits = self.scalar(bits);
-        // A constant lies relative to RIP, which takes no index.
+        // Constants are addressed relative to RIP, and such an address takes no index register.
         if self.constant_in(bits).is_some() {
             let kind = self.kind(bits);
             bits = self.define(kind, kind.load(self.vectors), &[Arg::Any(bits)]);

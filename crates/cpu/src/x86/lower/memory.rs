@@ -17,7 +17,8 @@ use crate::x86::routines::Request;
 use iced_x86::{Code, Code::*};
 use wavesmith_ir::{Access, AccessKind, AtomicOp, FloatEnv, IntOp, Op, Space, Value};
 
-/// Later waves tend to read what follows, but with too much in between for the processor to notice.
+/// Later waves tend to read the memory that follows what this one reads. Too much other work lies
+/// between their loads for the processor's own prefetcher to see the pattern.
 pub(super) fn prefetch(access: Access, place: Memory) -> Option<Inst> {
     const BYTES_AHEAD: usize = 4096;
     let ahead = Arg::Memory(place.plus(BYTES_AHEAD));

@@ -75,7 +75,7 @@ struct Lowering<'a> {
     later_passes: Vec<Pass>,
     float_environment: float::Known,
     spans: probe::Spans,
-    reaches: FxHashMap<bounds::Target, bounds::Reach>,
+    reaches: FxHashMap<bounds::BoundsKey, bounds::ProbeBounds>,
 }
 
 /// What is in registers. In a loop, it lasts for one pass.

@@ -4,7 +4,7 @@
 //! LDS, or the range that the same code touched last time. Accesses that differ only in their
 //! constant offsets share one probe.
 
-use super::bounds::Reach;
+use super::bounds::ProbeBounds;
 use super::index::Index;
 use super::scalar::{ADD, AND, OR};
 use super::{Lowering, Regs, codes};
@@ -125,7 +125,7 @@ impl Lowering<'_> {
         }
         let [mask, _, low, high] = key.args;
         let (span, index) = (self.spans[&key].clone(), self.index_of(value));
-        let Reach {
+        let ProbeBounds {
             bounds,
             cache,
             base,

@@ -4,7 +4,7 @@ use super::Lowering;
 use crate::wave::MAX_LANES;
 use crate::x86::frame::ROW;
 use crate::x86::mir::{Base, Memory, Step, WAVE};
-use crate::x86::product::{Job, Place};
+use crate::x86::product::{Job, RowHome};
 use crate::x86::routines::Request;
 use wavesmith_ir::{FloatEnv, Product, Value};
 
@@ -38,8 +38,8 @@ impl Lowering<'_> {
     }
 }
 
-fn place(row: Memory) -> Place {
-    Place {
+fn place(row: Memory) -> RowHome {
+    RowHome {
         is_in_wave: row.base == Base::Fixed(WAVE),
         offset: row.displacement as u32,
     }

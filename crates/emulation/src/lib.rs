@@ -6,5 +6,5 @@ mod fault;
 mod start;
 
 pub use code::{ImageCode, image_at, machine};
-pub use fault::{Site, item_id};
+pub use fault::{EndSite, item_id};
 pub use start::{Initial, InitialScalar, LaunchValue, Start};

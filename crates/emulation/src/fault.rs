@@ -12,14 +12,14 @@ pub fn item_id([x, y, _]: [u32; 3], item: u32) -> [u32; 3] {
 }
 
 /// The place in the code at which a wave has ended.
-pub struct Site {
+pub struct EndSite {
     machine: Machine,
     pc: u64,
     instruction: Result<Instruction, Refusal>,
     text: Option<String>,
 }
 
-impl Site {
+impl EndSite {
     pub fn new(launch: &Launch, pc: u64) -> Self {
         let machine = machine(launch);
         let (instruction, text) = if launch.target.has(Features::VLIW) {

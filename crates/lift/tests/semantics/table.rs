@@ -10,7 +10,10 @@ use wavesmith_isa::{
 };
 use wavesmith_lift::{Apertures, Machine, Refusal};
 
-const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/reference/unsupported.md");
+const PAGE: &str = concat!(
+    env!("CARGO_MANIFEST_DIR"),
+    "/../../docs/reference/unsupported.md"
+);
 
 /// With operands of the right kinds. An immediate of 1 is MODE, or the interrupt message.
 fn specimen(op: Op, target: Target) -> Instruction {
@@ -142,7 +145,7 @@ fn page() -> String {
     let mut page = String::from(
         "# Instructions that do not run
 
-<!-- Generated from the instruction table: WAVESMITH_BLESS=1 cargo test -p wavesmith-devices page -->
+<!-- Generated from the instruction table: WAVESMITH_BLESS=1 cargo test -p wavesmith-lift page -->
 
 These assemble and disassemble, but a wave that reaches one ends its kernel with an error that names
 the instruction and gives the reason below. Every other instruction of each target runs:

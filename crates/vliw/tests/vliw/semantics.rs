@@ -2,7 +2,6 @@
 
 use crate::text::{CHACHA, SAMPLE};
 use crate::{DEVICES, Loaded, assemble, everywhere, line};
-use std::process::Command;
 use wavesmith::{Argument, DeviceKind, Grid};
 
 /// Runs `body` with the buffer's first four dwords in r2, and writes r2 back. r3.x is the buffer's
@@ -223,25 +222,4 @@ fn the_example_gives_the_standards_block_packed_or_not() {
             assert_eq!(blocks[16..], expected);
         }
     }
-}
-
-#[test]
-fn the_command_takes_plain_numbers_as_32_bits() {
-    let file = tempfile::Builder::new().suffix(".s").tempfile().unwrap();
-    let body = "mov r2.x, cb0[2].z\nmov r2.y, cb0[2].w\nflt_to_int r2.z, cb0[3].x";
-    std::fs::write(&file, with_registers(body)).unwrap();
-    let run = |line: &str| {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_wavesmith"));
-        let output = command
-            .args(line.split(' '))
-            .arg(file.path())
-            .output()
-            .unwrap();
-        String::from_utf8([output.stdout, output.stderr].concat()).unwrap()
-    };
-    let launch = "--target palm --grid 1 --arg out:i32x4 --arg 7 --arg -8 --arg 9.0";
-    assert_eq!(run(&format!("run {launch}")), "7 -8 9 0\n");
-    assert!(run(&format!("run --device cuda {launch}")).contains("cannot run code for cedar"));
-    assert!(run("check --target palm").contains("needs GCN or later"));
-    assert!(run("analyze --target palm").contains("slot use"));
 }
