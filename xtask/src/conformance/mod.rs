@@ -2,6 +2,7 @@
 
 mod analysis;
 mod clients;
+mod docs;
 mod evergreen;
 mod front_ends;
 pub mod hsa;
@@ -48,6 +49,7 @@ const SUITES: &[(&str, Suite)] = &[
     ("machine", machine::run),
     ("hsail", hsail::run),
     ("triton", triton::run),
+    ("docs", docs::run),
     ("install", install::run),
     ("rocm", rocm::run),
 ];
