@@ -71,8 +71,11 @@ pub fn build(prefix: &Path) -> Result<PathBuf> {
     fs::create_dir(&documents)?;
     let mut copy = Command::new("cp");
     tools::run(
-        copy.args("-R README.md CHANGELOG.md LICENSE-APACHE LICENSE-MIT docs examples".split(' '))
-            .arg(documents),
+        copy.args(
+            "-R README.md CHANGELOG.md CONTRIBUTING.md LICENSE-APACHE LICENSE-MIT docs examples"
+                .split(' '),
+        )
+        .arg(documents),
     )?;
 
     let archive = tools::work_folder("dist")?.join(format!("{name}.tar.gz"));
