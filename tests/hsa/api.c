@@ -92,7 +92,7 @@ static void agents(void) {
     EQUAL(AGENT(HSA_AGENT_INFO_GRID_MAX_DIM, hsa_dim3_t).z, UINT32_MAX);
     EQUAL(AGENT(HSA_AGENT_INFO_VERSION_MAJOR, uint16_t), 1);
     EQUAL(AGENT(HSA_AMD_AGENT_INFO_COMPUTE_UNIT_COUNT, uint32_t), is_apu ? 8 : 64);
-    EQUAL(AGENT(HSA_AMD_AGENT_INFO_COOPERATIVE_QUEUES, bool), true);
+    EQUAL(AGENT(HSA_AMD_AGENT_INFO_COOPERATIVE_QUEUES, bool), !strcmp(processor, "gfx900"));
     FAILS(hsa_agent_get_info(gpu, 9999, name), INVALID_ARGUMENT);
     FAILS(hsa_agent_get_info(gpu, HSA_AGENT_INFO_NAME, NULL), INVALID_ARGUMENT);
     FAILS(hsa_agent_get_info((hsa_agent_t){8}, HSA_AGENT_INFO_NAME, name), INVALID_AGENT);

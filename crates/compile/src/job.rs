@@ -262,6 +262,19 @@ impl<'a> Job<'a> {
                     "--no-gpu-bundle-output",
                     &format!("--offload-arch={target}"),
                 ]);
+                // The headers of HIP before 7 need these, and clang 22 no longer defines them.
+                if toolchain.front_end.version >= 22 {
+                    let is_wide = self.has_flag(&["-mwavefrontsize64"]);
+                    let lanes = if is_wide {
+                        64
+                    } else {
+                        target.processor.wave_lanes
+                    };
+                    add(&[
+                        &format!("-D__AMDGCN_WAVEFRONT_SIZE={lanes}"),
+                        &format!("-D__AMDGCN_WAVEFRONT_SIZE__={lanes}"),
+                    ]);
+                }
                 // Older clangs do not look for a distribution's HIP.
                 if Path::new("/usr/include/hip").is_dir()
                     && !Path::new("/opt/rocm").is_dir()

@@ -1,6 +1,6 @@
 //! How each kind of code block is checked. CONTRIBUTING.md describes the same for those who write one.
 
-use super::{CodeBlock, excerpt, shell::Shell};
+use super::{CodeBlock, excerpt, replay, shell::Shell};
 use anyhow::{Context, Result, bail, ensure};
 use std::fs;
 
@@ -34,7 +34,9 @@ pub fn check(block: &CodeBlock, shell: &Shell, sample: bool) -> Result<()> {
         shell.expect(command, "", status).map(drop)
     };
     match &*block.language {
-        "console" => shell.replay(&block.text, status),
+        "console" => replay(&block.text, status, |script, input, status| {
+            shell.expect(script, input, status)
+        }),
         "sh" => shell.expect(&block.text, "", status).map(drop),
         "synopsis" => synopsis(&block.text, shell),
         "asm" => {

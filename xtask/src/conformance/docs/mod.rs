@@ -8,6 +8,7 @@ mod references;
 mod shell;
 
 pub use page::{CodeBlock, Page};
+pub use shell::replay;
 
 use super::Options;
 use crate::tools;

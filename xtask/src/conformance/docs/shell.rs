@@ -88,22 +88,27 @@ impl Shell {
         );
         Ok(printed)
     }
+}
 
-    /// Runs the commands of a `console` block. Each must print what follows it there.
-    pub fn replay(&self, console: &str, last_status: i32) -> Result<()> {
-        let exchanges = exchanges(console)?;
-        for (index, exchange) in exchanges.iter().enumerate() {
-            let is_last = index + 1 == exchanges.len();
-            let status = if is_last { last_status } else { 0 };
-            let printed = self.expect(&exchange.command, &exchange.input, status)?;
-            ensure!(
-                excerpt::shows(&exchange.output, &printed),
-                "`{}` printed something else:\n{printed}",
-                exchange.command.trim()
-            );
-        }
-        Ok(())
+/// Runs the commands of a `console` block. Each must print what follows it there. `expect` gets a
+/// command, its input and the status that it must end with, and returns what it printed.
+pub fn replay(
+    console: &str,
+    last_status: i32,
+    expect: impl Fn(&str, &str, i32) -> Result<String>,
+) -> Result<()> {
+    let exchanges = exchanges(console)?;
+    for (index, exchange) in exchanges.iter().enumerate() {
+        let is_last = index + 1 == exchanges.len();
+        let status = if is_last { last_status } else { 0 };
+        let printed = expect(&exchange.command, &exchange.input, status)?;
+        ensure!(
+            excerpt::shows(&exchange.output, &printed),
+            "`{}` printed something else:\n{printed}",
+            exchange.command.trim()
+        );
     }
+    Ok(())
 }
 
 fn exchanges(console: &str) -> Result<Vec<Exchange>> {

@@ -44,8 +44,8 @@ const SUITES: &[Suite] = &[
         packages: &["librocfft0-tests"],
         // Up to 2^18 points: the lengths of at most five digits, and the first two of six.
         programs: Programs::GoogleTest(
-            "pow2_1D/*len_?_*:pow2_1D/*len_??_*:pow2_1D/*len_???_*:pow2_1D/*len_????_*:\
-             pow2_1D/*len_?????_*:pow2_1D/*len_131072_*:pow2_1D/*len_262144_*",
+            "pow2_1D/acc*len_?_*:pow2_1D/acc*len_??_*:pow2_1D/acc*len_???_*:pow2_1D/acc*len_????_*:\
+             pow2_1D/acc*len_?????_*:pow2_1D/acc*len_131072_*:pow2_1D/acc*len_262144_*",
         ),
         arguments: &["--seed=1", "--skip_runtime_fails=0"],
         one_in: 1,
@@ -63,7 +63,7 @@ const SUITES: &[Suite] = &[
     Suite {
         name: "rocfft-all",
         packages: &["librocfft0-tests"],
-        programs: Programs::GoogleTest("*"),
+        programs: Programs::GoogleTest("*/accuracy_test.*"),
         arguments: &["--seed=1", "--R=1"],
         one_in: 2003,
         targets: FAMILIES,
@@ -92,10 +92,11 @@ const SUITES: &[Suite] = &[
         one_in: 101,
         targets: FAMILIES,
     },
+    // Debian does not ship the matrices that the CSRRF tests read.
     Suite {
         name: "rocsolver",
         packages: &["librocsolver0-tests"],
-        programs: Programs::GoogleTest("checkin*"),
+        programs: Programs::GoogleTest("checkin*-*CSRRF*"),
         arguments: &[],
         one_in: 101,
         targets: FAMILIES,

@@ -4,7 +4,7 @@ mod libraries;
 mod results;
 mod system;
 
-use super::{Options, hsa};
+use super::{Options, docs, hsa};
 use crate::tools;
 use anyhow::{Context, Result, ensure};
 use std::{fs, path::Path, process::Command};
@@ -18,6 +18,9 @@ pub fn run(options: &Options) -> Result<()> {
     }
     if options.chooses("programs") {
         programs(&system, options).context("in programs")?;
+    }
+    if options.chooses("recipes") {
+        recipes(&system).context("in recipes")?;
     }
     libraries::run(&system, options)
 }
@@ -105,6 +108,33 @@ fn programs(system: &System, options: &Options) -> Result<()> {
         ] {
             let printed = tools::output(exec().args(command))?;
             ensure!(printed.contains(expected), "{command:?} printed {printed}");
+        }
+    }
+    Ok(())
+}
+
+/// The commands of the docs that need Debian unstable.
+fn recipes(system: &System) -> Result<()> {
+    let folder = system.path("/tmp/recipes");
+    if folder.exists() {
+        fs::remove_dir_all(&folder)?;
+    }
+    fs::create_dir(&folder)?;
+    tools::run(Command::new("cp").args(["-R", "examples"]).arg(&folder))?;
+    let run = |command: &str, _: &str, _| {
+        let script = format!("set -e; cd /tmp/recipes; exec 2>&1; {command}");
+        let output = system.command("bash").args(["-c", &script]).output()?;
+        let printed = String::from_utf8_lossy(&output.stdout).into_owned();
+        ensure!(output.status.success(), "`{command}` failed:\n{printed}");
+        Ok(printed)
+    };
+    for path in glob::glob("docs/**/*.md")? {
+        for block in docs::Page::read(path?)?.blocks {
+            match (block.comment("run"), &*block.language) {
+                (Some("rocm"), "console") => docs::replay(&block.text, 0, run)?,
+                (Some("rocm"), _) => drop(run(&block.text, "", 0)?),
+                _ => {}
+            }
         }
     }
     Ok(())

@@ -30,6 +30,13 @@ impl System {
             tools::output(debootstrap.args(["--variant=minbase", "sid"]).arg(&root))?;
         }
         let system = Self { root };
+        // Programs inside, such as pip, then trust the servers that this machine does.
+        let certificates = system.path("/usr/local/share/ca-certificates");
+        fs::create_dir_all(&certificates)?;
+        fs::copy(
+            "/etc/ssl/certs/ca-certificates.crt",
+            certificates.join("host.crt"),
+        )?;
         let inside = system.path(WAVESMITH);
         // An earlier run may still be executing the old file, which then cannot be written.
         fs::copy(wavesmith, inside.with_extension("new"))?;
@@ -46,6 +53,7 @@ impl System {
         let mut command = Command::new("unshare");
         command.args(["--mount", "sh", "-c", ENTER]);
         command.arg(&self.root).arg(program);
+        command.env("DEBIAN_FRONTEND", "noninteractive");
         command
     }
 
@@ -91,14 +99,12 @@ impl System {
     pub fn install(&self, packages: &[&str]) -> Result<String> {
         let mut apt = self.command("apt-get");
         apt.args(["install", "--yes", "--no-install-recommends"]);
-        tools::output(apt.args(packages).env("DEBIAN_FRONTEND", "noninteractive")).with_context(
-            || {
-                format!(
-                    "Debian unstable may have moved on; delete {}",
-                    self.root.display()
-                )
-            },
-        )?;
+        tools::output(apt.args(packages)).with_context(|| {
+            format!(
+                "Debian unstable may have moved on; delete {}",
+                self.root.display()
+            )
+        })?;
         let mut query = self.command("dpkg-query");
         query.args(["--show", "--showformat=${Package} ${Version}, "]);
         let versions = tools::output(query.args(packages))?;
