@@ -1,11 +1,10 @@
-//! AMD GPU assembly text, in LLVM's syntax, to code objects and back.
+//! AMD GPU assembly text, in LLVM's syntax, to code objects.
 //!
 //! The assembler reads its source once. No instruction changes size after it is encoded, so a
 //! label's offset is final when it is defined; only forward references wait, as fixups.
 
 mod assembler;
 mod diagnostics;
-pub mod disasm;
 mod expression;
 pub mod library;
 pub mod limits;

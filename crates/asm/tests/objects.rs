@@ -281,6 +281,6 @@ fn a_branch_of_0x3f_dwords_gets_a_no_op_on_rdna1() {
         .flat_map(|dword| dword.to_le_bytes())
         .collect();
     let (target, mut text) = ("gfx1010".parse().unwrap(), Vec::new());
-    wavesmith_asm::disasm::disassemble_raw(target, &bytes, &Default::default(), &mut text).unwrap();
+    wavesmith_disasm::disassemble_raw(target, &bytes, &Default::default(), &mut text).unwrap();
     assert_eq!(dwords("gfx1010", str::from_utf8(&text).unwrap()), numbered);
 }

@@ -11,6 +11,7 @@ mod fields;
 mod lines;
 pub mod metadata;
 mod read;
+pub mod setting;
 mod version;
 mod vliw;
 pub mod write;

@@ -4,7 +4,7 @@ use crate::field::{Bits, Field};
 use crate::form::{Form, Kind, Role, Slot};
 use crate::{
     Code, Element, Features, Format, Instruction, InstructionSet, Modifier, Op, Operand, Target,
-    Traits, Type, codes, role,
+    Traits, Type, codes, role, vreg,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -82,6 +82,33 @@ impl<'a> Encoded<'a> {
         }
         let slot = self.form.slots.last().filter(|slot| slot.ty == Type::Label);
         Some(self.immediate(slot?) * 4)
+    }
+
+    /// For VGPRs, SGPRs and accumulation registers: one more than the highest that its text names.
+    pub fn next_free_registers(&self) -> [u16; 3] {
+        let mut ends = [0; 3];
+        let mut add = |file: usize, first: u16, count: u8| {
+            ends[file] = ends[file].max(first + u16::from(count));
+        };
+        for slot in &self.form.slots {
+            match self.operand(slot) {
+                _ if slot.kind == Kind::AddressList => {
+                    let entries = self.address_entries(slot).into_iter().enumerate();
+                    for (entry, count) in entries.filter(|&(_, count)| count != 0) {
+                        add(0, self.address_register(entry).into(), count);
+                    }
+                }
+                Operand::Vector { first, count } => match first.checked_sub(vreg::ACCUMULATORS) {
+                    Some(first) => add(2, first, count),
+                    None => add(0, first, count),
+                },
+                Operand::Scalar { first, count } if first < self.set.codes.sgprs => {
+                    add(1, first.into(), count)
+                }
+                _ => {}
+            }
+        }
+        ends
     }
 
     pub(crate) fn modifier(&self, modifier: Modifier) -> i32 {

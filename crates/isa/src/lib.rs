@@ -12,6 +12,7 @@ mod form;
 mod image;
 mod instruction;
 mod layout;
+mod limits;
 mod line;
 mod lister;
 mod matrix;
@@ -30,6 +31,7 @@ pub use code::Code;
 pub use encode::{EncodeError, encode};
 pub use encoded::{DecodeError, Encoded, decode};
 pub use instruction::{Encoding, Instruction, role};
+pub use limits::OffsetField;
 pub use line::LineBuffer;
 pub use lister::{Listed, Lister};
 pub use matrix::{Element, Matrix};
@@ -37,7 +39,7 @@ pub use modifier::{Dpp, DppControl, Modifier, Modifiers, Omod, Sdwa, Select, Unu
 pub use operand::{InlineFloat, Operand, Special, sreg, vreg};
 pub use parse::{
     Expressions, Extent, Fixup, FixupKind, INTERNAL_ENDINGS, NumbersOnly, ParseError, Parsed,
-    Value, aliases, is_register_name, is_reserved_name, nearest, parse,
+    Value, Wanted, aliases, build, is_register_name, is_reserved_name, nearest, parse,
 };
 pub use print::{Printed, print};
 pub use processor::{Features, Generation, PROCESSORS, Processor, VLIW_PROCESSORS};

@@ -182,6 +182,15 @@ pub enum Select {
 }
 
 impl Select {
+    /// The value of a modifier that selects this.
+    pub fn field(self) -> i32 {
+        match self {
+            Self::Byte(byte) => byte.into(),
+            Self::Word(word) => 4 + i32::from(word),
+            Self::Dword => 6,
+        }
+    }
+
     pub(crate) fn from_field(field: i32) -> Self {
         match field {
             0..4 => Self::Byte(field as u8),

@@ -76,6 +76,11 @@ impl Target {
         }
     }
 
+    /// RDNA1 goes wrong on a branch of exactly 0x3f dwords.
+    pub fn mishandles_branch(self, dwords: i64) -> bool {
+        dwords == 0x3f && self.generation() == Generation::Gfx10 && !self.has(Features::RDNA2)
+    }
+
     /// With the notation that can say all that the hardware can do.
     pub(crate) fn with_all_operands(self) -> Self {
         let true16 = self.has(Features::HALF_REGISTERS);

@@ -414,3 +414,75 @@ fn a_scaled_matrix_instruction_keeps_the_bits_that_it_ignores() {
     assert!(encoded.is_canonical());
     assert_eq!(encoded.to_string(), text);
 }
+
+#[test]
+fn values_build_the_instruction_that_their_text_would() {
+    let (v, s) = (
+        |first, count| Wanted::Registers(vgprs(first, count)),
+        |first, count| Wanted::Registers(sgprs(first, count)),
+    );
+    let number = |value| Wanted::Number(Value::Integer(value));
+    for (name, op, operands, modifiers, text) in [
+        (
+            "gfx900",
+            Op::v_add_u32,
+            vec![v(0, 1), number(99), v(1, 1)],
+            vec![],
+            "v_add_u32 v0, 99, v1",
+        ),
+        (
+            "gfx900",
+            Op::v_add_u32,
+            vec![v(0, 1), v(1, 1), s(2, 1)],
+            vec![],
+            "v_add_u32 v0, v1, s2",
+        ),
+        (
+            "gfx600",
+            Op::s_load_dword,
+            vec![s(0, 1), s(2, 2), number(3)],
+            vec![],
+            "s_load_dword s0, s[2:3], 3",
+        ),
+        (
+            "gfx1201",
+            Op::global_store_dword,
+            vec![v(0, 2), v(2, 1), Wanted::Off],
+            vec![(Modifier::Th, 1)],
+            "global_store_b32 v[0:1], v2, off th:TH_STORE_NT",
+        ),
+    ] {
+        assert_eq!(
+            build(target(name), op, &operands, &modifiers),
+            Ok(instruction(name, text))
+        );
+    }
+    let two_scalars = build(
+        target("gfx900"),
+        Op::v_add_u32,
+        &[v(0, 1), s(1, 1), s(2, 1)],
+        &[],
+    );
+    assert!(two_scalars.unwrap_err().message.contains("constant bus"));
+}
+
+/// The widths of the fields are those in each generation's manual.
+#[test]
+fn offsets_reach_as_far_as_their_fields() {
+    for (name, op, expected) in [
+        ("gfx600", Op::s_load_dword, Some((255 * 4, 4))),
+        ("gfx600", Op::buffer_load_dword, Some((4095, 1))),
+        ("gfx803", Op::s_load_dword, Some((0xfffff, 1))),
+        ("gfx803", Op::flat_load_dword, None),
+        ("gfx900", Op::global_load_dword, Some((4095, 1))),
+        ("gfx1030", Op::global_load_dword, Some((2047, 1))),
+        ("gfx1201", Op::global_load_dword, Some((0x7f_ffff, 1))),
+    ] {
+        let field = op.offset_field(target(name));
+        assert_eq!(
+            field.map(|field| (field.highest, field.unit)),
+            expected,
+            "{name}"
+        );
+    }
+}

@@ -1,6 +1,5 @@
 //! Write AMD GPU machine code, see exactly what you get, and run it anywhere.
 
-pub use wavesmith_asm as asm;
 pub use wavesmith_compile as compile;
 pub use wavesmith_devices::{DeviceKind, DeviceOptions, open};
 pub use wavesmith_hsaco as hsaco;
@@ -12,3 +11,9 @@ pub use wavesmith_runtime::{
     Kernel, Queue, Signal, Ticket, Waiting, Word, WorkQueue,
 };
 pub use wavesmith_vliw as vliw;
+
+/// Assembly text and the kernel language to code objects, and back.
+pub mod asm {
+    pub use wavesmith_asm::*;
+    pub use wavesmith_disasm as disasm;
+}

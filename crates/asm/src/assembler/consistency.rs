@@ -3,11 +3,12 @@
 
 use super::Assembler;
 use super::instruction::Peaks;
-use super::kernel::{Kernel, Key};
+use super::kernel::Kernel;
 use crate::Severity;
 use crate::expression::Unresolved;
 use crate::symbols::Address;
 use std::ops::Range;
+use wavesmith_hsaco::setting::Key;
 use wavesmith_hsaco::{
     Binding, Field, KernelAbi, KernelDescriptor, Layout, ReservedSgprs, SymbolKind,
 };

@@ -7,6 +7,7 @@ use crate::sources::Location;
 use crate::symbols::{Address, SymbolId};
 use std::ops::Range;
 use wavesmith_hsaco::{Binding, RelocationKind, Visibility};
+use wavesmith_isa::Target;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Field {
@@ -102,7 +103,7 @@ impl Assembler<'_> {
             branches += usize::from(field == Field::Branch);
             match value.and_then(|value| self.outcome(&fixup, value)) {
                 Ok(Outcome::Number(value)) => {
-                    let is_mishandled = |target| super::is_mishandled(target, value);
+                    let is_mishandled = |target: Target| target.mishandles_branch(value);
                     if field == Field::Branch
                         && is_label
                         && self.target.target.is_some_and(is_mishandled)

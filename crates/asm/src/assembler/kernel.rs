@@ -9,38 +9,14 @@ use crate::sources::Location;
 use crate::symbols::{Address, SymbolId};
 use crate::text::{Cursor, Result, lower_case, mistake, unknown};
 use std::ops::Range;
+use wavesmith_hsaco::setting::{Key, check_setting, max_sgprs};
 use wavesmith_hsaco::{
     Binding, Field, KernelAbi, KernelDescriptor, Layout, RelocationKind, ReservedSgprs,
     SectionKind, SymbolKind, Visibility,
 };
-use wavesmith_isa::{Features, Generation, Setting, Target};
+use wavesmith_isa::{Features, Target};
 
-/// What a line of a block sets.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Key {
-    Field(Field),
-    NextFreeVgpr,
-    NextFreeSgpr,
-    AccumulatorOffset,
-    ReserveVcc,
-    ReserveFlatScratch,
-    ReserveXnackMask,
-}
-
-const REGISTER_KEYS: [(&str, Key); 6] = [
-    (".amdhsa_next_free_vgpr", Key::NextFreeVgpr),
-    (".amdhsa_next_free_sgpr", Key::NextFreeSgpr),
-    (".amdhsa_accum_offset", Key::AccumulatorOffset),
-    (".amdhsa_reserve_vcc", Key::ReserveVcc),
-    (".amdhsa_reserve_flat_scratch", Key::ReserveFlatScratch),
-    (".amdhsa_reserve_xnack_mask", Key::ReserveXnackMask),
-];
-
-const MAX_VGPRS: u64 = 256;
-/// The fixed allocation on processors that initialise SGPRs wrongly with any other.
-const SGPRS_WITH_INIT_BUG: u32 = 96;
-
-struct Block {
+struct DescriptorBlock {
     layout: Layout,
     entry: SymbolId,
     symbol: SymbolId,
@@ -53,8 +29,8 @@ struct Block {
 
 #[derive(Default)]
 pub struct Kernels {
-    open: Option<Block>,
-    closed: Vec<Block>,
+    open: Option<DescriptorBlock>,
+    closed: Vec<DescriptorBlock>,
     /// The latest label that is not temporary.
     pub last_label: Option<SymbolId>,
 }
@@ -161,7 +137,7 @@ impl Assembler<'_> {
                 "a kernel descriptor belongs in a section such as `.rodata` or `.text`",
             );
         }
-        self.kernels.open = Some(Block {
+        self.kernels.open = Some(DescriptorBlock {
             layout,
             entry,
             symbol,
@@ -200,10 +176,7 @@ impl Assembler<'_> {
         span: Range<usize>,
         cursor: &mut Cursor,
     ) -> Result {
-        let fields = Field::ALL
-            .iter()
-            .filter_map(|&field| Some((field.directive()?, Key::Field(field))));
-        let keys = fields.chain(REGISTER_KEYS);
+        let keys = Key::all().filter_map(|key| Some((key.directive()?, key)));
         let Some((_, key)) = keys.clone().find(|(known, _)| known.as_bytes() == name) else {
             return Err(unknown(
                 span,
@@ -216,7 +189,7 @@ impl Assembler<'_> {
             Some(block) if block.settings.iter().any(|setting| setting.0 == key) => {
                 Err(mistake(span, "this kernel already has this setting"))
             }
-            Some(Block {
+            Some(DescriptorBlock {
                 layout: Layout::Descriptor,
                 ..
             }) => self.add_setting(key, cursor),
@@ -269,7 +242,7 @@ impl Assembler<'_> {
             .collect()
     }
 
-    fn resolve_kernel(&mut self, block: Block, target: Target) -> Option<Kernel> {
+    fn resolve_kernel(&mut self, block: DescriptorBlock, target: Target) -> Option<Kernel> {
         let target = Target {
             wave_lanes: block.wave_lanes,
             ..target
@@ -370,66 +343,23 @@ impl Assembler<'_> {
     }
 }
 
-pub fn max_sgprs(target: Target) -> u32 {
-    match target.generation() {
-        _ if target.has(Features::SGPR_INIT_BUG) => SGPRS_WITH_INIT_BUG,
-        Generation::Gfx6 | Generation::Gfx7 => 104,
-        _ if target.has(Features::WAVE32) => 108,
-        _ => 112,
-    }
-}
-
-pub fn check_setting(
-    key: Key,
-    value: i64,
-    layout: Layout,
-    target: Target,
-) -> std::result::Result<u64, String> {
-    let most = match key {
-        Key::Field(field) if !field.exists_on(target) => 0,
-        Key::Field(Field::CallConvention) if value == -1 => u64::MAX,
-        Key::Field(Field::WorkItemIds) => 2,
-        Key::Field(Field::UserSgprCount) => KernelAbi::MAX_USER_SGPRS.into(),
-        Key::Field(Field::GroupSegmentSize) => target.processor.lds_bytes.into(),
-        Key::Field(Field::PreloadLength) => KernelAbi::MAX_USER_SGPRS.into(),
-        Key::Field(Field::PrefetchedLines) if target.generation() == Generation::Gfx11 => 63,
-        Key::Field(field) => field.bits(layout).map_or(0, |bits| bits.max()),
-        Key::NextFreeVgpr => MAX_VGPRS << u8::from(target.has(Features::UNIFIED_REGISTERS)),
-        Key::AccumulatorOffset if !target.has(Features::UNIFIED_REGISTERS) => 0,
-        Key::AccumulatorOffset if value == 0 || value % 4 != 0 => {
-            return Err(format!(
-                "expected a multiple of 4 from 4 to 256, found {value}"
-            ));
-        }
-        Key::AccumulatorOffset => MAX_VGPRS,
-        Key::NextFreeSgpr => max_sgprs(target).into(),
-        Key::ReserveXnackMask if target.xnack == Setting::On && value == 0 => {
-            return Err(format!("{target} needs XNACK_MASK to be reserved"));
-        }
-        Key::ReserveVcc | Key::ReserveFlatScratch | Key::ReserveXnackMask => 1,
-    };
-    if value as u64 > most {
-        return Err(format!(
-            "expected a value from 0 to {most} on {}, found {value}",
-            target.processor.name
-        ));
-    }
-    Ok(value as u64)
-}
-
 /// Derives the fields that `.amdhsa_kernel` does not set directly.
 fn count_registers(
     kernel: &mut Kernel,
     target: Target,
 ) -> std::result::Result<(), (Location, String)> {
-    for (index, (name, key)) in REGISTER_KEYS[..2].iter().enumerate() {
+    for (index, key) in [Key::NextFreeVgpr, Key::NextFreeSgpr]
+        .into_iter()
+        .enumerate()
+    {
+        let name = key.directive().unwrap_or_default();
         let missing = || {
             (
                 kernel.location,
                 format!("this kernel needs an `{name}` setting"),
             )
         };
-        kernel.registers[index] = kernel.setting(*key).ok_or_else(missing)?.0 as u32;
+        kernel.registers[index] = kernel.setting(key).ok_or_else(missing)?.0 as u32;
     }
     let usual = ReservedSgprs::default_for(target);
     let flag = |key, usual| kernel.setting(key).map_or(usual, |(value, _)| value != 0);

@@ -2,12 +2,13 @@
 //! with a warning if it contradicts them.
 
 use super::Assembler;
-use super::kernel::{Kernel, Key};
+use super::kernel::Kernel;
 use crate::sources::Location;
 use crate::text::{Cursor, Reader, Result, mistake};
 use crate::{Emit, Severity};
 use rustc_hash::FxHashMap;
 use wavesmith_hsaco::metadata::{REQUIRED_KERNEL_KEYS, Value};
+use wavesmith_hsaco::setting::Key;
 use wavesmith_hsaco::{Document, Field, KernelMetadata, Layout, MAX_GROUP_SIZE, Metadata, Version};
 use wavesmith_isa::Target;
 
@@ -16,7 +17,7 @@ const MEMORY_PER_BYTE: u64 = 16;
 const KERNARG_ALIGNMENT: u32 = 16;
 const KERNELS: &str = "amdhsa.kernels";
 
-pub struct Block {
+pub struct MetadataBlock {
     document: Document,
     location: Location,
 }
@@ -44,7 +45,7 @@ impl Assembler<'_> {
                 if needs_version_5(&document) {
                     self.target.need(Version::V5);
                 }
-                self.metadata.push(Block { document, location });
+                self.metadata.push(MetadataBlock { document, location });
             }
             Err(error) => {
                 let location = error.position.map_or(location, |(line, column)| {
@@ -153,7 +154,7 @@ impl Assembler<'_> {
     /// Adds entries for kernels without arguments, and the required keys that entries lack.
     fn complete_metadata(
         &self,
-        blocks: &mut Vec<Block>,
+        blocks: &mut Vec<MetadataBlock>,
         kernels: &[Kernel],
         by_name: &FxHashMap<String, usize>,
         version: Version,
@@ -191,7 +192,7 @@ impl Assembler<'_> {
                 target,
             );
             if blocks.is_empty() {
-                blocks.push(Block {
+                blocks.push(MetadataBlock {
                     document: Document(Value::Map(Vec::new())),
                     location: kernel.location,
                 });
@@ -201,7 +202,7 @@ impl Assembler<'_> {
                 entries.push(entry);
             }
         }
-        for Block {
+        for MetadataBlock {
             document: Document(root),
             ..
         } in blocks

@@ -23,9 +23,7 @@ mod symbol;
 mod target;
 mod vliw;
 
-pub(crate) use kernel::{Key, check_setting, max_sgprs};
 pub use language::{built_in_names, portable_forms};
-pub(crate) use padding::is_mishandled;
 
 use crate::expression::{Parser, Place, Scope, Term};
 use crate::sources::{Line, Location, Sources, Text};
@@ -67,7 +65,7 @@ struct Assembler<'s> {
     target: target::Choice,
     registers: instruction::RegisterUse,
     kernels: kernel::Kernels,
-    metadata: Vec<metadata::Block>,
+    metadata: Vec<metadata::MetadataBlock>,
     /// `.metadata_as_written`
     keeps_metadata_as_written: bool,
     lines: lines::Lines,

@@ -3,14 +3,9 @@
 //! That moves all that follows, so the source is assembled again, until no such branch is left.
 
 use std::collections::BTreeSet;
-use wavesmith_isa::{Features, Generation, Target};
 
 /// `s_nop 0`
 pub const NO_OP: [u8; 4] = 0xbf80_0000u32.to_le_bytes();
-
-pub fn is_mishandled(target: Target, dwords: i64) -> bool {
-    dwords == 0x3f && target.generation() == Generation::Gfx10 && !target.has(Features::RDNA2)
-}
 
 /// Branches to labels are numbered in the order of the source.
 #[derive(Default)]

@@ -1,8 +1,8 @@
 //! Finds the instruction that a mnemonic names.
 
-use super::{Cursor, alias};
+use super::{Cursor, NumbersOnly, alias};
 use crate::form::Form;
-use crate::{Encoding, Format, Op, Target, Traits};
+use crate::{Encoding, Format, InstructionSet, Op, Target, Traits};
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 
@@ -28,6 +28,15 @@ impl Mnemonics {
     #[inline]
     pub fn get(&self, name: &[u8]) -> Option<Op> {
         self.0.get(name).copied()
+    }
+}
+
+impl Op {
+    /// The instruction that a mnemonic names on `target`, in either case and with any suffix.
+    pub fn named(target: Target, mnemonic: &[u8]) -> Option<Self> {
+        let (text, mut numbers) = (mnemonic.to_ascii_lowercase(), NumbersOnly);
+        let mut cursor = Cursor::new(InstructionSet::of(target), &text, &text, &mut numbers);
+        parse(&mut cursor).ok().map(|mnemonic| mnemonic.op)
     }
 }
 

@@ -10,6 +10,7 @@ mod refusal;
 mod select;
 mod statement;
 mod suggest;
+mod typed;
 
 pub use alias::{INTERNAL_ENDINGS, aliases};
 pub(crate) use cursor::{Cursor, Parse};
@@ -18,6 +19,7 @@ pub(crate) use mnemonic::Mnemonics;
 pub(crate) use mnemonic::Suffix;
 pub use operand::{is_register_name, is_reserved_name};
 pub use suggest::nearest;
+pub use typed::{Wanted, build};
 
 use crate::{InstructionSet, Target};
 use statement::Statement;

@@ -85,7 +85,7 @@ pub(super) fn parse(cursor: &mut Cursor, flags_too: bool) -> Parse<Option<Given>
     }))
 }
 
-const WHOLE: u8 = !0;
+pub(super) const WHOLE: u8 = !0;
 
 fn flag(cursor: &mut Cursor, name: &[u8]) -> Parse<Option<(Modifier, i64, u8)>> {
     let named = |name| Modifier::named(name).filter(|&modifier| is_flag(modifier));

@@ -3,7 +3,7 @@
 use super::mnemonic::{self, Mnemonic};
 use super::modifier::{self, Given};
 use super::operand::{self, Argument, Content};
-use super::{Cursor, Parse, Value};
+use super::{Cursor, Parse, ParseError, Value};
 use crate::form::Kind;
 use crate::{Modifier, Op, symbolic};
 use std::ops::Range;
@@ -53,6 +53,24 @@ impl Statement {
             partner: None,
             addresses: Vec::new(),
         }
+    }
+
+    /// A statement that was never text.
+    pub fn of(
+        arguments: impl Iterator<Item = Result<Argument, ParseError>>,
+        modifiers: impl Iterator<Item = Given>,
+    ) -> Result<Self, ParseError> {
+        let mut statement = Self::new();
+        for (free, argument) in statement.arguments.iter_mut().zip(arguments) {
+            *free = argument?;
+            statement.argument_count += 1;
+        }
+        for (free, given) in statement.modifiers.iter_mut().zip(modifiers) {
+            *free = given;
+            statement.modifier_count += 1;
+            statement.given |= given.modifier.bit();
+        }
+        Ok(statement)
     }
 
     #[inline]

@@ -53,6 +53,11 @@ impl Access {
         }
     }
 
+    /// What [`parse_hint`] would give for the name of this hint.
+    pub fn as_parsed(self, hint: i64) -> i64 {
+        (self as i64) << 3 | hint
+    }
+
     /// The field for what [`parse_hint`] gave, if that is a hint for this kind of access.
     pub fn hint(self, parsed: i64) -> Option<i64> {
         (parsed >> 3 == self as i64 || parsed == 0).then_some(parsed & 7)

@@ -8,7 +8,7 @@ use std::{
     fs,
     path::{Path, PathBuf},
 };
-use wavesmith_asm::disasm;
+use wavesmith_disasm as disasm;
 use wavesmith_hsaco::CodeObject;
 
 const TARGETS: [&str; 2] = ["cedar", "cayman"];

@@ -7,10 +7,10 @@ use super::prologue::Input;
 use super::types::Type;
 use super::value::{Held, Value};
 use super::{Assembler, fail};
-use crate::assembler::{Key, check_setting};
 use crate::text::{Cursor, Reader, Result, mistake};
 use std::rc::Rc;
 use wavesmith_flow::{File, Occupancy};
+use wavesmith_hsaco::setting::{Key, check_setting};
 use wavesmith_hsaco::{Field, Layout};
 
 pub const MOST_GROUP_ITEMS: u32 = 1024;

@@ -9,7 +9,6 @@ use super::program::{Item, Kind, Program, When};
 use super::types::{Space, Type};
 use super::{Assembler, give_up};
 use crate::Severity;
-use crate::assembler::max_sgprs;
 use crate::sources::Location;
 use crate::text::Result;
 use std::fmt::Write;
@@ -17,6 +16,7 @@ use wavesmith_flow::{
     Control, Counts, File, Graph, Liveness, Occupancy, Queue, Register, Step, missing_wait_states,
     missing_waits,
 };
+use wavesmith_hsaco::setting::max_sgprs;
 use wavesmith_hsaco::{Field, KernelDescriptor, ReservedSgprs};
 use wavesmith_isa::{Features, Op, Target, sreg, vreg};
 

@@ -3,10 +3,11 @@
 use super::program::Kind;
 use super::splice::Spliced;
 use super::{Assembler, fail};
-use crate::assembler::kernel::{Kernel, Key};
+use crate::assembler::kernel::Kernel;
 use crate::text::{Body, Cursor, Reader, Result};
 use std::ops::Range;
 use wavesmith_flow::Step;
+use wavesmith_hsaco::setting::Key;
 use wavesmith_hsaco::{Document, Field, Layout, Version};
 use wavesmith_isa::Target;
 

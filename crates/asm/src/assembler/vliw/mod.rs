@@ -8,11 +8,11 @@ mod word;
 
 use super::Assembler;
 use super::fixup::{Field, Reference};
+use crate::Emit;
 use crate::expression::{NodeId, Term};
 use crate::sources::Location;
 use crate::symbols::{Address, SymbolId};
 use crate::text::{Cursor, Result, lower_case, mistake, unknown};
-use crate::{Emit, disasm};
 use std::ops::Range;
 use wavesmith_hsaco::{Binding, RelocationKind, SymbolKind};
 use wavesmith_isa::{Features, Target};
@@ -357,7 +357,8 @@ impl Assembler<'_> {
             Emit::Raw => object.linked_text(),
             Emit::Listing => {
                 let mut listing = Vec::new();
-                disasm::vliw::print(&object, &Default::default(), &mut listing).ok()?;
+                wavesmith_disasm::disassemble_vliw(&object, &Default::default(), &mut listing)
+                    .ok()?;
                 listing
             }
         })

@@ -1,8 +1,8 @@
 //! Cuts sections into code, data and descriptors.
 
 use super::{Content, Plan, Span, within};
-use crate::disasm::descriptor;
-use crate::disasm::names::Place;
+use crate::descriptor;
+use crate::names::SectionOffset;
 use wavesmith_hsaco::{
     FileKind, KernelDescriptor, Layout, Relocation, SectionKind, SymbolKind, Visibility,
 };
@@ -13,7 +13,7 @@ impl Plan<'_> {
     pub(super) fn place_kernels(
         &mut self,
         relocations: &[Vec<Relocation>],
-    ) -> Vec<(Place, usize, bool)> {
+    ) -> Vec<(SectionOffset, usize, bool)> {
         let mut descriptors = Vec::new();
         for (index, kernel) in self.object.kernels.iter().enumerate() {
             let Some(place) = self.place_of(kernel.symbol) else {
@@ -54,7 +54,7 @@ impl Plan<'_> {
     }
 
     /// Whether the assembler lets a kernel have its label at `entry`.
-    fn can_start_at(&self, entry: Place, descriptor: &KernelDescriptor) -> bool {
+    fn can_start_at(&self, entry: SectionOffset, descriptor: &KernelDescriptor) -> bool {
         let section = &self.object.sections[entry.section];
         let first_instruction = match descriptor.layout() {
             Layout::Descriptor => entry.offset as u64,
@@ -69,10 +69,10 @@ impl Plan<'_> {
 
     fn entry_of(
         &self,
-        descriptor: Place,
+        descriptor: SectionOffset,
         kernel: usize,
         relocations: &[Relocation],
-    ) -> Option<Place> {
+    ) -> Option<SectionOffset> {
         let field = descriptor.offset + descriptor::ENTRY_FIELD;
         let (section, offset) = match self.object.kind {
             FileKind::Loadable => (0, self.object.kernels[kernel].entry_address as i64),
@@ -87,7 +87,7 @@ impl Plan<'_> {
     }
 
     /// Cuts a section at its symbols, and after its descriptors and the data in its code.
-    pub(super) fn cut(&mut self, section: usize, descriptors: &[(Place, usize, bool)]) {
+    pub(super) fn cut(&mut self, section: usize, descriptors: &[(SectionOffset, usize, bool)]) {
         let size = self.size_of(section);
         let mut symbols = self.sections[section].symbols.iter().peekable();
         let holds_code = self.object.sections[section].flags.executable
@@ -101,7 +101,7 @@ impl Plan<'_> {
                 }
             }
             let mut end = symbols.peek().map_or(size, |entry| entry.0);
-            let place = Place {
+            let place = SectionOffset {
                 section,
                 offset: start,
             };

@@ -8,7 +8,7 @@ use wavesmith_hsaco::{Binding, CodeObject, FileKind, Symbol, SymbolKind};
 
 /// A section's index and an offset into it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Place {
+pub struct SectionOffset {
     pub section: usize,
     pub offset: usize,
 }
@@ -18,7 +18,7 @@ pub enum Name {
     /// An index into the object's symbols.
     Symbol(usize),
     /// A place that has no symbol.
-    Label(Place),
+    Label(SectionOffset),
 }
 
 /// Names cannot hold escapes, so what would need one becomes `_`.
@@ -92,7 +92,7 @@ impl<'a> Names<'a> {
     pub fn show(&self, name: Name) -> impl fmt::Display {
         fmt::from_fn(move |f| match name {
             Name::Symbol(index) => f.write_str(self.symbol(index)),
-            Name::Label(Place { section, offset }) => {
+            Name::Label(SectionOffset { section, offset }) => {
                 f.write_str(&self.label_prefix)?;
                 let address = self.object.sections[section].address + offset as u64;
                 // Addresses repeat in an unlinked object, and where one section ends at the next.

@@ -1,6 +1,6 @@
 //! Prints the planned sections: their symbols, labels and alignment, around code and data.
 
-use super::names::{Name, Place, token};
+use super::names::{Name, SectionOffset, token};
 use super::output::Output;
 use super::plan::{Content, Mark, Plan, Reference, Span, Spelling};
 use super::{Options, Summary, descriptor};
@@ -93,8 +93,8 @@ pub fn print_attributes(symbol: &Symbol, name: &str, out: &mut Output) -> io::Re
 }
 
 impl Printer<'_, '_> {
-    pub fn place(&self, offset: usize) -> Place {
-        Place {
+    pub fn place(&self, offset: usize) -> SectionOffset {
+        SectionOffset {
             section: self.index,
             offset,
         }

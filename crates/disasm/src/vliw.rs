@@ -46,11 +46,7 @@ pub(super) fn print_raw(
     print(&object, options, sink)
 }
 
-pub(crate) fn print(
-    object: &Object,
-    options: &Options,
-    sink: &mut dyn Write,
-) -> Result<Summary, Error> {
+pub fn print(object: &Object, options: &Options, sink: &mut dyn Write) -> Result<Summary, Error> {
     let kernels = object.functions.iter().filter(|it| it.is_kernel());
     let names: Vec<_> = kernels.map(|it| it.symbol.name).collect();
     if let Some(name) = options.kernel.filter(|name| !names.contains(name)) {

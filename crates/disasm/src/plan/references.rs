@@ -1,14 +1,14 @@
 //! Follows a span's branches, relocations and PC-relative sequences, and names what they reach.
 
 use super::{Content, Mark, Plan, Reference, Span, Spelling, within};
-use crate::disasm::descriptor;
-use crate::disasm::names::{Name, Place, is_named};
-use crate::disasm::scan::{Finding, Relative, scan};
+use crate::descriptor;
+use crate::names::{Name, SectionOffset, is_named};
+use crate::scan::{Finding, Relative, scan};
 use wavesmith_hsaco::{FileKind, Layout, Relocation, RelocationKind, SymbolKind};
 
 impl Plan<'_> {
     /// Names a place, and has it shown.
-    fn name(&mut self, place: Place) -> Name {
+    fn name(&mut self, place: SectionOffset) -> Name {
         self.keep(place);
         self.symbol_at(place).map(Name::Symbol).unwrap_or_else(|| {
             self.sections[place.section]
@@ -24,7 +24,7 @@ impl Plan<'_> {
             ref range, content, ..
         } = self.sections[section].spans[span];
         let range = range.clone();
-        let at = |offset| Place { section, offset };
+        let at = |offset| SectionOffset { section, offset };
         let is_last = range.end == self.size_of(section);
         let symbols: Vec<_> = self
             .symbols_in(section, range.start..range.end + usize::from(is_last))
@@ -81,7 +81,7 @@ impl Plan<'_> {
     }
 
     fn mark_symbol(&mut self, symbol: usize) {
-        let Some(Place { section, offset }) = self.place_of(symbol) else {
+        let Some(SectionOffset { section, offset }) = self.place_of(symbol) else {
             return;
         };
         self.sections[section]
@@ -89,14 +89,14 @@ impl Plan<'_> {
             .push((offset, Mark::Symbol(symbol)));
         if let Some(end) = self.end_of(symbol) {
             self.sections[section].marks.push((end, Mark::End(symbol)));
-            self.keep(Place {
+            self.keep(SectionOffset {
                 section,
                 offset: end - 1,
             });
         }
     }
 
-    fn refer_to_entry(&mut self, descriptor: Place, kernel: usize, content: Content) {
+    fn refer_to_entry(&mut self, descriptor: SectionOffset, kernel: usize, content: Content) {
         let kernel = &self.object.kernels[kernel];
         if self.object.kind == FileKind::Relocatable
             || kernel.descriptor.layout() == Layout::KernelCode
@@ -146,7 +146,7 @@ impl Plan<'_> {
         });
     }
 
-    fn refer_from_pc(&mut self, code: Place, relative: &Relative) {
+    fn refer_from_pc(&mut self, code: SectionOffset, relative: &Relative) {
         let (target, beyond) = self.nearest(
             code.section,
             (code.offset as i64).wrapping_add(relative.target),
@@ -170,7 +170,7 @@ impl Plan<'_> {
             });
         };
         if relative.subtracts {
-            let pc = Place {
+            let pc = SectionOffset {
                 offset: code.offset + relative.pc,
                 ..code
             };

@@ -1,7 +1,7 @@
 //! Disassembly assembles to what it came from, and keeps its meaning when it is edited.
 
-use wavesmith_asm::disasm::{self, Error, disassemble, disassemble_raw};
 use wavesmith_asm::{Emit, Options, assemble};
+use wavesmith_disasm::{self as disasm, Error, disassemble, disassemble_raw};
 use wavesmith_hsaco::{CodeObject, SectionKind};
 use wavesmith_isa::Target;
 
@@ -229,7 +229,7 @@ fn objects_that_contradict_themselves_come_back_the_same() {
     for target in ["gfx803", "gfx90a", "gfx1100"] {
         let source = format!(
             ".amdgcn_target \"amdgcn-amd-amdhsa--{target}\"\n{}",
-            include_str!("kernels/contradicted.s")
+            include_str!("contradicted.s")
         );
         let object = build(&source, Emit::Hsaco);
         let parsed = CodeObject::parse(&object).unwrap();
@@ -254,7 +254,7 @@ fn objects_that_contradict_themselves_come_back_the_same() {
 
 #[test]
 fn an_object_without_metadata_gains_none() {
-    let (code, _) = include_str!("kernels/contradicted.s")
+    let (code, _) = include_str!("contradicted.s")
         .split_once(".amdgpu_metadata")
         .unwrap();
     let source =

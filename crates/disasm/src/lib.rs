@@ -14,7 +14,9 @@ mod output;
 mod plan;
 mod printer;
 mod scan;
-pub(crate) mod vliw;
+mod vliw;
+
+pub use vliw::print as disassemble_vliw;
 
 use output::Output;
 use plan::Plan;

@@ -2,7 +2,6 @@
 
 use super::names::Name;
 use super::printer::Printer;
-use crate::assembler::is_mishandled;
 use std::io::{self, Write};
 use wavesmith_isa::{Encoded, InstructionSet};
 
@@ -89,8 +88,8 @@ impl Printer<'_, '_> {
         } else if let Some(target) =
             branch.and_then(|offset| end.checked_add_signed(offset as isize))
             && target <= self.section.data.len()
-            // With a label, the assembler would add a no-op.
-            && !is_mishandled(self.lister.set().target(), (target as i64 - end as i64) / 4)
+            // Where the chip mishandles a branch to a label, the assembler adds a no-op. A number it leaves alone.
+            && !self.lister.set().target().mishandles_branch((target as i64 - end as i64) / 4)
         {
             let place = self.place(target);
             let label = self

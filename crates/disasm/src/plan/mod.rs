@@ -3,7 +3,7 @@
 mod references;
 mod spans;
 
-use super::names::{Name, Names, Place, is_named};
+use super::names::{Name, Names, SectionOffset, is_named};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::ops::Range;
 use wavesmith_hsaco::{
@@ -39,7 +39,7 @@ pub enum Mark {
 pub enum Spelling {
     Relocation(RelocationKind),
     /// The name is subtracted from the label here.
-    Before(Place),
+    Before(SectionOffset),
 }
 
 /// A field whose value is an address.
@@ -70,8 +70,8 @@ pub struct Plan<'a> {
     /// The one kernel to show.
     pub kernel: Option<usize>,
     /// The places where kernels start, sorted.
-    pub entries: Vec<Place>,
-    pub wave_sizes: FxHashMap<Place, u32>,
+    pub entries: Vec<SectionOffset>,
+    pub wave_sizes: FxHashMap<SectionOffset, u32>,
     /// Kernels' symbols that `.amdhsa_kernel` makes protected. Saying so would do the same to their
     /// descriptors' symbols.
     pub promoted: FxHashSet<usize>,
@@ -137,21 +137,21 @@ impl<'a> Plan<'a> {
     }
 
     /// Where a symbol is, if that lies in a shown section.
-    pub fn place_of(&self, symbol: usize) -> Option<Place> {
+    pub fn place_of(&self, symbol: usize) -> Option<SectionOffset> {
         let symbol = &self.object.symbols[symbol];
         let SymbolPlace::Section(index) = symbol.place else {
             return None;
         };
         let section = &self.object.sections[index];
         let offset = symbol.value.checked_sub(section.address)?;
-        (is_shown(section) && offset <= section.size).then_some(Place {
+        (is_shown(section) && offset <= section.size).then_some(SectionOffset {
             section: index,
             offset: offset as usize,
         })
     }
 
     /// The first symbol at a place.
-    pub fn symbol_at(&self, place: Place) -> Option<usize> {
+    pub fn symbol_at(&self, place: SectionOffset) -> Option<usize> {
         self.symbols_in(place.section, place.offset..place.offset + 1)
             .next()
     }
@@ -166,7 +166,7 @@ impl<'a> Plan<'a> {
     }
 
     /// The place nearest to an offset from a section's start, and how far beyond it that lies.
-    fn nearest(&self, mut section: usize, mut offset: i64) -> (Place, i64) {
+    fn nearest(&self, mut section: usize, mut offset: i64) -> (SectionOffset, i64) {
         if self.object.kind == FileKind::Loadable {
             let start = |index: usize| self.object.sections[index].address as i64;
             let address = start(section).wrapping_add(offset);
@@ -181,7 +181,7 @@ impl<'a> Plan<'a> {
             offset = address.wrapping_sub(start(section));
         }
         let within = offset.clamp(0, self.size_of(section) as i64);
-        let place = Place {
+        let place = SectionOffset {
             section,
             offset: within as usize,
         };
@@ -238,7 +238,7 @@ impl<'a> Plan<'a> {
         }
     }
 
-    fn keep(&mut self, place: Place) {
+    fn keep(&mut self, place: SectionOffset) {
         let spans = &mut self.sections[place.section].spans;
         let after = spans.partition_point(|span| span.range.start <= place.offset);
         if let Some(index) = after.checked_sub(1)

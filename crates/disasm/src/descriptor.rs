@@ -2,8 +2,8 @@
 
 use super::names::token;
 use super::output::Output;
-use crate::assembler::{Key, check_setting, max_sgprs};
 use std::io::{self, Write};
+use wavesmith_hsaco::setting::{Key, check_setting, max_sgprs};
 use wavesmith_hsaco::{Field, Kernel, KernelAbi, KernelDescriptor, Layout, ReservedSgprs};
 use wavesmith_isa::{Features, Setting, Target};
 
