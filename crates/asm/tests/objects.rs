@@ -284,3 +284,28 @@ fn a_branch_of_0x3f_dwords_gets_a_no_op_on_rdna1() {
     wavesmith_disasm::disassemble_raw(target, &bytes, &Default::default(), &mut text).unwrap();
     assert_eq!(dwords("gfx1010", str::from_utf8(&text).unwrap()), numbered);
 }
+
+/// Clang gives its main file both numbers 0 and 1, and its `.debug_info` goes by the numbers.
+#[test]
+fn a_file_that_is_listed_twice_moves_no_other_files_number() {
+    let source = ".file 0 \"/work\" \"a.cl\"\n.file 1 \"a.cl\"\n.file 4 \"b.h\"
+        .loc 1 7\ns_nop 0\n.loc 4 9\ns_nop 0";
+    let bytes = assemble(source, &options("gfx900")).unwrap();
+    let object = CodeObject::parse(&bytes).unwrap();
+    let start = object.section(".text").unwrap().address;
+    let lines = [0, 4].map(|offset| object.source_line(start + offset).unwrap().to_string());
+    assert_eq!(lines, ["a.cl:7", "b.h:9"]);
+
+    let tables = gimli::DebugLine::new(
+        object.section(".debug_line").unwrap().data,
+        gimli::LittleEndian,
+    );
+    let table = tables
+        .program(gimli::DebugLineOffset(0), 8, None, None)
+        .unwrap();
+    let name = gimli::EndianSlice::new(b"b.h", gimli::LittleEndian);
+    assert_eq!(
+        table.header().file(4).unwrap().path_name(),
+        gimli::AttributeValue::String(name)
+    );
+}

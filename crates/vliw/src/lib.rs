@@ -18,6 +18,7 @@ mod read;
 mod usage;
 mod word;
 mod word_ops;
+mod write;
 
 pub use alu::{Alu, Operand, Source, code};
 pub use alu_ops::{AluOp, Unit};

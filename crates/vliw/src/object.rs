@@ -9,12 +9,12 @@ use object::elf;
 use object::read::elf::{FileHeader, SectionHeader, Sym};
 use wavesmith_isa::{Target, VLIW_PROCESSORS};
 
-const TEXT: &str = ".text";
-const CONFIG: &str = ".AMDGPU.config";
-const PROGRAM_RESOURCES: u32 = 0x288d4;
-const SHADER_CONTROL: u32 = 0x2880c;
-const LDS_ALLOCATION: u32 = 0x288e8;
-const ABSOLUTE_32: u32 = 6;
+pub(crate) const TEXT: &str = ".text";
+pub(crate) const CONFIG: &str = ".AMDGPU.config";
+pub(crate) const PROGRAM_RESOURCES: u32 = 0x288d4;
+pub(crate) const SHADER_CONTROL: u32 = 0x2880c;
+pub(crate) const LDS_ALLOCATION: u32 = 0x288e8;
+pub(crate) const ABSOLUTE_32: u32 = 6;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum ObjectError {
@@ -214,124 +214,4 @@ impl<'a> Object<'a> {
         let index = after.checked_sub(1)?;
         Some((index, offset - self.variables[index].offset))
     }
-
-    pub fn write(&self) -> Vec<u8> {
-        const HEADER_BYTES: u32 = 52;
-        // The indices of the sections.
-        const NAMES: u32 = 1;
-        const CODE: u32 = 2;
-        const SYMBOLS: u32 = 3;
-        let mut names = vec![0];
-        let mut name = |text: &str| {
-            let offset = names.len() as u32;
-            names.extend(text.bytes().chain([0]));
-            offset
-        };
-        let functions = self.functions.iter().map(|it| (it.symbol, elf::STT_FUNC));
-        let variables = (self.variables.iter()).map(|&symbol| (symbol, elf::STT_OBJECT));
-        let mut all: Vec<_> = functions.chain(variables).enumerate().collect();
-        all.sort_by_key(|(_, (symbol, _))| symbol.is_global);
-        let info = |is_global: bool, kind: elf::SymbolType| {
-            u32::from(is_global) << 4 | u32::from(kind.0) | CODE << 16
-        };
-        let mut symbols = vec![0, 0, 0, 0, 0, 0, 0, info(false, elf::STT_SECTION)];
-        let first_global = 2 + all.iter().filter(|(_, (it, _))| !it.is_global).count() as u32;
-        let mut indices = vec![0; all.len()];
-        for (index, (original, (symbol, kind))) in (2..).zip(all) {
-            indices[original] = index;
-            let info = info(symbol.is_global, kind);
-            symbols.extend([name(symbol.name), symbol.offset, symbol.size, info]);
-        }
-
-        // As in LLVM's objects, an address counts from a global variable, or else from the section.
-        let (mut text, mut relocations) = (self.text.to_vec(), Vec::new());
-        for &(offset, value) in &self.addresses {
-            let variable = self.variable_at(value);
-            let (symbol, addend) = match variable.filter(|it| self.variables[it.0].is_global) {
-                Some((index, addend)) => (indices[self.functions.len() + index], addend),
-                None => (1, value),
-            };
-            text[offset as usize..][..4].copy_from_slice(&addend.to_le_bytes());
-            relocations.extend([offset, symbol << 8 | ABSOLUTE_32]);
-        }
-        let config = self.functions.iter().flat_map(|function| {
-            let it = function.resources;
-            let packed = u32::from(it.registers) | u32::from(it.stack_entries) << 8;
-            let lds = it.lds_bytes.div_ceil(4);
-            [
-                PROGRAM_RESOURCES,
-                packed,
-                SHADER_CONTROL,
-                0,
-                LDS_ALLOCATION,
-                lds,
-            ]
-        });
-
-        // Each has its name, type and flags; its contents; its link, info, alignment and entry size.
-        let executable = (elf::SHF_ALLOC.0 | elf::SHF_EXECINSTR.0) as u32;
-        let (bits, plain) = (elf::SHT_PROGBITS.0, [0, 0, 1, 0]);
-        let mut sections = vec![
-            ([name(".strtab"), elf::SHT_STRTAB.0, 0], Vec::new(), plain),
-            (
-                [name(TEXT), bits, executable],
-                text,
-                [0, 0, KERNEL_ALIGNMENT, 0],
-            ),
-            (
-                [name(".symtab"), elf::SHT_SYMTAB.0, 0],
-                dwords(symbols),
-                [NAMES, first_global, 4, 16],
-            ),
-            ([name(CONFIG), bits, 0], dwords(config), plain),
-        ];
-        if !relocations.is_empty() {
-            let head = [
-                name(".rel.text"),
-                elf::SHT_REL.0,
-                elf::SHF_INFO_LINK.0 as u32,
-            ];
-            sections.push((head, dwords(relocations), [SYMBOLS, CODE, 4, 8]));
-        }
-        if let Some(signatures) = self.signatures {
-            sections.push((
-                [name(Self::SIGNATURES), bits, 0],
-                signatures.to_vec(),
-                plain,
-            ));
-        }
-        sections[0].1 = names;
-
-        let (mut file, mut table) = (vec![0; HEADER_BYTES as usize], vec![0; 10]);
-        for (head, contents, tail) in &sections {
-            file.resize(file.len().next_multiple_of(tail[2] as usize), 0);
-            let place = [0, file.len() as u32, contents.len() as u32];
-            table.extend([&head[..], &place, tail].concat());
-            file.extend(contents);
-        }
-        file.resize(file.len().next_multiple_of(4), 0);
-        let header = dwords([
-            u32::from_le_bytes(elf::ELFMAG),
-            // 32 bits, little-endian, version 1.
-            0x01_01_01,
-            0,
-            0,
-            u32::from(elf::ET_REL.0) | u32::from(elf::EM_AMDGPU.0) << 16,
-            1,
-            0,
-            0,
-            file.len() as u32,
-            self.target.processor.elf_mach.into(),
-            HEADER_BYTES,
-            (size_of::<elf::SectionHeader32<Le>>() as u32) << 16,
-            (sections.len() as u32 + 1) | NAMES << 16,
-        ]);
-        file[..header.len()].copy_from_slice(&header);
-        file.extend(dwords(table));
-        file
-    }
-}
-
-fn dwords(values: impl IntoIterator<Item = u32>) -> Vec<u8> {
-    values.into_iter().flat_map(u32::to_le_bytes).collect()
 }

@@ -5,8 +5,8 @@ use super::fixup::{self, Field};
 use crate::expression::Term;
 use crate::limits;
 use crate::text::{Cursor, Result, mistake};
+use gimli::leb128::write::Leb128;
 use wavesmith_hsaco::SectionKind;
-use wavesmith_hsaco::write::push_leb128;
 
 /// `s_nop 0`, which pads code.
 const NOP: [u8; 4] = 0xbf80_0000u32.to_le_bytes();
@@ -147,17 +147,11 @@ impl Assembler<'_> {
 
     pub(super) fn leb128(&mut self, signed: bool, cursor: &mut Cursor) -> Result {
         self.list(cursor, |this, cursor| {
-            let (value, mut bytes) = (this.integer(cursor)?, Vec::new());
-            push_leb128(
-                &mut bytes,
-                if signed {
-                    value.into()
-                } else {
-                    (value as u64).into()
-                },
-                signed,
-            );
-            this.emit_repeated(&bytes, 1, cursor)
+            let encoded = match this.integer(cursor)? {
+                value if signed => Leb128::signed(value),
+                value => Leb128::unsigned(value as u64),
+            };
+            this.emit_repeated(encoded.bytes(), 1, cursor)
         })
     }
 

@@ -63,10 +63,11 @@ impl Assembler<'_> {
             symbols,
             metadata,
         };
-        if let Some(lines) = lines {
-            module.add_line_table(&lines);
-        }
+        let with_lines = lines.map_or(Ok(()), |lines| module.add_line_table(&lines));
         let output = match emit {
+            _ if let Err(error) = with_lines => {
+                Err(format!("cannot write the line table: {error}"))
+            }
             Emit::Object => module.into_relocatable().map_err(|error| error.to_string()),
             Emit::Hsaco => module.link().map_err(|error| error.to_string()),
             Emit::Listing => Ok(listing),

@@ -2,15 +2,25 @@
 
 use super::{InputSection, Module};
 use crate::{Relocation, RelocationKind, SectionFlags, SectionKind, Symbol};
-use gimli::constants as dw;
+use gimli::write::{
+    Address, AttributeValue, Dwarf, EndianVec, LineProgram, LineString, Range, RangeList,
+    RelocateWriter, RelocationTarget, Sections, Unit, Writer,
+};
+use gimli::{Encoding, LineEncoding, LittleEndian, SectionId, constants as dw};
 use std::collections::BTreeMap;
 
-const VERSION_AND_ADDRESS_SIZE: [u8; 4] = [5, 0, 8, 0];
-const LINE_BASE: i64 = -5;
-const LINE_RANGE: u8 = 14;
-/// The operands of each standard opcode. Special opcodes follow them.
-const STANDARD_OPCODES: [u8; 12] = [0, 1, 1, 1, 1, 0, 0, 0, 1, 0, 0, 1];
-const OPCODE_BASE: u8 = STANDARD_OPCODES.len() as u8 + 1;
+const ENCODING: Encoding = Encoding {
+    address_size: 8,
+    format: gimli::Format::Dwarf32,
+    version: 5,
+};
+/// Those that a line table and its compilation unit go to.
+const SECTIONS: [SectionId; 4] = [
+    SectionId::DebugLine,
+    SectionId::DebugAbbrev,
+    SectionId::DebugInfo,
+    SectionId::DebugRngLists,
+];
 
 /// The source of the code from `offset` on.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -32,58 +42,30 @@ pub struct LineTable {
 
 impl Module<'_> {
     /// Appends the table to `.debug_line`. Tools find a table through a compilation unit, so a
-    /// module without `.debug_info` gets one for each section of code.
-    pub fn add_line_table(&mut self, table: &LineTable) {
-        let needs_units = self
-            .sections
-            .iter()
-            .all(|section| section.name != ".debug_info");
-        let mut lines = self.debug_section(".debug_line");
-        let start = lines.begin_unit(&VERSION_AND_ADDRESS_SIZE);
-        lines.header(table);
+    /// module without `.debug_info` gets one.
+    pub fn add_line_table(&mut self, table: &LineTable) -> Result<(), gimli::write::Error> {
         let mut code = Vec::new();
         for (&section, rows) in &table.rows {
             let (symbol, size) = (self.section_symbol(section), self.sections[section].size());
-            lines.sequence(symbol, size, rows);
-            code.push((symbol, size));
+            code.push((Address::Symbol { symbol, addend: 0 }, size, &rows[..]));
         }
-        lines.end_length(start);
-        let lines = self.store(lines);
-        if !needs_units {
-            return;
+        let (program, mut dwarf) = (line_program(table, &code), Dwarf::new());
+        match self.sections.iter().any(|it| it.name == ".debug_info") {
+            true => dwarf.line_programs.push(program),
+            false => _ = dwarf.units.add(unit(table, program, &code)),
         }
 
-        let mut abbreviations = self.debug_section(".debug_abbrev");
-        let abbreviation = abbreviations.data.len();
-        abbreviations
-            .data
-            .extend([1, dw::DW_TAG_compile_unit.0 as u8, dw::DW_CHILDREN_no.0]);
-        for (name, form) in [
-            (dw::DW_AT_stmt_list, dw::DW_FORM_sec_offset),
-            (dw::DW_AT_low_pc, dw::DW_FORM_addr),
-            (dw::DW_AT_high_pc, dw::DW_FORM_udata),
-            (dw::DW_AT_name, dw::DW_FORM_string),
-            (dw::DW_AT_comp_dir, dw::DW_FORM_string),
-            (dw::DW_AT_language, dw::DW_FORM_udata),
-        ] {
-            abbreviations.data.extend([name.0 as u8, form.0 as u8]);
+        let mut written = Sections::new(SectionWriter::default());
+        for id in SECTIONS {
+            if let (Some(index), Some(writer)) = (self.find_section(id), written.get_mut(id)) {
+                writer.write(&self.sections[index].data)?;
+            }
         }
-        abbreviations.data.extend([0; 3]);
-        let abbreviations = self.store(abbreviations);
-        let mut units = self.debug_section(".debug_info");
-        for (symbol, size) in code {
-            let unit = units.begin_unit(&[5, 0, dw::DW_UT_compile.0, 8]);
-            units.reference(RelocationKind::Abs32, abbreviations, abbreviation);
-            units.unsigned(1);
-            units.reference(RelocationKind::Abs32, lines, start);
-            units.reference(RelocationKind::Abs64, symbol, 0);
-            units.unsigned(size);
-            units.string(table.files.first().map_or("", String::as_str));
-            units.string(&table.directory);
-            units.unsigned(dw::DW_LANG_Mips_Assembler.0.into());
-            units.end_length(unit);
-        }
-        self.store(units);
+        dwarf.write(&mut written)?;
+        written.for_each_mut(|id, writer| {
+            self.store(id, std::mem::take(writer));
+            Ok(())
+        })
     }
 
     fn section_symbol(&mut self, section: usize) -> usize {
@@ -91,127 +73,142 @@ impl Module<'_> {
         self.symbols.len() - 1
     }
 
-    fn debug_section(&mut self, name: &str) -> DwarfWriter {
-        let is_it = |s: &InputSection| s.name == name && s.kind == SectionKind::Bytes;
-        let section = self.sections.iter().position(is_it).unwrap_or_else(|| {
-            self.sections.push(InputSection::new(
-                name,
-                SectionKind::Bytes,
-                SectionFlags::default(),
-            ));
+    fn find_section(&self, id: SectionId) -> Option<usize> {
+        (self.sections.iter()).position(|it| it.name == id.name() && it.kind == SectionKind::Bytes)
+    }
+
+    fn debug_section(&mut self, id: SectionId) -> usize {
+        self.find_section(id).unwrap_or_else(|| {
+            let flags = SectionFlags::default();
+            (self.sections).push(InputSection::new(id.name(), SectionKind::Bytes, flags));
             self.sections.len() - 1
-        });
-        DwarfWriter {
-            section,
-            data: std::mem::take(&mut self.sections[section].data),
+        })
+    }
+
+    fn store(&mut self, id: SectionId, writer: SectionWriter) {
+        if writer.bytes.slice().is_empty() {
+            return;
+        }
+        let section = self.debug_section(id);
+        self.sections[section].data = writer.bytes.into_vec();
+        for relocation in writer.relocations {
+            let symbol = match relocation.target {
+                RelocationTarget::Symbol(symbol) => symbol,
+                RelocationTarget::Section(id) => {
+                    let section = self.debug_section(id);
+                    self.section_symbol(section)
+                }
+            };
+            self.sections[section].relocations.push(Relocation {
+                offset: relocation.offset as u64,
+                kind: match relocation.size {
+                    8 => RelocationKind::Abs64,
+                    _ => RelocationKind::Abs32,
+                },
+                symbol: Some(symbol),
+                addend: relocation.addend,
+            });
+        }
+    }
+}
+
+/// A section of code: its start, its size and its rows.
+type Sequence<'a> = (Address, u64, &'a [LineRow]);
+
+/// A string in DWARF ends at its first zero.
+fn without_zeros(text: &str) -> Vec<u8> {
+    text.bytes().filter(|&byte| byte != 0).collect()
+}
+
+fn main_file(table: &LineTable) -> Vec<u8> {
+    without_zeros(table.files.first().map_or("", String::as_str))
+}
+
+fn line_program(table: &LineTable, code: &[Sequence]) -> LineProgram {
+    let string = |text: &str| LineString::String(without_zeros(text));
+    let (directory, main) = (
+        string(&table.directory),
+        LineString::String(main_file(table)),
+    );
+    let mut program = LineProgram::new(
+        ENCODING,
+        LineEncoding::default(),
+        directory,
+        None,
+        main,
+        None,
+    );
+    let mut files = Vec::new();
+    for (number, path) in table.files.iter().enumerate() {
+        let file = program.add_file(string(path), program.default_directory(), None);
+        // A compiler's `.debug_info` refers to files by their numbers, and may give one file two.
+        // `gimli` lists each path once, so a repeat keeps its number under another path to the file.
+        if number > 0 && program.files().size_hint().0 <= number {
+            let detour = program.add_directory(string(&format!("{number}/..")));
+            program.add_file(string(path), detour, None);
+        }
+        files.push(file);
+    }
+    for &(start, size, rows) in code {
+        program.begin_sequence(Some(start));
+        for given in rows {
+            let row = program.row();
+            (row.address_offset, row.file) = (given.offset.into(), files[given.file as usize]);
+            (row.line, row.column) = (given.line.into(), given.column.into());
+            program.generate_row();
+        }
+        program.end_sequence(size);
+    }
+    program
+}
+
+fn unit(table: &LineTable, program: LineProgram, code: &[Sequence]) -> Unit {
+    let mut unit = Unit::new(ENCODING, program);
+    let ranges = code
+        .iter()
+        .map(|&(begin, length, _)| Range::StartLength { begin, length });
+    let ranges = unit.ranges.add(RangeList(ranges.collect()));
+    let root = unit.get_mut(unit.root());
+    root.set(dw::DW_AT_ranges, AttributeValue::RangeListRef(ranges));
+    root.set(dw::DW_AT_name, AttributeValue::String(main_file(table)));
+    root.set(
+        dw::DW_AT_comp_dir,
+        AttributeValue::String(without_zeros(&table.directory)),
+    );
+    root.set(
+        dw::DW_AT_language,
+        AttributeValue::Language(dw::DW_LANG_Mips_Assembler),
+    );
+    unit
+}
+
+#[derive(Clone)]
+struct SectionWriter {
+    bytes: EndianVec<LittleEndian>,
+    relocations: Vec<gimli::write::Relocation>,
+}
+
+impl Default for SectionWriter {
+    fn default() -> Self {
+        Self {
+            bytes: EndianVec::new(LittleEndian),
             relocations: Vec::new(),
         }
     }
-
-    /// Puts the bytes back, and returns a symbol for their section.
-    fn store(&mut self, writer: DwarfWriter) -> usize {
-        self.sections[writer.section].data = writer.data;
-        self.sections[writer.section]
-            .relocations
-            .extend(writer.relocations);
-        self.section_symbol(writer.section)
-    }
 }
 
-struct DwarfWriter {
-    section: usize,
-    data: Vec<u8>,
-    relocations: Vec<Relocation>,
-}
+impl RelocateWriter for SectionWriter {
+    type Writer = EndianVec<LittleEndian>;
 
-impl DwarfWriter {
-    /// Leaves room for a length, and returns where.
-    fn begin_unit(&mut self, header: &[u8]) -> usize {
-        let start = self.data.len();
-        self.data.extend([0; 4].iter().chain(header));
-        start
+    fn writer(&self) -> &Self::Writer {
+        &self.bytes
     }
 
-    fn end_length(&mut self, start: usize) {
-        let length = (self.data.len() - start - 4) as u32;
-        self.data[start..start + 4].copy_from_slice(&length.to_le_bytes());
+    fn writer_mut(&mut self) -> &mut Self::Writer {
+        &mut self.bytes
     }
 
-    fn unsigned(&mut self, value: u64) {
-        push_leb128(&mut self.data, value.into(), false);
+    fn relocate(&mut self, relocation: gimli::write::Relocation) {
+        self.relocations.push(relocation);
     }
-
-    fn string(&mut self, text: &str) {
-        self.data
-            .extend(text.bytes().filter(|&byte| byte != 0).chain([0]));
-    }
-
-    fn reference(&mut self, kind: RelocationKind, symbol: usize, addend: usize) {
-        self.relocations.push(Relocation {
-            offset: self.data.len() as u64,
-            kind,
-            symbol: Some(symbol),
-            addend: addend as i64,
-        });
-        self.data.resize(self.data.len() + kind.width(), 0);
-    }
-
-    fn header(&mut self, table: &LineTable) {
-        let start = self.begin_unit(&[1, 1, 1, LINE_BASE as u8, LINE_RANGE, OPCODE_BASE]);
-        self.data.extend(STANDARD_OPCODES);
-        for paths in [std::slice::from_ref(&table.directory), &table.files] {
-            self.data
-                .extend([1, dw::DW_LNCT_path.0 as u8, dw::DW_FORM_string.0 as u8]);
-            self.unsigned(paths.len() as u64);
-            paths.iter().for_each(|path| self.string(path));
-        }
-        self.end_length(start);
-    }
-
-    fn sequence(&mut self, symbol: usize, size: u64, rows: &[LineRow]) {
-        self.data.extend([0, 9, dw::DW_LNE_set_address.0]);
-        self.reference(RelocationKind::Abs64, symbol, 0);
-        let mut state = LineRow {
-            offset: 0,
-            file: 1,
-            line: 1,
-            column: 0,
-        };
-        for &row in rows {
-            for (opcode, old, new) in [
-                (dw::DW_LNS_set_file, state.file, row.file),
-                (dw::DW_LNS_set_column, state.column, row.column),
-            ] {
-                if old != new {
-                    self.data.push(opcode.0);
-                    self.unsigned(new.into());
-                }
-            }
-            let mut lines = i64::from(row.line) - i64::from(state.line);
-            if !(LINE_BASE..LINE_BASE + i64::from(LINE_RANGE)).contains(&lines) {
-                self.data.push(dw::DW_LNS_advance_line.0);
-                push_leb128(&mut self.data, std::mem::take(&mut lines).into(), true);
-            }
-            let mut bytes = row.offset - state.offset;
-            if bytes > 16 {
-                self.data.push(dw::DW_LNS_advance_pc.0);
-                self.unsigned(std::mem::take(&mut bytes).into());
-            }
-            self.data
-                .push(OPCODE_BASE + (lines - LINE_BASE) as u8 + LINE_RANGE * bytes as u8);
-            state = row;
-        }
-        self.data.push(dw::DW_LNS_advance_pc.0);
-        self.unsigned(size - u64::from(state.offset));
-        self.data.extend([0, 1, dw::DW_LNE_end_sequence.0]);
-    }
-}
-
-pub fn push_leb128(out: &mut Vec<u8>, mut value: i128, signed: bool) {
-    let last = if signed { -64..64 } else { 0..128 };
-    while !last.contains(&value) {
-        out.push(value as u8 | 0x80);
-        value >>= 7;
-    }
-    out.push(value as u8 & 0x7f);
 }

@@ -7,7 +7,7 @@ mod lines;
 mod link;
 mod relocatable;
 
-pub use lines::{LineRow, LineTable, push_leb128};
+pub use lines::{LineRow, LineTable};
 
 use crate::{Document, Note, Relocation, SectionFlags, SectionKind, Symbol, Version};
 use wavesmith_isa::Target;
