@@ -2,8 +2,8 @@
 
 use super::{Finding, Kind};
 use crate::program::{Program, Routine, Usage};
-use std::collections::HashSet;
-use wavesmith_flow::{File, Liveness, Occupancy, Place, Queue, Register, RegisterSet, Resources};
+use std::collections::{HashMap, HashSet};
+use wavesmith_flow::{Access, File, Occupancy, Place, Queue, Register, Resources};
 use wavesmith_hsaco::{
     Field, FileKind, KernelAbi, KernelDescriptor, KernelMetadata, Layout, MAX_GROUP_SIZE, SgprValue,
 };
@@ -66,7 +66,7 @@ pub(super) fn check(
         && let Some((step, number)) = first_shared_vgpr(routine, first, usage)
     {
         let message = format!(
-            "v{number} and a{} both hold a value here, and they are one register",
+            "v{number} and a{} are one register, and this reads under one name what was written under the other",
             number - first
         );
         add(
@@ -220,33 +220,36 @@ pub(super) fn check_object(program: &Program) -> Vec<Finding> {
 }
 
 /// Where VGPRs and accumulation registers share a file, `a0` is the VGPR numbered `first`. Code may
-/// name VGPRs past that one, and may use one register under each name in turn. This finds a step at
-/// which both names hold a value, and the VGPR's number.
+/// name VGPRs past that one, and may use a register under each name in turn. This finds a step that
+/// reads under one name what its block last wrote under the other, and the VGPR's number.
 fn first_shared_vgpr(routine: &Routine, first: u32, usage: &Usage) -> Option<(usize, u32)> {
     if usage.count(File::Vector) <= first || usage.count(File::Accumulator) == 0 {
         return None;
     }
-    let (target, steps) = (routine.extent.target, &routine.steps);
-    let ranges = Liveness::new(target, steps, &routine.graph, RegisterSet::default()).ranges();
-    let lives_of = |register: Register| {
-        let start = ranges.partition_point(|range| range.register < register);
-        (ranges[start..].iter()).take_while(move |range| range.register == register)
+    let numbers = |access: &Access| {
+        let (file, start) = (access.registers.file(), access.registers.first.number());
+        let start = start + if file == File::Accumulator { first } else { 0 };
+        let count = if file == File::Scalar {
+            0
+        } else {
+            access.registers.count
+        };
+        (start..start + count).map(move |number| (number, file))
     };
-    let clashes = (first..usage.count(File::Vector)).filter_map(|number| {
-        let mut others = lives_of(Register::new(File::Accumulator, number - first)).peekable();
-        lives_of(Register::new(File::Vector, number)).find_map(|own| {
-            while others
-                .next_if(|other| other.slots.end <= own.slots.start)
-                .is_some()
-            {}
-            let other = others
-                .peek()
-                .filter(|other| other.slots.start < own.slots.end)?;
-            // A step has two slots: one in which it reads, and one in which it writes.
-            Some((own.slots.start.max(other.slots.start) as usize / 2, number))
+    routine.graph.blocks.iter().find_map(|block| {
+        let mut written_as = HashMap::new();
+        block.steps.clone().find_map(|index| {
+            let accesses = routine.steps[index].accesses.iter();
+            let mut read = accesses
+                .clone()
+                .filter(|it| it.mode.reads())
+                .flat_map(numbers);
+            let shared =
+                read.find(|(number, file)| written_as.get(number).is_some_and(|it| it != file));
+            written_as.extend(accesses.filter(|it| it.mode.writes()).flat_map(numbers));
+            Some((index, shared?.0))
         })
-    });
-    clashes.min()
+    })
 }
 
 /// Of the scalar loads through the argument pointer in the first block, the step with the highest

@@ -205,7 +205,7 @@ fn a_descriptor_that_is_too_small_for_its_code() {
     expect(
         &with_offset(at_once),
         gfx90a,
-        "wrong descriptor 6",
+        "wrong descriptor 7",
         "v9 and a1",
     );
 }
