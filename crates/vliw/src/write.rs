@@ -106,8 +106,12 @@ impl Object<'_> {
         }
         let in_code = |binding, kind| Sym {
             section: Some(code.0),
+            st_name: 0,
             st_info: elf::SymbolInfo::new(binding, kind),
-            ..Default::default()
+            st_other: Default::default(),
+            st_shndx: Default::default(),
+            st_value: 0,
+            st_size: 0,
         };
         writer.write_null_symbol();
         writer.write_symbol(&in_code(elf::STB_LOCAL, elf::STT_SECTION));
