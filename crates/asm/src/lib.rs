@@ -2,22 +2,22 @@
 //!
 //! The assembler reads its source once. No instruction changes size after it is encoded, so a
 //! label's offset is final when it is defined; only forward references wait, as fixups.
+//!
+//! This crate knows plain assembly only. `wavesmith-language` adds the kernel language and the
+//! include library to it, as a [`dialect`].
 
 mod assembler;
 mod diagnostics;
+pub mod dialect;
 mod expression;
-pub mod library;
 pub mod limits;
 mod macros;
-mod map;
 mod options;
 mod sources;
 mod symbols;
 mod text;
 
-pub use assembler::{built_in_names, portable_forms};
 pub use diagnostics::{Diagnostic, Diagnostics, Excerpt, Severity};
-pub use map::{DwordMap, InstructionMap, KernelMap, SourceLine, VariableMap};
 pub use options::{Emit, Options};
 
 /// What assembling gave.
@@ -27,8 +27,6 @@ pub struct Assembly {
     pub output: Option<Vec<u8>>,
     /// Errors and warnings.
     pub diagnostics: Diagnostics,
-    /// One for each `kernel` of the kernel language that has no error.
-    pub kernels: Vec<KernelMap>,
     /// The files that the source included.
     pub included: Vec<std::path::PathBuf>,
 }
@@ -41,5 +39,5 @@ pub fn assemble(source: impl AsRef<[u8]>, options: &Options) -> Result<Vec<u8>, 
 
 /// Like [`assemble`], and keeps the warnings of a source that has no error.
 pub fn assemble_with_warnings(source: &[u8], options: &Options) -> Assembly {
-    assembler::assemble(source, options)
+    dialect::assemble::<dialect::Plain>(source, options).0
 }

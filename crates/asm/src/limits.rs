@@ -29,7 +29,3 @@ pub const FILE_NUMBER: i64 = 65_535;
 pub const MESSAGES: usize = 1000;
 /// Times that a source is assembled, for the no-ops after RDNA1's branches.
 pub const PASSES: u32 = 32;
-/// Elements of a list of the kernel language, with those of the lists in it; bytes of a string.
-pub const LIST_ELEMENTS: usize = 1 << 20;
-/// Instructions, labels and variables of one `kernel`; dwords of its variables.
-pub const KERNEL_ITEMS: usize = 1 << 19;

@@ -75,7 +75,7 @@ impl Location {
 }
 
 /// A file's name in messages and line tables.
-pub fn display(path: &Path) -> String {
+pub fn display_path(path: &Path) -> String {
     if path.as_os_str().is_empty() {
         "<source>".into()
     } else {
@@ -233,7 +233,7 @@ impl<'s> Sources<'s> {
         ];
         let [before, inside, after] = parts.map(|part| String::from_utf8_lossy(&text[part]));
         Excerpt {
-            path: display(&self.files[line.file as usize].path),
+            path: display_path(&self.files[line.file as usize].path),
             line: line.number,
             span: before.len()..before.len() + inside.len(),
             text: [before, inside, after].concat(),

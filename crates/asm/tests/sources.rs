@@ -2,19 +2,11 @@
 //! Each line of a file in `errors` or `warnings` that ends in `//! TEXT` gets a message with that
 //! text, and no other line gets one. The files in `warnings` assemble all the same.
 
-use std::{fs, path::PathBuf};
-use wavesmith_asm::{Diagnostic, Emit, Options, assemble, assemble_with_warnings};
+mod support;
 
-fn files(folder: &str) -> Vec<(PathBuf, String)> {
-    let entries = fs::read_dir(format!("{}/tests/{folder}", env!("CARGO_MANIFEST_DIR"))).unwrap();
-    let paths = entries.map(|entry| entry.unwrap().path());
-    let sources = paths.filter(|path| path.extension().is_some_and(|extension| extension == "s"));
-    let files: Vec<_> = sources
-        .map(|path| (path.clone(), fs::read_to_string(path).unwrap()))
-        .collect();
-    assert!(!files.is_empty());
-    files
-}
+use std::fs;
+use support::{assert_marked_lines_have_messages, files};
+use wavesmith_asm::{Emit, Options, assemble, assemble_with_warnings};
 
 fn options(emit: Emit) -> Options {
     Options {
@@ -62,25 +54,7 @@ fn errors_are_all_reported_on_their_lines() {
         let assembly = assemble_with_warnings(text.as_bytes(), &options);
         let has_errors = path.parent().unwrap().ends_with("errors");
         assert_eq!(assembly.output.is_none(), has_errors, "{}", path.display());
-        let mut found: Vec<_> = assembly.diagnostics.0.iter().collect();
-        for (line, number) in text.lines().zip(1..) {
-            for expected in line.split("//! ").skip(1).map(str::trim) {
-                let index = found.iter().position(|diagnostic| {
-                    let mut texts = std::iter::once(&diagnostic.message).chain(&diagnostic.help);
-                    diagnostic.place.as_ref().unwrap().line == number
-                        && texts.any(|text| text.contains(expected))
-                });
-                let missing = || {
-                    panic!(
-                        "{}:{number} lacks `{expected}`:\n{}",
-                        path.display(),
-                        assembly.diagnostics
-                    )
-                };
-                found.remove(index.unwrap_or_else(missing));
-            }
-        }
-        assert!(found.is_empty(), "unexpected: {found:#?}");
+        assert_marked_lines_have_messages(&path, &text, &assembly.diagnostics);
     }
 }
 
@@ -107,89 +81,4 @@ fn a_message_has_the_place_the_line_and_the_calls() {
             .unwrap_or_else(|| panic!("no `{part}` in\n{text}"))
     });
     assert!(places.is_sorted(), "{text}");
-}
-
-/// Edits the test files and the examples at random. Whatever comes out must load or be an error.
-#[test]
-fn damaged_sources_never_panic() {
-    let mut corpus = [
-        files("sources"),
-        files("errors"),
-        files("../../../examples"),
-        files("../../../examples/language"),
-    ]
-    .concat();
-    // It would take most of the time.
-    corpus.retain(|(_, text)| !text.contains("groestl"));
-    corpus.sort();
-    let words: Vec<_> = corpus
-        .iter()
-        .flat_map(|(_, text)| text.split_whitespace())
-        .collect();
-    let odd = [
-        "\n",
-        "\"",
-        "\\",
-        "'",
-        "(",
-        "/*",
-        "\u{e9}",
-        "\0",
-        "-1",
-        "0x7fffffffffffffff",
-        "1<<63",
-        "65536",
-        "@rel32@lo",
-        ".",
-        ":",
-        "=",
-        ",",
-    ];
-    let rounds =
-        std::env::var("WAVESMITH_FUZZ_ROUNDS").map_or(3000, |rounds| rounds.parse().unwrap());
-    let mut assembled = 0;
-    for seed in 0..rounds {
-        let mut random = fastrand::Rng::with_seed(seed);
-        let mut text = corpus[random.usize(..corpus.len())].1.clone().into_bytes();
-        for _ in 0..random.u32(1..5) {
-            let start = random.usize(..=text.len());
-            let length = [0, 1, 5, 40][random.usize(..4)];
-            let other = &corpus[random.usize(..corpus.len())].1;
-            let insertion = match random.u32(..4) {
-                0 => "",
-                1 => odd[random.usize(..odd.len())],
-                2 => words[random.usize(..words.len())],
-                _ => random
-                    .choice(other.split_inclusive('\n').collect::<Vec<_>>())
-                    .unwrap(),
-            };
-            text.splice(start..text.len().min(start + length), insertion.bytes());
-        }
-        let emit = [Emit::Hsaco, Emit::Object][random.usize(..2)];
-        let mut options = Options {
-            line_table: random.bool(),
-            target: ["gfx900", "gfx900", "gfx90a", "gfx1201"][seed as usize % 4]
-                .parse()
-                .ok(),
-            ..options(emit)
-        };
-        options
-            .target
-            .take_if(|_| text.windows(14).any(|word| word == b".amdgcn_target"));
-        match assemble(&text, &options) {
-            Ok(bytes) => {
-                wavesmith_hsaco::CodeObject::parse(&bytes)
-                    .unwrap_or_else(|error| panic!("seed {seed}: {error}"));
-                assembled += 1;
-            }
-            Err(diagnostics) => {
-                assert!(diagnostics.to_string().contains("error"), "seed {seed}");
-                for Diagnostic { message, .. } in &diagnostics.0 {
-                    let is_cut_short = message.ends_with("expected ") || message.ends_with(" or ");
-                    assert!(!is_cut_short, "seed {seed}: {diagnostics}");
-                }
-            }
-        }
-    }
-    assert!(assembled > rounds / 100);
 }

@@ -80,8 +80,8 @@ amdhsa.kernels:
 ...
         .end_amdgpu_metadata"
     );
-    let options = wavesmith_asm::Options::for_target(target);
-    wavesmith_asm::assemble(&source, &options).unwrap_or_else(|errors| panic!("{errors}"))
+    let options = wavesmith_language::Options::for_target(target);
+    wavesmith_language::assemble(&source, &options).unwrap_or_else(|errors| panic!("{errors}"))
 }
 
 pub fn bind(agent: &Agent, code: &[u8], grid: Grid, buffers: &[Buffer; 2]) -> Dispatch {

@@ -14,6 +14,6 @@ pub use wavesmith_vliw as vliw;
 
 /// Assembly text and the kernel language to code objects, and back.
 pub mod asm {
-    pub use wavesmith_asm::*;
     pub use wavesmith_disasm as disasm;
+    pub use wavesmith_language::*;
 }

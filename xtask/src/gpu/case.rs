@@ -135,8 +135,8 @@ pub fn groestl_launch(count: usize) -> Result<Launch> {
 }
 
 pub fn assemble(path: &str, target: &str) -> Result<Vec<u8>> {
-    let options = wavesmith_asm::Options::for_target(target.parse()?);
-    wavesmith_asm::assemble(fs::read_to_string(path)?, &options)
+    let options = wavesmith_language::Options::for_target(target.parse()?);
+    wavesmith_language::assemble(fs::read_to_string(path)?, &options)
         .map_err(|errors| anyhow::anyhow!("{errors}"))
 }
 

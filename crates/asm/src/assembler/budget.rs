@@ -13,13 +13,15 @@ pub struct Budget {
     allowance: u64,
     expanded: u64,
     instructions: u64,
+    /// A dialect has computed something, so `expanded` counts more than text.
+    pub counts_work: bool,
     /// Output, macro definitions and the text of expansions in progress.
     pub held: u64,
 }
 
 /// Amounts to compare with [`limits::EXPANSION_BYTES`] and [`limits::MEMORY_BYTES`].
 #[derive(Clone, Copy)]
-pub struct Usage {
+pub struct Spending {
     pub expansion: u64,
     pub memory: u64,
 }
@@ -33,7 +35,8 @@ impl Budget {
         self.expanded += bytes as u64 + EXPANSION_OVERHEAD;
     }
 
-    /// Text that yields instructions is not wasted, so it is taken off the count.
+    /// The limit on expansion is there to stop sources that expand for ever to nothing. Text that
+    /// yields an instruction is not like that, so it is taken off the count.
     #[inline]
     pub fn add_instruction(&mut self) {
         self.instructions += 1;
@@ -49,28 +52,28 @@ impl Budget {
 
 impl Assembler<'_> {
     #[inline]
-    pub(super) fn usage(&self) -> Usage {
+    pub(super) fn spending(&self) -> Spending {
         let tables = self.scope.memory()
             + self.sources.memory()
             + self.registers.memory()
             + self.conditions.memory()
             + size_of_val(&*self.fixups)
             + size_of_val(&*self.sizes);
-        Usage {
+        Spending {
             expansion: self.budget.expanded,
             memory: self.budget.held + tables as u64,
         }
     }
 
     #[inline]
-    pub(super) fn check_usage(&mut self, usage: Usage, statement: &Cursor) -> Result {
+    pub(super) fn check_spending(&mut self, spending: Spending, statement: &Cursor) -> Result {
         let allowance = self.budget.allowance;
-        let (limit, what) = if usage.memory > limits::MEMORY_BYTES + allowance {
+        let (limit, what) = if spending.memory > limits::MEMORY_BYTES + allowance {
             (limits::MEMORY_BYTES, "the output and its symbols")
-        } else if usage.expansion > limits::EXPANSION_BYTES + allowance {
+        } else if spending.expansion > limits::EXPANSION_BYTES + allowance {
             (
                 limits::EXPANSION_BYTES,
-                match self.language.is_on {
+                match self.budget.counts_work {
                     true => "the compile-time work, counted in bytes of text,",
                     false => "the text that macros and repetitions expand to",
                 },
@@ -89,11 +92,11 @@ impl Assembler<'_> {
 
     /// Fails unless `bytes` more fit in memory.
     pub(super) fn check_room(&mut self, bytes: u64, statement: &Cursor) -> Result {
-        let usage = self.usage();
-        self.check_usage(
-            Usage {
-                memory: usage.memory.saturating_add(bytes),
-                ..usage
+        let spending = self.spending();
+        self.check_spending(
+            Spending {
+                memory: spending.memory.saturating_add(bytes),
+                ..spending
             },
             statement,
         )

@@ -31,7 +31,7 @@ impl Assembler<'_> {
         match section.kind {
             _ if length == 0 => {}
             SectionKind::Zeros if bytes.iter().all(|&byte| byte == 0) => section.zeros += length,
-            SectionKind::Zeros => return Err(self.only_zeros(statement)),
+            SectionKind::Zeros => return Err(self.only_zeros(statement.whole())),
             _ => {
                 section.data.reserve(length as usize);
                 section.data.extend_from_slice(bytes);
@@ -46,9 +46,9 @@ impl Assembler<'_> {
         Ok(())
     }
 
-    pub(super) fn only_zeros(&self, statement: &Cursor) -> crate::text::Mistake {
+    pub(super) fn only_zeros(&self, span: std::ops::Range<usize>) -> crate::text::Mistake {
         mistake(
-            statement.whole(),
+            span,
             format!(
                 "`{}` can hold only zeros",
                 self.sections.current().contents.name
@@ -81,7 +81,7 @@ impl Assembler<'_> {
                     Err("expected an integer; `.float` emits floating-point numbers".into())
                 }
                 Term::Node(_) if this.sections.contents().kind == SectionKind::Zeros => {
-                    return Err(this.only_zeros(cursor));
+                    return Err(this.only_zeros(cursor.whole()));
                 }
                 Term::Node(node) => {
                     this.add_fixup(
@@ -235,9 +235,19 @@ impl Assembler<'_> {
         if most.is_some_and(|most| padding > most as u64) {
             return Ok(());
         }
-        let bytes = fill.unwrap_or(0).to_le_bytes();
-        let is_code = fill.is_none() && self.sections.contents().flags.executable;
-        let pattern = if is_code { &NOP } else { &bytes[..width] };
+        let bytes = fill.map(i64::to_le_bytes);
+        self.emit_padding(padding, bytes.as_ref().map(|bytes| &bytes[..width]), cursor)
+    }
+
+    /// Without a pattern, code is padded with no-ops, and data with zeros.
+    pub(super) fn emit_padding(
+        &mut self,
+        padding: u64,
+        pattern: Option<&[u8]>,
+        cursor: &Cursor,
+    ) -> Result {
+        let is_code = self.sections.contents().flags.executable;
+        let pattern = pattern.unwrap_or(if is_code { &NOP } else { &[0] });
         self.emit_repeated(&[0], padding % pattern.len() as u64, cursor)?;
         self.emit_repeated(pattern, padding / pattern.len() as u64, cursor)
     }

@@ -3,6 +3,7 @@
 use super::conditional::Conditional;
 use super::{Assembler, Stop, clrx};
 use crate::Severity;
+use crate::dialect::Dialect;
 use crate::text::{Cursor, Reader, Result, lower_case, mistake, unknown};
 use std::ops::Range;
 use wavesmith_hsaco::{Binding, Layout, Visibility};
@@ -29,6 +30,7 @@ impl Assembler<'_> {
         span: Range<usize>,
         cursor: &mut Cursor,
         reader: &mut Reader,
+        dialect: &mut dyn Dialect,
     ) -> Result {
         let mut buffer = [0; _];
         let name = lower_case(name, &mut buffer);
@@ -65,9 +67,9 @@ impl Assembler<'_> {
             b".exitm" => self.exit_expansion(span)?,
             b".altmacro" => self.expansion.alternate = true,
             b".noaltmacro" => self.expansion.alternate = false,
-            b".rept" | b".rep" => self.repeat(span, cursor, reader)?,
-            b".irp" => self.repeat_over(false, span, cursor, reader)?,
-            b".irpc" => self.repeat_over(true, span, cursor, reader)?,
+            b".rept" | b".rep" => self.repeat(span, cursor, reader, dialect)?,
+            b".irp" => self.repeat_over(false, span, cursor, reader, dialect)?,
+            b".irpc" => self.repeat_over(true, span, cursor, reader, dialect)?,
             b".endm"
             | b".endmacro"
             | b".endr"
@@ -75,7 +77,7 @@ impl Assembler<'_> {
             | b".end_amd_amdgpu_hsa_metadata" => {
                 return Err(mistake(span, "there is no block for this to end"));
             },
-            b".include" => self.include(cursor)?,
+            b".include" => self.include(cursor, dialect)?,
             b".incbin" => self.include_binary(cursor)?,
             b".end" => self.stop = Some(Stop::Source),
             b".error" | b".err" => self.message(Severity::Error, cursor)?,

@@ -1,7 +1,8 @@
 //! Defining and calling macros, and the repetition directives.
 
-use super::budget::Usage;
+use super::budget::Spending;
 use super::{Assembler, Stop};
+use crate::dialect::Dialect;
 use crate::limits;
 use crate::macros::{Arguments, Evaluate, Macro, Parameters, Substitution, Template};
 use crate::sources::Line;
@@ -108,7 +109,12 @@ impl Assembler<'_> {
         }
     }
 
-    pub(super) fn call_macro(&mut self, definition: &Macro, cursor: &mut Cursor) -> Result {
+    pub(super) fn call_macro(
+        &mut self,
+        definition: &Macro,
+        cursor: &mut Cursor,
+        dialect: &mut dyn Dialect,
+    ) -> Result {
         let mut arguments = std::mem::take(&mut self.expansion.arguments);
         self.read_arguments(|evaluate| arguments.parse(cursor, &definition.parameters, evaluate))?;
         self.expansion.arguments = arguments;
@@ -125,7 +131,7 @@ impl Assembler<'_> {
         self.expand(&definition.template, counters, cursor, |this, text| {
             this.nest(cursor, |this| {
                 this.sources.enter(name);
-                this.read_expansion(line, text);
+                this.read_expansion(line, text, dialect);
                 this.sources.leave();
                 Ok(())
             })
@@ -180,7 +186,7 @@ impl Assembler<'_> {
             );
             return self.fatal(statement.whole(), message);
         }
-        self.check_usage(self.usage(), statement)?;
+        self.check_spending(self.spending(), statement)?;
         self.expansion.depth += 1;
         let result = read(self);
         self.expansion.depth -= 1;
@@ -192,24 +198,31 @@ impl Assembler<'_> {
     }
 
     /// Returns whether it was read to its end.
-    fn read_expansion(&mut self, line: Line, text: &[u8]) -> bool {
-        let conditions = self.conditions.depth();
+    fn read_expansion(&mut self, line: Line, text: &[u8], dialect: &mut dyn Dialect) -> bool {
         self.expansion.open += 1;
-        self.read(
+        self.read_inner(
             line.file,
             Body {
                 text,
                 first_line: line.number,
             },
+            dialect,
         );
         self.expansion.open -= 1;
         let stop = self.stop;
-        match stop {
+        self.stop.take_if(|stop| *stop == Stop::Expansion);
+        stop.is_none()
+    }
+
+    /// Reads lines that must close each `.if` that they open, unless they are left early.
+    #[inline]
+    pub(super) fn read_inner(&mut self, file: u32, body: Body, dialect: &mut dyn Dialect) {
+        let conditions = self.conditions.depth();
+        self.read(file, body, dialect);
+        match self.stop {
             None => self.close_conditions(conditions),
             Some(_) => self.conditions.close_to(conditions),
         }
-        self.stop.take_if(|stop| *stop == Stop::Expansion);
-        stop.is_none()
     }
 
     fn repeated_block<'t>(
@@ -234,6 +247,7 @@ impl Assembler<'_> {
         span: Range<usize>,
         cursor: &mut Cursor,
         reader: &mut Reader,
+        dialect: &mut dyn Dialect,
     ) -> Result {
         let (line, text) = self.repeated_block(span, reader)?;
         let count = self.integer_in(cursor, 0..=limits::REPETITIONS as i64, "a count")? as u64;
@@ -252,11 +266,11 @@ impl Assembler<'_> {
         self.expansion.repetitions = product;
         let result = self.passes(count, cursor, |this, pass| match &template {
             Some(template) => this.expand(template, (None, pass), cursor, |this, text| {
-                Ok(this.read_expansion(line, text))
+                Ok(this.read_expansion(line, text, dialect))
             }),
             None => {
                 this.budget.add_expansion(text.len());
-                Ok(this.read_expansion(line, text))
+                Ok(this.read_expansion(line, text, dialect))
             }
         });
         self.expansion.repetitions = outer;
@@ -270,6 +284,7 @@ impl Assembler<'_> {
         span: Range<usize>,
         cursor: &mut Cursor,
         reader: &mut Reader,
+        dialect: &mut dyn Dialect,
     ) -> Result {
         let (line, text) = self.repeated_block(span, reader)?;
         let template = Template::new(text, &Parameters::single(cursor.name()?));
@@ -294,7 +309,7 @@ impl Assembler<'_> {
             });
             let counters = (Some(this.expansion.calls), pass);
             this.expand(&template, counters, cursor, |this, text| {
-                Ok(this.read_expansion(line, text))
+                Ok(this.read_expansion(line, text, dialect))
             })
         })
     }
@@ -308,21 +323,21 @@ impl Assembler<'_> {
         mut pass: impl FnMut(&mut Self, u64) -> Result<bool>,
     ) -> Result {
         self.nest(statement, |this| {
-            let (start, errors) = (this.usage(), this.errors);
+            let (start, errors) = (this.spending(), this.errors);
             for index in 0..count {
                 if !pass(this, index)? || this.errors > errors {
                     break;
                 }
-                let now = this.usage();
+                let now = this.spending();
                 let estimate = |start: u64, now: u64| match now.saturating_sub(start) {
                     used if used < ESTIMATE_FROM_BYTES || index == 0 => now,
                     used => now.max(start + used / (index + 1) * count / 2),
                 };
-                let usage = Usage {
+                let spending = Spending {
                     expansion: estimate(start.expansion, now.expansion),
                     memory: estimate(start.memory, now.memory),
                 };
-                this.check_usage(usage, statement)?;
+                this.check_spending(spending, statement)?;
             }
             Ok(())
         })

@@ -1,9 +1,10 @@
 //! `.include` and `.incbin`.
 
 use super::Assembler;
+use crate::dialect::Dialect;
+use crate::limits;
 use crate::sources::Text;
 use crate::text::{Cursor, Result, mistake, mistake_with_help};
-use crate::{library, limits};
 use rustc_hash::FxHashMap;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -51,12 +52,12 @@ impl<'s> Assembler<'s> {
             }
             return Ok(self.sources.add(path, text));
         };
-        Err(format!("{} {problem}", crate::sources::display(&path)))
+        Err(format!("{} {problem}", crate::sources::display_path(&path)))
     }
 
     /// Looks beside the current file, in the include directories, in the working directory, and in
-    /// the built-in library.
-    fn find_file(&mut self, cursor: &mut Cursor) -> Result<Found> {
+    /// `library`.
+    fn find_file(&mut self, cursor: &mut Cursor, library: &[(&str, &str)]) -> Result<Found> {
         let start = cursor.start();
         let name = cursor.text_string()?;
         let span = cursor.span_from(start);
@@ -72,7 +73,7 @@ impl<'s> Assembler<'s> {
             .map(|directory| directory.join(&name))
             .find(|path| path.is_file())
         else {
-            if let Some((_, text)) = library::FILES.iter().find(|(own, _)| *own == name) {
+            if let Some((_, text)) = library.iter().find(|(own, _)| *own == name) {
                 return Ok(Found {
                     path: PathBuf::from(&name),
                     canonical: name.into(),
@@ -118,7 +119,7 @@ impl<'s> Assembler<'s> {
         })
     }
 
-    pub(super) fn include(&mut self, cursor: &mut Cursor) -> Result {
+    pub(super) fn include(&mut self, cursor: &mut Cursor, dialect: &mut dyn Dialect) -> Result {
         // What follows would only complain of all that the file should have defined.
         let Found {
             path,
@@ -126,10 +127,10 @@ impl<'s> Assembler<'s> {
             bytes,
             is_built_in,
         } = self
-            .find_file(cursor)
+            .find_file(cursor, dialect.library())
             .inspect_err(|_| self.stop = Some(super::Stop::Fatal))?;
         cursor.expect_end()?;
-        if is_built_in && self.language.is_in_block() {
+        if is_built_in && dialect.is_in_block() {
             let message = "the library is read once, so it must be included outside all blocks";
             return self.fatal(cursor.whole(), message);
         }
@@ -153,14 +154,14 @@ impl<'s> Assembler<'s> {
         }
         self.nest(cursor, |this| {
             this.sources.enter(None);
-            this.read_file(file);
+            this.read_file(file, dialect);
             this.sources.leave();
             Ok(())
         })
     }
 
     pub(super) fn include_binary(&mut self, cursor: &mut Cursor) -> Result {
-        let file = self.find_file(cursor)?;
+        let file = self.find_file(cursor, &[])?;
         let mut bytes = &file.bytes[..];
         if cursor.eat(b',') && cursor.peek() != b',' {
             bytes =

@@ -3,13 +3,13 @@
 use super::Assembler;
 use super::fixup::Field;
 use crate::Severity;
-use crate::expression::{NodeId, Parser, Place, Scope, Term};
+use crate::expression::{NodeId, OutputPosition, Parser, Scope, Term};
 use crate::sources::Location;
 use crate::symbols::{Address, Definition, SymbolId, Symbols};
 use crate::text::{Cursor, Result, mistake, mistake_with_help};
 use std::ops::Range;
 use wavesmith_hsaco::SectionKind;
-use wavesmith_isa::{Expressions, Extent, Features, FixupKind, ParseError, Value};
+use wavesmith_isa::{Code, Expressions, Extent, Features, FixupKind, ParseError, Value};
 
 const INSTRUCTION_ALIGNMENT: u32 = 4;
 
@@ -61,11 +61,22 @@ impl RegisterUse {
     }
 }
 
+/// A field of an instruction whose value is not known yet.
+pub struct Hole {
+    pub field: Field,
+    /// In bytes from the start of the instruction.
+    pub offset: u8,
+    pub node: NodeId,
+    /// Of the operand, in the statement.
+    pub span: Range<usize>,
+}
+
 /// Evaluates operands for the instruction parser.
 struct Operands<'a> {
     scope: &'a mut Scope,
-    place: Place,
-    /// LLVM makes a literal of a distance between labels, even a small one. So do we, at first.
+    place: OutputPosition,
+    /// LLVM makes a literal of a distance between labels, even one that could be inline, and so do we.
+    /// Where the instruction has no room for a literal, it is parsed again with this off.
     keeps_distances: bool,
     kept_distance: bool,
     /// The last operand that was not a number.
@@ -156,9 +167,36 @@ impl Assembler<'_> {
             self.report_statement(Severity::Warning, statement, warning);
         }
 
-        let section = self.sections.contents();
+        let hole = parsed.fixup.map(|fixup| Hole {
+            field: match fixup.kind {
+                FixupKind::Branch => Field::Branch,
+                FixupKind::Literal => Field::Literal,
+            },
+            offset: fixup.offset,
+            node: NodeId(fixup.id),
+            span: deferred.map_or(0..0, |(_, span)| start + span.start..start + span.end),
+        });
+        self.append_code(&parsed.code, hole, mnemonic)?;
+        let counts = [
+            parsed.next_free_vgpr,
+            parsed.next_free_sgpr,
+            parsed.next_free_agpr,
+        ];
+        self.note_registers(address, counts, target.wave_lanes);
+        Ok(())
+    }
+
+    /// Puts one instruction's bytes into the current section.
+    #[inline]
+    pub(super) fn append_code(
+        &mut self,
+        code: &Code,
+        hole: Option<Hole>,
+        mnemonic: Range<usize>,
+    ) -> Result {
+        let (address, section) = (self.sections.address(), self.sections.contents());
         if section.kind == SectionKind::Zeros {
-            return Err(self.only_zeros(&Cursor::new(statement)));
+            return Err(self.only_zeros(mnemonic));
         }
         if address.offset % INSTRUCTION_ALIGNMENT != 0 {
             section.data.resize(
@@ -176,36 +214,27 @@ impl Assembler<'_> {
             ));
         }
         section.alignment = section.alignment.max(INSTRUCTION_ALIGNMENT.into());
-        section.data.extend_from_slice(&parsed.code);
-        self.budget.held += parsed.code.len() as u64;
+        section.data.extend_from_slice(code);
+        self.budget.held += code.len() as u64;
         self.budget.add_instruction();
-        if let Some(fixup) = parsed.fixup {
-            let field = match fixup.kind {
-                FixupKind::Branch => Field::Branch,
-                FixupKind::Literal => Field::Literal,
-            };
-            let span = deferred.map_or(0..0, |(_, span)| start + span.start..start + span.end);
-            let address = Address {
-                offset: address.offset + u32::from(fixup.offset),
-                ..address
-            };
-            self.add_fixup(field, address, NodeId(fixup.id), span);
-            if field == Field::Branch && self.padding.pads_next() {
+        if let Some(hole) = hole {
+            let offset = address.offset + u32::from(hole.offset);
+            self.add_fixup(
+                hole.field,
+                Address { offset, ..address },
+                hole.node,
+                hole.span,
+            );
+            if hole.field == Field::Branch && self.padding.pads_next() {
                 self.sections.contents().data.extend(super::padding::NO_OP);
             }
         }
-        let counts = [
-            parsed.next_free_vgpr,
-            parsed.next_free_sgpr,
-            parsed.next_free_agpr,
-        ];
-        self.note_registers(address, counts, target.wave_lanes);
         self.note_line(address);
         Ok(())
     }
 
     #[inline]
-    fn note_registers(&mut self, address: Address, counts: [u16; 3], wave_lanes: u32) {
+    pub(super) fn note_registers(&mut self, address: Address, counts: [u16; 3], wave_lanes: u32) {
         let registers = &mut self.registers;
         if std::mem::take(&mut registers.starts_run)
             || registers

@@ -86,11 +86,20 @@ impl Assembler<'_> {
     pub(super) fn begin_descriptor(&mut self, cursor: &mut Cursor) -> Result {
         let start = cursor.start();
         let name = cursor.name()?;
+        self.begin_named_descriptor(name, start..cursor.at, cursor)
+    }
+
+    pub(super) fn begin_named_descriptor(
+        &mut self,
+        name: &[u8],
+        span: Range<usize>,
+        cursor: &Cursor,
+    ) -> Result {
         let symbols = &mut self.scope.symbols;
         let (entry, symbol) = (symbols.named(name), symbols.named(&[name, b".kd"].concat()));
         let padding = self.padding_for(Layout::Descriptor.size() as u64);
         self.emit_repeated(&[0], padding, cursor)?;
-        let defined = self.define_label(symbol, start..cursor.at);
+        let defined = self.define_label(symbol, span);
         self.begin_kernel(Layout::Descriptor, entry, symbol, cursor)
             .and(defined)
     }
@@ -227,11 +236,15 @@ impl Assembler<'_> {
 
     fn add_setting(&mut self, key: Key, cursor: &mut Cursor) -> Result {
         let (value, location) = self.located_expression(cursor)?;
+        self.push_setting(key, value, location);
+        Ok(())
+    }
+
+    pub(super) fn push_setting(&mut self, key: Key, value: Term, location: Location) {
         if let Some(block) = &mut self.kernels.open {
             block.settings.push((key, value, location));
             self.budget.held += size_of_val(&block.settings[0]) as u64;
         }
-        Ok(())
     }
 
     pub(super) fn resolve_kernels(&mut self, target: Target) -> Vec<Kernel> {

@@ -106,7 +106,7 @@ impl Assembler<'_> {
                 .sources
                 .files
                 .iter()
-                .map(|file| crate::sources::display(&file.path))
+                .map(|file| crate::sources::display_path(&file.path))
                 .collect();
         }
         (self.lines.is_explicit || !table.rows.is_empty()).then_some(table)

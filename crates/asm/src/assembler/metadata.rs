@@ -41,12 +41,7 @@ impl Assembler<'_> {
         let yaml = crate::text::yaml_of(&String::from_utf8_lossy(body.text));
         let location = self.sources.locate(0..0);
         match Document::from_yaml(&yaml.text) {
-            Ok(document) => {
-                if needs_version_5(&document) {
-                    self.target.need(Version::V5);
-                }
-                self.metadata.push(MetadataBlock { document, location });
-            }
+            Ok(document) => self.add_metadata(document, location),
             Err(error) => {
                 let location = error.position.map_or(location, |(line, column)| {
                     let line = line.min(yaml.text.lines().count().saturating_sub(1));
@@ -56,6 +51,13 @@ impl Assembler<'_> {
             }
         }
         Ok(())
+    }
+
+    pub(super) fn add_metadata(&mut self, document: Document, location: Location) {
+        if needs_version_5(&document) {
+            self.target.need(Version::V5);
+        }
+        self.metadata.push(MetadataBlock { document, location });
     }
 
     /// `used` has the VGPRs and the SGPRs that each kernel's code names.

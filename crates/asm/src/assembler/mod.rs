@@ -9,11 +9,13 @@ mod data;
 mod directive;
 mod expansion;
 mod fixup;
+mod generated;
+mod host;
 mod include;
 mod instruction;
 mod kernel;
-mod language;
 mod lines;
+mod listing;
 mod metadata;
 mod output;
 mod padding;
@@ -23,12 +25,13 @@ mod symbol;
 mod target;
 mod vliw;
 
-pub use language::{built_in_names, portable_forms};
+pub use listing::leaves_only_effects;
 
-use crate::expression::{Parser, Place, Scope, Term};
+use crate::dialect::Dialect;
+use crate::expression::{OutputPosition, Parser, Scope, Term};
 use crate::sources::{Line, Location, Sources, Text};
 use crate::text::{Body, Cursor, Reader, Result, mistake};
-use crate::{Assembly, Diagnostics, Options, limits};
+use crate::{Assembly, Diagnostics, Emit, Options, limits};
 use std::collections::BTreeSet;
 use std::ops::{Range, RangeInclusive};
 
@@ -37,19 +40,18 @@ use std::ops::{Range, RangeInclusive};
 enum Stop {
     /// `.exitm`
     Expansion,
-    /// `break` in a compile-time loop.
-    Break,
-    /// `return`
-    Return,
+    /// The dialect leaves a loop or a function of its own.
+    Dialect,
     /// `.end`
     Source,
     /// An error after which nothing more can be said.
     Fatal,
 }
 
-struct Assembler<'s> {
+/// Outside this crate, only a [`Dialect`] gets one.
+pub struct Assembler<'s> {
     options: &'s Options,
-    sources: Sources<'s>,
+    pub sources: Sources<'s>,
     diagnostics: Diagnostics,
     errors: usize,
     stop: Option<Stop>,
@@ -69,15 +71,17 @@ struct Assembler<'s> {
     /// `.metadata_as_written`
     keeps_metadata_as_written: bool,
     lines: lines::Lines,
-    language: language::State,
+    /// The plain statements so far, if a listing is wanted.
+    listing: Option<Vec<u8>>,
     vliw: vliw::State,
 }
 
-pub fn assemble(source: &[u8], options: &Options) -> Assembly {
+/// Also gives the dialect back, as the end of the source left it.
+pub fn assemble<D: Dialect + Default>(source: &[u8], options: &Options) -> (Assembly, D) {
     let (mut padded, mut passes) = (BTreeSet::new(), 0);
     loop {
-        let known = padded.len();
-        let (mut assembler, mut output) = one_pass(source, options, padded);
+        let (known, mut dialect) = (padded.len(), D::default());
+        let (mut assembler, mut output) = one_pass(source, options, padded, &mut dialect);
         (padded, passes) = (std::mem::take(&mut assembler.padding.padded), passes + 1);
         if padded.len() > known && output.is_some() {
             if passes < limits::PASSES {
@@ -89,12 +93,12 @@ pub fn assemble(source: &[u8], options: &Options) -> Assembly {
             ));
             output = None;
         }
-        return Assembly {
+        let assembly = Assembly {
             output,
             diagnostics: assembler.diagnostics,
-            kernels: assembler.language.maps,
             included: assembler.includes.into_paths(),
         };
+        return (assembly, dialect);
     }
 }
 
@@ -102,6 +106,7 @@ fn one_pass<'s>(
     source: &'s [u8],
     options: &'s Options,
     padded: BTreeSet<usize>,
+    dialect: &mut dyn Dialect,
 ) -> (Assembler<'s>, Option<Vec<u8>>) {
     let mut scope = Scope::default();
     let mut assembler = Assembler {
@@ -124,16 +129,16 @@ fn one_pass<'s>(
         metadata: Vec::new(),
         keeps_metadata_as_written: false,
         lines: lines::Lines::default(),
-        language: language::State::new(options),
+        listing: (options.emit == Emit::Listing).then(Vec::new),
         vliw: vliw::State::default(),
         scope,
     };
     assembler.apply_options();
     match assembler.add_file(options.path.clone(), Text::Borrowed(source)) {
-        Ok(file) => assembler.read_file(file),
+        Ok(file) => assembler.read_file(file, dialect),
         Err(message) => assembler.report_general(message),
     }
-    let output = assembler.finish();
+    let output = assembler.finish(dialect);
     (assembler, output)
 }
 
@@ -148,7 +153,7 @@ impl Assembler<'_> {
             let defined = left.name().and_then(|name| {
                 left.expect_end()?;
                 self.assign(name, 0..0, &mut right)?;
-                self.echo(&[left.text, b" = ", right.text].concat());
+                self.echo(&[left.text, b" = ", right.text]);
                 Ok(())
             });
             if let Err(mistake) = defined {
@@ -160,19 +165,20 @@ impl Assembler<'_> {
         }
     }
 
-    fn read_file(&mut self, file: u32) {
-        let text = self.sources.files[file as usize].text.clone();
+    fn read_file(&mut self, file: u32, dialect: &mut dyn Dialect) {
+        let text = &self.sources.files[file as usize].text.clone();
         self.read(
             file,
             Body {
-                text: &text,
+                text,
                 first_line: 1,
             },
+            dialect,
         );
     }
 
     /// Assembles a file, or the expansion of a block that stands in one.
-    fn read(&mut self, file: u32, body: Body) {
+    fn read(&mut self, file: u32, body: Body, dialect: &mut dyn Dialect) {
         let outer = self.sources.line;
         let mut reader = Reader::new(body);
         while self.stop.is_none() {
@@ -183,7 +189,8 @@ impl Assembler<'_> {
             let Some(statement) = reader.next_statement() else {
                 break;
             };
-            if let Err(mistake) = self.statement(&mut Cursor::new(&statement), &mut reader) {
+            if let Err(mistake) = self.statement(&mut Cursor::new(&statement), &mut reader, dialect)
+            {
                 self.report(&statement, *mistake);
             }
         }
@@ -196,7 +203,12 @@ impl Assembler<'_> {
     }
 
     #[inline]
-    fn statement(&mut self, cursor: &mut Cursor, reader: &mut Reader) -> Result {
+    fn statement(
+        &mut self,
+        cursor: &mut Cursor,
+        reader: &mut Reader,
+        dialect: &mut dyn Dialect,
+    ) -> Result {
         if self.conditions.is_skipping() {
             return self.skipped_statement(cursor);
         }
@@ -212,60 +224,64 @@ impl Assembler<'_> {
             let span = start..cursor.at;
             if cursor.peek() == b':' {
                 cursor.at += 1;
-                match self.language.is_on {
-                    true => self.language_label(name, span, cursor.text)?,
-                    false => self.label(name, span)?,
+                if !dialect.label(self, name, span.clone())? {
+                    self.echo(&[&cursor.text[span.clone()], b":"]);
+                    self.label(name, span)?;
                 }
                 continue;
             }
             let is_assignment = cursor.is_at_assignment();
             if !is_assignment && let Some(definition) = self.expansion.find(name) {
-                return self.call_macro(&definition, cursor);
+                return self.call_macro(&definition, cursor, dialect);
             }
-            return match self.language.is_on || !is_assignment && language::is_opening_word(name) {
-                // The language has this word too.
-                true if self.vliw_target().is_some() && name.eq_ignore_ascii_case(b"else") => {
-                    self.instruction(cursor.text, span)
-                }
-                true => self.language_statement(span, cursor, reader),
-                false => self.basic_statement(name, span, cursor, reader),
-            };
+            if dialect.takes(self, name, is_assignment) {
+                dialect.statement(self, span, cursor, reader);
+                return Ok(());
+            }
+            return self.plain_statement(name, span, cursor, reader, dialect);
         }
     }
 
-    /// An assignment, a directive or an instruction, whose first word has been taken.
+    /// An assignment, a directive or an instruction, whose first word, `name`, has been taken.
     #[inline]
-    fn basic_statement(
+    pub fn plain_statement(
         &mut self,
         name: &[u8],
         span: Range<usize>,
         cursor: &mut Cursor,
         reader: &mut Reader,
+        dialect: &mut dyn Dialect,
     ) -> Result {
+        let start = span.start;
         if cursor.is_at_assignment() {
             cursor.at += 1;
-            return match self.kernels.is_in_kernel_code() {
-                true => self.kernel_code_setting(name, span, cursor),
-                false => self.assign(name, span, cursor),
-            };
+            match self.kernels.is_in_kernel_code() {
+                true => self.kernel_code_setting(name, span, cursor)?,
+                false => self.assign(name, span, cursor)?,
+            }
+        } else if name[0] == b'.' {
+            self.directive(name, span, cursor, reader, dialect)?;
+        } else {
+            self.instruction(cursor.text, span)?;
         }
-        match name[0] {
-            b'.' => self.directive(name, span, cursor, reader),
-            _ => self.instruction(cursor.text, span),
+        if self.listing.is_some() && !leaves_only_effects(name) {
+            self.echo(&[&cursor.text[start..]]);
         }
+        Ok(())
     }
 
     #[inline]
-    fn place(&self) -> Place {
-        Place {
+    fn place(&self) -> OutputPosition {
+        OutputPosition {
             section: self.sections.current().symbol,
             offset: self.sections.address().offset,
             target: self.target.target,
         }
     }
 
+    /// Reads and evaluates an expression.
     #[inline]
-    fn expression(&mut self, cursor: &mut Cursor) -> Result<Term> {
+    pub fn expression(&mut self, cursor: &mut Cursor) -> Result<Term> {
         let place = self.place();
         Parser::new(&mut self.scope, cursor, &place).expression()
     }
@@ -279,7 +295,7 @@ impl Assembler<'_> {
 
     /// An expression whose value must be known now.
     #[inline]
-    fn integer(&mut self, cursor: &mut Cursor) -> Result<i64> {
+    pub fn integer(&mut self, cursor: &mut Cursor) -> Result<i64> {
         let start = cursor.start();
         let term = self.expression(cursor)?;
         self.scope
@@ -287,7 +303,7 @@ impl Assembler<'_> {
             .map_err(|message| mistake(cursor.span_from(start), message))
     }
 
-    fn integer_in(
+    pub fn integer_in(
         &mut self,
         cursor: &mut Cursor,
         range: RangeInclusive<i64>,
@@ -305,7 +321,7 @@ impl Assembler<'_> {
 
     /// A mistake that ends the assembly.
     #[cold]
-    fn fatal<T>(&mut self, span: Range<usize>, message: impl Into<String>) -> Result<T> {
+    pub fn fatal<T>(&mut self, span: Range<usize>, message: impl Into<String>) -> Result<T> {
         self.stop = Some(Stop::Fatal);
         Err(mistake(span, message))
     }

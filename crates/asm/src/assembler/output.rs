@@ -3,13 +3,14 @@
 use super::fixup::Reference;
 use super::{Assembler, Stop};
 use crate::Emit;
+use crate::dialect::Dialect;
 use crate::expression::Term;
 use crate::symbols::{Definition, SymbolId};
 use wavesmith_hsaco::write::{InputSection, Module};
 use wavesmith_hsaco::{Binding, CodeObject, Relocation, Symbol, SymbolKind, SymbolPlace};
 
 impl Assembler<'_> {
-    pub(super) fn finish(&mut self) -> Option<Vec<u8>> {
+    pub(super) fn finish(&mut self, dialect: &mut dyn Dialect) -> Option<Vec<u8>> {
         match self.stop {
             Some(Stop::Fatal) => return None,
             Some(_) if self.errors > 0 => return None,
@@ -17,7 +18,7 @@ impl Assembler<'_> {
             None => self.close_conditions(0),
         }
         self.close_kernel();
-        self.finish_language();
+        dialect.finish(self);
         self.scope.is_complete = true;
         let source_errors = self.errors;
         self.resolve_sizes();

@@ -13,12 +13,7 @@ impl Assembler<'_> {
     }
 
     #[cold]
-    pub(super) fn report_statement(
-        &mut self,
-        severity: Severity,
-        statement: &[u8],
-        error: ParseError,
-    ) {
+    pub fn report_statement(&mut self, severity: Severity, statement: &[u8], error: ParseError) {
         if severity != Severity::Error && self.diagnostics.0.len() >= limits::MESSAGES {
             return;
         }
@@ -36,7 +31,7 @@ impl Assembler<'_> {
     }
 
     /// An error in an earlier statement.
-    pub(super) fn report_at(&mut self, location: Location, message: impl Into<String>) {
+    pub fn report_at(&mut self, location: Location, message: impl Into<String>) {
         self.report_located(Severity::Error, location, message, None);
     }
 
@@ -45,7 +40,7 @@ impl Assembler<'_> {
     }
 
     #[cold]
-    pub(super) fn report_located(
+    pub fn report_located(
         &mut self,
         severity: Severity,
         location: Location,
@@ -63,7 +58,18 @@ impl Assembler<'_> {
         }
     }
 
-    pub(super) fn report_general(&mut self, message: impl Into<String>) {
+    /// Adds another place, with a title, to the message that was reported last.
+    pub fn add_note(&mut self, title: String, location: Location) {
+        if self.errors <= limits::MESSAGES
+            && let Some(diagnostic) = self.diagnostics.0.last_mut()
+        {
+            diagnostic
+                .chain
+                .push((title, self.sources.excerpt(location)));
+        }
+    }
+
+    pub fn report_general(&mut self, message: impl Into<String>) {
         self.push(general(message.into()));
     }
 

@@ -83,7 +83,7 @@ impl Assembler<'_> {
         self.assign(name, span, cursor)
     }
 
-    pub(super) fn is_defined(&self, name: &[u8]) -> bool {
+    pub fn is_defined(&self, name: &[u8]) -> bool {
         let layout = self.known_layout().unwrap_or(Layout::Descriptor);
         let symbol = self
             .scope

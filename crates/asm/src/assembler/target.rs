@@ -56,7 +56,7 @@ impl Assembler<'_> {
     }
 
     #[inline]
-    pub(super) fn require_target(&mut self, span: Range<usize>) -> Result<Target> {
+    pub fn require_target(&mut self, span: Range<usize>) -> Result<Target> {
         match self.target.target {
             Some(target) => Ok(target),
             None => self.fatal(span, NO_TARGET),
@@ -177,7 +177,7 @@ impl Assembler<'_> {
     }
 
     /// Notes that a directive belongs to version 2, or to the later ones.
-    pub(super) fn use_layout(&mut self, layout: Layout, statement: &Cursor) -> Result {
+    pub fn use_layout(&mut self, layout: Layout, statement: &Cursor) -> Result {
         if self.known_layout().is_some_and(|known| known != layout) {
             let (own, other) = match layout {
                 Layout::KernelCode => ("2", "a later version"),

@@ -8,7 +8,7 @@ mod tree;
 
 pub use number::{Number, read as read_number};
 pub use operator::Operator;
-pub use parse::{Parser, Place};
+pub use parse::{OutputPosition, Parser};
 pub use tree::{NodeId, Resolved, Scope, Unresolved};
 
 #[derive(Clone, Copy, Debug, PartialEq)]

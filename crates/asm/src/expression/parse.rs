@@ -11,7 +11,7 @@ use wavesmith_isa::{Features, Target};
 
 /// Where in the output an expression stands.
 #[derive(Clone, Copy)]
-pub struct Place {
+pub struct OutputPosition {
     /// The symbol at the start of the section.
     pub section: SymbolId,
     pub offset: u32,
@@ -21,7 +21,7 @@ pub struct Place {
 pub struct Parser<'a, 't> {
     scope: &'a mut Scope,
     cursor: &'a mut Cursor<'t>,
-    place: &'a Place,
+    place: &'a OutputPosition,
     depth: u32,
     /// Whether the text names a label or `.`.
     pub saw_address: bool,
@@ -29,7 +29,11 @@ pub struct Parser<'a, 't> {
 
 impl<'a, 't> Parser<'a, 't> {
     #[inline]
-    pub fn new(scope: &'a mut Scope, cursor: &'a mut Cursor<'t>, place: &'a Place) -> Self {
+    pub fn new(
+        scope: &'a mut Scope,
+        cursor: &'a mut Cursor<'t>,
+        place: &'a OutputPosition,
+    ) -> Self {
         Self {
             scope,
             cursor,

@@ -21,8 +21,8 @@ use std::io::{self, Write};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use value::Type;
-use wavesmith_asm::KernelMap;
 use wavesmith_isa::Target;
+use wavesmith_language::KernelMap;
 use wavesmith_runtime::host::HostDevice;
 use wavesmith_runtime::{Fault, FaultKind};
 

@@ -3,11 +3,11 @@
 use super::expression::{Expression, Memory};
 use super::value::{Class, Datum, Number, Type};
 use crate::machine::{Machine, WaveId};
-use wavesmith_asm::{KernelMap, VariableMap};
 use wavesmith_flow::{File, Register, Registers};
 use wavesmith_hsaco::{KernelMetadata, ValueKind};
 use wavesmith_ir::scalar_slot;
 use wavesmith_isa::{sreg, vreg};
+use wavesmith_language::{KernelMap, VariableMap};
 use wavesmith_runtime::host::{APERTURE_BYTES, PRIVATE_APERTURE, SHARED_APERTURE};
 
 /// The most memory that one expression shows.

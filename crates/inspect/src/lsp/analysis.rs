@@ -9,8 +9,10 @@ use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 use std::path::Path;
 use std::sync::Arc;
-use wavesmith_asm::{Diagnostic, Excerpt, KernelMap, Options, Severity, assemble_with_warnings};
 use wavesmith_isa::{Features, Target};
+use wavesmith_language::{
+    Diagnostic, Excerpt, KernelMap, Options, Severity, assemble_with_warnings,
+};
 
 const ERROR: u8 = 1;
 const WARNING: u8 = 2;

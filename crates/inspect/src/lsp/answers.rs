@@ -9,11 +9,10 @@ use serde_json::{Value, json};
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use wavesmith_asm::{VariableMap, built_in_names, portable_forms};
 use wavesmith_flow::Registers;
 use wavesmith_isa::{Encoding, InstructionSet, Op, Target, describe_targets};
+use wavesmith_language::{Keyword, VariableMap, built_in_names, portable_forms};
 
-const KEYWORDS: &str = "kernel automatic manual let fn return for while loop do if break table assert print vector scalar accumulator mask lds";
 const SPECIAL_REGISTERS: [&str; 6] = ["vcc", "vcc_lo", "exec", "exec_lo", "m0", "scc"];
 const MOST_INCLUDES: usize = 64;
 /// How many of a variable's expansions a hover shows.
@@ -163,9 +162,9 @@ impl<'a> View<'a> {
             (Op::ALL.iter().filter_map(|op| op.spelling(target)))
                 .for_each(|name| offer(name, Item::Operator, ""));
             portable_forms().for_each(|(name, operands)| offer(name, Item::Function, operands));
-            KEYWORDS
-                .split(' ')
-                .for_each(|keyword| offer(keyword, Item::Keyword, ""));
+            Keyword::ALL
+                .iter()
+                .for_each(|keyword| offer(keyword.text(), Item::Keyword, ""));
         } else {
             let usages = set
                 .named(&line[first].to_ascii_lowercase())

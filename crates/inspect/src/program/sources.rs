@@ -1,7 +1,7 @@
 //! The text of the files that a line table names.
 
 use std::{fs, path::Path};
-use wavesmith_asm::library;
+use wavesmith_language::library;
 
 /// A larger file is not shown.
 const MOST_BYTES: u64 = 256 << 20;

@@ -3,7 +3,7 @@
 use super::mnemonic::{Mnemonic, Suffix};
 use super::modifier::{Given, WHOLE};
 use super::operand::{Argument, Content, Registers};
-use super::statement::Statement;
+use super::statement::{Span, Statement};
 use super::{ParseError, Value, refusal, select};
 use crate::symbolic::cache::Access;
 use crate::{Instruction, InstructionSet, Modifier, Op, Operand, Target, decode};
@@ -19,6 +19,7 @@ pub enum Wanted {
 }
 
 /// `operands` are in the order of the text, and `modifiers` have the values that [`Instruction`] gives them.
+/// An error's span counts operands, and is empty unless one of them is at fault.
 pub fn build(
     target: Target,
     op: Op,
@@ -27,8 +28,8 @@ pub fn build(
 ) -> Result<Instruction, ParseError> {
     let set = InstructionSet::of(target);
     let error = |message: String| ParseError::new(0..0, message);
-    let argument = |operand: &Wanted| {
-        Ok(Argument::new(match *operand {
+    let argument = |(index, operand): (usize, &Wanted)| {
+        let content = match *operand {
             Wanted::Off => Content::Off,
             Wanted::Number(value) => Content::Value(value),
             Wanted::Registers(operand) => match (set.codes.code(operand), operand) {
@@ -38,7 +39,12 @@ pub fn build(
                 }
                 _ => return Err(error(format!("{target} has no `{operand}`"))),
             },
-        }))
+        };
+        let span = Span::new(index, index + 1);
+        Ok(Argument {
+            span,
+            ..Argument::new(content)
+        })
     };
     let given = |&(modifier, value): &(Modifier, i32)| Given {
         modifier,
@@ -49,7 +55,10 @@ pub fn build(
         parts: WHOLE,
         ..Given::UNUSED
     };
-    let statement = Statement::of(operands.iter().map(argument), modifiers.iter().map(given))?;
+    let statement = Statement::of(
+        operands.iter().enumerate().map(argument),
+        modifiers.iter().map(given),
+    )?;
     let mnemonic = Mnemonic {
         op,
         suffix: Suffix::None,

@@ -205,8 +205,8 @@ amdhsa.kernels:
     .max_flat_workgroup_size: 64
         .end_amdgpu_metadata"
     );
-    let options = wavesmith_asm::Options::for_target(target);
-    wavesmith_asm::assemble(source, &options).unwrap_or_else(|errors| panic!("{errors}"))
+    let options = wavesmith_language::Options::for_target(target);
+    wavesmith_language::assemble(source, &options).unwrap_or_else(|errors| panic!("{errors}"))
 }
 
 pub struct Device {

@@ -115,11 +115,11 @@ fn objects_that_cannot_run_are_refused() {
         agent.load(&other_target).unwrap_err().to_string(),
         "the code object is built for gfx802, and the agent runs gfx803"
     );
-    let options = wavesmith_asm::Options {
-        emit: wavesmith_asm::Emit::Object,
+    let options = wavesmith_language::Options {
+        emit: wavesmith_language::Emit::Object,
         ..Default::default()
     };
-    let unlinked = wavesmith_asm::assemble(source(&[]), &options).unwrap();
+    let unlinked = wavesmith_language::assemble(source(&[]), &options).unwrap();
     assert_eq!(agent.load(&unlinked).unwrap_err(), Error::NotLinked);
 
     let object = assemble(&source(&[]));

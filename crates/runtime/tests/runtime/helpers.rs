@@ -42,12 +42,12 @@ amdhsa.kernels:
 }
 
 pub fn assemble(source: &str) -> Vec<u8> {
-    let options = wavesmith_asm::Options {
+    let options = wavesmith_language::Options {
         path: "k.s".into(),
         line_table: true,
         ..Default::default()
     };
-    wavesmith_asm::assemble(source, &options)
+    wavesmith_language::assemble(source, &options)
         .unwrap_or_else(|errors| panic!("{}", errors.render(false)))
 }
 

@@ -79,10 +79,13 @@ fn check(object: &Path) -> Result<u64> {
     // The assembler refuses a bundle that breaks a rule, and splits a clause that LLVM made too long.
     let checked = str::from_utf8(&text)?.replace(" unchecked", "");
     if checked.len() < text.len() {
-        wavesmith_asm::assemble(&checked, &Default::default())?;
+        wavesmith_language::assemble(&checked, &Default::default())?;
     }
     let again = object.with_extension("again.o");
-    fs::write(&again, wavesmith_asm::assemble(&text, &Default::default())?)?;
+    fs::write(
+        &again,
+        wavesmith_language::assemble(&text, &Default::default())?,
+    )?;
     ensure!(
         tools::section(object, ".text")? == tools::section(&again, ".text")?,
         "the code differs"

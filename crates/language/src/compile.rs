@@ -1,0 +1,276 @@
+//! Takes a whole [`Program`] through the passes: checks, registers, waits and hazards, and the output.
+
+use crate::allocate::{Budget, MOST_SGPRS, Placement, allocate};
+use crate::check::{self, Finding};
+use crate::emit::{self, RegisterCounts};
+use crate::failure::{Failure, Result};
+use crate::program::{Header, Item, Program, When};
+use crate::types::{Space, Type};
+use crate::{KernelMap, Severity};
+use wavesmith_asm::dialect::Assembler;
+use wavesmith_flow::{
+    Control, Counts, File, Graph, Liveness, Occupancy, Queue, Register, Step, missing_wait_states,
+    missing_waits,
+};
+use wavesmith_hsaco::metadata;
+use wavesmith_hsaco::setting::max_sgprs;
+use wavesmith_hsaco::{Field, KernelDescriptor, ReservedSgprs};
+use wavesmith_isa::{Features, Target, sreg, vreg};
+
+/// What goes before an item.
+#[derive(Clone, Default)]
+pub struct Inserted {
+    pub counts: Counts,
+    /// The item that the wait is for.
+    pub awaited: usize,
+    /// Each instruction that cures a hazard, with the hazard's name.
+    pub cures: Vec<(String, &'static str)>,
+}
+
+/// Drops the items that turn out not to be needed.
+fn settle_items(program: &mut Program) {
+    let uses_lds = |item: &Item| {
+        matches!(item.step.queue, Some(Queue::Lds))
+            && item
+                .step
+                .reads()
+                .any(|read| read.registers.first == Register::M0)
+    };
+    let is_written = |item: &Item| {
+        item.instruction().is_some_and(|line| {
+            line.given
+                .as_ref()
+                .is_none_or(|given| given.contains(&Register::M0.span(1)))
+        })
+    };
+    let writes_m0 = |item: &Item| is_written(item) && item.step.writes_any(Register::M0.span(1));
+    let needs_limit = program.items.iter().any(uses_lds) || program.lds_bytes > 0;
+    // An `automatic` block has no start at which M0 is set.
+    let loses_limit = program.items.iter().any(writes_m0) || program.header.is_none();
+    program.items.retain(|item| match item.when {
+        When::Always => true,
+        When::Never => false,
+        When::LdsIsUsed => needs_limit,
+        When::SourceWritesM0 => loses_limit,
+    });
+}
+
+fn budget(target: Target, header: &Header, file: File, reserved: ReservedSgprs) -> Budget {
+    let for_waves = |waves| match file {
+        File::Vector | File::Accumulator => Some(Occupancy::vgprs_for(target, waves)),
+        File::Scalar => {
+            Occupancy::sgprs_for(target, waves).map(|count| count - reserved.count(target))
+        }
+    };
+    let all = for_waves(1).unwrap_or(MOST_SGPRS.min(max_sgprs(target) - reserved.count(target)));
+    let items = header.group.map_or(1, |group| group.iter().product());
+    let stated = header.budget[usize::from(file != File::Scalar)];
+    let limits = [
+        (Some(all), format!("that {} has", target.processor.name)),
+        (
+            for_waves(Occupancy::waves_for_group(target, items)),
+            format!("that a group of {items} allows"),
+        ),
+        (
+            header.waves.and_then(for_waves),
+            format!("that `waves({})` allows", header.waves.unwrap_or(0)),
+        ),
+        (stated, "of the budget".into()),
+    ];
+    let given = limits.into_iter().filter_map(|(registers, reason)| {
+        Some(Budget {
+            registers: registers?,
+            reason,
+        })
+    });
+    given
+        .reduce(|least, next| {
+            if next.registers < least.registers {
+                next
+            } else {
+                least
+            }
+        })
+        .unwrap_or(Budget {
+            registers: all,
+            reason: String::new(),
+        })
+}
+
+/// What a file may have of a budget that VGPRs and accumulation registers share.
+fn share(target: Target, whole: Budget, accumulators: u32) -> Budget {
+    if target.has(Features::UNIFIED_REGISTERS) && accumulators > 0 {
+        let left = (whole.registers - accumulators) & !3;
+        let reason = format!(
+            "that {accumulators} accumulation registers leave of the {} {}",
+            whole.registers, whole.reason
+        );
+        return share(
+            target,
+            Budget {
+                registers: left,
+                reason,
+            },
+            0,
+        );
+    }
+    match whole.registers > vreg::ACCUMULATORS.into() {
+        true => Budget {
+            registers: vreg::ACCUMULATORS.into(),
+            reason: "that instructions can name".into(),
+        },
+        false => whole,
+    }
+}
+
+fn reserved_sgprs(program: &Program, descriptor: &KernelDescriptor) -> ReservedSgprs {
+    let flat_scratch = Register::new(File::Scalar, sreg::FLAT_SCRATCH.into()).span(2);
+    let mut accesses = program.items.iter().flat_map(|item| &item.step.accesses);
+    let usual = ReservedSgprs::default_for(program.target);
+    let uses_scratch = descriptor.is_set(Field::PrivateSegmentSize)
+        || accesses.any(|access| access.registers.overlaps(flat_scratch));
+    ReservedSgprs {
+        flat_scratch: usual.flat_scratch && uses_scratch,
+        ..usual
+    }
+}
+
+fn insertions(
+    program: &Program,
+    mut steps: Vec<Step>,
+    graph: &Graph,
+    placement: &Placement,
+) -> Vec<Inserted> {
+    let target = program.target;
+    let is_local = |ty| matches!(ty, Type::Pointer(Space::Local, _));
+    let has_no_lds = program.lds_bytes == 0
+        && (program.header.as_ref()).is_some_and(|header| {
+            !header
+                .arguments
+                .iter()
+                .any(|argument| is_local(argument.ty))
+        });
+    for (step, item) in steps.iter_mut().zip(&program.items) {
+        step.accesses.retain(|access| {
+            access.registers.first = placement.place(access.registers.first);
+            item.instruction().is_some()
+        });
+        if has_no_lds || item.instruction().is_some_and(|line| line.given.is_some()) {
+            step.assume_global();
+        }
+    }
+    let mut inserted = vec![Inserted::default(); steps.len()];
+    for (index, need) in missing_waits(target, &steps, graph) {
+        inserted[index].counts.require(need.counter, need.count);
+        inserted[index].awaited = need.source;
+    }
+    // The waits are wait states too.
+    let (mut padded, mut positions) = (Vec::new(), Vec::new());
+    for (step, inserted) in steps.into_iter().zip(&inserted) {
+        padded.extend((!inserted.counts.is_empty()).then(|| Step::waiting(inserted.counts)));
+        positions.push(padded.len());
+        padded.push(step);
+    }
+    for step in &mut padded {
+        if let Control::Branch(label) | Control::Jump(label) = step.control {
+            step.aim(positions[label as usize] as u32);
+        }
+    }
+    for hazard in missing_wait_states(target, &padded, &Graph::of(&padded)) {
+        let inserted =
+            &mut inserted[positions.partition_point(|&position| position < hazard.second)];
+        let cure = hazard.cure(target, &padded[hazard.second]).into_iter();
+        inserted
+            .cures
+            .extend(cure.map(|text| (text, hazard.rule.name)));
+    }
+    inserted
+}
+
+/// Hands the code to the assembler. For a kernel, returns its entry for the metadata, and its map.
+pub fn compile(
+    assembler: &mut Assembler,
+    mut program: Program,
+) -> Result<Option<(metadata::Value, KernelMap)>> {
+    let mut descriptor = None;
+    if program.header.is_some() {
+        program.prepend_prologue()?;
+        descriptor = Some(program.place_inputs()?);
+    }
+    settle_items(&mut program);
+    report_findings(assembler, check::lost_branches(&program))?;
+    let steps = program.steps();
+    let graph = Graph::of(&steps);
+    report_findings(
+        assembler,
+        check::unset_uses(&program, steps.clone(), &graph),
+    )?;
+    let (Some(header), Some(descriptor)) = (&program.header, descriptor) else {
+        let placement = Placement::default();
+        let inserted = insertions(&program, steps, &graph, &placement);
+        emit::code(assembler, &program, &placement, &inserted)?;
+        return Ok(None);
+    };
+    let liveness = Liveness::new(program.target, &steps, &graph, program.skippable.clone());
+    let mut placement = Placement {
+        ranges: liveness.ranges(),
+        ..Default::default()
+    };
+    let (reserved, mut findings) = (reserved_sgprs(&program, &descriptor), Vec::new());
+    for file in [File::Scalar, File::Accumulator, File::Vector] {
+        let whole = budget(program.target, header, file, reserved);
+        let budget = share(
+            program.target,
+            whole,
+            placement.files[File::Accumulator as usize].count,
+        );
+        match allocate(&program, &placement.ranges, file, &budget) {
+            Ok(allocation) => placement.files[file as usize] = allocation,
+            Err(finding) => findings.push(*finding),
+        }
+    }
+    report_findings(assembler, findings)?;
+    let inserted = insertions(&program, steps, &graph, &placement);
+    let offsets = assembler.in_section(".text", |assembler| {
+        assembler.begin_function(&header.name)?;
+        let offsets = emit::code(assembler, &program, &placement, &inserted);
+        assembler.end_function(&header.name);
+        offsets
+    })?;
+    let [sgprs, vgprs, accumulators] = placement.files.each_ref().map(|file| file.count);
+    let counts = RegisterCounts {
+        sgprs,
+        vgprs,
+        accumulators,
+        reserved,
+    };
+    let entry = emit::descriptor(assembler, &program, header, &descriptor, counts)?;
+    let map = emit::kernel_map(
+        &assembler.sources,
+        &header.name,
+        &program,
+        &placement,
+        &offsets,
+    );
+    Ok(Some((entry, map)))
+}
+
+fn report_findings(assembler: &mut Assembler, findings: Vec<Finding>) -> Result {
+    let is_clean = findings.is_empty();
+    for finding in findings {
+        assembler.report_located(
+            Severity::Error,
+            finding.location,
+            finding.message,
+            finding.help,
+        );
+        if let Some((title, location)) = finding.note {
+            assembler.add_note(title, location);
+        }
+    }
+    if is_clean {
+        Ok(())
+    } else {
+        Err(Failure::Reported)
+    }
+}
