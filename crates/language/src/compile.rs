@@ -4,28 +4,15 @@ use crate::allocate::{Budget, MOST_SGPRS, Placement, allocate};
 use crate::check::{self, Finding};
 use crate::emit::{self, RegisterCounts};
 use crate::failure::{Failure, Result};
+use crate::insert::{insertions, placed};
 use crate::program::{Header, Item, Program, When};
-use crate::types::{Space, Type};
 use crate::{KernelMap, Severity};
 use wavesmith_asm::dialect::Assembler;
-use wavesmith_flow::{
-    Control, Counts, File, Graph, Liveness, Occupancy, Queue, Register, Step, missing_wait_states,
-    missing_waits,
-};
+use wavesmith_flow::{File, Graph, Liveness, Occupancy, Queue, Register};
 use wavesmith_hsaco::metadata;
 use wavesmith_hsaco::setting::max_sgprs;
 use wavesmith_hsaco::{Field, KernelDescriptor, ReservedSgprs};
 use wavesmith_isa::{Features, Target, sreg, vreg};
-
-/// What goes before an item.
-#[derive(Clone, Default)]
-pub struct Inserted {
-    pub counts: Counts,
-    /// The item that the wait is for.
-    pub awaited: usize,
-    /// Each instruction that cures a hazard, with the hazard's name.
-    pub cures: Vec<(String, &'static str)>,
-}
 
 /// Drops the items that turn out not to be needed.
 fn settle_items(program: &mut Program) {
@@ -135,58 +122,6 @@ fn reserved_sgprs(program: &Program, descriptor: &KernelDescriptor) -> ReservedS
     }
 }
 
-fn insertions(
-    program: &Program,
-    mut steps: Vec<Step>,
-    graph: &Graph,
-    placement: &Placement,
-) -> Vec<Inserted> {
-    let target = program.target;
-    let is_local = |ty| matches!(ty, Type::Pointer(Space::Local, _));
-    let has_no_lds = program.lds_bytes == 0
-        && (program.header.as_ref()).is_some_and(|header| {
-            !header
-                .arguments
-                .iter()
-                .any(|argument| is_local(argument.ty))
-        });
-    for (step, item) in steps.iter_mut().zip(&program.items) {
-        step.accesses.retain(|access| {
-            access.registers.first = placement.place(access.registers.first);
-            item.instruction().is_some()
-        });
-        if has_no_lds || item.instruction().is_some_and(|line| line.given.is_some()) {
-            step.assume_global();
-        }
-    }
-    let mut inserted = vec![Inserted::default(); steps.len()];
-    for (index, need) in missing_waits(target, &steps, graph) {
-        inserted[index].counts.require(need.counter, need.count);
-        inserted[index].awaited = need.source;
-    }
-    // The waits are wait states too.
-    let (mut padded, mut positions) = (Vec::new(), Vec::new());
-    for (step, inserted) in steps.into_iter().zip(&inserted) {
-        padded.extend((!inserted.counts.is_empty()).then(|| Step::waiting(inserted.counts)));
-        positions.push(padded.len());
-        padded.push(step);
-    }
-    for step in &mut padded {
-        if let Control::Branch(label) | Control::Jump(label) = step.control {
-            step.aim(positions[label as usize] as u32);
-        }
-    }
-    for hazard in missing_wait_states(target, &padded, &Graph::of(&padded)) {
-        let inserted =
-            &mut inserted[positions.partition_point(|&position| position < hazard.second)];
-        let cure = hazard.cure(target, &padded[hazard.second]).into_iter();
-        inserted
-            .cures
-            .extend(cure.map(|text| (text, hazard.rule.name)));
-    }
-    inserted
-}
-
 /// Hands the code to the assembler. For a kernel, returns its entry for the metadata, and its map.
 pub fn compile(
     assembler: &mut Assembler,
@@ -207,7 +142,8 @@ pub fn compile(
     )?;
     let (Some(header), Some(descriptor)) = (&program.header, descriptor) else {
         let placement = Placement::default();
-        let inserted = insertions(&program, steps, &graph, &placement);
+        let steps = placed(&program, steps, &placement);
+        let inserted = insertions(program.target, steps, &graph);
         emit::code(assembler, &program, &placement, &inserted)?;
         return Ok(None);
     };
@@ -230,7 +166,8 @@ pub fn compile(
         }
     }
     report_findings(assembler, findings)?;
-    let inserted = insertions(&program, steps, &graph, &placement);
+    let steps = placed(&program, steps, &placement);
+    let inserted = insertions(program.target, steps, &graph);
     let offsets = assembler.in_section(".text", |assembler| {
         assembler.begin_function(&header.name)?;
         let offsets = emit::code(assembler, &program, &placement, &inserted);

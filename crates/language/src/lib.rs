@@ -7,7 +7,7 @@
 //! 2. `evaluate` runs the tree. Definitions, functions and constant conditions are done with here.
 //!    Inside `kernel` or `automatic`, what must happen at run time is added to a `program`, whose
 //!    variables are virtual registers. `forms` chooses the target's instructions for it.
-//! 3. At the closing brace, `compile` takes the program through `check`, `allocate` and the insertion of waits.
+//! 3. At the closing brace, `compile` takes the program through `check`, `allocate` and `insert`, which adds waits.
 //! 4. `emit` hands the assembler its instructions, its descriptor and its metadata.
 
 mod allocate;
@@ -18,6 +18,7 @@ mod emit;
 mod evaluate;
 mod failure;
 mod forms;
+mod insert;
 pub mod library;
 pub mod limits;
 mod map;

@@ -7,8 +7,8 @@ pub use descriptor::{RegisterCounts, descriptor, end_of_source};
 pub use map::kernel_map;
 
 use crate::allocate::Placement;
-use crate::compile::Inserted;
 use crate::failure::{Failure, Result};
+use crate::insert::Inserted;
 use crate::program::{Item, ItemKind, Program};
 use wavesmith_asm::dialect::{self, Assembler, Line, Location};
 use wavesmith_flow::Registers;
