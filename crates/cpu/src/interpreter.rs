@@ -31,7 +31,7 @@ pub(crate) struct Interpreter<'a> {
     blocks: FxHashMap<Entry, Arc<Block>>,
     evaluator: Evaluator,
     lifting: Duration,
-    strict: Option<Strict<'a>>,
+    pub strict: Option<Strict<'a>>,
     instructions: u64,
 }
 
@@ -97,17 +97,21 @@ impl<'a> Interpreter<'a> {
             }
         };
         self.instructions += 1;
-        let mut run = |wave: &mut Wave, evaluator: &mut Evaluator| {
-            let outcome = evaluator.run(block, wave, self.surroundings, observe);
-            outcome.map_err(Cause::Stray)
-        };
         let outcome = match &mut self.strict {
             Some(strict) => strict.issue(wave, entry.pc).and_then(|()| {
-                run(wave, &mut self.evaluator)?;
+                let observe = &mut |touch: &mut Touch| {
+                    strict.observe(touch, entry.pc);
+                    observe(touch);
+                };
+                let outcome = self.evaluator.run(block, wave, self.surroundings, observe);
+                strict.check_observed()?;
+                outcome.map_err(Cause::Stray)?;
                 let mut indexed = self.evaluator.indexed_registers(block);
                 indexed.try_for_each(|(file, number, mode)| strict.touch(wave, file, number, mode))
             }),
-            None => run(wave, &mut self.evaluator),
+            None => {
+                (self.evaluator.run(block, wave, self.surroundings, observe)).map_err(Cause::Stray)
+            }
         };
         if let Err(cause) = outcome {
             // Within a VLIW clause, the wave's address is that of what started the clause.

@@ -1,6 +1,7 @@
 //! The interpreter's strict mode: a load's result is poison until the wave has waited for it, and
-//! to touch poison is a fault.
+//! to touch poison is a fault. That goes for registers, and for the bytes of a load to LDS.
 
+use crate::memory::Touch;
 use crate::wave::{Cause, Wave, lanes_of};
 use rustc_hash::FxHashMap;
 use wavesmith_emulation::{self as emulation, ImageCode};
@@ -9,17 +10,27 @@ use wavesmith_flow::{
 };
 use wavesmith_ir::scalar_slot;
 use wavesmith_isa::{Instruction, role};
+use wavesmith_runtime::Space;
 use wavesmith_runtime::host::{Launch, SHARED_APERTURE};
 
 pub(crate) struct Strict<'a> {
     launch: &'a Launch<'a>,
     steps: FxHashMap<u64, Step>,
+    /// Whether it is a fault to reach a barrier before an LDS store has finished.
+    pub guards_barriers: bool,
+    /// The load to LDS whose bytes the current instruction has touched.
+    unfinished_fill: Option<Need<u64>>,
 }
 
 impl<'a> Strict<'a> {
     pub fn new(launch: &'a Launch<'a>) -> Self {
         let steps = FxHashMap::default();
-        Self { launch, steps }
+        Self {
+            launch,
+            steps,
+            guards_barriers: true,
+            unfinished_fill: None,
+        }
     }
 
     /// Checks the instruction at `pc` before it runs, and takes in what it starts and waits for.
@@ -30,6 +41,7 @@ impl<'a> Strict<'a> {
             let mut step = step.unwrap_or_default();
             // A call is followed, so nothing need be assumed of it.
             step.control = Control::Next;
+            step.is_judged_by_practice = true;
             self.steps.insert(pc, step);
         }
         let (mut step, global) = (&self.steps[&pc], &mut None);
@@ -40,8 +52,51 @@ impl<'a> Strict<'a> {
         }
         let pending = (wave.pending).get_or_insert_with(|| Box::new(Pending::new(target)));
         self.check(pending, step)?;
+        if self.guards_barriers && step.is_barrier() {
+            let stores = pending
+                .unfinished_lds()
+                .filter(|(access, _)| access.writes && !access.is_fill);
+            self.refuse(stores.map(|(_, need)| Need {
+                reason: Reason::Orders,
+                ..need
+            }))?;
+        }
         pending.issue(step, pc);
         Ok(())
+    }
+
+    /// Takes in an access of the instruction at `pc`, which has been issued.
+    pub fn observe(&mut self, touch: &mut Touch, pc: u64) {
+        let (Some(step), Some(mut pending)) = (self.steps.get(&pc), touch.wave.pending.take())
+        else {
+            return;
+        };
+        let spans = || {
+            let places = touch.lanes().map(|lane| touch.place(lane));
+            let starts = places
+                .filter(|place| place.0 == Space::Lds)
+                .map(|place| place.1 as u32);
+            starts.map(|start| (start, start.saturating_add(touch.bytes() as u32)))
+        };
+        if let Some(whole) = spans().reduce(|all, span| (all.0.min(span.0), all.1.max(span.1))) {
+            // Loads to LDS finish in order with each other.
+            let fills = pending
+                .unfinished_lds()
+                .filter(|(fill, _)| fill.is_fill && !step.fills_lds());
+            let touched = fills.filter(|(fill, _)| {
+                spans().any(|(start, end)| start < fill.end && fill.start < end)
+            });
+            let needs = touched.map(|(_, need)| need).chain(self.unfinished_fill);
+            self.unfinished_fill = needs.min_by_key(|need| need.count);
+            pending.note_lds(step, pc, whole, touch.site.access.writes());
+        }
+        touch.wave.pending = Some(pending);
+    }
+
+    /// Checks the accesses that have been observed since this was last called.
+    pub fn check_observed(&mut self) -> Result<(), Cause> {
+        let need = self.unfinished_fill.take();
+        self.refuse(need.into_iter())
     }
 
     /// Checks a register whose number an instruction has computed.
@@ -51,19 +106,23 @@ impl<'a> Strict<'a> {
             registers: Register::new(file, number as u32).span(1),
             mode,
             place: Place::Implicit,
+            half: None,
         });
         (wave.pending.iter()).try_for_each(|pending| self.check(pending, &step))
     }
 
     fn check(&self, pending: &Pending<u64>, step: &Step) -> Result<(), Cause> {
-        match pending.needs(step).next() {
-            None => Ok(()),
-            Some(need) => {
-                let mut counts = Counts::default();
-                (pending.needs(step)).for_each(|need| counts.require(need.counter, need.count));
-                Err(Cause::MissingWait(self.explain(need, counts)))
-            }
-        }
+        self.refuse(pending.needs(step))
+    }
+
+    /// A fault, unless there are no needs.
+    fn refuse(&self, mut needs: impl Iterator<Item = Need<u64>>) -> Result<(), Cause> {
+        let Some(first) = needs.next() else {
+            return Ok(());
+        };
+        let mut counts = Counts::default();
+        (needs.chain([first])).for_each(|need| counts.require(need.counter, need.count));
+        Err(Cause::MissingWait(self.explain(first, counts)))
     }
 
     fn fetch(&self, pc: u64) -> Option<Instruction> {
@@ -81,7 +140,8 @@ impl<'a> Strict<'a> {
         let action = match need.reason {
             Reason::Reads(registers) => format!("{registers} is read"),
             Reason::Overwrites(registers) => format!("{registers} is overwritten"),
-            Reason::ReadsLds => "LDS is read".into(),
+            Reason::UsesLds => "LDS is used".into(),
+            Reason::Drains | Reason::FollowsGlobalSync => "the wave goes on".into(),
             Reason::Orders => "a barrier is reached".into(),
         };
         format!(

@@ -1,7 +1,7 @@
 //! The counters of unfinished memory instructions, and the instructions that wait on them.
 
 use crate::family::Family;
-use wavesmith_isa::{Instruction, Op, Operand, Special, Target};
+use wavesmith_isa::{Format, Instruction, Modifier, Op, Operand, Special, Target};
 
 /// A count of a wave's unfinished memory instructions. Each family has some of these.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -89,6 +89,7 @@ impl Counts {
     pub fn of(target: Target, instruction: &Instruction) -> Self {
         let (op, mut counts) = (instruction.op, Self::default());
         let operand = match instruction.src {
+            _ if op.format() == Format::Vinterp => instruction.modifiers.get(Modifier::WaitExp),
             _ if !op.format().is_scalar() => return counts,
             [Operand::Immediate(operand), ..]
             | [
@@ -116,6 +117,8 @@ impl Counts {
                     counter.in_field(target, operand as u32).unwrap_or(!0),
                 );
             }
+        } else if op.format() == Format::Vinterp {
+            require(Counter::Exp, operand as u8);
         } else if let Some(counter) = counter_of(&SINGLE_WAITS) {
             require(counter, operand as u8);
         } else if let Some(counter) = counter_of(&DOUBLE_WAITS) {

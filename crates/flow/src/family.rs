@@ -21,7 +21,12 @@ pub enum Queue {
     StoreData,
     /// The reading of a GDS instruction's operands.
     GdsData,
+    /// The reading of an export's data. Only exports of one kind finish in order.
     ExportData,
+    PositionData,
+    ParameterData,
+    /// RDNA3's `lds_param_load` and `lds_direct_load`.
+    ParameterLoad,
 }
 
 /// How a wave learns that work of one [`Queue`] has finished.
@@ -30,8 +35,6 @@ pub(crate) struct Tracking {
     /// The work finishes in order with all that names the same queue here. With `None`, only a
     /// count of zero shows that it has finished.
     pub order: Option<Queue>,
-    /// A full counter holds the wave up, so work has finished once that much has followed it.
-    pub stalls_when_full: bool,
 }
 
 fn gcn_tracking(queue: Queue) -> Tracking {
@@ -44,13 +47,11 @@ fn gcn_tracking(queue: Queue) -> Tracking {
         Flat => (&[Vm, Lgkm], None),
         Lds | Gds => (&[Lgkm], Some(queue)),
         Scalar | Message => (&[Lgkm], None),
-        StoreData | GdsData | ExportData => (&[Exp], Some(queue)),
+        StoreData | GdsData | ExportData | PositionData | ParameterData | ParameterLoad => {
+            (&[Exp], Some(queue))
+        }
     };
-    Tracking {
-        counters,
-        order,
-        stalls_when_full: counters == [Exp],
-    }
+    Tracking { counters, order }
 }
 
 fn rdna_tracking(queue: Queue) -> Tracking {
@@ -58,13 +59,13 @@ fn rdna_tracking(queue: Queue) -> Tracking {
         Queue::VectorStore => Tracking {
             counters: &[Counter::Vs],
             order: Some(queue),
-            stalls_when_full: false,
         },
         _ => gcn_tracking(queue),
     }
 }
 
 fn split_tracking(queue: Queue) -> Tracking {
+    let usual = gcn_tracking(queue);
     let counters: &[Counter] = match queue {
         Queue::VectorLoad => &[Counter::Load],
         Queue::VectorStore => &[Counter::Store],
@@ -73,20 +74,18 @@ fn split_tracking(queue: Queue) -> Tracking {
         Queue::Bvh => &[Counter::Bvh],
         Queue::Lds | Queue::Gds => &[Counter::Ds],
         Queue::Scalar | Queue::Message => &[Counter::Km],
-        Queue::StoreData | Queue::GdsData | Queue::ExportData => &[Counter::Exp],
+        _ => usual.counters,
     };
-    let usual = gcn_tracking(queue);
     Tracking {
         counters,
         order: usual.order.map(|_| queue),
-        ..usual
     }
 }
 
 bitflags::bitflags! {
     /// Dependencies that some hardware leaves to the program.
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-    pub(crate) struct Gaps: u32 {
+    pub(crate) struct Gaps: u64 {
         /// Those that every GCN processor leaves.
         const GCN = 1 << 0;
         /// A store reads its data some time after it is issued, and `expcnt` tells when.
@@ -121,6 +120,30 @@ bitflags::bitflags! {
         const SCALAR_FORWARDING = 1 << 21;
         /// Two loads to one VGPR may write it in either order.
         const LOAD_ORDER = 1 << 22;
+        /// A wave cannot leave a barrier to handle a fault, so no access should be unfinished there.
+        const BARRIER_FAULTS = 1 << 23;
+        /// A scalar load that finishes can spoil VCCZ.
+        const SCALAR_LOAD_VCCZ = 1 << 24;
+        /// A GWS instruction may be issued again, and so must be waited for at once.
+        const GWS_REPLAY = 1 << 25;
+        /// A store that the whole system sees must not pass the wave's earlier accesses.
+        const SYSTEM_STORES = 1 << 26;
+        /// A sample that needs no filtering may pass an earlier one.
+        const POINT_SAMPLES = 1 << 27;
+        const PARAMETER_LOADS = 1 << 28;
+        /// A dual instruction can miss that one of its sources has just been written.
+        const DUAL_PARITY = 1 << 29;
+        const VGPR_RELEASE = 1 << 30;
+        const NEGATIVE_SCRATCH_OFFSET = 1 << 31;
+        const D16_GATHER = 1 << 32;
+        /// Dot products ignore `op_sel`.
+        const DOT_OP_SEL = 1 << 33;
+        /// `s_trap 2` does nothing.
+        const IGNORED_TRAP = 1 << 34;
+        /// A clause may have 32 instructions, not 63.
+        const SHORT_CLAUSES = 1 << 35;
+        /// A scratch address is wrong if its two parts carry out of their lowest two bits.
+        const SCRATCH_CARRY = 1 << 36;
     }
 }
 
@@ -152,11 +175,28 @@ pub(crate) struct Family {
     capacity: Capacity,
 }
 
+macro_rules! gaps {
+    ($($gap:ident)*) => {
+        Gaps::empty()$(.union(Gaps::$gap))*
+    };
+}
+
+/// What the families from GCN3 on share, and those from GCN5 on.
+impl Gaps {
+    const GFX8: Self =
+        gaps!(GCN WIDE_STORE_DATA VECTOR_MEMORY_OPERANDS SLOW_SETREG M0_FOR_MESSAGES TRAP_RETURN);
+    const GFX9: Self = gaps!(GFX8 M0_FOR_ADDRESSES GWS_REPLAY NEGATIVE_SCRATCH_OFFSET);
+    const FROM_GFX11: Self =
+        gaps!(CMPX_PERMLANE MATRIX_FACTORS PARAMETER_LOADS VGPR_RELEASE SHORT_CLAUSES);
+    const GFX11: Self =
+        gaps!(FROM_GFX11 WAVE64_FORWARDING DUAL_PARITY DOT_OP_SEL SCRATCH_CARRY GWS_REPLAY);
+}
+
 const GFX6: Family = Family {
     tracking: gcn_tracking,
     has_ordered_flat: false,
     has_split_waits: false,
-    gaps: (Gaps::GCN.union(Gaps::LATE_STORE_DATA)).union(Gaps::SCALAR_LOAD_OPERANDS),
+    gaps: gaps!(GCN LATE_STORE_DATA SCALAR_LOAD_OPERANDS BARRIER_FAULTS SCALAR_LOAD_VCCZ),
     capacity: Capacity {
         simds: 4,
         waves_per_simd: 10,
@@ -170,15 +210,12 @@ const GFX6: Family = Family {
 };
 
 const GFX7: Family = Family {
-    gaps: Gaps::GCN.union(Gaps::WIDE_STORE_DATA),
+    gaps: gaps!(GCN WIDE_STORE_DATA BARRIER_FAULTS SCALAR_LOAD_VCCZ),
     ..GFX6
 };
 
 const GFX8: Family = Family {
-    gaps: (GFX7.gaps.union(Gaps::VECTOR_MEMORY_OPERANDS))
-        .union(Gaps::SLOW_SETREG)
-        .union(Gaps::M0_FOR_MESSAGES)
-        .union(Gaps::TRAP_RETURN),
+    gaps: gaps!(GFX8 BARRIER_FAULTS D16_GATHER),
     capacity: Capacity {
         sgpr_steps: &[80, 88, 100],
         ..GFX6.capacity
@@ -187,7 +224,7 @@ const GFX8: Family = Family {
 };
 
 const GFX9: Family = Family {
-    gaps: GFX8.gaps.union(Gaps::M0_FOR_ADDRESSES),
+    gaps: gaps!(GFX9 BARRIER_FAULTS D16_GATHER),
     ..GFX8
 };
 
@@ -197,7 +234,7 @@ const CDNA1: Family = Family {
 };
 
 const CDNA2: Family = Family {
-    gaps: (GFX9.gaps.union(Gaps::UNIFIED_MATRICES)).union(Gaps::DOUBLE_MATRIX_GAP),
+    gaps: gaps!(GFX9 UNIFIED_MATRICES DOUBLE_MATRIX_GAP),
     capacity: Capacity {
         waves_per_simd: 8,
         vgprs: 512,
@@ -210,7 +247,7 @@ const CDNA2: Family = Family {
 };
 
 const CDNA3: Family = Family {
-    gaps: (GFX9.gaps.union(Gaps::UNIFIED_MATRICES)).union(Gaps::VALU_FORWARDING),
+    gaps: gaps!(GFX9 UNIFIED_MATRICES VALU_FORWARDING),
     ..CDNA2
 };
 
@@ -218,7 +255,7 @@ const RDNA1: Family = Family {
     tracking: rdna_tracking,
     has_ordered_flat: true,
     has_split_waits: false,
-    gaps: (Gaps::RDNA1.union(Gaps::CMPX_PERMLANE)).union(Gaps::FLOAT_ATOMIC_MODE),
+    gaps: gaps!(RDNA1 CMPX_PERMLANE FLOAT_ATOMIC_MODE GWS_REPLAY),
     capacity: Capacity {
         simds: 4,
         waves_per_simd: 20,
@@ -232,7 +269,7 @@ const RDNA1: Family = Family {
 };
 
 const RDNA2: Family = Family {
-    gaps: Gaps::FLOAT_ATOMIC_MODE,
+    gaps: gaps!(FLOAT_ATOMIC_MODE GWS_REPLAY),
     capacity: Capacity {
         waves_per_simd: 16,
         vgpr_block: 16,
@@ -242,21 +279,19 @@ const RDNA2: Family = Family {
 };
 
 const RDNA3_5: Family = Family {
-    gaps: (Gaps::CMPX_PERMLANE.union(Gaps::MATRIX_FACTORS)).union(Gaps::WAVE64_FORWARDING),
+    gaps: gaps!(GFX11 POINT_SAMPLES),
     ..RDNA2
 };
 
 const RDNA3: Family = Family {
-    gaps: (RDNA3_5.gaps.union(Gaps::TRANSCENDENTAL_RESULTS)).union(Gaps::WIDE_MULTIPLY_OVERLAP),
+    gaps: gaps!(GFX11 TRANSCENDENTAL_RESULTS WIDE_MULTIPLY_OVERLAP IGNORED_TRAP),
     ..RDNA2
 };
 
 const RDNA4: Family = Family {
     tracking: split_tracking,
     has_split_waits: true,
-    gaps: (Gaps::CMPX_PERMLANE.union(Gaps::MATRIX_FACTORS))
-        .union(Gaps::SCALAR_FORWARDING)
-        .union(Gaps::LOAD_ORDER),
+    gaps: gaps!(FROM_GFX11 SCALAR_FORWARDING LOAD_ORDER SYSTEM_STORES),
     ..RDNA2
 };
 
@@ -311,6 +346,9 @@ impl Gaps {
         let mut gaps = Family::of(target).gaps;
         let may_replay = target.has(Features::XNACK) && target.xnack != Setting::Off;
         gaps.set(Self::REPLAY, may_replay);
+        if gaps.contains(Self::GFX11) && target.has(Features::GENERIC) {
+            gaps |= RDNA3_5.gaps;
+        }
         if target.wave_lanes < 64 {
             gaps.remove(Self::WAVE64_FORWARDING);
         }

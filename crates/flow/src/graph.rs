@@ -109,7 +109,7 @@ impl Graph {
     }
 
     /// The state at the end of each block. `transfer` takes a block's index.
-    pub(crate) fn solve_backward<S: Clone + Default>(
+    pub fn solve_backward<S: Clone + Default>(
         &self,
         mut transfer: impl FnMut(usize, &mut S),
         join: impl Fn(&mut S, &S) -> bool,

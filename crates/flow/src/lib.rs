@@ -5,6 +5,10 @@
 //! names instructions by their index in it. Steps come from [`Function::decode`], or from
 //! [`Step::new`] with their registers renamed to [virtual](Register::is_virtual) ones.
 //!
+//! There are two standards for waits and hazards. By default a step gets all that either AMD's manuals
+//! or LLVM ask for, which is what the assembler inserts. A step that
+//! [is judged by practice](Step::is_judged_by_practice) gets only what a checker can insist on.
+//!
 //! ```
 //! use wavesmith_flow::{Counter, Function, Graph, missing_waits};
 //!
@@ -18,12 +22,14 @@
 //! ```
 
 mod counters;
+mod errata;
 mod family;
 mod function;
 mod graph;
 mod hazards;
 mod liveness;
 mod loops;
+mod marks;
 mod masks;
 mod occupancy;
 mod register;
@@ -32,6 +38,7 @@ mod unset;
 mod waits;
 
 pub use counters::{Counter, Counts};
+pub use errata::{Erratum, errata, has_run_time_errata, run_time_erratum, vgprs_needed};
 pub use family::Queue;
 pub use function::{Function, Undecodable};
 pub use graph::{Block, Graph};
@@ -40,6 +47,6 @@ pub use liveness::{LiveRange, Liveness};
 pub use loops::{Loop, Loops};
 pub use occupancy::{Occupancy, Resources};
 pub use register::{File, Register, RegisterSet, Registers};
-pub use step::{Access, Control, Mode, Place, Step};
+pub use step::{Access, Control, Half, Mode, Place, Step};
 pub use unset::unset_reads;
-pub use waits::{Need, Pending, Reason, missing_waits};
+pub use waits::{LdsAccess, Need, Pending, Reason, missing_waits};

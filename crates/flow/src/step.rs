@@ -2,7 +2,8 @@
 
 use crate::family::Gaps;
 use crate::hazards::Pipeline;
-use crate::{Counts, File, Queue, Register, Registers};
+use crate::marks::{Marks, drains, marks};
+use crate::{Counter, Counts, Erratum, File, Queue, Register, Registers};
 use smallvec::SmallVec;
 use wavesmith_isa::{
     Encoding, Features, Format, Instruction, Modifier, Op, Operand, Select, Special, Target,
@@ -44,10 +45,18 @@ pub enum Place {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Half {
+    Low,
+    High,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Access {
     pub registers: Registers,
     pub mode: Mode,
     pub place: Place,
+    /// Set where a source, or a load's result, is known to be only that half of its register.
+    pub half: Option<Half>,
 }
 
 /// Where the wave goes next. Targets are indices of steps; one past the last ends the function.
@@ -84,20 +93,24 @@ pub struct Step {
     pub is_fence: bool,
     /// The author answers for the waits and wait states before it, so none are reported.
     pub is_manual: bool,
-    /// Hazards before it are reported only if working code avoids them. AMD's examples wait for no
-    /// operand of DPP but the one that crosses lanes, and LLVM sees only the end of a long clause.
+    /// It needs only the waits and wait states whose lack is known to be a fault. The rest are
+    /// precautions: code that AMD ships goes without them, or they matter only for some addresses.
     pub is_judged_by_practice: bool,
     pub(crate) is_dpp: bool,
     /// It is a flat access, even if it is taken for a global one.
     pub(crate) is_flat: bool,
-    pub(crate) has_literal: bool,
-    /// Its result goes to the upper part of a register.
-    pub(crate) moves_result: bool,
+    pub(crate) marks: Marks,
+    /// As a precaution, these counters should be zero before it.
+    pub(crate) drains: &'static [Counter],
+    /// A parameter load waits until no more than so many VALU results are unwritten.
+    pub(crate) valu_wait: u8,
+    /// An erratum that it has wherever it stands, and whatever its registers are.
+    pub(crate) erratum: Option<&'static Erratum>,
     pub(crate) pipeline: Option<Pipeline>,
     /// It moves data between memory and LDS, or has LDS as an operand.
     pub(crate) is_lds_direct: bool,
     /// Its first source, if that is a constant.
-    pub(crate) constant: Option<i32>,
+    pub constant: Option<i32>,
 }
 
 impl Step {
@@ -123,20 +136,20 @@ impl Step {
                 {
                     Some(Queue::StoreData)
                 }
-                _ => (op.format() == Format::Exp).then_some(Queue::ExportData),
+                _ => (op.format() == Format::Exp).then(|| export_queue(instruction)),
             },
             waits: Counts::of(target, instruction),
             is_early_clobber: op.is(Traits::EARLY_CLOBBER | Traits::MATRIX)
+                || is_scaled_in_parts(target, op)
                 || is_replayed && op.is(Traits::LOADS)
                 || gaps.contains(Gaps::WIDE_MULTIPLY_OVERLAP)
                     && matches!(op, Op::v_mad_u64_u32 | Op::v_mad_i64_i32),
             is_flat: queue == Some(Queue::Flat),
-            has_literal: (instruction.src.iter())
-                .any(|source| matches!(source, Operand::Literal(_))),
-            moves_result: match instruction.sdwa() {
-                Some(sdwa) => sdwa.dst != Select::Dword,
-                None => op.format() == Format::Vop3 && instruction.source_has(3, Modifier::OpSel),
-            },
+            marks: marks(target, instruction),
+            drains: drains(gaps, instruction),
+            valu_wait: (instruction.modifiers.get(Modifier::WaitVdst)
+                | instruction.modifiers.get(Modifier::WaitVaVdst)) as u8,
+            erratum: Erratum::of(target, gaps, instruction),
             pipeline: Pipeline::of(target, instruction),
             is_dpp: instruction.encoding == Encoding::Dpp,
             is_lds_direct: instruction.has(Modifier::Lds)
@@ -238,7 +251,20 @@ impl Step {
             registers,
             mode,
             place,
+            half: None,
         });
+    }
+
+    /// Says that the access which was added last takes only half of its register.
+    fn narrow(&mut self, half: Option<Half>) {
+        if let Some(access) = self.accesses.last_mut() {
+            access.half = half;
+        }
+    }
+
+    /// Whether it is a load from memory straight to LDS.
+    pub fn fills_lds(&self) -> bool {
+        self.is_lds_direct && self.is(Traits::LOADS)
     }
 
     fn add_reads(&mut self, target: Target, instruction: &Instruction) {
@@ -260,6 +286,15 @@ impl Step {
                 true => self.add(registers, Mode::ReadAnyLane, place),
                 false => self.add(registers, Mode::Read, place),
             }
+            self.narrow(source_half(instruction, index.into()));
+        }
+        let listed = instruction
+            .more_addresses
+            .into_iter()
+            .zip(instruction.more_address_sizes);
+        for (number, size) in listed.take_while(|entry| entry.1 > 0) {
+            let registers = Register::new(File::Vector, number.into()).span(size.into());
+            self.add(registers, Mode::Read, Place::Implicit);
         }
         if let Some(registers) = Registers::of(instruction.dst[0])
             && traits.contains(Traits::READS_DST)
@@ -297,6 +332,7 @@ impl Step {
             let keeps = index == 0 && keeps_part(target, instruction);
             let mode = if keeps { Mode::Merge } else { Mode::Write };
             self.add(registers, mode, Place::Dst(index));
+            self.narrow(memory_half(op));
         }
         if let Some(source) =
             Registers::of(instruction.src[0]).filter(|_| op.is(Traits::WRITES_SRC))
@@ -335,10 +371,53 @@ fn keeps_part(target: Target, instruction: &Instruction) -> bool {
         || op.is(Traits::INDEXED_DST)
         // Some 16-bit instructions leave the other half, and which do differs between generations.
         || op.dst_types()[0].is_narrow()
-            && (op.format() == Format::Vop3 || target.has(Features::KEEPS_OTHER_HALF) && !op.format().is_scalar())
+            && (op.format() == Format::Vop3
+                || target.has(Features::MAC_KEEPS_HIGH_HALF) && matches!(op, Op::v_madak_f16 | Op::v_madmk_f16)
+                || target.has(Features::KEEPS_OTHER_HALF) && !op.format().is_scalar())
         || instruction.has(Modifier::D16)
         || sdwa.is_some_and(|sdwa| sdwa.unused == Unused::Preserve && sdwa.dst != Select::Dword)
         || dpp.is_some_and(|dpp| !dpp.bound_control || dpp.row_mask & dpp.bank_mask != 0xf)
+}
+
+/// A conversion of many small floats, which writes some results before it has read all sources.
+fn is_scaled_in_parts(target: Target, op: Op) -> bool {
+    let has_seed = op.is(Traits::WRITES_NIBBLES) && op.src_types()[1] == Type::B32;
+    op.is(Traits::SCALES) && (op.dst_types()[0].dwords(target) > 2 || has_seed)
+}
+
+fn memory_half(op: Op) -> Option<Half> {
+    match op {
+        _ if op.is(Traits::HIGH_HALF) => Some(Half::High),
+        _ if op.is(Traits::LOW_HALF) => Some(Half::Low),
+        _ => None,
+    }
+}
+
+fn source_half(instruction: &Instruction, index: usize) -> Option<Half> {
+    let op = instruction.op;
+    if !op.format().is_vector_alu() {
+        return memory_half(op).filter(|_| index == role::DATA);
+    }
+    let select = instruction
+        .sdwa()
+        .and_then(|sdwa| sdwa.src.get(index).copied());
+    let is_narrow = op.src_types()[index].is_narrow()
+        || op.src_types()[index] == Type::Mixed && instruction.source_has(index, Modifier::OpSelHi);
+    match select {
+        Some(Select::Byte(0 | 1) | Select::Word(0)) => Some(Half::Low),
+        Some(Select::Byte(_) | Select::Word(_)) => Some(Half::High),
+        _ if !is_narrow => None,
+        _ if instruction.source_has(index, Modifier::OpSel) => Some(Half::High),
+        _ => Some(Half::Low),
+    }
+}
+
+fn export_queue(instruction: &Instruction) -> Queue {
+    match instruction.dst[0] {
+        Operand::Immediate(12..=16) => Queue::PositionData,
+        Operand::Immediate(32..) => Queue::ParameterData,
+        _ => Queue::ExportData,
+    }
 }
 
 fn vector_queue(returns: bool) -> Queue {
@@ -356,19 +435,20 @@ fn queue(instruction: &Instruction) -> Option<Queue> {
         Format::Smem if op.is(Traits::PREFETCHES) => return None,
         Format::Smem => Queue::Scalar,
         _ if op.name().starts_with("s_sendmsg") => Queue::Message,
-        _ if op == Op::s_get_barrier_state => Queue::Message,
+        _ if matches!(op, Op::s_get_barrier_state | Op::s_barrier_signal_isfirst) => Queue::Message,
+        Format::Ldsdir => Queue::ParameterLoad,
         _ if op == Op::global_inv => Queue::VectorLoad,
         _ if matches!(op, Op::global_wb | Op::global_wbinv) => Queue::VectorStore,
         Format::Ds if instruction.has(Modifier::Gds) || op.is(Traits::GDS_ONLY) => Queue::Gds,
+        Format::Ds if op != Op::ds_nop => Queue::Lds,
         format if format.is_scalar() || format.is_vector_alu() || !accesses => return None,
-        Format::Exp | Format::Ldsdir => return None,
+        Format::Exp => return None,
         Format::Mimg | Format::Vsample if op.name().starts_with("image_bvh") => Queue::Bvh,
         Format::Mimg | Format::Vsample
             if op == Op::image_msaa_load || instruction.src[role::SAMPLER] != Operand::None =>
         {
             Queue::Sample
         }
-        Format::Ds => Queue::Lds,
         Format::Flat => Queue::Flat,
         _ => vector_queue(returns),
     })

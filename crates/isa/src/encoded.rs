@@ -208,6 +208,7 @@ impl<'a> Encoded<'a> {
             if slot.kind == Kind::AddressList {
                 for entry in 1..slot.dwords.into() {
                     instruction.more_addresses[entry - 1] = self.address_register(entry);
+                    instruction.more_address_sizes[entry - 1] = self.address_entries(slot)[entry];
                 }
             }
             match slot.role {

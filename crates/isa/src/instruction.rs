@@ -56,6 +56,8 @@ pub struct Instruction {
     pub partner: Option<Op>,
     /// Where an image's address is a list, the first register of each entry after the first.
     pub more_addresses: [u8; 12],
+    /// How many registers each of those entries has, and then zeros.
+    pub more_address_sizes: [u8; 12],
 }
 
 impl Instruction {
@@ -69,6 +71,7 @@ impl Instruction {
             modifiers: Modifiers::default(),
             partner: None,
             more_addresses: [0; _],
+            more_address_sizes: [0; _],
         }
     }
 

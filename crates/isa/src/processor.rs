@@ -56,6 +56,16 @@ features! {
     MIN_MAX_FLUSHES,
     /// Initialises SGPRs wrongly unless a kernel asks for exactly 96.
     SGPR_INIT_BUG,
+    /// Initialises a wave of 32's SGPRs wrongly unless a kernel asks for at least 16 initial ones.
+    FEW_INITIAL_SGPRS_BUG,
+    /// A 64-bit shift misreads its count from the last VGPR that the wave has.
+    WIDE_SHIFT_BUG,
+    /// An LDS access fails if its address register is negative, even when the offset makes up for it.
+    NEGATIVE_LDS_BASE_BUG,
+    /// The plain VOP1 forms of `v_cvt_f32_fp8` and `v_cvt_f32_bf8` are unreliable.
+    FP8_VOP1_BUG,
+    /// A `d16` image store is taken to read a whole VGPR for each channel.
+    D16_IMAGE_STORE_BUG,
     /// 1/(2π) is an inline constant.
     INVERSE_TWO_PI,
     /// `clamp` saturates integer results.
@@ -182,7 +192,7 @@ macro_rules! with {
 
 /// The features that a whole family has.
 impl Features {
-    const GFX6: Self = with!(LDS_LIMIT_IN_M0 FRACT_BUG);
+    const GFX6: Self = with!(LDS_LIMIT_IN_M0 FRACT_BUG NEGATIVE_LDS_BASE_BUG);
     const GFX7: Self = with!(LDS_LIMIT_IN_M0 FLAT);
     const FROM_GFX8: Self = with!(FLAT INVERSE_TWO_PI INLINE_F16 INTEGER_CLAMP HALF_MODE);
     const GFX8: Self =
@@ -194,7 +204,7 @@ impl Features {
     const GFX9: Self = with!(FROM_GFX9 XNACK LONG_SCRATCH_STRIDE);
     const MI100: Self = with!(SRAMECC FMA_MIX DEEP_LEARNING CDNA1 ACCUMULATORS);
     const MI200: Self =
-        with!(MI100 CDNA2 UNIFIED_REGISTERS PACKED_WORK_ITEM_IDS PRELOADS_ARGUMENTS);
+        with!(MI100 CDNA2 WIDE_SHIFT_BUG UNIFIED_REGISTERS PACKED_WORK_ITEM_IDS PRELOADS_ARGUMENTS);
     const MI300: Self = with!(MI200 CDNA3 ARCHITECTED_SCRATCH);
     const FROM_GFX10: Self = with!(
         FROM_GFX9 FMA_MIX WAVE32 WIDE_CONSTANT_BUS CMPX_ONLY_EXEC KEEPS_OTHER_HALF ROW_DPP
@@ -298,7 +308,7 @@ processors! {
     "gfx802" 0x29 [8, 0, 2] [SGPR_INIT_BUG] ["iceland", "tonga"];
     "gfx803" 0x2a [8, 0, 3] [] ["fiji", "polaris", "polaris10", "polaris11", "polaris12"];
     "gfx805" 0x3c [8, 0, 5] [SGPR_INIT_BUG] ["tongapro"];
-    "gfx810" 0x2b [8, 1, 0] [APU XNACK PACKED_D16] ["stoney"];
+    "gfx810" 0x2b [8, 1, 0] [APU XNACK PACKED_D16 D16_IMAGE_STORE_BUG] ["stoney"];
     "gfx900" 0x2c [9, 0, 0] [MAD_MIX] ["vega10"];
     "gfx902" 0x2d [9, 0, 2] [APU MAD_MIX] ["raven", "picasso"];
     "gfx904" 0x2e [9, 0, 4] [FMA_MIX] ["vega12"];
@@ -308,7 +318,7 @@ processors! {
     "gfx9-generic" 0x51 [9, 0, 0] [GENERIC] [];
     "gfx908" 0x30 [9, 0, 8] [MI100] ["mi100", "arcturus"];
     "gfx90a" 0x3f [9, 0, 10] [MI200] ["mi200", "mi210", "mi250", "mi250x", "aldebaran"];
-    "gfx942" 0x4c [9, 4, 2] [MI300 FP8 XF32] ["mi300", "mi300a", "mi300x", "mi325x"];
+    "gfx942" 0x4c [9, 4, 2] [MI300 FP8 XF32 FP8_VOP1_BUG] ["mi300", "mi300a", "mi300x", "mi325x"];
     "gfx950" 0x4f [9, 5, 0] [MI300 CDNA4 FP8 OCP_FP8] ["mi350", "mi350x", "mi355x"];
     "gfx9-4-generic" 0x5f [9, 4, 0] [MI300 GENERIC] [];
     "gfx1010" 0x33 [10, 1, 0] [XNACK] ["navi10"];
@@ -324,15 +334,15 @@ processors! {
     "gfx1035" 0x3d [10, 3, 5] [APU NAVI2] ["rembrandt"];
     "gfx1036" 0x45 [10, 3, 6] [APU NAVI2] ["raphael"];
     "gfx10-3-generic" 0x53 [10, 3, 0] [NAVI2 GENERIC] [];
-    "gfx1100" 0x41 [11, 0, 0] [MORE_VGPRS] ["navi31"];
+    "gfx1100" 0x41 [11, 0, 0] [MORE_VGPRS FEW_INITIAL_SGPRS_BUG] ["navi31"];
     "gfx1101" 0x46 [11, 0, 1] [MORE_VGPRS] ["navi32"];
-    "gfx1102" 0x47 [11, 0, 2] [] ["navi33"];
+    "gfx1102" 0x47 [11, 0, 2] [FEW_INITIAL_SGPRS_BUG] ["navi33"];
     "gfx1103" 0x44 [11, 0, 3] [APU] ["phoenix"];
     "gfx1150" 0x43 [11, 5, 0] [APU SCALAR_FLOAT] ["strix-point"];
     "gfx1151" 0x4a [11, 5, 1] [APU SCALAR_FLOAT MORE_VGPRS] ["strix-halo"];
     "gfx1152" 0x55 [11, 5, 2] [APU SCALAR_FLOAT] ["krackan-point"];
     "gfx1153" 0x58 [11, 5, 3] [APU SCALAR_FLOAT] [];
-    "gfx11-generic" 0x54 [11, 0, 3] [GENERIC] [];
+    "gfx11-generic" 0x54 [11, 0, 3] [GENERIC FEW_INITIAL_SGPRS_BUG] [];
     "gfx1200" 0x48 [12, 0, 0] [MORE_VGPRS] ["navi44"];
     "gfx1201" 0x4e [12, 0, 1] [MORE_VGPRS] ["navi48"];
     "gfx12-generic" 0x59 [12, 0, 0] [GENERIC] [];

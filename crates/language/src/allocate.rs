@@ -11,7 +11,7 @@ use crate::program::{Origin, Program};
 use std::cmp::Reverse;
 use std::ops::Range;
 use wavesmith_flow::{File, LiveRange, Place, Register, RegisterSet, Registers};
-use wavesmith_isa::Op;
+use wavesmith_isa::{Features, Op};
 
 /// Every target lets code name so many.
 pub const MOST_SGPRS: u32 = 102;
@@ -118,7 +118,7 @@ fn shift_counts(program: &Program) -> RegisterSet {
     for item in program
         .items
         .iter()
-        .filter(|_| program.abilities.has_shift_bug)
+        .filter(|_| program.target.has(Features::WIDE_SHIFT_BUG))
     {
         if let Some(Op::v_lshlrev_b64 | Op::v_lshrrev_b64 | Op::v_ashrrev_i64) = item.step.op
             && let Some(count) = item.step.operand(Place::Src(0))

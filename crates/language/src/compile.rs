@@ -8,7 +8,9 @@ use crate::insert::{insertions, placed};
 use crate::program::{Header, Item, Program, When};
 use crate::{KernelMap, Severity};
 use wavesmith_asm::dialect::Assembler;
-use wavesmith_flow::{File, Graph, Liveness, Occupancy, Queue, Register};
+use wavesmith_flow::{
+    File, Graph, Liveness, Occupancy, Queue, Register, Step, errata, vgprs_needed,
+};
 use wavesmith_hsaco::metadata;
 use wavesmith_hsaco::setting::max_sgprs;
 use wavesmith_hsaco::{Field, KernelDescriptor, ReservedSgprs};
@@ -143,6 +145,7 @@ pub fn compile(
     let (Some(header), Some(descriptor)) = (&program.header, descriptor) else {
         let placement = Placement::default();
         let steps = placed(&program, steps, &placement);
+        report_errata(assembler, &program, &steps, None)?;
         let inserted = insertions(program.target, steps, &graph);
         emit::code(assembler, &program, &placement, &inserted)?;
         return Ok(None);
@@ -153,6 +156,7 @@ pub fn compile(
         ..Default::default()
     };
     let (reserved, mut findings) = (reserved_sgprs(&program, &descriptor), Vec::new());
+    let mut most_vgprs = 0;
     for file in [File::Scalar, File::Accumulator, File::Vector] {
         let whole = budget(program.target, header, file, reserved);
         let budget = share(
@@ -160,6 +164,9 @@ pub fn compile(
             whole,
             placement.files[File::Accumulator as usize].count,
         );
+        if file == File::Vector {
+            most_vgprs = budget.registers;
+        }
         match allocate(&program, &placement.ranges, file, &budget) {
             Ok(allocation) => placement.files[file as usize] = allocation,
             Err(finding) => findings.push(*finding),
@@ -167,6 +174,15 @@ pub fn compile(
     }
     report_findings(assembler, findings)?;
     let steps = placed(&program, steps, &placement);
+    // A kernel can avoid some errata by having a VGPR more than it uses.
+    let needs = steps
+        .iter()
+        .filter_map(|step| vgprs_needed(program.target, step));
+    let [_, vgprs, _] = &mut placement.files;
+    vgprs.count = needs.fold(vgprs.count, |count, (needed, _)| {
+        count.max(needed.min(most_vgprs))
+    });
+    report_errata(assembler, &program, &steps, Some(vgprs.count))?;
     let inserted = insertions(program.target, steps, &graph);
     let offsets = assembler.in_section(".text", |assembler| {
         assembler.begin_function(&header.name)?;
@@ -190,6 +206,31 @@ pub fn compile(
         &offsets,
     );
     Ok(Some((entry, map)))
+}
+
+/// Refuses what the chip would get wrong, and warns of what it might.
+fn report_errata(
+    assembler: &mut Assembler,
+    program: &Program,
+    steps: &[Step],
+    vgprs: Option<u32>,
+) -> Result {
+    let mut findings = Vec::new();
+    for (index, erratum) in errata(program.target, steps, vgprs) {
+        let location = program.items[index].location;
+        let help = Some(format!(
+            "{}; a `manual` block takes it as it is",
+            erratum.fix
+        ));
+        match erratum.is_precaution {
+            true => _ = assembler.report_located(Severity::Warning, location, erratum.name, help),
+            false => findings.push(Finding {
+                help,
+                ..Finding::new(location, erratum.name)
+            }),
+        }
+    }
+    report_findings(assembler, findings)
 }
 
 fn report_findings(assembler: &mut Assembler, findings: Vec<Finding>) -> Result {

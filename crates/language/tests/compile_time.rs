@@ -331,3 +331,27 @@ fn a_long_chain_of_conditions_does_not_nest() {
         assert_eq!(code("gfx900", &source), ["s_mov_b32 s0, 999"]);
     }
 }
+
+#[test]
+fn errata_are_avoided_or_refused() {
+    let listing = |target, body: &str| {
+        let source = format!("kernel k(i: i32) {{\n{body}\n}}");
+        assemble(&source, &options(target, Emit::Listing))
+            .map(|text| String::from_utf8(text).unwrap())
+    };
+    // LLVM folds an LDS offset on GCN1 only if it knows the base not to be negative.
+    let store = "lds t[64]\nstore t[i + 1], 0";
+    assert!(listing("gfx700", store).unwrap().contains("offset:4"));
+    assert!(!listing("gfx600", store).unwrap().contains("offset:4"));
+    let shift = "v_mov_b32 v7, 1\nv_lshlrev_b64 v[2:3], v7, 1";
+    assert!(
+        listing("gfx90a", shift)
+            .unwrap()
+            .contains(".amdhsa_next_free_vgpr 9")
+    );
+    let refusal = listing("gfx1010", "s_inst_prefetch 1")
+        .unwrap_err()
+        .to_string();
+    assert!(refusal.contains("can hang this chip"), "{refusal}");
+    listing("gfx1010", "manual {\ns_inst_prefetch 1\n}").unwrap();
+}

@@ -27,6 +27,10 @@ const FIGURES: [(&str, &[&str]); 5] = [
 
 /// What a `wavesmith check --json` finds.
 pub fn findings(check: &mut Command) -> Result<Vec<Value>> {
+    findings_and_warnings(check).map(|[findings, _]| findings)
+}
+
+pub fn findings_and_warnings(check: &mut Command) -> Result<[Vec<Value>; 2]> {
     let output = check.arg("--json").output()?;
     let said = || {
         format!(
@@ -38,7 +42,7 @@ pub fn findings(check: &mut Command) -> Result<Vec<Value>> {
     let mut report: Value = serde_json::from_slice(&output.stdout).with_context(said)?;
     let findings: Vec<Value> = serde_json::from_value(report["findings"].take())?;
     ensure!(output.status.success() == findings.is_empty(), said());
-    Ok(findings)
+    Ok([findings, serde_json::from_value(report["warnings"].take())?])
 }
 
 fn is_silent(check: &mut Command) -> Result<()> {

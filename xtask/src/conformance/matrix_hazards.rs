@@ -1,5 +1,5 @@
 //! The hazards of matrix instructions against clang's code for each pair of them: `flow` finds none
-//! in it, and finds one wherever a single wait state is taken out.
+//! that is a fault in it, and asks for more wherever a single wait state is taken out.
 
 use super::Options;
 use super::waits::functions;
@@ -103,18 +103,26 @@ fn check(file: &[u8]) -> Result<usize> {
     for (name, code) in functions(&object) {
         let Function { mut steps, offsets } = Function::decode(target, code)?;
         let graph = Graph::of(&steps);
-        if let Some(hazard) = missing_wait_states(target, &steps, &graph).first() {
+        let mut practical = steps.clone();
+        (practical.iter_mut()).for_each(|step| step.is_judged_by_practice = true);
+        if let Some(hazard) = missing_wait_states(target, &practical, &graph).first() {
             let (offset, rule) = (offsets[hazard.second], hazard.rule.name);
             bail!(
                 "{name}+{offset:#x} is said to lack {} for: {rule}",
                 hazard.missing
             );
         }
+        // The manuals ask for some wait states that LLVM does not.
+        let lacking = |steps: &[Step]| -> u32 {
+            let hazards = missing_wait_states(target, steps, &graph);
+            hazards.iter().map(|hazard| u32::from(hazard.missing)).sum()
+        };
+        let usual = lacking(&steps);
         for (index, &offset) in offsets.iter().enumerate() {
             let (instruction, _) = wavesmith_isa::decode(target, &code[offset as usize..])?;
             if let Some(weaker) = weakened(target, instruction) {
                 let whole = std::mem::replace(&mut steps[index], weaker);
-                if missing_wait_states(target, &steps, &graph).is_empty() {
+                if lacking(&steps) <= usual {
                     needless.push(format!("{name}+{offset:#x}"));
                 }
                 (steps[index], count) = (whole, count + 1);

@@ -1,7 +1,8 @@
 //! Each wait, no-op and barrier of clang's code is deleted or weakened in turn, and `check` must
 //! notice: a wait whenever strict mode does, a no-op unless it is needless, and a barrier always.
+//! A wait or a no-op is noticed if there is a finding, or a warning that clang's own code does not get.
 
-use super::analysis::findings;
+use super::analysis::{findings, findings_and_warnings};
 use super::kernels::targets_for;
 use super::{Options, matrix_hazards};
 use crate::test_kernel::{BENCHMARKS, TestKernel};
@@ -91,13 +92,11 @@ fn code_lines(text: &str) -> impl Iterator<Item = (usize, &str, &str)> {
 /// Whether a no-op is one of those that LLVM inserts, and that protect nothing.
 fn is_needless(text: &str, line: usize) -> bool {
     let lines: Vec<_> = text.lines().map(str::trim).take(line + 2).collect();
-    let [earlier @ .., last, _, next] = &lines[..] else {
+    let [earlier @ .., last, _, _] = &lines[..] else {
         return false;
     };
-    // CDNA3's manual asks no wait state before a carry, nor after a result that fills its registers.
-    let is_free = next.starts_with("v_addc_co")
-        || next.starts_with("v_subb")
-        || last.starts_with("v_pk_mul_f32");
+    // CDNA3's manual asks no wait state after a result that fills its registers.
+    let is_free = last.starts_with("v_pk_mul_f32");
     // A load has overwritten an operand of a store in its clause, and to end the clause now is too late.
     let words = |line| str::split(line, [' ', ',']);
     let result = words(last)
@@ -108,6 +107,18 @@ fn is_needless(text: &str, line: usize) -> bool {
         .rev()
         .take_while(|line| line.starts_with("buffer_store"));
     is_free || stores.any(|store| words(store).any(|word| Some(word) == result))
+}
+
+/// How many findings and warnings of a kind each function of a file has.
+fn remarks(wavesmith: &Path, file: &Path, kind: &str) -> Result<BTreeMap<String, usize>> {
+    let mut counts = BTreeMap::new();
+    let all = findings_and_warnings(Command::new(wavesmith).arg("check").arg(file))?;
+    for remark in all.iter().flatten().filter(|remark| remark["kind"] == kind) {
+        *counts
+            .entry(remark["function"].as_str().unwrap_or_default().into())
+            .or_default() += 1;
+    }
+    Ok(counts)
 }
 
 fn with_lines(text: &str, changes: &BTreeMap<usize, &str>) -> String {
@@ -131,7 +142,10 @@ fn mutate_kernel(wavesmith: &Path, kernel: &TestKernel, target: &str) -> Result<
     let is_wanted = |(subject, _): &(Subject, _)| {
         *subject == Subject::Nop || kernel.path.starts_with(BENCHMARKS)
     };
-    for (number, _, line) in code_lines(&text) {
+    let [usual_waits, usual_hazards] =
+        ["missing wait", "hazard"].map(|kind| remarks(wavesmith, &source, kind));
+    let (usual_waits, usual_hazards) = (usual_waits?, usual_hazards?);
+    for (number, function, line) in code_lines(&text) {
         let Some((subject, replacements)) = mutations(line).filter(is_wanted) else {
             continue;
         };
@@ -147,7 +161,9 @@ fn mutate_kernel(wavesmith: &Path, kernel: &TestKernel, target: &str) -> Result<
                         .any(|found| found["kind"].to_string().contains(kind)),
                 )
             };
-            let statically = |kind| has(Command::new(wavesmith).arg("check").arg(&mutant), kind);
+            let statically = |kind, usual: &BTreeMap<String, usize>| {
+                anyhow::Ok(remarks(wavesmith, &mutant, kind)?.get(function) > usual.get(function))
+            };
             let (is_wrong, is_found) = match subject {
                 Subject::Wait => {
                     let mut run = launch.run_command(wavesmith, &mutant, &folder);
@@ -158,7 +174,7 @@ fn mutate_kernel(wavesmith: &Path, kernel: &TestKernel, target: &str) -> Result<
                             }
                             outcome => outcome.is_err(),
                         };
-                    (is_wrong, statically("missing wait")?)
+                    (is_wrong, statically("missing wait", &usual_waits)?)
                 }
                 Subject::Barrier => (
                     true,
@@ -167,9 +183,10 @@ fn mutate_kernel(wavesmith: &Path, kernel: &TestKernel, target: &str) -> Result<
                         "race",
                     )?,
                 ),
-                Subject::Nop | Subject::MatrixNop => {
-                    (!is_needless(&text, number), statically("hazard")?)
-                }
+                Subject::Nop | Subject::MatrixNop => (
+                    !is_needless(&text, number),
+                    statically("hazard", &usual_hazards)?,
+                ),
             };
             let describe = || {
                 format!(
@@ -207,7 +224,7 @@ fn mutate_matrices(wavesmith: &Path, target: &str) -> Result<Tallies> {
             by_kernel.entry(kernel).or_default().push(number);
         }
     }
-    let mut tally = Tally::default();
+    let (mut tally, usual) = (Tally::default(), remarks(wavesmith, &source, "hazard")?);
     for round in 0..by_kernel.values().map(Vec::len).max().unwrap_or(0) {
         let deleted = || {
             by_kernel
@@ -218,11 +235,9 @@ fn mutate_matrices(wavesmith: &Path, target: &str) -> Result<Tallies> {
             &mutant,
             with_lines(&text, &deleted().map(|(_, line)| (line, "")).collect()),
         )?;
-        let found = check(&mutant)?;
+        let found = remarks(wavesmith, &mutant, "hazard")?;
         for (kernel, line) in deleted() {
-            let is_found = found
-                .iter()
-                .any(|found| found["function"] == kernel && found["kind"] == "hazard");
+            let is_found = found.get(kernel) > usual.get(kernel);
             tally.add(true, is_found, || {
                 format!("{}:{}", source.display(), line + 1)
             });

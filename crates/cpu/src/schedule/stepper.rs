@@ -7,7 +7,7 @@ use crate::interpreter::Interpreter;
 use crate::memory::{Operands, Restorer, SharedBytes, Site, Surroundings, Touch};
 use crate::wave::{Cause, FUEL, Pause, Row, Wave, WaveFault};
 use smallvec::SmallVec;
-use wavesmith_flow::Pending;
+use wavesmith_flow::{LdsAccess, Pending};
 use wavesmith_ir::{Access, AccessKind, AtomicOp, Op, Space, scalar_slot, sync};
 use wavesmith_runtime::host::Launch;
 use wavesmith_runtime::{Fault, Residency};
@@ -73,6 +73,12 @@ impl CpuEngine {
 impl<'a> Stepper<'a> {
     pub fn launch(&self) -> &'a Launch<'a> {
         self.surroundings.launch
+    }
+
+    /// Lets a wave in strict mode reach a barrier with unfinished LDS stores, for a tool that
+    /// finds out whether another wave then uses [their bytes](SteppedWave::unfinished_lds).
+    pub fn allow_unfinished_stores(&mut self) {
+        (self.interpreter.strict.iter_mut()).for_each(|strict| strict.guards_barriers = false);
     }
 
     pub fn residency(&self) -> Residency {
@@ -245,6 +251,16 @@ impl SteppedWave {
     /// By [`vreg`](wavesmith_isa::vreg).
     pub fn vector(&self, register: usize) -> Option<&[u32; 64]> {
         Some(&self.wave.vectors.get(register)?.0)
+    }
+
+    /// In strict mode, the LDS accesses that it has not waited for, with their instructions' addresses.
+    pub fn unfinished_lds(&self) -> impl Iterator<Item = (u64, LdsAccess)> {
+        let all = self
+            .wave
+            .pending
+            .iter()
+            .flat_map(|pending| pending.unfinished_lds());
+        all.map(|(access, need)| (need.source, access))
     }
 
     /// Whether it may have changed memory or LDS since this was last asked.

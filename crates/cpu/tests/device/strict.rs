@@ -24,6 +24,8 @@ fn a_wait_must_be_strong_enough() {
             "s_mov_b64 s[20:21], {high}; v_mov_b32 v2, s20; v_mov_b32 v3, s21; flat_load_dword v1, v[2:3]; s_waitcnt vmcnt(0)"
         )
     };
+    // The second load to LDS may stay unfinished, since its bytes are not read.
+    let fills = "v_mov_b32 v1, 0; s_mov_b32 m0, 0; global_load_dword v1, s[8:9] lds; s_mov_b32 m0, 256; global_load_dword v1, s[8:9] lds";
     let indexed = "s_load_dword s21, s[8:9], 0; s_mov_b32 m0, 1";
     #[rustfmt::skip]
     let cases = [
@@ -31,6 +33,7 @@ fn a_wait_must_be_strong_enough() {
         (loads, "s_waitcnt vmcnt(0)", "s_waitcnt vmcnt(1); v_mov_b32 v2, 0", "needs `s_waitcnt vmcnt(0)`"),
         ("ds_write_b32 v0, v0", "s_waitcnt lgkmcnt(0)", "s_barrier", "a barrier is reached"),
         (&flat("src_shared_base"), "s_waitcnt lgkmcnt(0)", "v_mov_b32 v3, v1", "lgkmcnt(0)"),
+        (fills, "s_waitcnt vmcnt(1)", "ds_read_b32 v3, v1", "LDS is used before"),
         (indexed, "s_waitcnt lgkmcnt(0)", "s_movrels_b32 s30, s20", "s21 is read"),
     ];
     for (before, wait, after, message) in cases {

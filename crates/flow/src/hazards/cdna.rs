@@ -1,12 +1,13 @@
 //! The wait states that CDNA adds to GCN's: most are for the matrix unit, whose results come late.
 
 use super::{
-    Look, OPEN, Rule, Verdict, feeds, is_data_share, is_transcendental, is_valu, is_vector,
-    is_vector_memory, path_rule, rule, valu_feeds,
+    Look, OPEN, Rule, Verdict, crossing_lanes, feeds, is_data_share, is_salu, is_transcendental,
+    is_valu, is_vector, is_vector_memory, path_rule, precaution, rule, valu_feeds, verdict,
 };
 use crate::family::Gaps;
-use crate::{Access, File, Place, Register, Step};
-use wavesmith_isa::{Element, Features, Instruction, Modifier, Op, Target, Traits};
+use crate::marks::Marks;
+use crate::{Access, File, Mode, Place, Register, Step};
+use wavesmith_isa::{Element, Features, Instruction, Modifier, Op, Target, Traits, Type};
 
 /// No matrix instruction needs more.
 const LONGEST: u8 = 20;
@@ -51,18 +52,21 @@ impl Pipeline {
     }
 
     /// The wait states until its result is in its registers.
-    fn latency(self, target: Target) -> u8 {
+    fn latency(self, chip: Features) -> u8 {
         match self.unit {
             Unit::Single => self.passes + 2,
             Unit::Double if self.passes == 4 => 6,
-            Unit::Narrow if target.has(Features::CDNA4) && self.passes > 2 => self.passes + 4,
+            Unit::Narrow if chip.contains(Features::CDNA4) && self.passes > 2 => self.passes + 4,
             _ => self.passes + 3,
         }
     }
 
     /// The wait states until `next` may add to its result, or to a part of it.
-    fn before_sum(self, next: Self, is_whole: bool, target: Target) -> u8 {
-        let (is_cdna3, is_cdna4) = (target.has(Features::CDNA3), target.has(Features::CDNA4));
+    fn before_sum(self, next: Self, is_whole: bool, chip: Features) -> u8 {
+        let (is_cdna3, is_cdna4) = (
+            chip.contains(Features::CDNA3),
+            chip.contains(Features::CDNA4),
+        );
         match (self.unit, next.unit) {
             (Unit::Double, Unit::Double) if self.passes == 4 && (!is_whole || next.passes == 4) => {
                 4
@@ -83,18 +87,19 @@ impl Pipeline {
 pub(super) static RULES: &[Rule] = &[
     rule("VALU writes a VGPR, then the matrix unit reads it", 2, Gaps::SEPARATE_ACCUMULATORS, enters_accumulators,
         |first, second| valu_feeds(first, second, |read| read.registers.file() == File::Vector)),
-    rule("VALU writes EXEC, then the matrix unit runs", 4, Gaps::SEPARATE_ACCUMULATORS, enters_accumulators, writes_exec),
+    path_rule("VALU writes EXEC, then the matrix unit runs", 4, Gaps::SEPARATE_ACCUMULATORS, enters_accumulators, late_exec),
     path_rule("an accumulator is still in use", LONGEST, Gaps::SEPARATE_ACCUMULATORS,
         |second| second.accesses.iter().any(|access| access.registers.file() == File::Accumulator),
         separate_accumulators),
-    rule("v_accvgpr_read, then memory reads its result", 2, Gaps::SEPARATE_ACCUMULATORS, is_memory,
-        |first, second| first.op == Some(Op::v_accvgpr_read_b32) && feeds(first, second, is_vector)),
-    path_rule("VALU writes a VGPR, then v_accvgpr, then memory reads it", 2, Gaps::SEPARATE_ACCUMULATORS, is_memory,
-        |look| across(look, |between| between.is(Traits::ACC_DST | Traits::ACC_SRC))),
+    // Only LLVM has these two, and MIOpen's kernels go without.
+    precaution(rule("v_accvgpr_read, then memory reads its result", 2, Gaps::SEPARATE_ACCUMULATORS, is_memory,
+        |first, second| first.op == Some(Op::v_accvgpr_read_b32) && feeds(first, second, is_vector))),
+    precaution(path_rule("VALU writes a VGPR, then v_accvgpr, then memory reads it", 2, Gaps::SEPARATE_ACCUMULATORS, is_memory,
+        |look| across(look, |between| between.is(Traits::ACC_DST | Traits::ACC_SRC)))),
 
     rule("VALU writes a VGPR, then the matrix unit reads it", 2, Gaps::UNIFIED_MATRICES, is_matrix,
         |first, second| !is_matrix(first) && !is_dot(first) && valu_feeds(first, second, is_vector)),
-    rule("VALU writes EXEC, then the matrix unit runs", 4, Gaps::UNIFIED_MATRICES, is_matrix, writes_exec),
+    path_rule("VALU writes EXEC, then the matrix unit runs", 4, Gaps::UNIFIED_MATRICES, is_matrix, late_exec),
     path_rule("a matrix instruction is still using the register", LONGEST, Gaps::UNIFIED_MATRICES,
         |second| second.accesses.iter().any(is_vector), unified_matrices),
     rule("a dot product, then another use of its result", 3, Gaps::UNIFIED_MATRICES,
@@ -103,6 +108,9 @@ pub(super) static RULES: &[Rule] = &[
             let is_sum = first.op == second.op && is_addend(second, access);
             is_vector(access) && first.writes_any(access.registers) && !is_sum && is_dot(first)
         })),
+    // The manuals ask for these, and LLVM does not.
+    precaution(rule("a dot product, then the matrix unit reads its result", 3, Gaps::UNIFIED_MATRICES, is_matrix,
+        |first, second| is_dot(first) && feeds(first, second, is_vector))),
     rule("an f64 matrix instruction, then an f64 FMA", 2, Gaps::UNIFIED_MATRICES,
         |second| matches!(second.op, Some(Op::v_fma_f64 | Op::v_fmac_f64)),
         |first, _| is_double(first)),
@@ -112,18 +120,21 @@ pub(super) static RULES: &[Rule] = &[
     rule("a transcendental, then other VALU reads its result", 1, Gaps::VALU_FORWARDING, is_valu,
         |first, second| valu_feeds(first, second, is_vector) && is_transcendental(first) && !is_transcendental(second)),
     rule("VALU writes the upper part of a VGPR, then VALU reads it", 1, Gaps::VALU_FORWARDING, is_valu,
-        |first, second| first.moves_result && feeds(first, second, is_vector)),
-    rule("VALU writes an SGPR, then VALU reads it", 2, Gaps::VALU_FORWARDING, is_valu,
-        |first, second| valu_feeds(first, second, |read| {
-            let takes_carry = matches!(second.op, Some(Op::v_addc_co_u32 | Op::v_subb_co_u32 | Op::v_subbrev_co_u32));
-            !is_vector(read) && read.place != Place::Implicit && !(takes_carry && read.place == Place::Src(2))
-        })),
+        |first, second| first.marks.contains(Marks::MOVES_RESULT) && uses_result(first, second, |mode| mode != Mode::Write)),
+    precaution(rule("VALU writes a part of a VGPR, then VALU uses that VGPR", 1, Gaps::VALU_FORWARDING, is_valu,
+        |first, second| (first.marks.contains(Marks::MOVES_RESULT) || is_mixed_half(first)) && uses_result(first, second, |_| true))),
+    precaution(rule("a late VALU result, then a load to LDS reads it", 1, Gaps::VALU_FORWARDING, Step::fills_lds,
+        |first, second| (is_transcendental(first) || first.marks.contains(Marks::MOVES_RESULT) || is_mixed_half(first))
+            && feeds(first, second, is_vector))),
+    // The manual asks for none before a carry, and most of AMD's kernels have none in some other place.
+    precaution(rule("VALU writes an SGPR, then VALU reads it", 2, Gaps::VALU_FORWARDING, is_valu,
+        |first, second| valu_feeds(first, second, |read| !is_vector(read) && read.place != Place::Implicit))),
     rule("VALU writes a VGPR, then a lane of it is read", 1, Gaps::VALU_FORWARDING,
         |second| second.is(Traits::SCALAR_DST), |first, second| valu_feeds(first, second, is_vector)),
     rule("VALU writes EXEC, then a lane is read or written", 4, Gaps::VALU_FORWARDING,
         |second| second.is(Traits::SCALAR_DST | Traits::LANE_SELECT | Traits::PERMUTES), writes_exec),
-    rule("VALU writes a VGPR, then v_permlane reads it", 2, Gaps::VALU_FORWARDING,
-        |second| second.is(Traits::PERMUTES), |first, second| valu_feeds(first, second, is_vector)),
+    path_rule("VALU writes a VGPR, then v_permlane reads it", 2, Gaps::VALU_FORWARDING,
+        |second| second.is(Traits::PERMUTES), |look| crossing_lanes(look, is_vector)),
 ];
 
 fn is_matrix(step: &Step) -> bool {
@@ -136,7 +147,7 @@ fn is_double(step: &Step) -> bool {
 }
 
 fn is_dot(step: &Step) -> bool {
-    step.op.is_some_and(|op| op.name().starts_with("v_dot"))
+    step.is(Traits::DOT_PRODUCT)
 }
 
 fn is_memory(step: &Step) -> bool {
@@ -149,6 +160,27 @@ fn enters_accumulators(step: &Step) -> bool {
 
 fn writes_exec(first: &Step, _: &Step) -> bool {
     is_valu(first) && first.writes_any(Register::EXEC.span(2))
+}
+
+/// Kernels that restore EXEC before the matrix instruction work without the wait states.
+fn late_exec(look: &mut Look) -> Verdict {
+    let restores = is_salu(look.first) && look.first.writes_any(Register::EXEC.span(2));
+    match writes_exec(look.first, look.second) {
+        true => Verdict::Needs(4),
+        false => verdict(false, restores && look.second.is_judged_by_practice),
+    }
+}
+
+/// `v_fma_mixlo_f16` and `v_fma_mixhi_f16`.
+fn is_mixed_half(step: &Step) -> bool {
+    step.is(Traits::READS_DST) && step.op.is_some_and(|op| op.src_types()[0] == Type::Mixed)
+}
+
+fn uses_result(first: &Step, second: &Step, counts: fn(Mode) -> bool) -> bool {
+    let is_use = |access: &Access| {
+        is_vector(access) && counts(access.mode) && first.writes_any(access.registers)
+    };
+    second.accesses.iter().any(is_use)
 }
 
 /// Whether it is a product's result, or what the product is added to.
@@ -214,14 +246,53 @@ fn separate_accumulators(look: &mut Look) -> Verdict {
     operands(look, after_write, passes.saturating_sub(3))
 }
 
+/// How many wait states an instruction can take beyond the one that the manuals count for it. AMD's
+/// kernels rely on these between a matrix instruction and the use of its result.
+fn further_wait_states(step: &Step) -> u8 {
+    let is_wide = |op: Op| matches!(op.dst_types()[0], Type::PackedF32 | Type::F64);
+    match step.pipeline {
+        Some(pipeline) => pipeline.passes - 1,
+        None if step.is_barrier() => LONGEST,
+        None if is_transcendental(step) => 3,
+        None => u8::from(step.op.is_some_and(is_wide)),
+    }
+}
+
 fn unified_matrices(look: &mut Look) -> Verdict {
-    let (Some(first), second, target) = (look.first.pipeline, look.second, look.target) else {
+    let (second, mut chip) = (look.second, look.target.processor.features);
+    let is_cautious = !second.is_judged_by_practice;
+    if !is_cautious {
+        look.between += further_wait_states(look.first);
+    }
+    let Some(mut first) = look.first.pipeline else {
         return OPEN;
     };
-    let after_write = |access: &Access, is_whole: bool| match (second.pipeline, access.mode.reads())
-    {
+    // Generic code for CDNA3 also runs on CDNA4, whose results come later.
+    if is_cautious && chip.contains(Features::GENERIC) {
+        chip |= Features::CDNA4;
+        if first.unit == Unit::Double && first.passes > 4 {
+            first.passes *= 2;
+        }
+    }
+    let after_write = |access: &Access, is_whole: bool| match (
+        second.pipeline,
+        access.mode.reads() || is_cautious && access.mode == Mode::Merge,
+    ) {
         (Some(_), false) => 0,
-        (Some(next), _) if is_addend(second, access) => first.before_sum(next, is_whole, target),
+        // The CDNA3 manual asks for these, and LLVM does not.
+        (
+            Some(Pipeline {
+                unit: Unit::Narrow, ..
+            }),
+            _,
+        ) if is_cautious
+            && first.unit == Unit::Single
+            && !is_whole
+            && is_addend(second, access) =>
+        {
+            first.passes
+        }
+        (Some(next), _) if is_addend(second, access) => first.before_sum(next, is_whole, chip),
         (None, true) if first.unit == Unit::Double && !is_valu(second) => {
             if first.passes == 4 {
                 9
@@ -229,13 +300,21 @@ fn unified_matrices(look: &mut Look) -> Verdict {
                 18
             }
         }
-        (None, false) if first.unit == Unit::Double => first.latency(target).min(11),
-        _ => first.latency(target),
+        (None, false) if first.unit == Unit::Double => first.latency(chip).min(11),
+        _ => first.latency(chip),
     };
     let after_sum = if first.unit == Unit::Narrow {
         first.passes - 1
     } else {
         0
     };
-    operands(look, after_write, after_sum)
+    // From CDNA3 on, the inner loops of AMD's own products leave VALU little more than half the time.
+    let is_halved =
+        !is_cautious && chip.contains(Features::CDNA3) && is_valu(second) && !is_matrix(second);
+    let shift = u8::from(is_halved);
+    operands(
+        look,
+        |access, is_whole| after_write(access, is_whole) >> shift,
+        after_sum >> shift,
+    )
 }

@@ -4,8 +4,9 @@
 //! looks at each instruction on it until it finds the path safe. Each instruction passed is a wait
 //! state, and `s_nop N` is N + 1.
 //!
-//! The rules are those of AMD's manuals and of LLVM's `GCNHazardRecognizer`. Where the two give
-//! different numbers the lower holds, since working code relies on each.
+//! The rules are those of AMD's manuals and of LLVM's `GCNHazardRecognizer`, and where the two differ
+//! the safer holds. What working code is known to go without is a *precaution*: it does not apply to
+//! a step that [is judged by practice](Step::is_judged_by_practice).
 
 mod cdna;
 mod gcn;
@@ -14,9 +15,9 @@ mod rdna;
 pub(crate) use cdna::Pipeline;
 
 use crate::family::Gaps;
-use crate::{Access, File, Graph, Queue, Step};
+use crate::{Access, File, Graph, Mode, Queue, Registers, Step};
 use std::collections::VecDeque;
-use wavesmith_isa::{NumbersOnly, Op, Target};
+use wavesmith_isa::{Features, Format, NumbersOnly, Op, Target, Traits};
 
 /// `s_nop` counts this far on every target.
 const LONGEST_NOP: u8 = 8;
@@ -29,8 +30,9 @@ pub struct Rule {
     reach: u8,
     is_second: fn(&Step) -> bool,
     judge: Judge,
-    /// The instruction to put before the second, where wait states do not help.
+    /// The instructions to put before the second, one to a line, where wait states do not help.
     cure: Option<fn(Target, &Step) -> String>,
+    is_precaution: bool,
 }
 
 #[derive(Debug)]
@@ -45,12 +47,15 @@ struct Look<'a> {
     target: Target,
     first: &'a Step,
     second: &'a Step,
-    /// The wait states between the two.
+    /// The wait states between the two. A rule may add to it for a first that takes longer.
     between: u8,
     /// What the rule remembers of the instructions between. It starts as zero.
     state: u16,
     /// A bit for each pair of SGPRs that a VALU instruction has read by the first, on some path.
     pairs_read_by_valu: u64,
+    /// The numbered SGPRs that might be the ones which hold VCC.
+    vcc_alias: Option<Registers>,
+    has_scalar_stores: bool,
 }
 
 enum Verdict {
@@ -79,6 +84,7 @@ const fn rule(
         is_second,
         judge: Judge::Pair(endangers),
         cure: None,
+        is_precaution: false,
     }
 }
 
@@ -96,6 +102,36 @@ const fn path_rule(
         is_second,
         judge: Judge::Path(judge),
         cure: None,
+        is_precaution: false,
+    }
+}
+
+/// A rule that wait states do not help. Its first is taken to have left the pipeline after 255 others.
+const fn erratum(
+    name: &'static str,
+    on: Gaps,
+    is_second: fn(&Step) -> bool,
+    judge: fn(&mut Look) -> Verdict,
+    cure: fn(Target, &Step) -> String,
+) -> Rule {
+    Rule {
+        cure: Some(cure),
+        ..path_rule(name, u8::MAX, on, is_second, judge)
+    }
+}
+
+const fn precaution(rule: Rule) -> Rule {
+    Rule {
+        is_precaution: true,
+        ..rule
+    }
+}
+
+fn verdict(is_unsafe: bool, is_safe: bool) -> Verdict {
+    match (is_unsafe, is_safe) {
+        (true, _) => Verdict::Unsafe,
+        (_, true) => Verdict::Safe,
+        _ => OPEN,
     }
 }
 
@@ -113,7 +149,7 @@ impl Hazard {
     pub fn cure(&self, target: Target, second: &Step) -> Vec<String> {
         let nop = |done: u8| format!("s_nop {}", (self.missing - done).min(LONGEST_NOP) - 1);
         match self.rule.cure {
-            Some(cure) => vec![cure(target, second)],
+            Some(cure) => cure(target, second).lines().map(String::from).collect(),
             None => (0..self.missing)
                 .step_by(LONGEST_NOP.into())
                 .map(nop)
@@ -142,30 +178,52 @@ fn is_vector_memory(step: &Step) -> bool {
     )
 }
 
+/// Cache operations too, which no counter may count.
+fn uses_vector_memory(step: &Step) -> bool {
+    is_vector_memory(step) || step.op.is_some_and(|op| op.format() == Format::Mubuf)
+}
+
 fn is_data_share(step: &Step) -> bool {
     matches!(step.queue, Some(Queue::Lds | Queue::Gds))
 }
 
+fn is_export(step: &Step) -> bool {
+    step.op.is_some_and(|op| op.format() == Format::Exp)
+}
+
 fn is_transcendental(step: &Step) -> bool {
-    let word = step
-        .op
-        .and_then(|op| op.name().strip_prefix("v_")?.split('_').next());
-    matches!(
-        word,
-        Some("exp" | "log" | "rcp" | "rsq" | "sqrt" | "sin" | "cos")
-    )
+    step.is(Traits::TRANSCENDENTAL)
 }
 
 fn is_vector(access: &Access) -> bool {
     access.registers.file() != File::Scalar
 }
 
+/// What a step reads. As a precaution, that includes a destination of which it may keep a part.
+fn uses(step: &Step) -> impl Iterator<Item = &Access> {
+    let may_keep =
+        |access: &Access| is_vector(access) && (access.mode == Mode::Merge || step.is_dpp);
+    (step.accesses.iter()).filter(move |access| {
+        access.mode.reads() || !step.is_judged_by_practice && may_keep(access)
+    })
+}
+
 fn feeds(first: &Step, second: &Step, counts: impl Fn(&Access) -> bool) -> bool {
-    (second.reads()).any(|read| counts(read) && first.writes_any(read.registers))
+    uses(second).any(|read| counts(read) && first.writes_any(read.registers))
 }
 
 fn valu_feeds(first: &Step, second: &Step, counts: impl Fn(&Access) -> bool) -> bool {
     is_valu(first) && feeds(first, second, counts)
+}
+
+/// A VGPR that goes to other lanes needs two wait states after VALU's write. From CDNA3 on, AMD's
+/// attention kernels leave only one.
+fn crossing_lanes(look: &mut Look, crosses: fn(&Access) -> bool) -> Verdict {
+    let needs_one = look.second.is_judged_by_practice && look.target.has(Features::CDNA3);
+    match valu_feeds(look.first, look.second, crosses) {
+        true => Verdict::Needs(if needs_one { 1 } else { 2 }),
+        false => OPEN,
+    }
 }
 
 fn wait_states(step: &Step) -> u8 {
@@ -191,6 +249,8 @@ struct Search<'a> {
     cures: Vec<(usize, Step)>,
     /// Empty unless a rule needs it.
     pairs_read_by_valu: Vec<u64>,
+    vcc_alias: Option<Registers>,
+    has_scalar_stores: bool,
     paths: VecDeque<Path>,
     seen: Vec<Path>,
 }
@@ -250,6 +310,8 @@ impl Search<'_> {
                     between: path.between,
                     state: path.state,
                     pairs_read_by_valu: self.pairs_read_by_valu.get(index).copied().unwrap_or(0),
+                    vcc_alias: self.vcc_alias,
+                    has_scalar_stores: self.has_scalar_stores,
                 };
                 let verdict = match rule.judge {
                     Judge::Pair(endangers) if endangers(first, look.second) => {
@@ -272,7 +334,7 @@ impl Search<'_> {
                     });
                 }
                 (path.between, path.state) =
-                    (path.between.saturating_add(wait_states(first)), look.state);
+                    (look.between.saturating_add(wait_states(first)), look.state);
                 if path.between >= rule.reach || matches!(verdict, Verdict::Unsafe) {
                     return None;
                 }
@@ -313,13 +375,18 @@ pub fn missing_wait_states(target: Target, steps: &[Step], graph: &Graph) -> Vec
             true => rdna::pairs_read_by_valu(steps, graph),
             false => Vec::new(),
         },
+        vcc_alias: gcn::vcc_alias(steps),
+        has_scalar_stores: steps.iter().any(gcn::is_scalar_store),
         paths: VecDeque::new(),
         seen: Vec::new(),
     };
     let mut found = Vec::new();
     for (number, block) in (0..).zip(&graph.blocks) {
         for second in block.steps.clone().filter(|&index| !steps[index].is_manual) {
-            let applies = |rule: &&&Rule| (rule.is_second)(&steps[second]);
+            let applies = |rule: &&&Rule| {
+                !(rule.is_precaution && steps[second].is_judged_by_practice)
+                    && (rule.is_second)(&steps[second])
+            };
             for rule in by_others.iter().filter(applies) {
                 let hazard = search.worst(rule, number, second);
                 found.extend(hazard.map(|hazard| search.mend(hazard)));

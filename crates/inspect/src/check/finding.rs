@@ -9,6 +9,7 @@ use wavesmith_runtime::{FaultKind, KernelFault};
 pub enum Kind {
     MissingWait,
     Hazard,
+    Erratum,
     UnsetRegister,
     UnsetM0,
     Descriptor,
@@ -29,6 +30,7 @@ impl Kind {
         match self {
             Self::MissingWait => "missing wait",
             Self::Hazard => "hazard",
+            Self::Erratum => "erratum",
             Self::UnsetRegister => "unset register",
             Self::UnsetM0 => "unset M0",
             Self::Descriptor => "wrong descriptor",
@@ -46,7 +48,10 @@ impl Kind {
 
     /// Whether the kernel would give the right result here, and a wrong one on the hardware.
     pub fn is_forgiven_by_devices(self) -> bool {
-        matches!(self, Self::MissingWait | Self::Hazard | Self::Descriptor)
+        matches!(
+            self,
+            Self::MissingWait | Self::Hazard | Self::Erratum | Self::Descriptor
+        )
     }
 }
 

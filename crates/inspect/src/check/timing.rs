@@ -30,7 +30,18 @@ pub(super) fn missing_waits(program: &Program, routine: &Routine) -> Vec<Finding
                 format!("{registers} is overwritten while an access still uses it"),
                 "access",
             ),
-            Reason::ReadsLds => ("LDS is read while a load is filling it".into(), "load"),
+            Reason::UsesLds => (
+                "LDS is used while a load is filling some of it".into(),
+                "load",
+            ),
+            Reason::Drains => (
+                "LLVM would finish earlier accesses before this instruction".into(),
+                "access",
+            ),
+            Reason::FollowsGlobalSync => (
+                "a GWS instruction is not waited for at once".into(),
+                "after",
+            ),
             Reason::Orders => (
                 "a barrier is reached before an LDS access has finished".into(),
                 "access",
@@ -68,10 +79,6 @@ pub(super) fn hazards(program: &Program, routine: &Routine) -> Vec<Finding> {
         extent,
         ..
     } = routine;
-    let is_reached = |hazard: &Hazard| {
-        let block = (graph.blocks).partition_point(|block| block.steps.end <= hazard.second);
-        graph.rank(block as u32).is_some()
-    };
     let finding = |hazard: Hazard| {
         let cure = quoted(&hazard.cure(extent.target, &steps[hazard.second]));
         Finding::new(Kind::Hazard, extent.name, hazard.rule.name)
@@ -81,7 +88,7 @@ pub(super) fn hazards(program: &Program, routine: &Routine) -> Vec<Finding> {
     };
     let hazards = flow::missing_wait_states(extent.target, steps, graph).into_iter();
     hazards
-        .filter(is_reached)
+        .filter(|hazard| routine.reaches(hazard.second))
         .take(MOST_FINDINGS)
         .map(finding)
         .collect()

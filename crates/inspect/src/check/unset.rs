@@ -3,12 +3,13 @@
 //! Compilers copy, spill and merge undefined values, and leave registers unset on paths that no
 //! wave takes. So a register is suspect only if, on every path, it is unset or was computed from
 //! one that is; and to move such a value is no finding. That still catches a sum that starts from
-//! nothing, although its loop writes it.
+//! nothing, although its loop writes it. Hand-written kernels also compute values that they never
+//! use, so a result counts only if it can reach memory or a branch.
 
 use super::{Finding, Kind, MOST_FINDINGS};
 use crate::program::{Program, Routine};
 use wavesmith_flow::{
-    Access, Control, File, Place, Queue, Register, RegisterSet, Registers, Step, unset_reads,
+    Access, Control, File, Mode, Place, Queue, Register, RegisterSet, Registers, Step, unset_reads,
 };
 use wavesmith_isa::{Features, Format, Op, Traits, role};
 
@@ -18,6 +19,14 @@ pub(super) fn check(program: &Program, routine: &Routine, mut unset: RegisterSet
     if routine.extent.target.has(Features::LDS_LIMIT_IN_M0) {
         unset.remove(Register::M0.span(1));
     }
+    // A computed jump may come back, having set anything.
+    if routine
+        .reachable()
+        .any(|(_, step)| step.is(Traits::JUMPS) && step.control == Control::Leave)
+    {
+        return findings;
+    }
+    let matters = steps_that_matter(routine);
     let starts = graph.solve_forward(
         unset,
         |block, unset| {
@@ -40,7 +49,7 @@ pub(super) fn check(program: &Program, routine: &Routine, mut unset: RegisterSet
                 continue;
             };
             let is_known = reported.contains(registers.first);
-            if !is_known && only_moves(step) {
+            if !matters[index] || !is_known && only_moves(step) {
                 continue;
             }
             reported.insert(registers);
@@ -57,6 +66,42 @@ pub(super) fn check(program: &Program, routine: &Routine, mut unset: RegisterSet
         }
     }
     findings
+}
+
+/// For each step, whether it does more than to write registers that have no bearing on anything.
+fn steps_that_matter(Routine { steps, graph, .. }: &Routine) -> Vec<bool> {
+    let mut matters = vec![true; steps.len()];
+    let hides_reads = |step: &Step| {
+        step.control == Control::Call
+            || step.is(Traits::INDEXED_SRC)
+            || step.op == Some(Op::s_set_gpr_idx_on)
+    };
+    if steps.iter().any(hides_reads) {
+        return matters;
+    }
+    let follow_back = |block: usize, needed: &mut RegisterSet| {
+        for index in graph.blocks[block].steps.clone().rev() {
+            let step = &steps[index];
+            let is_needed = |write: &Access| {
+                write
+                    .registers
+                    .iter()
+                    .any(|register| needed.contains(register))
+            };
+            let only_computes = step.queue.is_none() && step.writes().next().is_some();
+            matters[index] = !only_computes || step.writes().any(is_needed);
+            let whole = step.writes().filter(|write| write.mode == Mode::Write);
+            whole.for_each(|write| needed.remove(write.registers));
+            if matters[index] {
+                step.reads().for_each(|read| needed.insert(read.registers));
+            }
+        }
+    };
+    graph.solve_backward(follow_back, |known, more| {
+        let either = known.union(more);
+        std::mem::replace(known, either) != *known
+    });
+    matters
 }
 
 /// Takes in a step, and gives the unset registers that its result depends on.
@@ -114,15 +159,22 @@ fn may_ignore(step: &Step, read: &Access) -> bool {
     let merges_masks = has_prefix(step, &["s_and", "s_or"])
         && !step.is(Traits::WRITES_EXEC)
         && second.is_some_and(|mask| mask.first == Register::EXEC);
+    // Two of these with opposite conditions set a register between them.
+    let is_conditional_move = matches!(
+        step.op,
+        Some(Op::s_cmov_b32 | Op::s_cmov_b64 | Op::s_cmovk_i32)
+    );
     // The two halves of a dual instruction are not told apart.
     let is_dual = step.op.is_some_and(|op| op.format() == Format::Vopd);
     is_source
         && (has_prefix(step, &MERGES) && !is_selector
             || has_prefix(step, &CANCELS) && first == second
             || merges_masks
+            || step.op == Some(Op::s_mul_i32) && step.constant == Some(0)
             || is_dual
             || step.is(Traits::INDEXED_SRC))
         || is_message(step)
+        || is_conditional_move && read.place == Place::Dst(0)
 }
 
 /// Most messages take nothing from M0.

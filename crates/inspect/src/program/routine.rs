@@ -99,6 +99,11 @@ impl<'a> Routine<'a> {
         indices.map(|index| (index, &self.steps[index]))
     }
 
+    pub fn reaches(&self, step: usize) -> bool {
+        let block = (self.graph.blocks).partition_point(|block| block.steps.end <= step);
+        self.graph.rank(block as u32).is_some()
+    }
+
     pub fn makes_calls(&self) -> bool {
         self.steps.iter().any(|step| step.control == Control::Call)
     }

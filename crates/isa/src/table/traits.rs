@@ -94,5 +94,13 @@ bitflags::bitflags! {
         const PREFETCHES = 1 << 51;
         /// A cache operation that takes a scope.
         const SCOPED = 1 << 52;
+
+        const TRANSCENDENTAL = 1 << 59;
+        /// A load that fills only this half of a register, or a store that reads only this half.
+        const LOW_HALF = 1 << 60;
+        const HIGH_HALF = 1 << 61;
+        const DOT_PRODUCT = 1 << 62;
+        /// A conversion that puts two 4-bit floats into one byte of its destination.
+        const WRITES_NIBBLES = 1 << 63;
     }
 }

@@ -39,8 +39,6 @@ pub struct Abilities {
     pub has_permute: bool,
     /// `s_getpc_b64` leaves an address's highest 16 bits zero.
     pub has_unsigned_pc: bool,
-    /// A 64-bit shift misreads its count from the last VGPR that the wave has.
-    pub has_shift_bug: bool,
     /// A wave's first SGPRs are set wrongly unless it asks for so many.
     pub fewest_initial_sgprs: u32,
 }
@@ -79,9 +77,8 @@ impl Abilities {
                 _ => Op::ds_bpermute_b32.exists_on(target),
             },
             has_unsigned_pc: generation == Generation::Gfx12,
-            has_shift_bug: caches == Caches::Cdna2,
             fewest_initial_sgprs: 16
-                * u32::from(generation == Generation::Gfx11 && target.wave_lanes == 32),
+                * u32::from(target.has(Features::FEW_INITIAL_SGPRS_BUG) && target.wave_lanes == 32),
         }
     }
 }

@@ -134,6 +134,7 @@ impl Program {
             Test::Any(inner) => self.test_any(inner)?,
             _ => {
                 let read = Access {
+                    half: None,
                     registers: Register::SCC.span(1),
                     mode: Mode::Read,
                     place: Place::Flag,

@@ -211,7 +211,10 @@ impl Program {
             Base::Pointer(pointer) => terms.push(pointer.into()),
             Base::Table(_) => {}
         }
-        if !(0..=LDS_OFFSET + 1 - bytes.max(1)).contains(&offset) {
+        // In `array[i + 1]`, `i` may be negative although the element is within the array.
+        let may_be_negative = place.offset > 0 && !terms.is_empty();
+        let needs_sum = may_be_negative && self.target.has(Features::NEGATIVE_LDS_BASE_BUG);
+        if needs_sum || !(0..=LDS_OFFSET + 1 - bytes.max(1)).contains(&offset) {
             terms.push(std::mem::take(&mut offset).into());
         }
         let mut address = terms.pop().unwrap_or(0.into());

@@ -101,26 +101,26 @@ fn the_code_alone() {
         ),
         // LLVM parts these, since a replay of the clause would store the loaded value.
         (
-            "gfx900",
+            "gfx900:xnack+",
             "v_mov_b32 v1, 0; v_mov_b32 v3, 0; flat_store_dword v[0:1], v3; flat_load_dword v2, v[0:1]; flat_load_dword v3, v[0:1]".into(),
             "hazard 9 7",
             "replay",
         ),
         (
             "gfx900",
-            "v_add_u32 v1, v0, v5; v_add_u32 v2, v1, v1".into(),
+            "v_add_u32 v1, v0, v5; v_add_u32 v2, v1, v1; ds_write_b32 v0, v2".into(),
             "unset register 5",
             "v5 is read",
         ),
         (
             "gfx900",
-            "v_add_u32 v1, s3, v0".into(),
+            "v_add_u32 v1, s3, v0; ds_write_b32 v0, v1".into(),
             "unset register 5",
             "s3 is read",
         ),
         (
             "gfx900",
-            "1: v_add_u32 v1, v1, v0; s_cbranch_execnz 1b".into(),
+            "1: v_add_u32 v1, v1, v0; s_cbranch_execnz 1b; ds_write_b32 v0, v1".into(),
             "unset register 5",
             "v1 is read",
         ),
@@ -132,7 +132,7 @@ fn the_code_alone() {
         ),
         (
             "gfx900",
-            "v_mov_b32 v2, v5; v_xor_b32 v1, v1, v1; v_add_u32 v1, v1, v0".into(),
+            "v_mov_b32 v2, v5; v_xor_b32 v1, v1, v1; v_add_u32 v1, v1, v0; ds_write_b32 v0, v1".into(),
             "",
             "",
         ),
@@ -172,6 +172,11 @@ fn the_code_alone() {
         // AMD's example of a reduction has no-ops only before the second of these.
         ("gfx803", "v_mov_b32 v1, 0; v_add_f32 v1, v0, v1 row_shr:2".into(), "", ""),
         ("gfx803", "v_mov_b32 v1, 0; v_add_f32 v1, v1, v1 row_shr:4".into(), "hazard 6 5", "s_nop 1"),
+        // MIOpen sets registers so, and aiter computes addresses that it never uses.
+        ("gfx900", "s_cmp_eq_u32 s2, 0; s_cmovk_i32 s6, 5; s_cmp_lg_u32 s2, 0; s_cmovk_i32 s6, 9; v_mov_b32 v1, s6; ds_write_b32 v0, v1".into(), "", ""),
+        ("gfx900", "v_add_u32 v1, v0, v5; v_add_u32 v2, v1, v1".into(), "", ""),
+        ("gfx900", "ds_write_b32 v0, v0; s_barrier".into(), "", "a barrier is reached"),
+        ("gfx1010:wave64", "s_inst_prefetch 1".into(), "erratum 5", "hang"),
         ("gfx900", "s_endpgm; .long 0xffffffff".into(), "", ""),
     ] {
         expect(&plain(&code), &format!("--target {target}"), summary, part);
@@ -429,4 +434,55 @@ fn barriers_deadlock_and_range() {
     );
     let counts = "kernel k() {\nscalar n = 0\ndo {\ns_sleep 1\nadd n, n, 1\n} while n < 10000\n}";
     expect(counts, "--target gfx900 --grid 64", "", "");
+}
+
+/// The kinds of finding in a run of two waves, whose instructions get no waits but their own.
+fn kinds_in_run(target: &str, body: &str) -> String {
+    let body = body.replace("; ", "\n");
+    let source = format!(
+        "kernel k(a: *u32) group(128) {{
+            lds t[512]
+            vector own, other, x
+            scalar first
+            shl own, local_id.x, 2
+            v_xor_b32 other, 256, own
+            v_readfirstlane_b32 first, own
+            store t[local_id.x], 0
+            barrier
+            manual {{\n{body}\n}}
+        }}"
+    );
+    let (mut findings, _) = found(
+        &source,
+        &format!("--target {target} --grid 128 --arg range:u32x128"),
+    );
+    findings.retain(|letter| !letter.is_ascii_digit());
+    findings.trim().into()
+}
+
+#[test]
+fn an_lds_access_counts_until_it_is_waited_for() {
+    let fill = "s_mov_b32 m0, first; s_nop 0; global_load_lds_dword own, a";
+    let later_fill = "s_add_u32 m0, first, 512; s_nop 0; global_load_lds_dword own, a";
+    for (body, expected) in [
+        (format!("{fill}; ds_read_b32 x, own"), "missing wait"),
+        (format!("{fill}; {later_fill}; s_waitcnt vmcnt(1); ds_read_b32 x, own"), ""),
+        (format!("{fill}; s_waitcnt vmcnt(0); ds_read_b32 x, other"), "LDS race"),
+        (format!("{fill}; s_barrier; s_waitcnt vmcnt(0); ds_read_b32 x, other"), "LDS race"),
+        (format!("{fill}; s_waitcnt vmcnt(0); {later_fill}; s_barrier; ds_read_b32 x, other"), ""),
+        ("ds_write_b32 own, own; s_barrier; ds_read_b32 x, other".into(), "LDS race"),
+        ("ds_write_b32 own, own offset:512; s_barrier; ds_read_b32 x, other".into(), ""),
+        ("ds_write_b32 own, own; s_barrier; s_waitcnt lgkmcnt(0); s_barrier; ds_read_b32 x, other".into(), ""),
+    ] {
+        assert_eq!(kinds_in_run("gfx942", &body), expected, "{body}");
+    }
+}
+
+#[test]
+fn errata_that_depend_on_an_address() {
+    let negative = "v_mov_b32 x, -4; ds_read_b32 x, x offset:4";
+    assert!(kinds_in_run("gfx600", negative).starts_with("erratum"));
+    let misaligned = "v_mov_b32 x, 4; ds_read_b64 v[8:9], x";
+    assert_eq!(kinds_in_run("gfx1010", misaligned), "erratum");
+    assert_eq!(kinds_in_run("gfx1030", misaligned), "");
 }

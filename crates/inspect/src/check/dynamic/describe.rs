@@ -13,7 +13,7 @@ use wavesmith_runtime::host::Launch;
 /// How many places a deadlock lists.
 const MOST_PLACES: usize = 8;
 
-fn site(launch: &Launch, pc: u64) -> Site {
+pub(super) fn site(launch: &Launch, pc: u64) -> Site {
     let image = launch.memory.image_at(pc);
     let found =
         image.and_then(|image| Some(Program::parse(image.file()).ok()?.site(pc - image.base())));
@@ -24,7 +24,7 @@ fn site(launch: &Launch, pc: u64) -> Site {
     })
 }
 
-fn waves(indices: &[usize], group: [u32; 3]) -> String {
+pub(super) fn waves(indices: &[usize], group: [u32; 3]) -> String {
     let list: Vec<_> = indices.iter().map(usize::to_string).collect();
     let plural = if list.len() == 1 { "" } else { "s" };
     format!("wave{plural} {} of work-group {group:?}", list.join(", "))
@@ -76,6 +76,9 @@ pub(super) fn incident(launch: &Launch, incident: &Incident) -> Finding {
         format!("two waves use {place} in no fixed order"),
     );
     add(add(finding, later, lane), earlier, None).fix(match earlier.1.group == later.1.group {
+        true if earlier.1.is_left_over => {
+            "the earlier access was unfinished at the last barrier: wait for it before that"
+        }
         true => "put a barrier between the two, or make both atomic",
         false => {
             "work-groups run in any order: give each its own memory, or make both accesses atomic"

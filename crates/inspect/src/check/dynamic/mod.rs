@@ -1,6 +1,7 @@
 //! Runs kernels, and watches what their waves do to each other.
 
 mod describe;
+mod errata;
 mod order;
 mod races;
 mod shadow;
@@ -10,12 +11,13 @@ pub use races::MOST_SHADOW_BYTES;
 use super::{Finding, Kind, check};
 use crate::Program;
 use crate::machine::{self, Halt, Machine, State, WaveId};
+use errata::Errata;
 use parking_lot::Mutex;
 use races::Races;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeMap;
-use wavesmith_cpu::CpuEngine;
-use wavesmith_isa::Target;
+use wavesmith_cpu::{CpuEngine, Yield};
+use wavesmith_isa::{Instruction, Target};
 use wavesmith_runtime::host::{HostDevice, Launch};
 use wavesmith_runtime::{Fault, FaultKind};
 
@@ -78,11 +80,13 @@ impl Checker {
                 .any(|finding| finding.kind == Kind::MissingWait)
         });
         let (mut races, mut mismatches) = (Races::new(launch), Mismatches::new());
+        let mut errata = Errata::new(launch);
         // Strict mode sees through flat addresses and calls, but stops at the first missing wait.
         let outcome = engine.step_through(launch, !lacks_wait, |stepper| {
+            stepper.allow_unfinished_stores();
             let mut machine = Machine::new(stepper, self.host_may_write);
-            let outcome = watch(&mut machine, &mut races, &mut mismatches);
-            let mut seen = Vec::new();
+            let outcome = watch(&mut machine, &mut races, &mut errata, &mut mismatches);
+            let mut seen = errata.map_or(Vec::new(), |errata| errata.findings);
             seen.extend(
                 races
                     .incidents
@@ -121,9 +125,16 @@ impl Checker {
     }
 }
 
+fn instruction_at(launch: &Launch, pc: u64) -> Option<Instruction> {
+    let image = launch.memory.image_at(pc)?;
+    let decoded = wavesmith_isa::decode(launch.target, image.code_at(pc)?);
+    Some(decoded.ok()?.0)
+}
+
 fn watch(
     machine: &mut Machine,
     races: &mut Races,
+    errata: &mut Option<Errata>,
     mismatches: &mut Mismatches,
 ) -> Result<(), Halt> {
     let mut next = Some(WaveId::default());
@@ -132,12 +143,18 @@ fn watch(
         let (stepper, wave) = machine.parts(id);
         let (why, pc) = loop {
             let pc = wave.pc();
+            if let Some(errata) = errata {
+                errata.watch(wave, id.index);
+            }
             if let Some(why) =
                 stepper.step(wave, |touch| races.touch((id.group, id.index), pc, touch))?
             {
                 break (why, pc);
             }
         };
+        if why == Yield::Barrier {
+            races.reach_barrier((id.group, id.index), wave);
+        }
         if let Some(states) = machine.settle(id, why, pc) {
             races.pass_barrier(id.group);
             if states.iter().any(|&state| state != states[0])

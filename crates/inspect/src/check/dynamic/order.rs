@@ -19,6 +19,8 @@ pub(super) struct Segment {
     /// How many barriers the group had passed.
     barriers: u32,
     pub wave: u8,
+    /// It stands for accesses that were started before the last barrier, and not waited for.
+    pub is_left_over: bool,
 }
 
 /// Where a wave is in the order.
@@ -87,12 +89,29 @@ impl Order {
         })
     }
 
+    /// A segment for what a wave leaves unfinished at a barrier, which then counts as coming after it.
+    pub fn left_over(&mut self, clock: &Clock) -> Time {
+        self.segments.push(Segment {
+            barriers: clock.own.barriers.saturating_add(1),
+            is_left_over: true,
+            ..clock.own
+        });
+        self.segments.len() as Time - 1
+    }
+
+    /// Whether a segment is the wave's own, and no barrier has come since.
+    pub fn is_recent(&self, time: Time, clock: &Clock) -> bool {
+        let Segment { barriers, wave, .. } = self.segment(time);
+        time != LONG_AGO && (barriers, wave) == (clock.own.barriers, clock.own.wave)
+    }
+
     /// Releases a segment, and those before it.
     pub fn release(&mut self, time: Time) {
         let Segment {
             group,
             barriers,
             wave,
+            ..
         } = self.segment(time);
         let released = self.released.entry(group).or_default();
         released.barriers = released.barriers.max(barriers);
@@ -121,6 +140,7 @@ impl Order {
             group,
             barriers,
             wave,
+            ..
         } = self.segment(time);
         let is_released = |released: &Released| {
             barriers < released.barriers || time <= released.by_wave[usize::from(wave)]

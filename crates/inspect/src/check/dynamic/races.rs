@@ -1,5 +1,6 @@
 //! Finds races between waves, and reads of LDS that nothing has written.
 
+use super::instruction_at;
 use super::order::{Clock, Order, Segment};
 use super::shadow::{Cell, Mark, Shadow};
 use crate::check::MOST_FINDINGS;
@@ -7,7 +8,7 @@ use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 use wavesmith_cpu::{SteppedWave, Touch};
 use wavesmith_ir::{AccessKind, AtomicOp};
-use wavesmith_isa::{Instruction, Op, Operand, Traits};
+use wavesmith_isa::{Op, Operand, Traits};
 use wavesmith_runtime::Space;
 use wavesmith_runtime::host::Launch;
 
@@ -60,7 +61,8 @@ pub(super) struct Races<'a> {
     global: Shadow,
     gds: Shadow,
     accessors: Vec<Accessor>,
-    by_pc: FxHashMap<u64, u32>,
+    /// By address, and by whether the access writes: a load to LDS makes one of each kind.
+    by_pc: FxHashMap<(u64, bool), u32>,
     /// By the numbers of their instructions.
     pub incidents: BTreeMap<[u32; 2], Incident>,
     pub has_forgotten: bool,
@@ -98,28 +100,46 @@ impl<'a> Races<'a> {
         (self.groups.entry(number)).and_modify(|group| Clock::pass_barrier(&mut group.clocks));
     }
 
-    fn instruction(&self, pc: u64) -> Option<Instruction> {
-        let image = self.launch.memory.image_at(pc)?;
-        Some(
-            wavesmith_isa::decode(self.launch.target, image.code_at(pc)?)
-                .ok()?
-                .0,
-        )
+    /// A barrier orders only the accesses that have finished. So those of a wave that has come to
+    /// one, and has not waited for them, are moved to after it.
+    pub fn reach_barrier(&mut self, (group, index): (u64, usize), wave: &SteppedWave) {
+        let Some(Group { clocks, lds }) = self.groups.get_mut(&group) else {
+            return;
+        };
+        let (clock, order, mut left_over) = (&clocks[index], &mut self.order, None);
+        for (pc, access) in wave.unfinished_lds() {
+            let Some(&accessor) = self.by_pc.get(&(pc, access.writes)) else {
+                continue;
+            };
+            let time = *left_over.get_or_insert_with(|| order.left_over(clock));
+            let end = access.end.min(self.launch.packet.group_segment_size);
+            lds.visit(
+                access.start.into(),
+                end.saturating_sub(access.start).into(),
+                |cell| {
+                    for mark in cell.reads.iter_mut().chain([&mut cell.write]) {
+                        if mark.accessor == accessor && order.is_recent(mark.time, clock) {
+                            mark.time = time;
+                        }
+                    }
+                },
+            );
+        }
     }
 
     fn accessor(&mut self, pc: u64, touch: &Touch) -> u32 {
-        if let Some(&number) = self.by_pc.get(&pc) {
+        let key = (pc, touch.kind() != AccessKind::Load);
+        if let Some(&number) = self.by_pc.get(&key) {
             return number;
         }
         // Where scalar loads have no `glc`, a wave polls by emptying the cache just before.
         let empties_cache = |back| {
-            let before = self.instruction(pc.wrapping_sub(back));
+            let before = instruction_at(self.launch, pc.wrapping_sub(back));
             before
                 .is_some_and(|before| matches!(before.op, Op::s_dcache_inv | Op::s_dcache_inv_vol))
         };
-        let observes = self
-            .instruction(pc)
-            .is_some_and(|instruction| match touch.kind() {
+        let observes =
+            instruction_at(self.launch, pc).is_some_and(|instruction| match touch.kind() {
                 AccessKind::Load => {
                     instruction.is_coherent()
                         || touch.is_uniform() && [4, 8].into_iter().any(empties_cache)
@@ -131,7 +151,7 @@ impl<'a> Races<'a> {
             });
         let kind = touch.kind();
         self.accessors.push(Accessor { pc, kind, observes });
-        *self.by_pc.entry(pc).or_insert(self.accessors.len() as u32)
+        *self.by_pc.entry(key).or_insert(self.accessors.len() as u32)
     }
 
     fn forget(&mut self) {

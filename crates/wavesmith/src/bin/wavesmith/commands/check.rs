@@ -5,6 +5,7 @@ use crate::{
 };
 use anyhow::Result;
 use serde_json::json;
+use std::collections::HashSet;
 use std::io::{self, Write};
 use std::{sync::mpsc, time::Duration};
 use wavesmith::inspect::check::{self, Checker, Finding, MOST_FINDINGS, Report};
@@ -29,13 +30,12 @@ pub struct Args {
 pub fn run(args: Args) -> Result<()> {
     let built = args.launch.build(&args.launch.input.with_line_tables())?;
     crate::input::require_gcn(built.target)?;
+    let program = built.program()?;
+    let kernel = args.launch.named_kernel(&program)?;
+    let warnings = check::warnings(&program, kernel);
     let (findings, outcome) = match args.launch.has_grid() {
         true => check_launch(&args, &built),
-        false => {
-            let program = built.program()?;
-            let kernel = args.launch.named_kernel(&program)?;
-            (check::check(&program, kernel), Ok(None))
-        }
+        false => (check::check(&program, kernel), Ok(None)),
     };
     let time = match outcome {
         Err(error) if findings.is_empty() => return Err(error),
@@ -46,13 +46,18 @@ pub fn run(args: Args) -> Result<()> {
         Ok(time) => time.map(|time| [time.as_nanos() as u64]),
     };
     let mut out = io::BufWriter::new(io::stdout().lock());
+    let to_json = |all: &[Finding]| Vec::from_iter(all.iter().map(Finding::to_json));
     match args.json {
         true => writeln!(
             out,
             "{}",
-            json!({"findings": findings.iter().map(Finding::to_json).collect::<Vec<_>>(), "kernel_ns": time})
+            json!({"findings": to_json(&findings), "warnings": to_json(&warnings), "kernel_ns": time})
         )?,
-        false => (findings.iter()).try_for_each(|finding| writeln!(out, "{finding}\n"))?,
+        false => {
+            first_of_each_kind(&warnings)
+                .try_for_each(|warning| writeln!(out, "warning: {warning}\n"))?;
+            (findings.iter()).try_for_each(|finding| writeln!(out, "{finding}\n"))?
+        }
     }
     out.flush()?;
     match findings.len() {
@@ -62,6 +67,15 @@ pub fn run(args: Args) -> Result<()> {
         count => tell!("{count} findings"),
     }
     Err(Reported.into())
+}
+
+/// For each function. Messages of one kind differ only in the registers that they start with.
+fn first_of_each_kind(warnings: &[Finding]) -> impl Iterator<Item = &Finding> {
+    let mut seen = HashSet::new();
+    warnings.iter().filter(move |warning| {
+        let kind = warning.message.split_once(' ').map(|(_, rest)| rest);
+        seen.insert((&warning.function, kind))
+    })
 }
 
 /// The findings, and the time of a run that has finished. A kernel's fault is a finding.

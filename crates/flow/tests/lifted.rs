@@ -1,0 +1,201 @@
+//! The registers that a step reads and writes, against those of the instruction's meaning as IR.
+
+use fastrand::Rng;
+use std::collections::{BTreeMap, BTreeSet};
+use wavesmith_flow::{File, Mode, Register, Step};
+use wavesmith_ir::{Block, Entry, Op as Ir, Width, scalar_slot};
+use wavesmith_isa::{
+    Format, Instruction, NumbersOnly, Op, PROCESSORS, Target, Traits, Type, sreg, vreg,
+};
+use wavesmith_lift::{Apertures, Code, Machine};
+
+#[derive(Clone, Copy)]
+struct Bytes([u8; 20]);
+
+impl Code for Bytes {
+    fn bytes_at(&self, address: u64) -> Option<&[u8]> {
+        self.0.get(address as usize..)
+    }
+}
+
+/// How many instructions of each row and encoding are compared.
+const VARIANTS: usize = 3;
+
+/// Instructions of every row, found by flipping bits of those that are known. Those of an
+/// `earlier` target are a good start.
+fn specimens(target: Target, earlier: &[(Bytes, Instruction)]) -> Vec<(Bytes, Instruction)> {
+    let (mut rng, mut found, mut counts) = (
+        Rng::with_seed(1),
+        Vec::<(Bytes, Instruction)>::new(),
+        BTreeMap::new(),
+    );
+    let mut missing =
+        BTreeSet::from_iter(Op::ALL.iter().copied().filter(|op| op.exists_on(target)));
+    // Graphics instructions have no meaning to compare with.
+    missing.retain(|op| !matches!(op.format(), Format::Mimg | Format::Vsample));
+    missing.retain(|op| !op.src_types().contains(&Type::Attribute));
+    // Chance seldom finds the formats that have long fixed fields.
+    let rare = [
+        "flat_load_dword v0, v[2:3]",
+        "global_load_dword v0, v[2:3], off",
+        "scratch_load_dword v0, v1, off",
+        "s_dcache_inv",
+        "s_endpgm",
+        "v_nop",
+        "ds_nop",
+        "v_mfma_scale_f32_16x16x128_f8f6f4 v[0:3], v[8:15], v[16:23], v[4:7], v24, v25 op_sel_hi:[0,0,0]",
+        "v_mfma_scale_f32_32x32x64_f8f6f4 v[32:47], v[8:15], v[16:23], v[48:63], v24, v25 op_sel_hi:[0,0,0]",
+    ];
+    let mut seeds = rare
+        .into_iter()
+        .filter_map(|text| wavesmith_isa::parse(target, text.as_bytes(), &mut NumbersOnly).ok());
+    // The last bytes of a missing row whose operands were not allowed together.
+    let mut near_miss = None;
+    let mut earlier = earlier.iter();
+    for _ in 0..10_000_000 {
+        let mut bytes = Bytes([0; _]);
+        if let Some(seed) = seeds.next() {
+            bytes.0[..seed.code.len()].copy_from_slice(&seed.code);
+        } else if let Some(known) = earlier.next() {
+            bytes = known.0;
+        } else if found.is_empty() || rng.u8(..4) == 0 {
+            let sparse = rng.u64(..) & rng.u64(..) & rng.u64(..);
+            let high =
+                u64::from(rng.u32(..)) & 0xffff_ff00 & if rng.bool() { !0 } else { 0xffff_0000 };
+            bytes.0[..8].copy_from_slice(&(sparse * u64::from(rng.bool()) | high).to_le_bytes());
+        } else {
+            let known = found[rng.usize(..found.len())].0;
+            bytes = near_miss.filter(|_| rng.bool()).unwrap_or(known);
+            for _ in 0..rng.usize(1..4) {
+                let reach = if rng.bool() { 4 } else { 12 };
+                bytes.0[rng.usize(..reach)] ^= 1 << rng.u8(..8);
+            }
+        }
+        let Ok((instruction, _)) = wavesmith_isa::decode(target, &bytes.0) else {
+            continue;
+        };
+        let count = counts
+            .entry((instruction.op, instruction.encoding as u8))
+            .or_insert(0);
+        // Some bytes decode to operands that no text could give.
+        if *count < VARIANTS && wavesmith_isa::encode(target, &instruction).is_ok() {
+            *count += 1;
+            missing.retain(|&op| op != instruction.op && Some(op) != instruction.partner);
+            found.push((bytes, instruction));
+            near_miss = None;
+        } else if *count == 0 {
+            near_miss = Some(bytes);
+        }
+        if missing.is_empty() {
+            return found;
+        }
+    }
+    panic!("{target}: no bytes were found for {missing:?}");
+}
+
+/// The registers that a block reads on entry, and those that it writes.
+fn registers_of(block: &Block) -> [BTreeSet<Register>; 2] {
+    let (mut reads, mut writes) = (BTreeSet::new(), BTreeSet::new());
+    let scalars = |slot: u8, width: Width| {
+        let slots = slot..slot + 1 + u8::from(width == Width::B64);
+        slots.filter_map(|slot| match slot {
+            scalar_slot::SCC => Some(Register::SCC),
+            _ => {
+                (usize::from(slot) < sreg::COUNT).then(|| Register::new(File::Scalar, slot.into()))
+            }
+        })
+    };
+    let vector = |number: u16| match number.checked_sub(vreg::ACCUMULATORS) {
+        Some(number) => Register::new(File::Accumulator, number.into()),
+        None => Register::new(File::Vector, number.into()),
+    };
+    for inst in &block.insts {
+        match inst.op {
+            Ir::GetScalar(slot) => reads.extend(scalars(slot, inst.ty.width)),
+            Ir::SetScalar(slot) => writes.extend(scalars(slot, inst.ty.width)),
+            Ir::GetVector(number) => _ = reads.insert(vector(number)),
+            Ir::SetVector(number) => _ = writes.insert(vector(number)),
+            _ => {}
+        }
+    }
+    [reads, writes]
+}
+
+/// Whether the IR reads a register as part of the wave's state, which no hazard or wait concerns.
+fn is_wave_state(op: Op, register: Register) -> bool {
+    let flat_scratch = Register::new(File::Scalar, sreg::FLAT_SCRATCH.into()).span(2);
+    flat_scratch.contains(register)
+        && matches!(op.format(), Format::Flat | Format::Scratch | Format::Smem)
+}
+
+fn compare(target: Target, bytes: &Bytes, instruction: &Instruction) -> Option<String> {
+    let apertures = Apertures {
+        shared: 1 << 48,
+        private: 2 << 48,
+    };
+    let (machine, op) = (Machine { target, apertures }, instruction.op);
+    // An indexed instruction's registers are known only in a run.
+    if machine.refusal(instruction).is_some() || op.is(Traits::INDEXED_SRC | Traits::INDEXED_DST) {
+        return None;
+    }
+    let entry = Entry {
+        pc: 0,
+        mode: 0,
+        full_exec: false,
+    };
+    let [reads, writes] = registers_of(&machine.lift_exactly(bytes, entry));
+    let step = Step::new(target, instruction);
+    let has = |register: Register, counts: fn(Mode) -> bool| {
+        (step.accesses.iter())
+            .any(|access| counts(access.mode) && access.registers.contains(register))
+    };
+    let unlisted_read = reads
+        .iter()
+        .find(|&&read| !has(read, |mode| mode != Mode::Write) && !is_wave_state(op, read));
+    let unlisted_write = writes.iter().find(|&&write| !has(write, Mode::writes));
+    // The IR drops a write of what the register already holds.
+    let whole = step
+        .writes()
+        .filter(|write| write.mode == Mode::Write)
+        .flat_map(|write| write.registers.iter());
+    let not_written = { whole }.find(|&write| !writes.contains(&write) && !has(write, Mode::reads));
+    let (what, register) = [
+        ("reads", unlisted_read),
+        ("writes", unlisted_write),
+        ("does not write", not_written.as_ref()),
+    ]
+    .into_iter()
+    .find_map(|(what, register)| Some((what, register?)))?;
+    Some(format!(
+        "{target}: `{}` {what} {register:?}",
+        wavesmith_isa::print(target, instruction).unwrap()
+    ))
+}
+
+#[test]
+fn a_step_lists_what_the_meaning_reads_and_writes() {
+    let (mut seen, mut differences) = (BTreeSet::new(), BTreeMap::new());
+    let mut all = Vec::new();
+    for processor in PROCESSORS {
+        for wave_lanes in [processor.wave_lanes, 64] {
+            let target = Target {
+                wave_lanes,
+                ..Target::new(processor)
+            };
+            if !seen.insert((processor.generation, processor.features.bits(), wave_lanes)) {
+                continue;
+            }
+            all = specimens(target, &all);
+            for &(bytes, instruction) in &all {
+                differences.extend(
+                    compare(target, &bytes, &instruction).map(|text| (instruction.op, text)),
+                );
+            }
+        }
+    }
+    assert!(
+        differences.is_empty(),
+        "{}",
+        Vec::from_iter(differences.into_values()).join("\n")
+    );
+}
