@@ -7,6 +7,7 @@ mod evergreen;
 mod front_ends;
 pub mod hsa;
 mod hsail;
+mod insertion;
 mod install;
 mod instructions;
 mod kernels;
@@ -34,6 +35,7 @@ const SUITES: &[(&str, Suite)] = &[
     ("kernels", kernels::run),
     ("language", language::run),
     ("waits", waits::run),
+    ("insertion", insertion::run),
     ("matrix-hazards", matrix_hazards::run),
     ("analysis", analysis::run),
     ("mutations", mutations::run),
