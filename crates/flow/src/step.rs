@@ -6,8 +6,8 @@ use crate::marks::{Marks, drains, marks};
 use crate::{Counter, Counts, Erratum, File, Queue, Register, Registers};
 use smallvec::SmallVec;
 use wavesmith_isa::{
-    Encoding, Features, Format, Instruction, Modifier, Op, Operand, Select, Special, Target,
-    Traits, Type, Unused, role,
+    Encoding, Features, Format, Generation, Instruction, Modifier, Op, Operand, Select, Special,
+    Target, Traits, Type, Unused, role,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -269,7 +269,7 @@ impl Step {
 
     fn add_reads(&mut self, target: Target, instruction: &Instruction) {
         let traits = instruction.op.traits_on(target);
-        let [vcc, exec] = [Register::VCC, Register::EXEC].map(|first| first.mask(target));
+        let (vcc, exec) = (Register::VCC.mask(target), exec_of(target, instruction.op));
         for (index, &operand) in (0..).zip(&instruction.src) {
             let crosses_lanes = traits.contains(Traits::IGNORES_EXEC)
                 || index == 0 && (self.is_dpp || traits.contains(Traits::PERMUTES))
@@ -341,11 +341,17 @@ impl Step {
         }
         for (written, registers) in [
             (Traits::WRITES_SCC, Register::SCC.span(1)),
-            (Traits::WRITES_EXEC, Register::EXEC.mask(target)),
+            (Traits::WRITES_EXEC, exec_of(target, op)),
             (Traits::WRITES_M0, Register::M0.span(1)),
         ] {
             if op.is(written) {
-                self.add(registers, Mode::Write, Place::Implicit);
+                // This one sets only some bits of M0.
+                let mode = if op == Op::s_set_gpr_idx_on {
+                    Mode::Merge
+                } else {
+                    Mode::Write
+                };
+                self.add(registers, mode, Place::Implicit);
             }
         }
     }
@@ -353,6 +359,14 @@ impl Step {
     /// The VGPRs of a store or an atomic that hold its data.
     pub(crate) fn data(&self) -> Option<Registers> {
         self.operand(Place::Src(role::DATA as u8))
+    }
+}
+
+/// An instruction such as `s_and_saveexec_b64` takes both halves of EXEC even in a wave of 32.
+fn exec_of(target: Target, op: Op) -> Registers {
+    match op.format().is_scalar() && op.is(Traits::WRITES_EXEC) && op.dst_types()[0] == Type::B64 {
+        true => Register::EXEC.span(2),
+        false => Register::EXEC.mask(target),
     }
 }
 
@@ -375,6 +389,11 @@ fn keeps_part(target: Target, instruction: &Instruction) -> bool {
                 || target.has(Features::MAC_KEEPS_HIGH_HALF) && matches!(op, Op::v_madak_f16 | Op::v_madmk_f16)
                 || target.has(Features::KEEPS_OTHER_HALF) && !op.format().is_scalar())
         || instruction.has(Modifier::D16)
+        // An odd number of 16-bit channels leaves the last register's upper half.
+        || target.has(Features::PACKED_D16)
+            && (op.dst_types()[0] == Type::Halves3 || matches!(op, Op::buffer_load_format_d16_x | Op::tbuffer_load_format_d16_x))
+        // RDNA3 gives each of their 16-bit results a register, and RDNA4 packs them.
+        || target.generation() == Generation::Gfx11 && matches!(op, Op::v_wmma_f16_16x16x16_f16 | Op::v_wmma_bf16_16x16x16_bf16)
         || sdwa.is_some_and(|sdwa| sdwa.unused == Unused::Preserve && sdwa.dst != Select::Dword)
         || dpp.is_some_and(|dpp| !dpp.bound_control || dpp.row_mask & dpp.bank_mask != 0xf)
 }

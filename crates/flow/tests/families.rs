@@ -128,6 +128,7 @@ fn each_hazard_has_its_cure() {
         ("gfx1201", "v_mov_b32 v0, s1; s_mov_b32 s0, 1; global_store_b32 v[2:3], v0, off; s_mov_b32 s2, s0", "s_wait_alu depctr_sa_sdst(0)"),
         ("gfx1201", "v_wmma_f32_16x16x16_f16 v[8:15], v[0:3], v[4:7], 0; v_wmma_f32_16x16x16_f16 v[16:23], v[8:11], v[4:7], 0", "v_nop"),
         ("gfx1201", "v_mov_b32 v0, s1; s_mov_b32 s0, 0x42; s_mov_b32 s2, s0", "s_wait_alu depctr_sa_sdst(0)"),
+        ("gfx1201", "v_s_rcp_f32 s1, s1; s_mov_b32 s4, s3; v_mov_b32 v0, s1", "s_wait_alu depctr_va_sdst(0)"),
         ("gfx1201", "v_mov_b32 v0, s3; s_mov_b32 s0, 0x42; s_mov_b32 s2, s0", ""),
         ("gfx1201", "v_mov_b32 v0, s1; v_readfirstlane_b32 s0, v1; v_mov_b32 v2, s0", "s_wait_alu depctr_va_sdst(0)"),
         ("gfx1201", "v_cndmask_b32 v0, v1, v2, vcc_lo; v_cmp_eq_u32 vcc_lo, 0, v0; v_cndmask_b32 v0, v1, v2, vcc_lo", "s_wait_alu depctr_va_vcc(0)"),

@@ -2,10 +2,10 @@
 
 use fastrand::Rng;
 use std::collections::{BTreeMap, BTreeSet};
-use wavesmith_flow::{File, Mode, Register, Step};
+use wavesmith_flow::{File, Mode, Register, Registers, Step};
 use wavesmith_ir::{Block, Entry, Op as Ir, Width, scalar_slot};
 use wavesmith_isa::{
-    Format, Instruction, NumbersOnly, Op, PROCESSORS, Target, Traits, Type, sreg, vreg,
+    Format, Instruction, Modifier, NumbersOnly, Op, PROCESSORS, Target, Traits, Type, sreg, vreg,
 };
 use wavesmith_lift::{Apertures, Code, Machine};
 
@@ -32,8 +32,15 @@ fn specimens(target: Target, earlier: &[(Bytes, Instruction)]) -> Vec<(Bytes, In
     let mut missing =
         BTreeSet::from_iter(Op::ALL.iter().copied().filter(|op| op.exists_on(target)));
     // Graphics instructions have no meaning to compare with.
-    missing.retain(|op| !matches!(op.format(), Format::Mimg | Format::Vsample));
+    missing.retain(|op| {
+        !matches!(
+            op.format(),
+            Format::Mimg | Format::Vsample | Format::Vinterp | Format::Ldsdir
+        )
+    });
     missing.retain(|op| !op.src_types().contains(&Type::Attribute));
+    // A wave of 64 has no dual instructions.
+    missing.retain(|op| op.format() != Format::Vopd || target.wave_lanes == 32);
     // Chance seldom finds the formats that have long fixed fields.
     let rare = [
         "flat_load_dword v0, v[2:3]",
@@ -42,6 +49,7 @@ fn specimens(target: Target, earlier: &[(Bytes, Instruction)]) -> Vec<(Bytes, In
         "s_dcache_inv",
         "s_endpgm",
         "v_nop",
+        "v_dual_mov_b32 v0, v2 :: v_dual_mov_b32 v1, v3",
         "ds_nop",
         "v_mfma_scale_f32_16x16x128_f8f6f4 v[0:3], v[8:15], v[16:23], v[4:7], v24, v25 op_sel_hi:[0,0,0]",
         "v_mfma_scale_f32_32x32x64_f8f6f4 v[32:47], v[8:15], v[16:23], v[48:63], v24, v25 op_sel_hi:[0,0,0]",
@@ -66,7 +74,11 @@ fn specimens(target: Target, earlier: &[(Bytes, Instruction)]) -> Vec<(Bytes, In
         } else {
             let known = found[rng.usize(..found.len())].0;
             bytes = near_miss.filter(|_| rng.bool()).unwrap_or(known);
-            for _ in 0..rng.usize(1..4) {
+            // Rows that are alike have neighbouring opcodes.
+            let first = i32::from_le_bytes(*bytes.0.first_chunk().unwrap());
+            let moved = first.wrapping_add(rng.i32(-2..=2) << rng.u32(8..24));
+            bytes.0[..4].copy_from_slice(&moved.to_le_bytes());
+            for _ in 0..rng.usize(..3) {
                 let reach = if rng.bool() { 4 } else { 12 };
                 bytes.0[rng.usize(..reach)] ^= 1 << rng.u8(..8);
             }
@@ -75,7 +87,11 @@ fn specimens(target: Target, earlier: &[(Bytes, Instruction)]) -> Vec<(Bytes, In
             continue;
         };
         let count = counts
-            .entry((instruction.op, instruction.encoding as u8))
+            .entry((
+                instruction.op,
+                instruction.partner,
+                instruction.encoding as u8,
+            ))
             .or_insert(0);
         // Some bytes decode to operands that no text could give.
         if *count < VARIANTS && wavesmith_isa::encode(target, &instruction).is_ok() {
@@ -125,7 +141,8 @@ fn registers_of(block: &Block) -> [BTreeSet<Register>; 2] {
 fn is_wave_state(op: Op, register: Register) -> bool {
     let flat_scratch = Register::new(File::Scalar, sreg::FLAT_SCRATCH.into()).span(2);
     flat_scratch.contains(register)
-        && matches!(op.format(), Format::Flat | Format::Scratch | Format::Smem)
+        && (matches!(op.format(), Format::Flat | Format::Scratch | Format::Smem)
+            || op.src_types().contains(&Type::HardwareRegister))
 }
 
 fn compare(target: Target, bytes: &Bytes, instruction: &Instruction) -> Option<String> {
@@ -134,7 +151,16 @@ fn compare(target: Target, bytes: &Bytes, instruction: &Instruction) -> Option<S
         private: 2 << 48,
     };
     let (machine, op) = (Machine { target, apertures }, instruction.op);
-    // An indexed instruction's registers are known only in a run.
+    // An indexed instruction's registers are known only in a run, and so are those of the fork stack.
+    let uses_stack = matches!(
+        op,
+        Op::s_cbranch_g_fork | Op::s_cbranch_i_fork | Op::s_cbranch_join
+    );
+    let needs_wave64 = matches!(op, Op::s_subvector_loop_begin | Op::s_subvector_loop_end);
+    // The register that `tfe` adds is written only for a texture that is not resident.
+    if uses_stack || needs_wave64 && target.wave_lanes == 32 || instruction.has(Modifier::Tfe) {
+        return None;
+    }
     if machine.refusal(instruction).is_some() || op.is(Traits::INDEXED_SRC | Traits::INDEXED_DST) {
         return None;
     }
@@ -149,10 +175,22 @@ fn compare(target: Target, bytes: &Bytes, instruction: &Instruction) -> Option<S
         (step.accesses.iter())
             .any(|access| counts(access.mode) && access.registers.contains(register))
     };
-    let unlisted_read = reads
+    // The IR keeps EXEC in one value, so to write one half it copies the other.
+    let exec = Register::EXEC.span(2);
+    let is_rest_of_exec = |register| {
+        exec.contains(register)
+            && instruction
+                .dst
+                .iter()
+                .filter_map(|&dst| Registers::of(dst))
+                .any(|dst| dst.count == 1 && dst.overlaps(exec))
+    };
+    let unlisted_read = reads.iter().find(|&&read| {
+        !has(read, |mode| mode != Mode::Write) && !is_wave_state(op, read) && !is_rest_of_exec(read)
+    });
+    let unlisted_write = writes
         .iter()
-        .find(|&&read| !has(read, |mode| mode != Mode::Write) && !is_wave_state(op, read));
-    let unlisted_write = writes.iter().find(|&&write| !has(write, Mode::writes));
+        .find(|&&write| !has(write, Mode::writes) && !is_rest_of_exec(write));
     // The IR drops a write of what the register already holds.
     let whole = step
         .writes()

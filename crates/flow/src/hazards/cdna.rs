@@ -120,9 +120,10 @@ pub(super) static RULES: &[Rule] = &[
     rule("a transcendental, then other VALU reads its result", 1, Gaps::VALU_FORWARDING, is_valu,
         |first, second| valu_feeds(first, second, is_vector) && is_transcendental(first) && !is_transcendental(second)),
     rule("VALU writes the upper part of a VGPR, then VALU reads it", 1, Gaps::VALU_FORWARDING, is_valu,
-        |first, second| first.marks.contains(Marks::MOVES_RESULT) && uses_result(first, second, |mode| mode != Mode::Write)),
+        |first, second| first.marks.contains(Marks::MOVES_RESULT) && feeds(first, second, |read| is_vector(read) && read.place != Place::Dst(0))),
+    // A write that merges with the result reads it too. AMD's kernels chain their conversions so without a wait state.
     precaution(rule("VALU writes a part of a VGPR, then VALU uses that VGPR", 1, Gaps::VALU_FORWARDING, is_valu,
-        |first, second| (first.marks.contains(Marks::MOVES_RESULT) || is_mixed_half(first)) && uses_result(first, second, |_| true))),
+        |first, second| (first.marks.contains(Marks::MOVES_RESULT) || is_mixed_half(first)) && uses_result(first, second))),
     precaution(rule("a late VALU result, then a load to LDS reads it", 1, Gaps::VALU_FORWARDING, Step::fills_lds,
         |first, second| (is_transcendental(first) || first.marks.contains(Marks::MOVES_RESULT) || is_mixed_half(first))
             && feeds(first, second, is_vector))),
@@ -176,11 +177,8 @@ fn is_mixed_half(step: &Step) -> bool {
     step.is(Traits::READS_DST) && step.op.is_some_and(|op| op.src_types()[0] == Type::Mixed)
 }
 
-fn uses_result(first: &Step, second: &Step, counts: fn(Mode) -> bool) -> bool {
-    let is_use = |access: &Access| {
-        is_vector(access) && counts(access.mode) && first.writes_any(access.registers)
-    };
-    second.accesses.iter().any(is_use)
+fn uses_result(first: &Step, second: &Step) -> bool {
+    (second.accesses.iter()).any(|access| is_vector(access) && first.writes_any(access.registers))
 }
 
 /// Whether it is a product's result, or what the product is added to.

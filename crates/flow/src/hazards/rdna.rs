@@ -405,7 +405,14 @@ fn scalar_forwarding(look: &mut Look, counter: &str) -> Verdict {
         use Format::*;
         matches!(op.format(), Smem | Mubuf | Mtbuf | Mimg | Vsample)
     });
-    let salu_reads = is_salu(first) && first.reads().any(|read| is_counted(read, counter));
+    // LLVM counts on SALU's wait only where it reads SGPRs that VALU has read too.
+    let is_seen = |read: &Access| {
+        look.second.is_judged_by_practice || pairs(read) & look.pairs_read_by_valu != 0
+    };
+    let salu_reads = is_salu(first)
+        && first
+            .reads()
+            .any(|read| is_counted(read, counter) && is_seen(read));
     verdict(
         is_writer(first, counter) && first.writes().any(is_fed),
         drains || awaits(look, counter) || counter != SALU_WRITES && salu_reads,

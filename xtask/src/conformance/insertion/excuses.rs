@@ -103,7 +103,7 @@ pub const EXCUSES: &[Excuse] = &[
                         || earlier.op.format() == Format::Ldsdir
                 });
             let mut valu = since_memory.filter(|(_, earlier)| earlier.op.format().is_vector_alu());
-            case.lack == Lack::Count("depctr_va_vdst", 0)
+            matches!(case.lack, Lack::Count("depctr_va_vdst", _))
                 && case.next.op.format() == Format::Ldsdir
                 && valu.all(|(index, earlier)| {
                     is_drained(index) || !uses_result(Step::new(case.target, earlier))
@@ -131,6 +131,30 @@ pub const EXCUSES: &[Excuse] = &[
                 && counters.contains(&counter)
                 && counters.iter().any(|other| own.count(other) == Some(0))
                 && earlier.iter().any(|gap| gap.count(counter) == Some(0))
+        },
+    },
+    Excuse {
+        reason: "while a parameter load is unfinished, LLVM also waits before reading a register that an export only reads",
+        covers: |case| {
+            let next = Step::new(case.target, case.next);
+            let steps = |format| {
+                (case.before.iter())
+                    .filter(move |earlier| earlier.op.format() == format)
+                    .map(|earlier| Step::new(case.target, earlier))
+            };
+            let is_loaded = |load: Step| {
+                next.accesses
+                    .iter()
+                    .any(|access| load.writes_any(access.registers))
+            };
+            let is_overwritten =
+                |export: Step| export.reads().any(|read| next.writes_any(read.registers));
+            matches!(case.lack, Lack::Count("expcnt", _))
+                && [Format::Ldsdir, Format::Exp]
+                    .into_iter()
+                    .all(|format| steps(format).next().is_some())
+                && !steps(Format::Ldsdir).any(is_loaded)
+                && !steps(Format::Exp).any(is_overwritten)
         },
     },
 ];

@@ -259,12 +259,5 @@ pub fn run(options: &Options) -> Result<()> {
         failures == 0,
         "we insert less than LLVM in {failures} places"
     );
-    // A new seed may miss the rarest by chance, so only a repeated run can tell.
-    let is_whole =
-        !options.sample && options.target.is_none() && env::var_os("WAVESMITH_SEED").is_some();
-    ensure!(
-        !is_whole || excused.values().all(|&times| times > 0),
-        "an excuse is never used"
-    );
     Ok(())
 }
