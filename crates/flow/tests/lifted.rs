@@ -137,7 +137,7 @@ fn registers_of(block: &Block) -> [BTreeSet<Register>; 2] {
     [reads, writes]
 }
 
-/// Whether the IR reads a register as part of the wave's state, which no hazard or wait concerns.
+/// Whether the IR uses a register as part of the wave's state, which no hazard or wait concerns.
 fn is_wave_state(op: Op, register: Register) -> bool {
     let flat_scratch = Register::new(File::Scalar, sreg::FLAT_SCRATCH.into()).span(2);
     flat_scratch.contains(register)
@@ -188,9 +188,9 @@ fn compare(target: Target, bytes: &Bytes, instruction: &Instruction) -> Option<S
     let unlisted_read = reads.iter().find(|&&read| {
         !has(read, |mode| mode != Mode::Write) && !is_wave_state(op, read) && !is_rest_of_exec(read)
     });
-    let unlisted_write = writes
-        .iter()
-        .find(|&&write| !has(write, Mode::writes) && !is_rest_of_exec(write));
+    let unlisted_write = writes.iter().find(|&&write| {
+        !has(write, Mode::writes) && !is_wave_state(op, write) && !is_rest_of_exec(write)
+    });
     // The IR drops a write of what the register already holds.
     let whole = step
         .writes()
