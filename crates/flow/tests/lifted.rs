@@ -70,7 +70,7 @@ fn specimens(target: Target, earlier: &[(Bytes, Instruction)]) -> Vec<(Bytes, In
             let sparse = rng.u64(..) & rng.u64(..) & rng.u64(..);
             let high =
                 u64::from(rng.u32(..)) & 0xffff_ff00 & if rng.bool() { !0 } else { 0xffff_0000 };
-            bytes.0[..8].copy_from_slice(&(sparse * u64::from(rng.bool()) | high).to_le_bytes());
+            bytes.0[..8].copy_from_slice(&((sparse * u64::from(rng.bool())) | high).to_le_bytes());
         } else {
             let known = found[rng.usize(..found.len())].0;
             bytes = near_miss.filter(|_| rng.bool()).unwrap_or(known);

@@ -223,7 +223,7 @@ fn report_errata(
             erratum.fix
         ));
         match erratum.is_precaution {
-            true => _ = assembler.report_located(Severity::Warning, location, erratum.name, help),
+            true => assembler.report_located(Severity::Warning, location, erratum.name, help),
             false => findings.push(Finding {
                 help,
                 ..Finding::new(location, erratum.name)

@@ -186,7 +186,7 @@ fn is_vccz_sound(case: &Case) -> bool {
         .take_while(|earlier| earlier.op != Op::s_cbranch_vccz && !writes_vcc(earlier, 2));
     let has_load_bug = case.target.generation() <= Generation::Gfx7;
     since.all(|earlier| {
-        !writes_vcc(earlier, 1) && !(has_load_bug && earlier.op.format() == Format::Smem)
+        !(writes_vcc(earlier, 1) || has_load_bug && earlier.op.format() == Format::Smem)
     })
 }
 
