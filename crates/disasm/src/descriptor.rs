@@ -3,7 +3,7 @@
 use super::names::token;
 use super::output::Output;
 use std::io::{self, Write};
-use wavesmith_hsaco::setting::{Key, check_setting, max_sgprs};
+use wavesmith_hsaco::setting::{Key, check_setting};
 use wavesmith_hsaco::{Field, Kernel, KernelAbi, KernelDescriptor, Layout, ReservedSgprs};
 use wavesmith_isa::{Features, Setting, Target};
 
@@ -50,9 +50,9 @@ pub fn is_expressible(descriptor: &KernelDescriptor, target: Target) -> bool {
     } = KernelAbi::new(descriptor, target);
     let has_valid_vgprs = first_accumulator.map_or(vgprs <= 256, |first| first <= vgprs);
     let has_valid_sgprs = match target.has(Features::SGPR_INIT_BUG) {
-        _ if target.has(Features::WAVE32) => !descriptor.is_set(Field::SgprBlocks),
-        true => sgprs == max_sgprs(target),
-        false => sgprs <= max_sgprs(target),
+        _ if target.has(Features::ALL_SGPRS) => !descriptor.is_set(Field::SgprBlocks),
+        true => sgprs == target.processor.most_sgprs,
+        false => sgprs <= target.processor.most_sgprs,
     };
     rebuilt == *descriptor
         && (has_valid_sgprs && has_valid_vgprs || layout == Layout::KernelCode)
@@ -81,7 +81,7 @@ pub fn print(kernel: &Kernel, target: Target, out: &mut Output) -> io::Result<()
         xnack_mask: target.xnack == Setting::On,
         ..ReservedSgprs::default()
     };
-    let sgprs = abi.sgprs.min(max_sgprs(target)) - reserved.count(target);
+    let sgprs = abi.sgprs.min(target.processor.most_sgprs) - reserved.count(target);
     writeln!(out, "\t\t.amdhsa_next_free_vgpr {}", abi.vgprs)?;
     if let Some(first) = abi.first_accumulator {
         writeln!(out, "\t\t.amdhsa_accum_offset {first}")?;

@@ -30,7 +30,7 @@ impl EndSite {
             let fetched = image.and_then(|image| machine.fetch(&ImageCode(&image), pc));
             let text = fetched.ok().map(|(instruction, _)| {
                 wavesmith_isa::print(machine.target, &instruction)
-                    .unwrap_or_else(|_| instruction.op.name().into())
+                    .unwrap_or_else(|_| instruction.op.name().to_string())
             });
             (fetched.map(|(instruction, _)| instruction), text)
         };

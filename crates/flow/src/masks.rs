@@ -1,7 +1,8 @@
 //! Where the lanes of a mask come from.
 
 use crate::{Access, Place, Register, Registers, Step};
-use wavesmith_isa::{Op::*, Target, Traits, Type};
+use wavesmith_isa::OpClass::{Bitwise, SaveExec};
+use wavesmith_isa::{Logic::*, Op::*, Target, Traits, Type};
 
 /// Masks that together have every lane of another. With none, it has no lanes.
 pub(crate) type Cover = [Option<Register>; 2];
@@ -24,21 +25,20 @@ pub(crate) fn cover(target: Target, step: &Step, write: &Access) -> Option<Cover
         };
         return only(exec).filter(|_| is_mask);
     }
-    let saves_exec = op.is(Traits::WRITES_EXEC);
-    // Each operation has one name for 32 lanes and one for 64.
-    let name = op.name().rsplit_once('_')?.0;
-    match name {
-        _ if saves_exec && write.place != Place::Implicit => {
-            only(exec).filter(|_| name.ends_with("saveexec"))
-        }
-        "s_mov" if step.constant == Some(0) => Some([None; 2]),
-        "s_mov" if matches!(op, s_mov_b32 | s_mov_b64) => only(source(0)?),
-        "s_and" if source(1) == Some(exec) => only(exec),
-        "s_and" => only(source(0).or(source(1))?),
-        "s_andn2" | "s_andn2_saveexec" => only(source(0)?),
-        "s_or" | "s_xor" | "s_cselect" => either(source(0)?, source(1)?),
-        "s_and_saveexec" | "s_andn1_saveexec" => only(exec),
-        "s_or_saveexec" | "s_xor_saveexec" => either(source(0)?, exec),
+    if op.is(Traits::WRITES_EXEC) && write.place != Place::Implicit {
+        return only(exec).filter(|_| matches!(op.class(), SaveExec(_)));
+    }
+    let is_move = matches!(op, s_mov_b32 | s_mov_b64);
+    match op.class() {
+        _ if is_move && step.constant == Some(0) => Some([None; 2]),
+        _ if is_move => only(source(0)?),
+        _ if matches!(op, s_cselect_b32 | s_cselect_b64) => either(source(0)?, source(1)?),
+        Bitwise(And) if source(1) == Some(exec) => only(exec),
+        Bitwise(And) => only(source(0).or(source(1))?),
+        Bitwise(AndNotSecond) | SaveExec(AndNotSecond) => only(source(0)?),
+        Bitwise(Or | Xor) => either(source(0)?, source(1)?),
+        SaveExec(And | AndNotFirst) => only(exec),
+        SaveExec(Or | Xor) => either(source(0)?, exec),
         _ => None,
     }
 }

@@ -6,8 +6,8 @@ use crate::marks::{Marks, drains, marks};
 use crate::{Counter, Counts, Erratum, File, Queue, Register, Registers};
 use smallvec::SmallVec;
 use wavesmith_isa::{
-    Encoding, Features, Format, Generation, Instruction, Modifier, Op, Operand, Select, Special,
-    Target, Traits, Type, Unused, role,
+    Encoding, Features, Format, Generation, Instruction, Modifier, Op, OpClass, Operand, Select,
+    Special, Target, Traits, Type, Unused, role,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -453,7 +453,7 @@ fn queue(instruction: &Instruction) -> Option<Queue> {
     Some(match op.format() {
         Format::Smem if op.is(Traits::PREFETCHES) => return None,
         Format::Smem => Queue::Scalar,
-        _ if op.name().starts_with("s_sendmsg") => Queue::Message,
+        _ if op.class() == OpClass::Message => Queue::Message,
         _ if matches!(op, Op::s_get_barrier_state | Op::s_barrier_signal_isfirst) => Queue::Message,
         Format::Ldsdir => Queue::ParameterLoad,
         _ if op == Op::global_inv => Queue::VectorLoad,
@@ -462,7 +462,7 @@ fn queue(instruction: &Instruction) -> Option<Queue> {
         Format::Ds if op != Op::ds_nop => Queue::Lds,
         format if format.is_scalar() || format.is_vector_alu() || !accesses => return None,
         Format::Exp => return None,
-        Format::Mimg | Format::Vsample if op.name().starts_with("image_bvh") => Queue::Bvh,
+        Format::Mimg | Format::Vsample if op.class() == OpClass::RayTrace => Queue::Bvh,
         Format::Mimg | Format::Vsample
             if op == Op::image_msaa_load || instruction.src[role::SAMPLER] != Operand::None =>
         {

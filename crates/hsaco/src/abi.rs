@@ -160,7 +160,7 @@ impl KernelAbi {
             vgprs: (get(Field::VgprBlocks) + 1) * Self::vgpr_block(target),
             first_accumulator: (Field::AccumulatorBlock.exists_on(target))
                 .then(|| 4 * (get(Field::AccumulatorBlock) + 1)),
-            sgprs: match target.has(Features::WAVE32) {
+            sgprs: match target.has(Features::ALL_SGPRS) {
                 true => 128,
                 false => (get(Field::SgprBlocks) + 1) * SGPR_BLOCK,
             },
@@ -221,7 +221,7 @@ impl KernelAbi {
 
     /// [`Field::SgprBlocks`] for a count of registers that includes the reserved ones.
     pub fn sgpr_blocks(sgprs: u32, target: Target) -> u32 {
-        match target.has(Features::WAVE32) {
+        match target.has(Features::ALL_SGPRS) {
             true => 0,
             false => sgprs.max(1).div_ceil(SGPR_BLOCK) - 1,
         }
@@ -290,7 +290,7 @@ impl ReservedSgprs {
     pub fn count(self, target: Target) -> u32 {
         let has_xnack_slot = target.generation() >= Generation::Gfx8;
         match self {
-            _ if target.has(Features::WAVE32) => 2 * u32::from(self.vcc),
+            _ if target.has(Features::ALL_SGPRS) => 2 * u32::from(self.vcc),
             _ if target.has(Features::ARCHITECTED_SCRATCH) => 6,
             Self {
                 flat_scratch: true, ..

@@ -190,9 +190,8 @@ impl Field {
     pub fn exists_on(self, target: Target) -> bool {
         match self {
             Self::Fp16Overflow => target.generation() >= Generation::Gfx9,
-            Self::Wave32 | Self::WgpMode | Self::MemOrdered | Self::ForwardProgress => {
-                target.has(Features::WAVE32)
-            }
+            Self::Wave32 => target.has(Features::WAVE32),
+            Self::WgpMode | Self::MemOrdered | Self::ForwardProgress => target.has(Features::RDNA),
             Self::PrivateSegmentBuffer | Self::FlatScratchInit | Self::ScratchWaveOffset => {
                 !target.has(Features::ARCHITECTED_SCRATCH)
             }

@@ -17,8 +17,6 @@ pub enum Key {
 }
 
 const MAX_VGPRS: u64 = 256;
-/// The fixed allocation on processors that initialise SGPRs wrongly with any other.
-const SGPRS_WITH_INIT_BUG: u32 = 96;
 
 impl Key {
     pub fn all() -> impl Iterator<Item = Self> + Clone {
@@ -47,16 +45,6 @@ impl Key {
     }
 }
 
-/// The most SGPRs that a descriptor can ask for, with the reserved ones.
-pub fn max_sgprs(target: Target) -> u32 {
-    match target.generation() {
-        _ if target.has(Features::SGPR_INIT_BUG) => SGPRS_WITH_INIT_BUG,
-        Generation::Gfx6 | Generation::Gfx7 => 104,
-        _ if target.has(Features::WAVE32) => 108,
-        _ => 112,
-    }
-}
-
 /// Gives the value back as its field holds it, or says what the setting takes.
 pub fn check_setting(key: Key, value: i64, layout: Layout, target: Target) -> Result<u64, String> {
     let most = match key {
@@ -76,7 +64,7 @@ pub fn check_setting(key: Key, value: i64, layout: Layout, target: Target) -> Re
             ));
         }
         Key::AccumulatorOffset => MAX_VGPRS,
-        Key::NextFreeSgpr => max_sgprs(target).into(),
+        Key::NextFreeSgpr => target.processor.most_sgprs.into(),
         Key::ReserveXnackMask if target.xnack == Setting::On && value == 0 => {
             return Err(format!("{target} needs XNACK_MASK to be reserved"));
         }

@@ -12,6 +12,9 @@ use wavesmith_ir::{
 
 const LANES: usize = 4;
 
+/// What an operation gives in one lane.
+type Model<T> = fn(u32, u32) -> T;
+
 /// The numbers around every eighth of `2^bit`.
 fn around_eighths(bit: u32) -> Vec<u32> {
     let eighths = (0..=8u32).map(|count| count.wrapping_shl(bit - 3));
@@ -200,7 +203,7 @@ fn a_mask_or_a_shift_is_that_of_every_lane() {
         .flat_map(|bit| FORMS.map(|form| (bit, form)))
     {
         let numbers = [around_eighths(32), around_eighths(bit)].concat();
-        let cases: [(IntOp, u32, fn(u32, u32) -> u32); 4] = [
+        let cases: [(IntOp, u32, Model<u32>); 4] = [
             (And, (1 << bit) - 1, |x, mask| x & mask),
             (Shl, bit, |x, count| x << count),
             (Shr, bit, |x, count| x >> count),
@@ -220,7 +223,7 @@ fn a_mask_or_a_shift_is_that_of_every_lane() {
 
 #[test]
 fn a_comparison_of_consecutive_numbers_is_that_of_every_lane() {
-    let relations: [(IntOp, fn(u32, u32) -> bool); 6] = [
+    let relations: [(IntOp, Model<bool>); 6] = [
         (Eq, |x, y| x == y),
         (Ne, |x, y| x != y),
         (LtU, |x, y| x < y),

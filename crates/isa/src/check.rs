@@ -75,7 +75,8 @@ impl Encoded<'_> {
             (Kind::Enabled, 0) => self.word & (slot.field.mask() | slot.grows) == 0,
             (Kind::AddressList, _) => self.is_valid_list(slot),
             (Kind::Half, _) if self.code_and_half(slot).1 => self.set.target.true16,
-            // Only `op_sel` could say that of a scalar.
+            // `.h` is a bit of a VGPR's number. The high half of a scalar could only be chosen by
+            // `op_sel`.
             (Kind::Half, _)
                 if self.word & slot.grows & !slot.field.mask() & !self.form.modifier_bits != 0 =>
             {

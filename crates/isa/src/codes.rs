@@ -25,7 +25,7 @@ bitflags::bitflags! {
         const LDS_DIRECT = 1 << 5;
         const INLINE = 1 << 6;
         const LITERAL = 1 << 7;
-        /// Apart, because its code means `off` in a scratch instruction's base.
+        /// It has a kind of its own because, as a scratch instruction's base, its code means `off`.
         const EXEC_HI = 1 << 8;
         const AGPR = 1 << 9;
         const NULL = 1 << 10;
@@ -73,7 +73,6 @@ pub(crate) const SPECIALS: [(&str, Special, u16); 9] = [
 
 /// The codes that differ between generations.
 struct Bank {
-    sgprs: u8,
     /// The first code, and how many.
     ttmps: (u16, u8),
     flat_scratch: Option<u16>,
@@ -88,12 +87,12 @@ const XNACK_MASK: u16 = 104;
 
 impl Bank {
     fn of(generation: Generation) -> Self {
-        let (sgprs, ttmps, flat_scratch, trap_base, apertures) = match generation {
-            Generation::Gfx6 => (104, (112, 12), None, Some(108), false),
-            Generation::Gfx7 => (104, (112, 12), Some(104), Some(108), false),
-            Generation::Gfx8 => (102, (112, 12), Some(102), Some(108), false),
-            Generation::Gfx9 => (102, (108, 16), Some(102), None, true),
-            _ => (106, (108, 16), None, None, true),
+        let (ttmps, flat_scratch, trap_base, apertures) = match generation {
+            Generation::Gfx6 => ((112, 12), None, Some(108), false),
+            Generation::Gfx7 => ((112, 12), Some(104), Some(108), false),
+            Generation::Gfx8 => ((112, 12), Some(102), Some(108), false),
+            Generation::Gfx9 => ((108, 16), Some(102), None, true),
+            _ => ((108, 16), None, None, true),
         };
         let (m0, null) = match generation {
             Generation::Gfx10 => (124, Some(125)),
@@ -101,7 +100,6 @@ impl Bank {
             _ => (124, None),
         };
         Self {
-            sgprs,
             ttmps,
             flat_scratch,
             trap_base,
@@ -147,6 +145,7 @@ fn sizes_within(room: u16) -> u32 {
 impl Codes {
     pub fn new(target: Target) -> Self {
         let bank = Bank::of(target.generation());
+        let sgprs = target.processor.named_sgprs as u8;
         let unused = Meaning {
             class: Class::empty(),
             sizes: 0,
@@ -155,16 +154,16 @@ impl Codes {
             meanings: [unused; COUNT],
             operands: [Operand::None; _],
             scalar_codes: [None; _],
-            sgprs: bank.sgprs,
+            sgprs,
             ttmps: bank.ttmps.1,
             first_ttmp: bank.ttmps.0,
             m0: bank.m0,
             null: bank.null,
         };
-        let xnack_mask = (target.has(Features::XNACK) && u16::from(bank.sgprs) < XNACK_MASK)
-            .then_some(XNACK_MASK);
+        let xnack_mask =
+            (target.has(Features::XNACK) && u16::from(sgprs) < XNACK_MASK).then_some(XNACK_MASK);
         for (code, first, count, class) in [
-            (Some(0), 0, bank.sgprs, Class::SGPR),
+            (Some(0), 0, sgprs, Class::SGPR),
             (Some(bank.ttmps.0), sreg::TTMP, bank.ttmps.1, Class::SGPR),
             (Some(VCC), sreg::VCC, 2, Class::VCC),
             (Some(bank.m0), sreg::M0, 1, Class::M0),

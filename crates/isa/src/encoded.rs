@@ -63,7 +63,8 @@ impl<'a> Encoded<'a> {
 
     #[inline(always)]
     pub fn code(&self) -> Code {
-        // A store at a computed place would stall the wider load that copies the result.
+        // The literal is shifted into place, not stored at a computed index. A processor cannot
+        // forward such a narrow store to the wide load that copies the result, and would stall.
         let (literal, dwords) = (self.literal.unwrap_or(0), u32::from(self.form.dwords));
         let first_four = self.word | Bits::from(literal).unbounded_shl(32 * dwords);
         let fifth = if dwords == 4 { literal } else { 0 };

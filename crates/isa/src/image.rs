@@ -4,7 +4,7 @@
 use crate::field::Bits;
 use crate::form::{Kind, Slot};
 use crate::layout::Mimg;
-use crate::{Encoded, Op};
+use crate::{Encoded, ImagePart, Op, OpClass};
 
 /// A name after `SQ_RSRC_IMG_`, then how many coordinates and how many gradients it has.
 pub(crate) const DIMENSIONS: [(&str, u8, u8); 8] = [
@@ -24,7 +24,7 @@ pub(crate) const MOST_ENTRIES: usize = 13;
 pub(crate) type Entries = [u8; MOST_ENTRIES];
 
 pub(crate) fn traces_rays(op: Op) -> bool {
-    op.name().starts_with("image_bvh")
+    op.class() == OpClass::RayTrace
 }
 
 impl Encoded<'_> {
@@ -52,23 +52,23 @@ impl Encoded<'_> {
             return self.ray().iter().sum();
         }
         let fields = self.image_fields();
-        let count = |wanted: &[&str]| {
-            let words = self.form.op.name().split('_');
-            words.filter(|word| wanted.contains(word)).count() as u8
+        let count = |part| match self.form.op.class() {
+            OpClass::Image(parts) => u8::from(parts.contains(&part)),
+            _ => 0,
         };
         let (_, coordinates, gradients) = DIMENSIONS[fields.dim.get(self.word) as usize];
         let components: u8 = match self.form.op {
             Op::image_get_resinfo => 1,
-            _ => coordinates + count(&["l", "cl", "mip"]),
+            _ => coordinates + count(ImagePart::Level),
         };
         // Each direction's 16-bit gradients start a new register.
-        let gradients = match count(&["g16"]) {
-            0 => gradients,
-            _ => (gradients / 2).next_multiple_of(2),
-        };
-        count(&["o", "b", "c"])
+        let short_gradients = (gradients / 2).next_multiple_of(2);
+        count(ImagePart::Offset)
+            + count(ImagePart::Bias)
+            + count(ImagePart::Reference)
             + components.div_ceil(1 + fields.a16.get(self.word) as u8)
-            + gradients * count(&["d", "cd"])
+            + gradients * count(ImagePart::Gradients)
+            + short_gradients * count(ImagePart::ShortGradients)
     }
 
     /// Each entry is one register, but the last takes all that the slot has no other place for.

@@ -38,7 +38,7 @@ pub use matrix::{Element, Matrix};
 pub use modifier::{Dpp, DppControl, Modifier, Modifiers, Omod, Sdwa, Select, Unused};
 pub use operand::{InlineFloat, Operand, Special, sreg, vreg};
 pub use parse::{
-    Expressions, Extent, Fixup, FixupKind, INTERNAL_ENDINGS, NumbersOnly, ParseError, Parsed,
+    Expressions, Extent, Fixup, FixupKind, INTERNAL_ENDINGS, Name, NumbersOnly, ParseError, Parsed,
     Value, Wanted, aliases, build, is_register_name, is_reserved_name, nearest, parse,
 };
 pub use print::{Printed, print};
@@ -46,7 +46,9 @@ pub use processor::{Features, Generation, PROCESSORS, Processor, VLIW_PROCESSORS
 pub use set::InstructionSet;
 pub use symbolic::buffer_format::split_buffer_format;
 pub use symbolic::{hardware_register_name, wait_count};
-pub use table::{Format, Op, Opcode, Traits, Type};
+pub use table::{
+    Datum, Format, ImagePart, Logic, Number, Op, OpClass, Opcode, Relation, Traits, Type, Update,
+};
 pub use target::{Setting, Target, TargetError, describe_targets};
 pub use usage::Usage;
 

@@ -116,7 +116,8 @@ impl Lister {
         {
             // Looking ahead lets those loads overlap with this instruction's mispredictions.
             next = self.look(code, listed.code_bytes + length);
-            // Canonical bits have only one form, so a wrong guess prints nothing.
+            // The recipe is only a guess. But canonical bits fit one form alone, so a wrong guess
+            // fails its test and prints nothing.
             let printed = self.print(guess, window, buffer);
             let Some(printed) = printed.or_else(|| self.learn_and_print(window, buffer)) else {
                 break;

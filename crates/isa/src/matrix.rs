@@ -1,6 +1,6 @@
-//! The shapes of matrix instructions. Their mnemonics are regular, so they are read from the name.
+//! The shapes of matrix instructions.
 
-use crate::{Generation, Op, Target, Traits, Type};
+use crate::{Generation, Op, OpClass, Target, Traits, Type};
 
 /// What a matrix holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,28 +32,6 @@ pub enum Element {
 impl Element {
     pub const CHOICES: [Self; 5] = [Self::Fp8, Self::Bf8, Self::Fp6, Self::Bf6, Self::Fp4];
 
-    /// By the word for it in a mnemonic.
-    pub fn named(word: &str) -> Option<Self> {
-        Some(match word {
-            "f64" => Self::F64,
-            "f32" => Self::F32,
-            "xf32" => Self::Xf32,
-            "f16" => Self::F16,
-            "bf16" => Self::Bf16,
-            "fp8" => Self::Fp8,
-            "bf8" => Self::Bf8,
-            "fp6" => Self::Fp6,
-            "bf6" => Self::Bf6,
-            "fp4" => Self::Fp4,
-            "i32" => Self::I32,
-            "i8" => Self::I8,
-            "iu8" => Self::Iu8,
-            "iu4" => Self::Iu4,
-            "f8f6f4" => Self::Chosen,
-            _ => return None,
-        })
-    }
-
     pub fn bits(self) -> u32 {
         match self {
             Self::F64 => 64,
@@ -81,22 +59,22 @@ pub struct Matrix {
 
 impl Op {
     pub fn matrix(self) -> Option<Matrix> {
-        if !self.is(Traits::MATRIX) {
+        let OpClass::Product {
+            size,
+            depth,
+            blocks,
+            result,
+            factors: [a, b],
+        } = self.class()
+        else {
             return None;
-        }
-        let words = || self.name().split('_');
-        let mut elements = words().filter_map(Element::named);
-        let (result, a) = (elements.next()?, elements.next()?);
-        let mut sides = words()
-            .find(|word| word.matches('x').count() == 2)?
-            .split('x');
-        let blocks = words().find_map(|word| word.strip_suffix('b')?.parse().ok());
+        };
         Some(Matrix {
-            size: sides.next()?.parse().ok()?,
-            depth: sides.nth(1)?.parse().ok()?,
-            blocks: blocks.unwrap_or(1),
+            size: size.into(),
+            depth: depth.into(),
+            blocks: blocks.into(),
             a,
-            b: elements.next().unwrap_or(a),
+            b,
             result,
             is_sparse: self.is(Traits::READS_DST),
         })

@@ -107,7 +107,10 @@ impl Encoded<'_> {
         for (index, slot) in self.form.slots.iter().enumerate() {
             if let Some(partner) = self.form.partner.filter(|_| slot.role == Role::Dst(1)) {
                 line.text(" :: ");
-                line.text(partner.spelling(self.set.target).unwrap_or_default());
+                partner
+                    .spelling(self.set.target)
+                    .unwrap_or(partner.name())
+                    .print(&mut line);
             }
             let start = line.len() + self.form.separator(index).len();
             self.print_operand(&mut line, index);

@@ -12,7 +12,7 @@ pub enum Setting {
     On,
 }
 
-/// What code is built for: `gfx803`, `gfx906:sramecc+:xnack-`, or a chip's name.
+/// What code is built for: `gfx803`, `gfx906:sramecc+:xnack-`, or the name of a chip or a card.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Target {
     pub processor: &'static Processor,
@@ -26,7 +26,7 @@ pub struct Target {
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum TargetError {
-    #[error("unknown target `{0}`; the known ones are {known}, and their chips' names", known = known_processors())]
+    #[error("unknown target `{0}`; the known ones are {known}, and the names of their chips and cards", known = known_processors())]
     UnknownProcessor(String),
     #[error("{processor} has no setting `{setting}`{}", owners.iter().map(|owners| format!("; it exists on {owners}")).collect::<String>())]
     UnknownSetting {
@@ -155,11 +155,13 @@ impl FromStr for Target {
     fn from_str(text: &str) -> Result<Self, TargetError> {
         let lower = text.to_ascii_lowercase();
         let mut parts = lower.split(':');
-        let name = parts.next().unwrap_or_default().replace([' ', '_'], "-");
-        let mut target = all_processors()
-            .find(|processor| processor.name == name || processor.chips.contains(&name.as_str()))
-            .map(Self::new)
-            .ok_or_else(|| TargetError::UnknownProcessor(text.to_owned()))?;
+        let name = parts.next().unwrap_or_default();
+        // Most names are a processor's own, and a large bundle has thousands to read.
+        let exact = all_processors().find(|processor| processor.name == name);
+        let mut target = (exact
+            .or_else(|| all_processors().find(|processor| processor.is_named(name))))
+        .map(Self::new)
+        .ok_or_else(|| TargetError::UnknownProcessor(text.to_owned()))?;
         parts.try_for_each(|setting| target.set(setting))?;
         Ok(target)
     }

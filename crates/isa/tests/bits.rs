@@ -111,7 +111,7 @@ fn no_two_instructions_share_a_name_or_an_opcode() {
     for target in PROCESSORS.iter().map(Target::new) {
         let (mut names, mut numbers) = (BTreeSet::new(), BTreeSet::new());
         for opcode in Op::ALL.iter().filter_map(|op| op.opcode(target)) {
-            assert!(names.insert(opcode.spelling), "{opcode:?}");
+            assert!(names.insert(opcode.spelling.to_string()), "{opcode:?}");
             assert!(
                 numbers.insert((opcode.format as u8, opcode.number)),
                 "{opcode:?}"

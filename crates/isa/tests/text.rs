@@ -486,3 +486,32 @@ fn offsets_reach_as_far_as_their_fields() {
         );
     }
 }
+
+/// The products are those of LLVM's AMDGPUUsage, but for the RX 570, which is Polaris 10.
+#[test]
+fn a_card_is_a_target_under_its_shop_name() {
+    let processor = |name: &str| name.parse::<Target>().ok().map(|it| it.processor.name);
+    for (name, expected) in [
+        ("rx570", "gfx803"),
+        ("7900xtx", "gfx1100"),
+        ("mi300x:xnack+", "gfx942"),
+        ("AMD Radeon RX 7900 XTX", "gfx1100"),
+        ("Radeon Instinct MI25", "gfx900"),
+        ("Radeon PRO W6800", "gfx1030"),
+        ("Radeon R9 290x", "gfx702"),
+        ("Radeon VII", "gfx906"),
+        ("vega_64", "gfx900"),
+    ] {
+        assert_eq!(processor(name), Some(expected), "{name}");
+    }
+    assert_eq!(["", "rx", "radeon"].map(processor), [None; 3]);
+    // No name belongs to two processors.
+    for own in wavesmith_isa::PROCESSORS
+        .iter()
+        .chain(wavesmith_isa::VLIW_PROCESSORS)
+    {
+        for name in own.chips.iter().chain(own.cards) {
+            assert_eq!(processor(name), Some(own.name), "{name}");
+        }
+    }
+}

@@ -14,7 +14,7 @@ use wavesmith_flow::{File, LiveRange, Place, Register, RegisterSet, Registers};
 use wavesmith_isa::{Features, Op};
 
 /// Every target lets code name so many.
-pub const MOST_SGPRS: u32 = 102;
+pub const MOST_SGPRS: u32 = wavesmith_isa::Processor::FEWEST_NAMED_SGPRS;
 /// How often a packing that misses the budget is tried again, in a program of few slots.
 const RETRIES: usize = 200;
 /// The slots that all retries may take together.

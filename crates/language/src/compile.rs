@@ -12,7 +12,6 @@ use wavesmith_flow::{
     File, Graph, Liveness, Occupancy, Queue, Register, Step, errata, vgprs_needed,
 };
 use wavesmith_hsaco::metadata;
-use wavesmith_hsaco::setting::max_sgprs;
 use wavesmith_hsaco::{Field, KernelDescriptor, ReservedSgprs};
 use wavesmith_isa::{Features, Target, sreg, vreg};
 
@@ -51,7 +50,8 @@ fn budget(target: Target, header: &Header, file: File, reserved: ReservedSgprs) 
             Occupancy::sgprs_for(target, waves).map(|count| count - reserved.count(target))
         }
     };
-    let all = for_waves(1).unwrap_or(MOST_SGPRS.min(max_sgprs(target) - reserved.count(target)));
+    let all = for_waves(1)
+        .unwrap_or(MOST_SGPRS.min(target.processor.most_sgprs - reserved.count(target)));
     let items = header.group.map_or(1, |group| group.iter().product());
     let stated = header.budget[usize::from(file != File::Scalar)];
     let limits = [

@@ -1,6 +1,7 @@
 //! Integer functions that scalar and vector instructions share.
 
 use wavesmith_ir::{Val, Width};
+use wavesmith_isa::{Number, Relation};
 
 /// `count` ones, for a count below the width.
 pub(crate) fn low_ones<'b>(width: Width, count: Val<'b>) -> Val<'b> {
@@ -132,21 +133,21 @@ pub(crate) fn funnel_right<'b>(high: Val<'b>, low: Val<'b>, count: Val<'b>) -> V
     }
 }
 
-/// An integer comparison by the name that mnemonics give it.
-pub(crate) fn compare<'b>(relation: &str, signed: bool, a: Val<'b>, b: Val<'b>) -> Option<Val<'b>> {
-    Some(match (relation, signed) {
-        ("f", _) => a.builder().bool(false),
-        ("t", _) => a.builder().bool(true),
-        ("eq", _) => a.equals(b),
-        ("ne" | "lg", _) => a.differs(b),
-        ("lt", true) => a.lt_s(b),
-        ("le", true) => a.le_s(b),
-        ("gt", true) => a.gt_s(b),
-        ("ge", true) => a.ge_s(b),
-        ("lt", false) => a.lt_u(b),
-        ("le", false) => a.le_u(b),
-        ("gt", false) => a.gt_u(b),
-        ("ge", false) => a.ge_u(b),
-        _ => return None,
-    })
+/// A comparison of integers.
+pub(crate) fn compare<'b>(relation: Relation, number: Number, a: Val<'b>, b: Val<'b>) -> Val<'b> {
+    use Relation::*;
+    match (relation, number == Number::Signed) {
+        (Never | Unordered, _) => a.builder().bool(false),
+        (Always | Ordered, _) => a.builder().bool(true),
+        (Eq | NotLg, _) => a.equals(b),
+        (Lg | NotEq, _) => a.differs(b),
+        (Lt | NotGe, true) => a.lt_s(b),
+        (Le | NotGt, true) => a.le_s(b),
+        (Gt | NotLe, true) => a.gt_s(b),
+        (Ge | NotLt, true) => a.ge_s(b),
+        (Lt | NotGe, false) => a.lt_u(b),
+        (Le | NotGt, false) => a.le_u(b),
+        (Gt | NotLe, false) => a.gt_u(b),
+        (Ge | NotLt, false) => a.ge_u(b),
+    }
 }

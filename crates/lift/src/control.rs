@@ -7,7 +7,7 @@ use crate::wave::Wave;
 use crate::{Refusal, fork};
 use wavesmith_ir::scalar_slot::{EXEC, HW_ID, M0, MODE, SCC};
 use wavesmith_ir::{self as ir, Exit, Service, Val};
-use wavesmith_isa::{Generation, Instruction, Op::*, Operand, Type};
+use wavesmith_isa::{Generation, Instruction, Op::*, OpClass, Operand, Type};
 
 /// The trap that `llvm.debugtrap` raises. With no debugger attached, the wave goes on.
 const DEBUG_TRAP: u32 = 3;
@@ -138,7 +138,7 @@ fn without_jump(wave: &mut Wave, instruction: &Instruction, next: u64) -> Result
         }
         // From RDNA on, stores have a counter of their own.
         s_waitcnt_vscnt | s_wait_storecnt | s_wait_storecnt_dscnt => b.marker(ir::Op::Wait(0)),
-        _ if op != s_waitcnt && op.name().starts_with("s_wait") => {}
+        _ if op != s_waitcnt && op.class() == OpClass::Wait => {}
         s_waitcnt => b.marker(ir::Op::Wait(immediate(src[0]) as u16)),
         s_sendmsg => match immediate(src[0]) & 15 {
             MSG_INTERRUPT => _ = b.service(Service::Interrupt, wave.scalar(M0)),

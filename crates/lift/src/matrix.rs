@@ -48,12 +48,12 @@ fn shape(wave: &Wave, matrix: Matrix) -> Product {
     let items = match is_replicated {
         true => depth,
         // Where that would not fill a register, fewer lanes hold the matrix.
-        false if target.has(Features::WAVE32) => (depth * stride / lanes).max(32 / matrix.a.bits()),
+        false if target.has(Features::RDNA) => (depth * stride / lanes).max(32 / matrix.a.bits()),
         false => depth * stride / lanes,
     };
     let mut run_rows = match matrix.size {
         _ if is_replicated || matrix.result == Element::F64 => [1, 2],
-        _ if target.has(Features::WAVE32) => [8, 4],
+        _ if target.has(Features::RDNA) => [8, 4],
         4 => [0, 0],
         _ => [4, 8],
     };

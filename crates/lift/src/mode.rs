@@ -24,7 +24,7 @@ impl Mode {
 
     /// With the bits that `target` lacks set to say how it behaves.
     pub fn new(mut bits: u32, target: Target) -> Self {
-        if target.has(Features::WAVE32) {
+        if target.has(Features::RDNA) {
             bits &= !(Self::GPR_INDEXING | Self::VSKIP);
         }
         if target.has(Features::FIXED_IEEE_MODE) {

@@ -5,7 +5,7 @@ use crate::wave::Wave;
 use crate::{Refusal, bits, valu};
 use wavesmith_ir::scalar_slot::{EXEC, SCC};
 use wavesmith_ir::{Val, Width};
-use wavesmith_isa::{Instruction, Op, Op::*, Traits};
+use wavesmith_isa::{Instruction, Logic, Op, Op::*, OpClass, Traits};
 
 pub(crate) fn execute(wave: &mut Wave, instruction: &Instruction) -> Result<(), Refusal> {
     let Instruction { op, dst, src, .. } = *instruction;
@@ -18,10 +18,10 @@ pub(crate) fn execute(wave: &mut Wave, instruction: &Instruction) -> Result<(), 
         true => wave.read(dst[0], op.dst_types()[0])?,
         false => wave.read(src[1], op.src_types()[1])?,
     };
-    if op.is(Traits::WRITES_EXEC) {
+    if let class @ (OpClass::SaveExec(logic) | OpClass::WriteExec(logic)) = op.class() {
         let old = wave.scalar_of(EXEC, a.width());
-        let new = new_exec(op, a, old).ok_or(Refusal::Undefined)?;
-        let saves_old = op.name().contains("saveexec");
+        let new = combined(logic, a, old);
+        let saves_old = matches!(class, OpClass::SaveExec(_));
         wave.write(dst[0], if saves_old { old } else { new });
         wave.set_scalar(EXEC, new);
         wave.set_scalar(SCC, new.differs(0));
@@ -46,20 +46,19 @@ pub(crate) fn execute(wave: &mut Wave, instruction: &Instruction) -> Result<(), 
     Ok(())
 }
 
-fn new_exec<'b>(op: Op, a: Val<'b>, exec: Val<'b>) -> Option<Val<'b>> {
-    Some(match op.name().split('_').nth(1)? {
-        "and" => a & exec,
-        "or" => a | exec,
-        "xor" => a ^ exec,
-        "andn2" => a & !exec,
-        "andn1" => !a & exec,
-        "orn2" => a | !exec,
-        "orn1" => !a | exec,
-        "nand" => !(a & exec),
-        "nor" => !(a | exec),
-        "xnor" => !(a ^ exec),
-        _ => return None,
-    })
+fn combined<'b>(logic: Logic, a: Val<'b>, b: Val<'b>) -> Val<'b> {
+    match logic {
+        Logic::And => a & b,
+        Logic::Or => a | b,
+        Logic::Xor => a ^ b,
+        Logic::AndNotSecond => a & !b,
+        Logic::AndNotFirst => !a & b,
+        Logic::OrNotSecond => a | !b,
+        Logic::OrNotFirst => !a | b,
+        Logic::Nand => !(a & b),
+        Logic::Nor => !(a | b),
+        Logic::Xnor => !(a ^ b),
+    }
 }
 
 /// The instructions whose SCC is something other than "the result is not zero".
@@ -83,11 +82,10 @@ fn with_own_scc<'b>(op: Op, a: Val<'b>, b: Val<'b>, scc: Val<'b>) -> Option<(Val
         s_lshl4_add_u32 => shift_and_add(4),
         s_bitcmp0_b32 | s_bitcmp0_b64 => (a, !(a >> b).bit(0)),
         s_bitcmp1_b32 | s_bitcmp1_b64 => (a, (a >> b).bit(0)),
-        _ => {
-            let mut words = op.name().strip_prefix("s_cmp")?.split('_').skip(1);
-            let (relation, ty) = (words.next()?, words.next()?);
-            (a, bits::compare(relation, ty.starts_with('i'), a, b)?)
+        _ if let OpClass::Compare(relation, number) = op.class() => {
+            (a, bits::compare(relation, number, a, b))
         }
+        _ => return None,
     })
 }
 
@@ -101,14 +99,7 @@ fn value<'b>(op: Op, a: Val<'b>, b: Val<'b>, scc: Val<'b>) -> Option<Val<'b>> {
         s_mov_b32 | s_mov_b64 | s_movk_i32 => a,
         s_movrels_b32 | s_movrels_b64 | s_movreld_b32 | s_movreld_b64 | s_movrelsd_2_b32 => a,
         s_cselect_b32 | s_cselect_b64 | s_cmov_b32 | s_cmov_b64 | s_cmovk_i32 => scc.select(a, b),
-        s_and_b32 | s_and_b64 => a & b,
-        s_or_b32 | s_or_b64 => a | b,
-        s_xor_b32 | s_xor_b64 => a ^ b,
-        s_andn2_b32 | s_andn2_b64 => a & !b,
-        s_orn2_b32 | s_orn2_b64 => a | !b,
-        s_nand_b32 | s_nand_b64 => !(a & b),
-        s_nor_b32 | s_nor_b64 => !(a | b),
-        s_xnor_b32 | s_xnor_b64 => !(a ^ b),
+        _ if let OpClass::Bitwise(logic) = op.class() => combined(logic, a, b),
         s_not_b32 | s_not_b64 => !a,
         s_lshl_b32 | s_lshl_b64 => a << b,
         s_lshr_b32 | s_lshr_b64 => a >> b,

@@ -10,7 +10,7 @@ use crate::wave::Wave;
 use crate::{Code, Facts, Machine, Refusal, control, matrix, memory, salu, valu, vliw};
 use rustc_hash::FxHashSet;
 use wavesmith_ir::{Block, Builder, Entry, Exit};
-use wavesmith_isa::{Features, Format, Instruction, Operand, Traits, sreg};
+use wavesmith_isa::{Features, Format, Instruction, OpClass, Operand, Traits, sreg};
 
 /// Bounds a back end's working storage, and the code that joining paths repeat.
 pub(crate) const MAX_OPERATIONS: usize = 1500;
@@ -200,9 +200,10 @@ pub(crate) fn execute(
         }
         Format::Smem => memory::scalar::execute(wave, instruction)?,
         Format::Ds
-            if ["bvh", "gs_reg"]
-                .iter()
-                .any(|part| instruction.op.name().contains(part)) =>
+            if matches!(
+                instruction.op.class(),
+                OpClass::Graphics | OpClass::RayTrace
+            ) =>
         {
             return Err(Refusal::Graphics);
         }

@@ -16,43 +16,8 @@ pub struct Chip {
 
 impl Chip {
     pub fn of(target: Target) -> Self {
-        let compute_units = match target.processor.name {
-            "cedar" | "caicos" => 2,
-            "redwood" | "sumo" => 5,
-            "turks" => 6,
-            "juniper" => 10,
-            "barts" => 14,
-            "cypress" => 20,
-            "cayman" => 24,
-            "gfx703" | "gfx705" => 2,
-            "gfx810" | "gfx909" => 3,
-            "gfx602" => 6,
-            "gfx700" | "gfx801" | "gfx90c" => 8,
-            "gfx902" => 11,
-            "gfx704" => 14,
-            "gfx601" | "gfx904" => 20,
-            "gfx600" | "gfx802" | "gfx805" => 32,
-            "gfx701" | "gfx702" => 44,
-            "gfx908" => 120,
-            "gfx90a" => 110,
-            "gfx942" => 304,
-            "gfx950" | "gfx9-4-generic" => 256,
-            // RDNA counts in work-group processors, of two compute units each.
-            "gfx1036" => 1,
-            "gfx1033" | "gfx1152" | "gfx1153" => 4,
-            "gfx1035" | "gfx1103" => 6,
-            "gfx1034" | "gfx1150" => 8,
-            "gfx1012" => 12,
-            "gfx1032" | "gfx1102" | "gfx1200" => 16,
-            "gfx1010" | "gfx1011" | "gfx1013" | "gfx10-1-generic" | "gfx1031" | "gfx1151" => 20,
-            "gfx1101" => 30,
-            "gfx1201" | "gfx12-generic" => 32,
-            "gfx1030" | "gfx10-3-generic" => 40,
-            "gfx1100" | "gfx11-generic" => 48,
-            _ => 64,
-        };
         Self {
-            compute_units,
+            compute_units: target.processor.compute_units,
             simds_per_unit: Occupancy::simds(target),
             waves_per_simd: Occupancy::most_waves(target),
         }
@@ -60,7 +25,7 @@ impl Chip {
 
     /// HSA counts each half of RDNA's work-group processor as a compute unit.
     pub fn hsa_units_per_unit(target: Target) -> u32 {
-        1 + u32::from(target.has(Features::WAVE32))
+        1 + u32::from(target.has(Features::RDNA))
     }
 
     /// In the units that HSA counts.

@@ -1,8 +1,8 @@
 //! The parts of assembly text that differ between targets.
 
-use wavesmith_isa::{Features, Op, Target};
+use wavesmith_isa::{Features, Name, Op, Target};
 
-#[derive(Clone)]
+#[derive(Clone, Copy)]
 pub struct Dialect {
     lanes: u32,
     pub exec: &'static str,
@@ -10,8 +10,8 @@ pub struct Dialect {
     /// The type in the name of a scalar instruction on lane masks: `b32` or `b64`.
     pub bits: &'static str,
     /// The vector additions that write a carry, without and with one coming in.
-    pub add: String,
-    pub add_with_carry: String,
+    pub add: Name,
+    pub add_with_carry: Name,
     pub barrier: &'static str,
     /// The last dword of the descriptor of a buffer whose size is in bytes.
     pub raw_buffer: u32,
@@ -32,8 +32,8 @@ impl Dialect {
             true => ("sc0", "sc1"),
             false => ("glc", "glc"),
         };
-        let [add, add_with_carry] = [Op::v_add_co_u32, Op::v_addc_co_u32]
-            .map(|op| op.spelling(target).unwrap().to_string());
+        let [add, add_with_carry] =
+            [Op::v_add_co_u32, Op::v_addc_co_u32].map(|op| op.spelling(target).unwrap());
         Self {
             lanes: target.wave_lanes,
             exec,

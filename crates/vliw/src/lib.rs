@@ -16,12 +16,13 @@ mod ports;
 mod print;
 mod read;
 mod usage;
+mod values;
 mod word;
 mod word_ops;
 mod write;
 
 pub use alu::{Alu, Operand, Source, code};
-pub use alu_ops::{AluOp, Unit};
+pub use alu_ops::{AluClass, AluOp, Unit};
 pub use bundle::{Bundle, Rule, SLOT_NAMES, TRANS};
 pub use kernel::{Code, Mistake, Statement, StatementId};
 pub use kernel::{KernelBuilder, MAX_CONTROL_BYTES};
@@ -29,6 +30,7 @@ pub use object::{Function, Object, ObjectError, Resources, Symbol};
 pub use print::Names;
 pub use read::{AluClause, Line, Listing, ReadError, control_at, fetch_at};
 pub use usage::Usage;
+pub use values::{Elements, GlobalWrite};
 pub use word::{Field, Register, Selection, Word, field};
 pub use word_ops::{Op, Shape};
 

@@ -57,7 +57,7 @@ fn print_word(
     if word == Word::end(target) {
         return f.write_str("end");
     }
-    f.write_str(word.op.name())?;
+    write!(f, "{}", word.op.name())?;
     if word.op.shape() == Shape::Rat {
         write!(f, " {}", value(RAT_OPERATION, word.get(RAT_OPERATION)))?;
     }
@@ -99,7 +99,7 @@ fn relative(is_relative: bool) -> &'static str {
 
 fn print_alu(alu: &Alu, is_trans: bool, names: &dyn Names, f: &mut Formatter) -> fmt::Result {
     let (op, channel) = (alu.op, letter(CHANNEL_NAMES, alu.channel));
-    f.write_str(op.name())?;
+    write!(f, "{}", op.name())?;
     let is_blank = !alu.writes && alu.register == 0 && !alu.is_relative;
     let mut separator = " ";
     if op.has_result() {

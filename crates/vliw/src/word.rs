@@ -1,6 +1,6 @@
 //! Control-flow and fetch instructions: an opcode, and bits that named fields divide.
 
-use crate::{Op, Shape};
+use crate::{Elements, GlobalWrite, Op, Shape, values};
 use wavesmith_isa::{Features, Target};
 
 #[derive(Clone, Copy, Debug)]
@@ -23,24 +23,25 @@ impl Field {
         u32::MAX >> (32 - self.width)
     }
 
-    pub fn name_of(self, value: u32) -> Option<&'static str> {
+    pub(crate) fn name_of(self, value: u32) -> Option<&'static str> {
         Some(self.values.iter().find(|(own, _)| *own == value)?.1)
     }
 }
 
 macro_rules! fields {
-    ($($id:ident $name:literal $shift:literal $width:literal $([$($value:literal $text:literal)*])?;)*) => {$(
+    ($($id:ident $name:literal $shift:literal $width:literal $([$($value:literal $text:literal)*])? $(($list:expr))?;)*) => {$(
         pub const $id: Field = Field {
             name: $name,
             shift: $shift,
             width: $width,
-            values: &[$($(($value, $text)),*)?],
+            // The first of these is the list from elsewhere, if there is one.
+            values: [$($list,)? &[$($(($value, $text)),*)?]][0],
         };
     )*};
 }
 
 pub mod field {
-    use super::Field;
+    use super::{Field, values};
 
     fields! {
         // Addresses count 64-bit words from the kernel's start, and counts are one too low.
@@ -59,16 +60,7 @@ pub mod field {
         INDEX "index" 23 7; ELEMENT_SIZE "elem_size" 30 2; ARRAY_SIZE "array_size" 32 12;
         EXPORT_SWIZZLE "" 32 12; MASK "" 44 4; BURST "burst" 48 4; MARK "mark" 62 1;
         RAT "rat" 0 4; RAT_INDEX_MODE "index_mode" 11 2;
-        RAT_OPERATION "an operation" 4 6 [
-            0 "nop" 1 "store_typed" 2 "store_raw" 3 "store_raw_fdenorm" 4 "cmpxchg_int"
-            5 "cmpxchg_flt" 6 "cmpxchg_fdenorm" 7 "add" 8 "sub" 9 "rsub" 10 "min_int" 11 "min_uint"
-            12 "max_int" 13 "max_uint" 14 "and" 15 "or" 16 "xor" 17 "mskor" 18 "inc_uint"
-            19 "dec_uint" 20 "store_dword" 21 "store_short" 22 "store_byte" 32 "nop_rtn"
-            34 "xchg_rtn" 35 "xchg_fdenorm_rtn" 36 "cmpxchg_int_rtn" 37 "cmpxchg_flt_rtn"
-            38 "cmpxchg_fdenorm_rtn" 39 "add_rtn" 40 "sub_rtn" 41 "rsub_rtn" 42 "min_int_rtn"
-            43 "min_uint_rtn" 44 "max_int_rtn" 45 "max_uint_rtn" 46 "and_rtn" 47 "or_rtn"
-            48 "xor_rtn" 49 "mskor_rtn" 50 "inc_uint_rtn" 51 "dec_uint_rtn"
-        ];
+        RAT_OPERATION "an operation" 4 6 (values::RAT_OPERATIONS);
 
         FETCH_TYPE "fetch_type" 5 2 [0 "vertex" 1 "instance" 2 "no_index_offset"];
         FETCH_WHOLE_QUAD "wqm" 7 1; BUFFER "buffer" 8 8; SOURCE "" 16 7;
@@ -76,12 +68,7 @@ pub mod field {
         SOURCE_CHANNEL_Y "src_sel_y" 26 2; STRUCTURED "structured" 28 2; FROM_LDS "lds" 30 1;
         COALESCED "coalesced" 31 1; DESTINATION "" 32 7; DESTINATION_RELATIVE "dst_rel" 39 1;
         DESTINATION_SWIZZLE "" 41 12; RESOURCE_FORMAT "use_const_fields" 53 1;
-        FORMAT "format" 54 6 [
-            1 "fmt_8" 5 "fmt_16" 6 "fmt_16_float" 7 "fmt_8_8" 13 "fmt_32" 14 "fmt_32_float"
-            15 "fmt_16_16" 16 "fmt_16_16_float" 26 "fmt_8_8_8_8" 29 "fmt_32_32" 30 "fmt_32_32_float"
-            31 "fmt_16_16_16_16" 32 "fmt_16_16_16_16_float" 34 "fmt_32_32_32_32"
-            35 "fmt_32_32_32_32_float" 47 "fmt_32_32_32" 48 "fmt_32_32_32_float"
-        ];
+        FORMAT "format" 54 6 (values::FORMATS);
         NUMBER_FORMAT "num_format" 60 2 [0 "norm" 1 "int" 2 "scaled"];
         SIGNED "signed" 62 1; NO_ZERO "srf_mode" 63 1; OFFSET "offset" 64 16; ENDIAN "endian_swap" 80 2;
         NO_STRIDE "no_stride" 82 1; MEGA "mega_fetch" 83 1; VERTEX_ALTERNATE "alt_const" 84 1;
@@ -188,7 +175,7 @@ impl Word {
                 let last = channels.filter(|&channel| channel < 4).max();
                 [13, 29, 47, 34][last.unwrap_or(0) as usize]
             }
-            _ if field == MEGA_COUNT => self.elements().map_or(0, |(count, bits)| count * bits / 8),
+            _ if field == MEGA_COUNT => self.elements().map_or(0, |it| it.count * it.bits / 8),
             _ => 0,
         }
     }
@@ -198,11 +185,17 @@ impl Word {
     }
 
     /// How many elements a vertex fetch reads, and the bits of each.
-    pub fn elements(self) -> Option<(u32, u32)> {
-        let name = FORMAT.name_of(self.get(FORMAT))?;
-        let mut sizes = name.split('_').filter_map(|part| part.parse().ok());
-        let bits = sizes.next()?;
-        Some((1 + sizes.count() as u32, bits))
+    pub fn elements(self) -> Option<Elements> {
+        values::elements(self.get(FORMAT))
+    }
+
+    /// Whether a vertex fetch gives its elements as integers, neither normalised nor scaled.
+    pub fn fetches_integers(self) -> bool {
+        self.get(NUMBER_FORMAT) == 1
+    }
+
+    pub fn global_write(self) -> Option<GlobalWrite> {
+        values::global_write(self.get(RAT_OPERATION))
     }
 
     pub fn ends_kernel(self, target: Target) -> bool {

@@ -1,6 +1,6 @@
 //! The table of control-flow and fetch instructions.
 
-use wavesmith_isa::{Features, Target};
+use wavesmith_isa::{Features, Name, Target};
 
 /// Which fields and operands an instruction has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -94,8 +94,13 @@ impl Op {
         found.filter(|op| op.exists_on(target))
     }
 
-    pub fn name(self) -> &'static str {
-        ROWS[self as usize].0.trim_start_matches("r#")
+    /// For suggestions, in the order of [`ALL`](Self::ALL).
+    pub fn names() -> impl Iterator<Item = &'static str> {
+        ROWS.iter().map(|row| row.0.trim_start_matches("r#"))
+    }
+
+    pub fn name(self) -> Name {
+        Name::new(ROWS[self as usize].0.trim_start_matches("r#"))
     }
 
     pub(crate) fn opcode(self) -> u8 {

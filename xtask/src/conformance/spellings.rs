@@ -13,7 +13,7 @@ const SUFFIXES: [&str; 6] = ["", "_e32", "_e64", "_sdwa", "_dpp", "_e64_dpp"];
 fn names() -> BTreeMap<Op, BTreeSet<String>> {
     let mut names: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
     for target in PROCESSORS.iter().map(Target::new) {
-        let own = (Op::ALL.iter()).filter_map(|&op| Some((op.spelling(target)?.to_owned(), op)));
+        let own = (Op::ALL.iter()).filter_map(|&op| Some((op.spelling(target)?.to_string(), op)));
         for (name, op) in own.chain(aliases(target)) {
             names.entry(op).or_default().insert(name);
         }
@@ -59,8 +59,8 @@ pub fn check(name: &str) -> Result<Vec<String>> {
             continue;
         }
         let op = InstructionSet::of(target).fetch(&vector.bytes)?.op();
-        let stem = op.spelling(target).unwrap_or_default();
-        let suffix = mnemonic.strip_prefix(stem).unwrap_or_default();
+        let stem = op.spelling(target).unwrap_or(op.name()).to_string();
+        let suffix = mnemonic.strip_prefix(&stem).unwrap_or_default();
         for name in &names[&op] {
             lines.extend([format!("{name}{suffix} {rest}"), format!("{name} {rest}")]);
             let short = shortened(rest).into_iter();

@@ -9,7 +9,7 @@ use crate::sources::Location;
 use crate::symbols::{Address, SymbolId};
 use crate::text::{Cursor, Result, lower_case, mistake, unknown};
 use std::ops::Range;
-use wavesmith_hsaco::setting::{Key, check_setting, max_sgprs};
+use wavesmith_hsaco::setting::{Key, check_setting};
 use wavesmith_hsaco::{
     Binding, Field, KernelAbi, KernelDescriptor, Layout, RelocationKind, ReservedSgprs,
     SectionKind, SymbolKind, Visibility,
@@ -384,7 +384,7 @@ fn count_registers(
     let ([vgprs, named], reserved, most) = (
         kernel.registers,
         kernel.reserved.count(target),
-        max_sgprs(target),
+        target.processor.most_sgprs,
     );
     if named + reserved > most {
         let message = format!(

@@ -80,7 +80,7 @@ impl Program {
 
     /// A product of the index in `v5`, and perhaps more.
     fn term(&mut self, into: &str) {
-        let Dialect { add, vcc, .. } = self.dialect.clone();
+        let Dialect { add, vcc, .. } = self.dialect;
         let factor = match self.rng.u32(..4) {
             0 => self.rng.i32(-16..=64).to_string(),
             _ => self.argument(),
@@ -126,7 +126,7 @@ impl Program {
             vcc,
             bits,
             ..
-        } = self.dialect.clone();
+        } = self.dialect;
         let (argument, sign) = (self.argument(), self.pick(["u", "i"]));
         let line = match self.rng.u32(..6) {
             0 => format!("v_mul_lo_u32 v8, v6, {argument}\nv_mul_hi_{sign}32 v9, v6, {argument}"),

@@ -9,7 +9,7 @@ use super::{
 use crate::family::Gaps;
 use crate::marks::Marks;
 use crate::{Access, Counter, File, Graph, Place, Queue, Register, Registers, Step};
-use wavesmith_isa::{Format, Op, Target, Traits, Type};
+use wavesmith_isa::{Format, Op, OpClass, Target, Traits, Type, Update};
 
 /// The counters of `s_waitcnt_depctr`.
 const SALU_WRITES: &str = "depctr_sa_sdst";
@@ -54,7 +54,7 @@ pub(super) static RULES: &[Rule] = &[
             format!("v_mov_b32 {source}, {source}")
         }),
     path_rule("a float atomic, then s_denorm_mode", 3, Gaps::FLOAT_ATOMIC_MODE, |second| second.op == Some(Op::s_denorm_mode),
-        |look| match look.first.op.filter(|op| is_vector_memory(look.first) && op.name().contains("atomic_f")) {
+        |look| match look.first.op.filter(|op| is_vector_memory(look.first) && compares_floats(*op)) {
             Some(_) => Verdict::Needs(3),
             None => verdict(false, is_valu(look.first) || !look.first.waits.is_empty()),
         }),
@@ -107,7 +107,9 @@ pub(super) static RULES: &[Rule] = &[
 ];
 
 fn wait(target: Target, counter: &str) -> String {
-    let mnemonic = Op::s_waitcnt_depctr.spelling(target).unwrap_or_default();
+    let mnemonic = Op::s_waitcnt_depctr
+        .spelling(target)
+        .unwrap_or(Op::s_waitcnt_depctr.name());
     format!("{mnemonic} {counter}(0)")
 }
 
@@ -416,5 +418,14 @@ fn scalar_forwarding(look: &mut Look, counter: &str) -> Verdict {
     verdict(
         is_writer(first, counter) && first.writes().any(is_fed),
         drains || awaits(look, counter) || counter != SALU_WRITES && salu_reads,
+    )
+}
+
+/// RDNA1's only float atomics outside LDS.
+fn compares_floats(op: Op) -> bool {
+    use Update::{FloatCompareSwap, FloatMax, FloatMin};
+    matches!(
+        op.class(),
+        OpClass::Atomic(FloatMin | FloatMax | FloatCompareSwap, _)
     )
 }

@@ -53,7 +53,7 @@ impl Program {
     pub fn to_llvm(&self, options: &Options) -> Result<String, Error> {
         let target = options.target;
         // GCN1 lacks flat addresses, and RDNA has other waves and hardware registers.
-        if !target.has(Features::FLAT) || target.has(Features::WAVE32) {
+        if !target.has(Features::FLAT) || target.has(Features::RDNA) {
             return Err(unsupported("HSAIL is compiled only for gfx7, gfx8 and gfx9").at(target));
         }
         if let Some(module) = self.modules.iter().find(|module| !module.is_large_model) {

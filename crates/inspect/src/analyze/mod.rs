@@ -219,7 +219,7 @@ impl Kernel {
         let lds_bytes =
             profile.map_or(descriptor.group_segment_size(), |profile| profile.lds_bytes);
         // The hardware goes by the descriptor, which may ask for more.
-        let block_of_sgprs = if target.has(Features::WAVE32) {
+        let block_of_sgprs = if target.has(Features::ALL_SGPRS) {
             0
         } else {
             abi.sgprs - 7

@@ -5,7 +5,7 @@
 //! RDNA to do in one cycle for 32 lanes what GCN does in four.
 
 use wavesmith_flow::{Control, File, Place, Queue, Step};
-use wavesmith_isa::{Features, Format, Instruction, Op, Target, Traits, Type};
+use wavesmith_isa::{Features, Format, Instruction, Op, OpClass, Target, Traits, Type};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Unit {
@@ -57,7 +57,7 @@ impl Unit {
 }
 
 pub(super) fn issue_cycles(target: Target, step: &Step, instruction: &Instruction) -> u32 {
-    let (op, is_rdna) = (instruction.op, target.has(Features::WAVE32));
+    let (op, is_rdna) = (instruction.op, target.has(Features::RDNA));
     let dwords = |file: File, is_result: bool| {
         let accesses = step.accesses.iter().filter(|access| {
             access.registers.file() == file
@@ -72,7 +72,8 @@ pub(super) fn issue_cycles(target: Target, step: &Step, instruction: &Instructio
             None => 4 * u32::from(step.matrix_passes().unwrap_or(1)),
         },
         Unit::VectorAlu => vector_alu(target, op),
-        Unit::ScalarAlu if op.name().contains("saveexec") || op.name().starts_with("s_setreg") => 8,
+        Unit::ScalarAlu if matches!(op.class(), OpClass::SaveExec(_)) => 8,
+        Unit::ScalarAlu if matches!(op, Op::s_setreg_b32 | Op::s_setreg_imm32_b32) => 8,
         Unit::ScalarMemory => dwords(File::Scalar, true).max(4),
         Unit::Lds if step.is(Traits::LOADS) => 4 * dwords(File::Vector, true).next_power_of_two(),
         Unit::Lds if step.is(Traits::STORES | Traits::ATOMIC) => {
@@ -95,48 +96,19 @@ pub(super) fn issue_cycles(target: Target, step: &Step, instruction: &Instructio
 }
 
 fn vector_alu(target: Target, op: Op) -> u32 {
-    const TRANSCENDENTAL: [&str; 7] = [
-        "v_exp", "v_log", "v_rcp", "v_rsq", "v_sqrt", "v_sin", "v_cos",
-    ];
-    const SLOW: [&str; 9] = [
-        "v_mul_lo_u32",
-        "v_mul_hi_u32",
-        "v_mul_hi_i32",
-        "v_mad_u64",
-        "v_mad_i64",
-        "v_div_fixup_f32",
-        "v_div_fmas_f32",
-        "v_div_scale_f32",
-        "v_qsad",
-    ];
-    const SLOW_DOUBLES: [&str; 5] = [
-        "v_mul_f64",
-        "v_fma_f64",
-        "v_fmac_f64",
-        "v_div_fmas_f64",
-        "v_trig_preop",
-    ];
-    let name = op.name();
-    let is_among = |prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with(prefix));
-    // How much slower than the fastest chips this one is on 64 bits.
-    let factor = match target.processor.name {
-        _ if target.has(Features::CDNA1) => 1,
-        "gfx701" | "gfx906" => 1,
-        "gfx600" => 2,
-        "gfx702" => 4,
-        _ => 8,
-    };
+    let factor = target.processor.f64_slowdown;
     let is_wide = op
         .src_types()
         .iter()
         .chain(&op.dst_types())
         .any(|ty| matches!(ty, Type::F64 | Type::B64 | Type::I64));
+    let is_transcendental = op.is(Traits::TRANSCENDENTAL);
     match op {
-        _ if is_among(&SLOW) && !name.ends_with("24") || name.starts_with("v_mqsad") => 16,
-        _ if is_wide && (is_among(&TRANSCENDENTAL) || is_among(&SLOW_DOUBLES)) => 8 * factor,
+        _ if op.class() == OpClass::QuarterRate => 16,
+        _ if is_wide && (is_transcendental || op.class() == OpClass::DoubleMultiply) => 8 * factor,
         _ if is_wide => 4 * factor,
-        _ if is_among(&TRANSCENDENTAL) => 16,
-        Op::v_fma_f32 if factor == 8 && !target.has(Features::GFX9_BUFFERS) => 16,
+        _ if is_transcendental => 16,
+        Op::v_fma_f32 if !target.has(Features::FAST_FMA) => 16,
         Op::v_swap_b32 => 8,
         _ => 4,
     }

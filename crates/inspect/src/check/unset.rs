@@ -11,7 +11,7 @@ use crate::program::{Program, Routine};
 use wavesmith_flow::{
     Access, Control, File, Mode, Place, Queue, Register, RegisterSet, Registers, Step, unset_reads,
 };
-use wavesmith_isa::{Features, Format, Op, Traits, role};
+use wavesmith_isa::{Features, Format, Logic, Op, OpClass, Traits, role};
 
 pub(super) fn check(program: &Program, routine: &Routine, mut unset: RegisterSet) -> Vec<Finding> {
     let Routine { steps, graph, .. } = routine;
@@ -134,30 +134,19 @@ fn follow(step: &Step, unset: &mut RegisterSet) -> Option<Registers> {
     found
 }
 
-fn has_prefix(step: &Step, prefixes: &[&str]) -> bool {
-    let name = step.op.map_or("", Op::name);
-    prefixes.iter().any(|prefix| name.starts_with(prefix))
-}
-
 /// Whether the result can be sound although this operand is not.
 fn may_ignore(step: &Step, read: &Access) -> bool {
-    const MERGES: [&str; 8] = [
-        "v_cndmask",
-        "s_cselect",
-        "v_bfi",
-        "v_perm_",
-        "v_align",
-        "v_pack",
-        "s_pack",
-        "v_writelane",
-    ];
-    const CANCELS: [&str; 6] = ["v_xor", "s_xor", "v_sub", "s_sub", "v_cmp", "s_cmp"];
+    use OpClass::{Bitwise, Compare, Merge, Subtract};
+    let class = step.op.map_or(OpClass::Plain, Op::class);
+    let cancels = matches!(class, Bitwise(Logic::Xor) | Subtract | Compare(..));
     let [first, second] = [0, 1].map(|source| step.operand(Place::Src(source)));
     let is_source = matches!(read.place, Place::Src(_));
     let is_selector = read.place == Place::Src(2) && read.registers.file() == File::Scalar;
     // A lane mask is built up from the lanes that are active in turn.
-    let merges_masks = has_prefix(step, &["s_and", "s_or"])
-        && !step.is(Traits::WRITES_EXEC)
+    let merges_masks = matches!(
+        class,
+        Bitwise(Logic::And | Logic::AndNotSecond | Logic::Or | Logic::OrNotSecond)
+    ) && step.op.is_some_and(|op| op.format().is_scalar())
         && second.is_some_and(|mask| mask.first == Register::EXEC);
     // Two of these with opposite conditions set a register between them.
     let is_conditional_move = matches!(
@@ -167,8 +156,8 @@ fn may_ignore(step: &Step, read: &Access) -> bool {
     // The two halves of a dual instruction are not told apart.
     let is_dual = step.op.is_some_and(|op| op.format() == Format::Vopd);
     is_source
-        && (has_prefix(step, &MERGES) && !is_selector
-            || has_prefix(step, &CANCELS) && first == second
+        && (class == Merge && !is_selector
+            || cancels && first == second
             || merges_masks
             || step.op == Some(Op::s_mul_i32) && step.constant == Some(0)
             || is_dual
@@ -183,18 +172,13 @@ fn is_message(step: &Step) -> bool {
 }
 
 fn only_moves(step: &Step) -> bool {
-    const MOVES: [&str; 7] = [
-        "v_mov_b",
-        "s_mov_b",
-        "v_pk_mov",
-        "v_accvgpr",
-        "v_readlane",
-        "v_readfirstlane",
-        "v_swap",
-    ];
-    let spills = has_prefix(step, &["scratch_store", "buffer_store"])
+    let Some(op) = step.op else {
+        return false;
+    };
+    let spills = op.is(Traits::STORES)
+        && matches!(op.format(), Format::Scratch | Format::Mubuf)
         && step.operand(Place::Src(role::ADDRESS as u8)).is_none();
-    spills || has_prefix(step, &MOVES) && !step.writes_any(Register::EXEC.span(2))
+    spills || op.class() == OpClass::CopyRegister && !step.writes_any(Register::EXEC.span(2))
 }
 
 /// Where M0 bounds LDS, it must be set on every path.

@@ -160,7 +160,7 @@ impl<'a> View<'a> {
         };
         if is_first {
             (Op::ALL.iter().filter_map(|op| op.spelling(target)))
-                .for_each(|name| offer(name, Item::Operator, ""));
+                .for_each(|name| offer(&name.to_string(), Item::Operator, ""));
             portable_forms().for_each(|(name, operands)| offer(name, Item::Function, operands));
             Keyword::ALL
                 .iter()

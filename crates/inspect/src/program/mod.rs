@@ -109,7 +109,7 @@ impl Extent<'_> {
             return "(no instruction)".into();
         };
         let text = wavesmith_isa::print(self.target, &instruction);
-        let text = text.unwrap_or_else(|_| instruction.op.name().into());
+        let text = text.unwrap_or_else(|_| instruction.op.name().to_string());
         match (instruction.branch_offset(), text.rsplit_once(' ')) {
             (Some(distance), Some((start, _))) => {
                 let destination = (address + length as u64).wrapping_add_signed(distance.into());

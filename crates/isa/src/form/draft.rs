@@ -262,7 +262,7 @@ impl Draft {
             partner: self.partner,
             template,
             identifying: self.identifying,
-            mnemonic: Word::new([self.opcode.spelling, self.suffix].concat().as_bytes()),
+            mnemonic: Word::new(format!("{}{}", self.opcode.spelling, self.suffix).as_bytes()),
             shape: shape.shared(),
         }
     }

@@ -153,10 +153,7 @@ pub(super) fn short_dpp_forms(draft: &Draft) -> Vec<Draft> {
 
 /// `plain` with its first source moved to a third dword.
 pub(super) fn long_dpp_forms(plain: &Draft) -> Vec<Draft> {
-    let is_packed = plain.op.name().starts_with("v_pk_")
-        || plain.op.name().contains("_i32_i") && plain.shape.format == Format::Vop3p
-        || plain.op.name().contains("_u32_u") && plain.shape.format == Format::Vop3p;
-    let takes_dpp = plain.layout.vop3.takes_dpp && plain.takes_dpp() && !is_packed;
+    let takes_dpp = plain.layout.vop3.takes_dpp && plain.takes_dpp();
     let Some(fields) = plain.layout.dpp.as_ref().filter(|_| takes_dpp) else {
         return Vec::new();
     };

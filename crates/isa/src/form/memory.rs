@@ -4,7 +4,7 @@ use super::{Draft, Kind, Role, Slot, Style};
 use crate::codes::Class;
 use crate::field::{Field, bit, bits};
 use crate::symbolic::buffer_format;
-use crate::{Features, Format, Modifier, Op, Traits, Type, role};
+use crate::{Features, Format, Generation, Modifier, Op, OpClass, Traits, Type, Update, role};
 
 pub(super) const ADDRESS: Role = Role::Src(role::ADDRESS as u8);
 const DATA: Role = Role::Src(role::DATA as u8);
@@ -28,8 +28,10 @@ impl Draft {
 
     /// CDNA1's float additions cannot.
     fn can_return(&self) -> bool {
-        let adds_floats =
-            self.op.name().ends_with("add_f32") || self.op.name().ends_with("add_f16");
+        let adds_floats = matches!(
+            self.op.class(),
+            OpClass::Atomic(Update::FloatAdd | Update::HalvesAdd, _)
+        );
         self.is(Traits::ATOMIC)
             && !(adds_floats && self.has(Features::CDNA1) && !self.has(Features::CDNA2))
     }
@@ -45,7 +47,7 @@ pub(super) fn direct(mut draft: Draft) -> Draft {
     if draft.src_type(0) == Type::Attribute {
         draft.immediate(Role::Src(0), Type::Attribute, bits(8, 8));
     }
-    let waits: &[_] = match draft.opcode.spelling.starts_with("lds") {
+    let waits: &[_] = match draft.target.generation() == Generation::Gfx11 {
         true => &[(Modifier::WaitVdst, bits(16, 4))],
         false => &[
             (Modifier::WaitVaVdst, bits(16, 4)),
@@ -199,7 +201,7 @@ pub(super) fn flat(mut draft: Draft) -> Vec<Draft> {
     let mut forms = Vec::new();
     for unusual in choices(draft.can_return() || draft.is(Traits::TO_LDS) && fields.lds.exists()) {
         // RDNA1 can do without both registers only in a load to LDS.
-        let needs_register = draft.has(Features::XNACK | Features::WAVE32)
+        let needs_register = draft.has(Features::XNACK | Features::RDNA)
             && !unusual
             && draft.shape.format == Format::Scratch;
         for &(vector, scalar) in choices_of_parts

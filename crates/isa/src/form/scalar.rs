@@ -2,7 +2,7 @@
 
 use super::{Draft, Role, Style};
 use crate::codes::{self, Class};
-use crate::{Format, Generation, Modifier, Traits, Type, role};
+use crate::{Format, Generation, Modifier, OpClass, Traits, Type, role};
 
 pub(super) fn alu(mut draft: Draft) -> Draft {
     let fields = &draft.layout.sop;
@@ -26,9 +26,10 @@ pub(super) fn alu(mut draft: Draft) -> Draft {
             (Type::F16, ..) if draft.shape.format != Format::Sop2 => {
                 draft.coded(role, Type::LooseF16, fields.src[index], accepts)
             }
-            // RDNA3 adds no register to the count.
+            // RDNA1 and RDNA2 add a register to the count that these wait for. From RDNA3 on, that
+            // operand must be `null`.
             (_, true, true)
-                if draft.op.name().starts_with("s_waitcnt_")
+                if draft.op.class() == OpClass::Wait
                     && draft.target.generation() >= Generation::Gfx11 =>
             {
                 draft.coded(role, ty, fields.dst, Class::NULL)

@@ -3,7 +3,9 @@
 use super::{Draft, Kind, Role, Slot, Style, extended};
 use crate::codes::Class;
 use crate::field::{Field, bits};
-use crate::{Encoding, Features, Format, Generation, Modifier, Op, Opcode, Traits, Type};
+use crate::{
+    Element, Encoding, Features, Format, Generation, Modifier, Op, OpClass, Opcode, Traits, Type,
+};
 
 /// What `v_cmpx` has for its destination, where it writes only EXEC.
 const EXEC: u8 = 126;
@@ -22,7 +24,7 @@ pub(super) fn short(draft: Draft) -> Vec<Draft> {
     // RDNA gave these their VOP3 opcodes' places to other instructions.
     let accumulates_pairs = draft.is(Traits::READS_DST) && op.src_types()[0] != op.dst_types()[0]
         || matches!(op, Op::v_pk_fmac_f16 | Op::v_dot4c_i32_i8);
-    let stays_short = accumulates_pairs && draft.has(Features::WAVE32);
+    let stays_short = accumulates_pairs && draft.has(Features::RDNA);
     let promoted = layout.promote(format, number).filter(|_| !stays_short);
     let mut long_forms = promoted.map_or_else(Vec::new, |number| {
         let format = Format::Vop3;
@@ -136,8 +138,8 @@ impl Draft {
     fn split_all_by_op_sel(&mut self) {
         let op_sel = self.layout.vop3.op_sel;
         let mut slots = std::mem::take(&mut self.shape.slots);
-        let is_shift =
-            |slot: &Slot| self.op.name().starts_with("v_align") && slot.role == Role::Src(2);
+        let aligns = matches!(self.op, Op::v_alignbit_b32 | Op::v_alignbyte_b32);
+        let is_shift = |slot: &Slot| aligns && slot.role == Role::Src(2);
         let is_half = |slot: &&mut Slot| {
             self.target.true16
                 && (self.is_half(slot.ty) || is_shift(slot))
@@ -170,7 +172,10 @@ impl Draft {
     pub(super) fn takes_neg_abs(&self, ty: Type) -> bool {
         // LLVM lets the mask of a 16-bit class test have them.
         let tests_half = self.op.has_f16_constant(1, self.target);
-        let takes_none = self.op.name().contains("pk32") || self.op.name().contains("2xpk16");
+        let takes_none = matches!(
+            self.op.class(),
+            OpClass::Convert(.., 32) | OpClass::ConvertStochastically(.., 32)
+        );
         ty.is_float() && !takes_none
             || ty != Type::Mask && (self.is(Traits::FLOAT_MODIFIERS) || tests_half)
     }
@@ -352,7 +357,7 @@ fn vop3(mut draft: Draft) -> Draft {
         selectors(&mut draft);
     }
     if draft.writes_only_exec() {
-        // Code from LLVM 15 has zero there.
+        // LLVM 15 wrote zero in that field, so its code must decode too.
         draft.modifier(Modifier::UnusedSdst, Style::Unsigned, fields.dst, EXEC);
     }
     draft
@@ -377,7 +382,8 @@ fn selectors(draft: &mut Draft) {
         };
         draft.number(Modifier::ByteSel, field);
     } else if draft.is(Traits::READS_DST)
-        && (draft.is(Traits::BYTE_SEL) || draft.op.name().contains("scalef32_pk_fp4"))
+        && (draft.is(Traits::BYTE_SEL)
+            || matches!(draft.op.class(), OpClass::Convert(_, Element::Fp4, _)))
     {
         // The destination's byte takes two bits, whatever the number of sources.
         draft.modifier(Modifier::OpSel, Style::ListWithDst(3), field, 0);
@@ -397,7 +403,7 @@ fn selectors(draft: &mut Draft) {
                 match draft.dst_type(0) {
                     Type::Mask => draft.only(0b0011),
                     _ if accumulates => draft.only(0b1011),
-                    _ if draft.op.name().starts_with("v_dot2") => draft.only(0b1100),
+                    _ if draft.is(Traits::DOT_PRODUCT) => draft.only(0b1100),
                     _ => {}
                 }
             }
@@ -424,7 +430,7 @@ fn packed(mut draft: Draft) -> Draft {
     // `op_sel_hi` is all ones unless the text says otherwise, even for a source that is not there.
     let high_halves = if first == Type::Mixed { 0 } else { 0b111 };
     draft.template |= fields.op_sel_hi.place(high_halves.into());
-    let selects_halves = !(draft.op.name().starts_with("v_dot") && draft.has(Features::CDNA3));
+    let selects_halves = !(draft.is(Traits::DOT_PRODUCT) && draft.has(Features::CDNA3));
     let is_scale = draft.op == Op::v_mfma_ld_scale_b32;
     let mut list = |modifier, field: Field, default: u8| {
         let default = default & ((1 << count) - 1);
@@ -441,7 +447,7 @@ fn packed(mut draft: Draft) -> Draft {
         ] {
             draft.modifier(modifier, Style::List(count), field.first(count), 0);
             // 8-bit floats cannot be negated, so only the addend can.
-            if draft.op.name().starts_with("v_dot4_f32_") {
+            if matches!(draft.op.class(), OpClass::SmallFloatDot(..)) {
                 draft.only(0b100);
             }
         }

@@ -76,7 +76,7 @@ pub fn aliases(target: Target) -> impl Iterator<Item = (String, Op)> {
     });
     let compact = (Op::ALL.iter())
         .filter(move |op| op.is(Traits::MATRIX) && target.has(Features::CDNA3))
-        .filter_map(move |&op| Some((compact_matrix_name(op.spelling(target)?)?, op)));
+        .filter_map(move |&op| Some((compact_matrix_name(op.spelling(target)?.0)?, op)));
     (listed.map(|(name, op, _)| ((*name).to_owned(), *op))).chain(compact)
 }
 
@@ -88,7 +88,7 @@ pub(super) fn means_long_encoding(name: &[u8], op: Op, target: Target) -> bool {
             op,
             Op::v_add_co_u32 | Op::v_sub_co_u32 | Op::v_subrev_co_u32
         )
-        && name == op.name().as_bytes()
+        && name == op.name().0.as_bytes()
 }
 
 /// A matrix instruction's name in the style of CDNA1, which has no count of blocks and no `_` after

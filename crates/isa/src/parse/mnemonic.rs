@@ -15,8 +15,8 @@ impl Mnemonics {
     pub fn new(target: Target) -> Self {
         // An instruction set is built once and kept for good, and so are its names.
         let aliases = alias::aliases(target).map(|(name, op)| (&*name.leak(), op));
-        let spelled = |&op: &Op| Some((op.spelling(target)?, op));
-        let former = |&op: &Op| op.former_spellings(target).map(move |name| (name, op));
+        let spelled = |&op: &Op| Some((op.spelling(target)?.0, op));
+        let former = |&op: &Op| op.former_spellings(target).map(move |name| (name.0, op));
         let names = aliases
             .chain(Op::ALL.iter().flat_map(former))
             .chain(Op::ALL.iter().filter_map(spelled));

@@ -118,7 +118,11 @@ impl Refused<'_> {
     }
 
     fn name(&self) -> String {
-        let spelling = self.form.op.spelling(self.set.target).unwrap_or_default();
+        let spelling = self
+            .form
+            .op
+            .spelling(self.set.target)
+            .map_or("", |name| name.0);
         format!("`{spelling}{}`", self.mnemonic.suffix.text())
     }
 

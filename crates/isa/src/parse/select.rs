@@ -95,7 +95,7 @@ impl Placement {
 
     /// The operand for a slot, unless that is omitted.
     #[inline]
-    pub fn argument<'a>(self, statement: &'a Statement, index: usize) -> Option<&'a Argument> {
+    pub fn argument(self, statement: &Statement, index: usize) -> Option<&Argument> {
         let position = match self {
             Self::Exact => index,
             Self::FirstIgnored => index + 1,
@@ -108,7 +108,7 @@ impl Placement {
 
 /// Whether the text may leave out the `vcc` operands that an encoding implies, as it may for LLVM.
 fn may_omit_vcc(target: Target, form: &Form) -> bool {
-    if target.has(Features::WAVE32) {
+    if target.has(Features::RDNA) {
         return form.encoding != Encoding::Sdwa || form.op.format() != Format::Vopc;
     }
     // GCN3's `v_add_u32` writes a carry and GCN5's does not. Under such a name, a `vcc` that the

@@ -99,10 +99,12 @@ pub(super) fn unknown(set: &InstructionSet, text: &[u8], span: Range<usize>) -> 
         Op::ALL
             .iter()
             .copied()
-            .find(|op| op.spelling(target) == Some(&name))
+            .find(|op| op.spelling(target).is_some_and(|own| own.0 == name))
     };
     let Some(owners) = describe_targets(|target| named_on(target).is_some()) else {
-        let spellings = Op::ALL.iter().filter_map(|op| op.spelling(set.target));
+        let spellings = Op::ALL
+            .iter()
+            .filter_map(|op| Some(op.spelling(set.target)?.0));
         let help = replacement(set, &name).or_else(|| {
             let nearest = nearest(&name, spellings)?;
             Some(format!("did you mean `{nearest}{}`?", suffix.text()))
@@ -137,7 +139,7 @@ pub(super) fn other_meaning(target: Target, op: Op) -> Option<String> {
 
 #[cold]
 pub(super) fn missing_encoding(set: &InstructionSet, mnemonic: &Mnemonic) -> ParseError {
-    let name = mnemonic.op.spelling(set.target).unwrap_or_default();
+    let name = mnemonic.op.spelling(set.target).map_or("", |name| name.0);
     let (suffix, target) = (mnemonic.suffix, set.target);
     let message = format!("`{name}` has no `{}` encoding on {target}", suffix.text());
     let has_it = |target| {

@@ -70,7 +70,7 @@ const NAMES: &[Named] = &[
     (20, "HW_REG_FLAT_SCR_LO", on!(Gfx10..=Gfx11)),
     (21, "HW_REG_FLAT_SCR_HI", on!(Gfx10..=Gfx11)),
     (22, "HW_REG_XNACK_MASK", |target| {
-        target.has(Features::WAVE32 | Features::XNACK)
+        target.has(Features::RDNA | Features::XNACK)
     }),
     (23, "HW_REG_HW_ID1", on!(Gfx10)),
     (23, "HW_REG_HW_ID", on!(Gfx10..=Gfx10)),

@@ -1,12 +1,14 @@
 //! The instruction table: what each instruction is called, takes and touches, and its opcodes.
 
+mod class;
 mod traits;
 mod types;
 
+pub use class::{Datum, ImagePart, Logic, Number, OpClass, Relation, Update};
 pub use traits::Traits;
 pub use types::Type;
 
-use crate::{Features, Generation, Target};
+use crate::{Element, Features, Generation, Name, Target};
 
 /// A family of machine encodings, named as in AMD's manuals. `Smem` includes GCN1's SMRD.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -62,7 +64,7 @@ impl Format {
 pub struct Opcode {
     pub format: Format,
     pub number: u16,
-    pub spelling: &'static str,
+    pub spelling: Name,
 }
 
 /// An opcode from one generation on, or the instruction's end.
@@ -73,11 +75,12 @@ struct Change {
 }
 
 struct Row {
-    name: &'static str,
+    name: Name,
     format: Format,
     dst: [Type; 2],
     src: [Type; 6],
     traits: Traits,
+    class: OpClass,
     changes: &'static [Change],
 }
 
@@ -101,8 +104,17 @@ macro_rules! opcode {
         Some(Opcode {
             format: Format::$format,
             number: $number,
-            spelling: $spelling,
+            spelling: Name::new($spelling),
         })
+    };
+}
+
+macro_rules! class {
+    () => {
+        Plain
+    };
+    ($class:expr) => {
+        $class
     };
 }
 
@@ -110,7 +122,7 @@ macro_rules! instructions {
     ($($section:ident {$(
         $name:ident ($($dst:ident)* <- $($src:ident)*)
         [$($since:ident $($format:ident)? $($number:literal $(as $spelling:literal)?)? $(; if $feature:ident)?),*]
-        $($trait:ident)*;
+        $($trait:ident)* $(= $class:expr)?;
     )*})*) => {
         /// An instruction's meaning, under its GCN5 name. Where generations use one name for two
         /// meanings there are two variants: gfx8's `v_add_u32` is [`Op::v_add_co_u32`].
@@ -124,18 +136,21 @@ macro_rules! instructions {
             pub const ALL: &[Op] = &[$($(Op::$name,)*)*];
         }
 
-        static ROWS: [Row; Op::ALL.len()] = [$($(Row {
-            name: stringify!($name),
+        static ROWS: [Row; Op::ALL.len()] = {
+        use {Datum::*, Element::*, ImagePart::*, Number::*, OpClass::*, Relation::*, Update::*};
+        [$($(Row {
+            name: Name::new(stringify!($name)),
             format: Format::$section,
             dst: padded(&[$(Type::$dst),*]),
             src: padded(&[$(Type::$src),*]),
             traits: Traits::empty()$(.union(Traits::$trait))*,
+            class: class!($($class)?),
             changes: &[$(Change {
                 since: Generation::$since,
                 requires: Features::empty()$(.union(Features::$feature))?,
                 opcode: opcode!($section $name $($format)? $($number $($spelling)?)?),
             }),*],
-        },)*)*];
+        },)*)*]};
     };
 }
 
@@ -146,8 +161,12 @@ impl Op {
         &ROWS[self as usize]
     }
 
-    pub fn name(self) -> &'static str {
+    pub fn name(self) -> Name {
         self.row().name
+    }
+
+    pub fn class(self) -> OpClass {
+        self.row().class
     }
 
     /// Its usual format. [`Op::opcode`] has that of one target.
@@ -171,7 +190,9 @@ impl Op {
     pub fn has_f16_constant(self, source: usize, target: Target) -> bool {
         target.has(Features::HALF_REGISTERS)
             && (source == 0 && self.is(Traits::WORD_SEL)
-                || source == 1 && self.name().ends_with("class_f16"))
+                || source == 1
+                    && self.class() == OpClass::ClassTest
+                    && self.src_types()[0] == Type::F16)
     }
 
     /// The traits in its row. [`Op::traits_on`] adds those that come with its format.
@@ -202,7 +223,7 @@ impl Op {
     }
 
     /// The names that it had before `target`'s, which LLVM still takes there.
-    pub(crate) fn former_spellings(self, target: Target) -> impl Iterator<Item = &'static str> {
+    pub(crate) fn former_spellings(self, target: Target) -> impl Iterator<Item = Name> {
         let changes = self.row().changes;
         let first = match target.generation() {
             Generation::Gfx11 | Generation::Gfx12 => changes
@@ -246,7 +267,7 @@ impl Op {
     }
 
     /// Its mnemonic on `target`, without an encoding suffix.
-    pub fn spelling(self, target: Target) -> Option<&'static str> {
+    pub fn spelling(self, target: Target) -> Option<Name> {
         Some(self.opcode(target)?.spelling)
     }
 }

@@ -2,7 +2,7 @@
 
 bitflags::bitflags! {
     #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-    pub struct Traits: u64 {
+    pub struct Traits: u128 {
         // State that no operand names. A carry or a compare's result is always an operand.
         const READS_SCC = 1 << 0;
         const WRITES_SCC = 1 << 1;
@@ -94,6 +94,16 @@ bitflags::bitflags! {
         const PREFETCHES = 1 << 51;
         /// A cache operation that takes a scope.
         const SCOPED = 1 << 52;
+        /// Its two offsets count in steps of 64 elements.
+        const STRIDE_64 = 1 << 53;
+        /// An LDS instruction that takes its data from a second address in LDS.
+        const DATA_IN_LDS = 1 << 54;
+        /// A compare-and-swap whose first operand is the value to compare with.
+        const COMPARAND_FIRST = 1 << 55;
+        /// A scalar access to scratch memory, whose register offset counts in steps of 64 bytes.
+        const SCALAR_SCRATCH = 1 << 56;
+        /// It has no address register: each lane takes the dword after that of the lane before.
+        const ADDS_LANE = 1 << 57;
 
         const TRANSCENDENTAL = 1 << 59;
         /// A load that fills only this half of a register, or a store that reads only this half.

@@ -157,7 +157,7 @@ fn argument_entry(target: Target, argument: &Argument) -> Value {
 /// The hardware fetches instructions ahead of a wave, so on some chips the last kernel must be
 /// followed by more. This gives their number, the dword and its text.
 fn padding(target: Target) -> Option<(u64, u32, &'static str)> {
-    match target.has(Features::WAVE32) {
+    match target.has(Features::RDNA) {
         true => Some((128, 0xbf9f_0000, "s_code_end")),
         false => target
             .has(Features::CDNA2)

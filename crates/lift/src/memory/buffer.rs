@@ -4,7 +4,7 @@ use super::{Address, Transfer, lds, order_coherent_load, typed};
 use crate::Refusal;
 use crate::wave::Wave;
 use wavesmith_ir::{AccessKind, Space, Val};
-use wavesmith_isa::{Features, Instruction, Modifier, Op::*, Operand, Target, Type, role};
+use wavesmith_isa::{Features, Instruction, Modifier, Op::*, OpClass, Operand, Target, Type, role};
 
 /// A buffer resource descriptor.
 #[derive(Clone, Copy)]
@@ -194,7 +194,7 @@ impl<'b> Element<'b> {
             scalar_offset: wave.read(src[role::SCALAR_OFFSET], Type::B32)?,
             constant_offset: instruction.offset(),
             checked_bytes: wave.b.b32(checked_bytes.into()),
-            is_typed: op.name().contains("format"),
+            is_typed: matches!(op.class(), OpClass::Channels(_) | OpClass::ShortChannels(_)),
         })
     }
 

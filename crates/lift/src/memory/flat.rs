@@ -5,7 +5,7 @@ use crate::Refusal;
 use crate::wave::Wave;
 use wavesmith_ir::scalar_slot::{FLAT_SCRATCH, M0};
 use wavesmith_ir::{self as ir, AccessKind, Space, Val};
-use wavesmith_isa::{Format, Instruction, Modifier, Op::*, Operand, Traits, Type, role};
+use wavesmith_isa::{Format, Instruction, Modifier, Op::*, OpClass, Operand, Traits, Type, role};
 
 const DEVICE_SCOPE: i32 = 2;
 
@@ -23,15 +23,15 @@ pub(crate) fn execute(wave: &mut Wave, instruction: &Instruction) -> Result<(), 
         _ => {}
     }
     let place = Location::read(wave, instruction)?;
-    if op.name().ends_with("block") {
+    if op.class() == OpClass::RegisterBlock {
         move_block(wave, instruction, place);
         return Ok(());
     }
     let transfer = Transfer::of(wave, instruction)?;
     let data = transfer.data(wave, src[role::DATA]);
     order_coherent_load(wave, instruction);
-    if matches!(op, global_load_tr_b64 | global_load_tr_b128) {
-        let loaded = transpose::from_global(wave, place.address(0), transfer);
+    if let OpClass::Transpose(_, bits) = op.class() {
+        let loaded = transpose::from_global(wave, place.address(0), transfer, bits.into());
         wave.write_dwords(dst[0], &loaded);
         return Ok(());
     }
@@ -72,7 +72,7 @@ impl<'b> Location<'b> {
             Format::Flat => Space::Flat,
             _ => Space::Global,
         };
-        let address = if op.name().ends_with("addtid") {
+        let address = if op.is(Traits::ADDS_LANE) {
             let base = wave.read(scalar, Type::B64)?;
             Address::lanes(wave, space, base, wave.b.lane_id() << 2)
         } else if scalar == Operand::None {

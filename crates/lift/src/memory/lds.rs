@@ -6,7 +6,9 @@ use crate::valu::lanes;
 use crate::wave::Wave;
 use wavesmith_ir::scalar_slot::M0;
 use wavesmith_ir::{AccessKind, AtomicOp, Space, Val};
-use wavesmith_isa::{Features, Generation, Instruction, Modifier, Op::*, Traits, Type, role};
+use wavesmith_isa::{
+    Features, Generation, Instruction, Modifier, Op::*, OpClass, Traits, Type, role,
+};
 
 pub(crate) fn execute(wave: &mut Wave, instruction: &Instruction) -> Result<(), Refusal> {
     let Instruction { op, dst, src, .. } = *instruction;
@@ -37,11 +39,11 @@ pub(crate) fn execute(wave: &mut Wave, instruction: &Instruction) -> Result<(), 
             count_lanes(wave, instruction);
             return Ok(());
         }
-        ds_read_addtid_b32 | ds_write_addtid_b32 => low = place_for_each_lane(wave, 4),
+        _ if op.is(Traits::ADDS_LANE) => low = place_for_each_lane(wave, 4),
         _ => {}
     }
     let transfer = Transfer::of(wave, instruction)?;
-    if op.name().contains("src2") {
+    if op.is(Traits::DATA_IN_LDS) {
         combine_two_places(wave, instruction, transfer, low);
         return Ok(());
     }
@@ -52,7 +54,7 @@ pub(crate) fn execute(wave: &mut Wave, instruction: &Instruction) -> Result<(), 
     let address = locate(wave, instruction, low);
     let [first, second] = [role::DATA, role::DATA2].map(|role| transfer.data(wave, src[role]));
     let loaded = if op.is(Traits::TWO_OFFSETS) {
-        let stride = i32::from(transfer.bytes) * if op.name().contains("st64") { 64 } else { 1 };
+        let stride = i32::from(transfer.bytes) * if op.is(Traits::STRIDE_64) { 64 } else { 1 };
         let access = |(offset, data): (Modifier, Vec<_>)| {
             let offset = instruction.modifiers.get(offset) * stride;
             address.offset(offset).access(transfer, &data)
@@ -81,18 +83,14 @@ pub(crate) fn execute(wave: &mut Wave, instruction: &Instruction) -> Result<(), 
                     .collect(),
             ],
             // Unlike other atomics, these give the value to compare with first.
-            _ if op.name().starts_with("ds_cmpst_") => [second, first],
+            _ if op.is(Traits::COMPARAND_FIRST) => [second, first],
             _ => [first, second],
         };
         address.offset(offset).access(transfer, &data.concat())
     };
-    let loaded = match op
-        .name()
-        .split_once("_tr_b")
-        .and_then(|(_, bits)| bits.parse().ok())
-    {
-        Some(bits) => transpose::from_lds(wave, &loaded, bits),
-        None => loaded,
+    let loaded = match op.class() {
+        OpClass::Transpose(_, bits) => transpose::from_lds(wave, &loaded, bits.into()),
+        _ => loaded,
     };
     transfer.deliver(wave, dst[0], loaded);
     Ok(())

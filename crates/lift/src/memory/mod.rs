@@ -1,4 +1,4 @@
-//! Memory instructions. Their mnemonics are regular, so what they move is read from the name.
+//! Memory instructions.
 
 pub(crate) mod buffer;
 pub(crate) mod direct;
@@ -12,7 +12,7 @@ mod typed;
 use crate::wave::Wave;
 use crate::{Refusal, bits};
 use wavesmith_ir::{self as ir, Access, AccessKind, AtomicOp, Denormals, IntOp, Shape, Space, Val};
-use wavesmith_isa::{Features, Format, Instruction, Op, Operand, Traits};
+use wavesmith_isa::{Datum, Features, Format, Instruction, Op, OpClass, Operand, Traits, Update};
 
 /// What an instruction moves for each lane.
 #[derive(Clone, Copy)]
@@ -36,25 +36,23 @@ impl Transfer {
 
     fn of(wave: &Wave, instruction: &Instruction) -> Result<Self, Refusal> {
         let op = instruction.op;
-        let words = || op.name().split('_');
-        let has = |word| words().any(|own| own == word);
-        let half = has("d16").then(|| if has("hi") { 16 } else { 0 });
-        let size = words().find_map(element);
-        let (kind, size) = if op.is(Traits::ATOMIC) {
-            let atomic = atomic(op, wave).ok_or(Refusal::Undefined)?;
-            let size = size.unwrap_or((if has("x2") { 8 } else { 4 }, false));
-            (AccessKind::Atomic(atomic), Some(size))
-        } else if op.is(Traits::STORES) {
-            (AccessKind::Store, size)
-        } else {
-            (AccessKind::Load, size)
+        let (kind, datum) = match op.class() {
+            OpClass::Atomic(update, datum) => (
+                AccessKind::Atomic(atomic(update, denormals(op, wave))),
+                datum,
+            ),
+            OpClass::Move(datum) if op.is(Traits::STORES) => (AccessKind::Store, datum),
+            OpClass::Move(datum) | OpClass::Transpose(datum, _) => (AccessKind::Load, datum),
+            _ => return Err(Refusal::Undefined),
         };
-        let (bytes, signed) = size.ok_or(Refusal::Undefined)?;
+        let first_bit = if op.is(Traits::HIGH_HALF) { 16 } else { 0 };
         Ok(Self {
             kind,
-            bytes,
-            signed,
-            half,
+            bytes: datum.bytes(),
+            signed: datum.is_signed(),
+            half: op
+                .is(Traits::LOW_HALF | Traits::HIGH_HALF)
+                .then_some(first_bit),
         })
     }
 
@@ -110,75 +108,55 @@ fn other_half<'b>(wave: &mut Wave<'b>, dst: Operand, dword: u8) -> Val<'b> {
     }
 }
 
-/// The size and signedness that a word of a mnemonic names.
-fn element(word: &str) -> Option<(u8, bool)> {
-    Some(match word {
-        "byte" | "ubyte" | "b8" | "u8" => (1, false),
-        "sbyte" | "i8" => (1, true),
-        "short" | "ushort" | "b16" | "u16" => (2, false),
-        "sshort" | "i16" => (2, true),
-        "dword" | "b32" | "u32" | "i32" | "f32" => (4, false),
-        "dwordx2" | "b64" | "u64" | "i64" | "f64" => (8, false),
-        "dwordx3" | "b96" => (12, false),
-        "dwordx4" | "b128" => (16, false),
-        "dwordx8" => (32, false),
-        "dwordx16" => (64, false),
-        _ => return None,
-    })
-}
-
-fn atomic(op: Op, wave: &Wave) -> Option<AtomicOp> {
-    let (name, mode, target) = (op.name(), wave.mode(), wave.machine.target);
-    let is_double = name.ends_with("f64") || name.ends_with("x2");
+/// What a float atomic does with denormals.
+fn denormals(op: Op, wave: &Wave) -> Denormals {
+    let (mode, target) = (wave.mode(), wave.machine.target);
+    let is_double = matches!(op.class(), OpClass::Atomic(_, Datum::Dwords(2)));
     let settings = if is_double {
         mode.double()
     } else {
         mode.single()
     };
-    let flushes = match op.format() {
-        Format::Ds => settings.flushes_sources,
-        _ if name.contains("add") => {
+    let flushes = match op.class() {
+        _ if op.format() == Format::Ds => settings.flushes_sources,
+        OpClass::Atomic(Update::FloatAdd, _) => {
             !is_double && target.has(Features::CDNA1) && !target.has(Features::CDNA3)
         }
         _ => settings.flushes_sources && !target.has(Features::FIXED_IEEE_MODE),
     };
-    let denormals = match flushes {
+    match flushes {
         true => Denormals::Flush,
         false => Denormals::Keep,
-    };
-    // LDS atomics give their type in the last word, and the others in the operation's name.
-    let ty = name.rsplit('_').next()?.chars().next()?;
-    name.split('_').find_map(|word| {
-        Some(match (word, ty) {
-            ("swap" | "wrxchg" | "wrxchg2" | "wrxchg2st64", _) => AtomicOp::Swap,
-            ("pk", 'f') => AtomicOp::HalvesAdd,
-            ("pk", _) => AtomicOp::BrainHalvesAdd,
-            // It adds zero where it cannot subtract.
-            ("cond", _) => AtomicOp::Wrap,
-            ("csub", _) => AtomicOp::SaturatingSub,
-            ("sub", _) if name.contains("clamp") => AtomicOp::SaturatingSub,
-            ("add", 'f') => AtomicOp::FloatAdd(denormals),
-            ("add", _) => AtomicOp::Add,
-            ("sub", _) => AtomicOp::Sub,
-            ("rsub", _) => AtomicOp::ReverseSub,
-            ("inc", _) => AtomicOp::Increment,
-            ("dec", _) => AtomicOp::Decrement,
-            ("smin", _) | ("min", 'i') => AtomicOp::MinS,
-            ("smax", _) | ("max", 'i') => AtomicOp::MaxS,
-            ("umin", _) | ("min", 'u') => AtomicOp::MinU,
-            ("umax", _) | ("max", 'u') => AtomicOp::MaxU,
-            ("fmin", _) | ("min", 'f') => AtomicOp::FloatMin(denormals),
-            ("fmax", _) | ("max", 'f') => AtomicOp::FloatMax(denormals),
-            ("and", _) => AtomicOp::And,
-            ("or", _) => AtomicOp::Or,
-            ("xor", _) => AtomicOp::Xor,
-            ("mskor" | "condxchg32", _) => AtomicOp::MaskOr,
-            ("wrap", _) => AtomicOp::Wrap,
-            ("fcmpswap", _) | ("cmpst" | "cmpstore", 'f') => AtomicOp::FloatCompareSwap(denormals),
-            ("cmpswap" | "cmpst" | "cmpstore", _) => AtomicOp::CompareSwap,
-            _ => return None,
-        })
-    })
+    }
+}
+
+pub(crate) fn atomic(update: Update, denormals: Denormals) -> AtomicOp {
+    match update {
+        Update::Swap => AtomicOp::Swap,
+        Update::CompareSwap => AtomicOp::CompareSwap,
+        Update::Add => AtomicOp::Add,
+        Update::Sub => AtomicOp::Sub,
+        Update::ReverseSub => AtomicOp::ReverseSub,
+        Update::SaturatingSub => AtomicOp::SaturatingSub,
+        // With no second operand, it adds zero where it cannot subtract.
+        Update::Wrap | Update::ConditionalSub => AtomicOp::Wrap,
+        Update::Increment => AtomicOp::Increment,
+        Update::Decrement => AtomicOp::Decrement,
+        Update::SignedMin => AtomicOp::MinS,
+        Update::SignedMax => AtomicOp::MaxS,
+        Update::UnsignedMin => AtomicOp::MinU,
+        Update::UnsignedMax => AtomicOp::MaxU,
+        Update::And => AtomicOp::And,
+        Update::Or => AtomicOp::Or,
+        Update::Xor => AtomicOp::Xor,
+        Update::MaskOr | Update::ConditionalSwap => AtomicOp::MaskOr,
+        Update::FloatAdd => AtomicOp::FloatAdd(denormals),
+        Update::FloatMin => AtomicOp::FloatMin(denormals),
+        Update::FloatMax => AtomicOp::FloatMax(denormals),
+        Update::FloatCompareSwap => AtomicOp::FloatCompareSwap(denormals),
+        Update::HalvesAdd => AtomicOp::HalvesAdd,
+        Update::BrainHalvesAdd => AtomicOp::BrainHalvesAdd,
+    }
 }
 
 /// Where each lane's access goes: see [`Space`].

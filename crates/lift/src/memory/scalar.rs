@@ -32,7 +32,7 @@ pub(crate) fn execute(wave: &mut Wave, instruction: &Instruction) -> Result<(), 
     }
     let transfer = Transfer::of(wave, instruction)?;
     let mut offset = wave.read(src[role::SCALAR_OFFSET], Type::B32)?;
-    if op.name().starts_with("s_scratch") {
+    if op.is(Traits::SCALAR_SCRATCH) {
         offset = offset << 6;
     }
     let data = transfer.data(wave, src[role::DATA]);

@@ -53,17 +53,12 @@ pub(super) fn from_global<'b>(
     wave: &Wave<'b>,
     mut address: Address<'b>,
     transfer: Transfer,
+    bits: u32,
 ) -> Vec<Val<'b>> {
     let lane = wave.b.lane_id();
     let active = address.active;
     address.active = active & lane.lt_u(32);
-    let columns = transposed(
-        &address.access(transfer, &[]),
-        active,
-        transfer.bytes.into(),
-        8,
-        lane & 31,
-    );
+    let columns = transposed(&address.access(transfer, &[]), active, bits, 8, lane & 31);
     if wave.b.wave_lanes() == 32 {
         return columns;
     }

@@ -9,7 +9,9 @@ use crate::bits::{self, choose};
 use crate::valu::convert::{normalize, to_signed};
 use crate::wave::Wave;
 use wavesmith_ir::{AccessKind, FloatEnv, Relation, Rounding, Val, Width};
-use wavesmith_isa::{Features, Format, Instruction, Modifier, Traits, role, split_buffer_format};
+use wavesmith_isa::{
+    Features, Format, Instruction, Modifier, OpClass, Traits, role, split_buffer_format,
+};
 
 const ENV: FloatEnv = FloatEnv::NORMAL;
 const TRUNCATING: FloatEnv = FloatEnv {
@@ -271,16 +273,15 @@ pub(super) fn execute<'b>(
     let Instruction { op, dst, src, .. } = *instruction;
     let layout = Layout::new(wave, instruction, element);
     element.checked_bytes = (layout.bits >> 3).max_u(1);
-    let name = op.name();
-    // The last word of the name has a letter for each channel.
-    let channels = name.rsplit('_').next().map_or(0, str::len);
-    let (is_narrow, is_packed) = (
-        name.contains("d16"),
-        wave.machine.target.has(Features::PACKED_D16),
-    );
+    let (OpClass::Channels(channels) | OpClass::ShortChannels(channels)) = op.class() else {
+        unreachable!("only an instruction of these classes is typed");
+    };
+    let channels = usize::from(channels);
+    let is_narrow = matches!(op.class(), OpClass::ShortChannels(_));
+    let is_packed = wave.machine.target.has(Features::PACKED_D16);
     // A 16-bit channel's register, and its first bit there.
     let place = |channel: usize| match is_packed {
-        true if name.contains("_hi_") => (0, 16),
+        true if op.is(Traits::HIGH_HALF) => (0, 16),
         true => (channel / 2, 16 * (channel as u32 % 2)),
         false => (channel, 0),
     };

@@ -1,35 +1,25 @@
-//! Vector comparisons. Their mnemonics are regular, so they are read from the name.
+//! Vector comparisons.
 
 use super::{Alu, Float};
 use crate::bits;
 use wavesmith_ir::{Relation, Val};
-
-/// In the order of their bits: less, equal, greater, unordered.
-const FLOAT_RELATIONS: [&str; 16] = [
-    "f", "lt", "eq", "le", "gt", "lg", "ge", "o", "u", "nge", "nlg", "ngt", "nle", "neq", "nlt",
-    "tru",
-];
+use wavesmith_isa::{Number, OpClass};
 
 pub(super) fn compute(alu: Alu<'_>) -> Option<Val<'_>> {
-    let mut words = alu.op.name().split('_').skip(2);
-    let (relation, ty) = (words.next()?, words.next()?);
-    let [a, b, _] = alu.sources;
-    let Some(float) = alu.float(alu.op.src_types()[0]) else {
-        let [a, b] = [a, b].map(|x| {
-            if ty == "i16" {
-                x.signed_field(0, 16)
-            } else {
-                x
-            }
-        });
-        return bits::compare(relation, ty.starts_with('i'), a, b);
-    };
-    if relation == "class" {
-        return Some(has_class(float, a, b));
-    }
-    let relation = FLOAT_RELATIONS.iter().position(|&name| name == relation)?;
-    let (a, b) = (float.source(a), float.source(b));
-    Some(a.compare(Relation(relation as u8), b, float.env()))
+    let ([a, b, _], ty) = (alu.sources, alu.op.src_types()[0]);
+    Some(match alu.op.class() {
+        OpClass::ClassTest => has_class(alu.float(ty)?, a, b),
+        OpClass::Compare(relation, Number::Float) => {
+            let float = alu.float(ty)?;
+            (float.source(a)).compare(Relation(relation as u8), float.source(b), float.env())
+        }
+        OpClass::Compare(relation, Number::Signed) if ty.is_narrow() => {
+            let [a, b] = [a, b].map(|half| half.signed_field(0, 16));
+            bits::compare(relation, Number::Signed, a, b)
+        }
+        OpClass::Compare(relation, number) => bits::compare(relation, number, a, b),
+        _ => return None,
+    })
 }
 
 /// The classes are two kinds of NaN, then eight ranges from minus to plus infinity.

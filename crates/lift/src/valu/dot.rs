@@ -4,11 +4,7 @@ use super::packed::element;
 use super::{Alu, Float, integer, modified_source, with_sign_modifiers};
 use crate::minifloat::{self, Minifloat};
 use wavesmith_ir::{FloatEnv, Rounding, Val};
-use wavesmith_isa::{Element, Features, Instruction, Modifier, Op, Op::*};
-
-pub(super) fn is_product(op: Op) -> bool {
-    op.name().starts_with("v_dot")
-}
+use wavesmith_isa::{Features, Instruction, Modifier, Op::*, OpClass};
 
 pub(super) fn compute<'b>(instruction: &Instruction, alu: Alu<'b>) -> Option<Val<'b>> {
     let [a, b, c] = alu.sources;
@@ -57,10 +53,9 @@ pub(super) fn compute<'b>(instruction: &Instruction, alu: Alu<'b>) -> Option<Val
             let c = minifloat::from_bf16(modified_source(instruction, 2, c));
             minifloat::to_bf16(two_products(c, minifloat::from_bf16, flushing))
         }
-        v_dot4_f32_fp8_fp8 | v_dot4_f32_fp8_bf8 | v_dot4_f32_bf8_fp8 | v_dot4_f32_bf8_bf8 => {
-            let mut words = alu.op.name().split('_').skip(3);
-            let mut format = || Minifloat::of(Element::named(words.next()?)?, alu.target);
-            let formats = [format()?, format()?];
+        _ if let OpClass::SmallFloatDot(first, second) = alu.op.class() => {
+            let format = |element| Minifloat::of(element, alu.target);
+            let formats = [format(first)?, format(second)?];
             (0..4).fold(addend, |sum, byte| {
                 let [a, b] =
                     [0, 1].map(|at| formats[at].decode(alu.sources[at].field(8 * byte, 8)));

@@ -24,8 +24,8 @@ use crate::{Refusal, bits};
 use format::Float;
 use wavesmith_ir::Val;
 use wavesmith_isa::{
-    Features, Format, Instruction, Modifier, Op, Operand, Select, Special, Target, Traits, Type,
-    Unused,
+    Features, Format, Instruction, Modifier, Op, OpClass, Operand, Select, Special, Target, Traits,
+    Type, Unused,
 };
 
 /// One operation on one set of elements.
@@ -133,7 +133,7 @@ pub(crate) fn execute(wave: &mut Wave, instruction: &Instruction) -> Result<(), 
     }
     match op {
         Op::v_illegal => return Err(Refusal::Forbidden),
-        _ if op.name().starts_with("v_interp") => return Err(Refusal::Graphics),
+        _ if op.class() == OpClass::Graphics => return Err(Refusal::Graphics),
         _ => {}
     }
     let is_done = lanes::execute(wave, instruction)?

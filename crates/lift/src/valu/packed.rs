@@ -4,12 +4,12 @@ use super::{Alu, Float, dot, float, old_result, with_sign_modifiers};
 use crate::wave::Wave;
 use crate::{Refusal, bits};
 use wavesmith_ir::{Denormals, Val, Width};
-use wavesmith_isa::{Features, Format, Instruction, Modifier, Op, Op::*, Operand, Type};
+use wavesmith_isa::{Features, Format, Instruction, Modifier, Op, Op::*, Operand, Traits, Type};
 
 /// Whether it takes its sources whole, and applies their modifiers itself.
 pub(super) fn is_packed(op: Op) -> bool {
     let is_move = matches!(op, v_accvgpr_read_b32 | v_accvgpr_write_b32);
-    op.format() == Format::Vop3p && !is_move || op == v_pk_fmac_f16 || dot::is_product(op)
+    op.format() == Format::Vop3p && !is_move || op == v_pk_fmac_f16 || op.is(Traits::DOT_PRODUCT)
 }
 
 pub(super) fn compute<'b>(
@@ -27,7 +27,7 @@ pub(super) fn compute<'b>(
         }
     }
     let mut instruction = *instruction;
-    if dot::is_product(instruction.op) && wave.machine.target.has(Features::CDNA3) {
+    if instruction.op.is(Traits::DOT_PRODUCT) && wave.machine.target.has(Features::CDNA3) {
         // CDNA3's dot products have no `op_sel_hi` in their text, and its bits are all set.
         instruction.modifiers.set(Modifier::OpSelHi, 0b111);
     }

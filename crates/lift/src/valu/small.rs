@@ -1,5 +1,4 @@
 //! Conversions of 8-bit and smaller floats, scaled ones, and those that round stochastically.
-//! Their mnemonics are regular, so what they do is read from the name.
 
 use super::integer::next_random;
 use super::{Float, modified_source, moved_sources, old_result, span, write_result};
@@ -7,7 +6,7 @@ use crate::minifloat::{self, Minifloat, Narrowing};
 use crate::wave::Wave;
 use crate::{Refusal, bits};
 use wavesmith_ir::Val;
-use wavesmith_isa::{Element, Instruction, Modifier, Op, Traits, Type};
+use wavesmith_isa::{Element, Instruction, Modifier, Op, OpClass, Traits, Type};
 
 #[derive(Clone, Copy)]
 struct Conversion {
@@ -19,20 +18,16 @@ struct Conversion {
 
 impl Conversion {
     fn of(op: Op) -> Option<Self> {
-        let words = op.name().strip_prefix("v_cvt_")?.split('_');
-        let has = |word| words.clone().any(|own| own == word);
-        let mut elements = words.clone().filter_map(Element::named);
-        let (to, from, is_stochastic) = (elements.next()?, elements.next()?, has("sr"));
-        let count = match () {
-            _ if has("pk32") || has("2xpk16") => 32,
-            _ if has("pk") => 2,
-            _ => 1,
+        let (OpClass::Convert(from, to, count) | OpClass::ConvertStochastically(from, to, count)) =
+            op.class()
+        else {
+            return None;
         };
-        (is_stochastic || to.bits().min(from.bits()) <= 8).then_some(Self {
+        Some(Self {
             to,
             from,
-            count,
-            is_stochastic,
+            count: count.into(),
+            is_stochastic: matches!(op.class(), OpClass::ConvertStochastically(..)),
         })
     }
 }

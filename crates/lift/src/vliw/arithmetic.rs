@@ -3,9 +3,9 @@
 use crate::mode::Mode;
 use crate::valu::format::Float;
 use crate::{Refusal, bits, valu};
-use wavesmith_ir::{Relation, Val};
-use wavesmith_isa::{Op, Target};
-use wavesmith_vliw::{Alu, AluOp};
+use wavesmith_ir::{self as ir, Val};
+use wavesmith_isa::{Number, Op, Relation, Target};
+use wavesmith_vliw::{Alu, AluClass, AluOp};
 
 /// Rounds to nearest, flushes f32 denormals, keeps those of f16, and clamps NaN to zero.
 const MODE: Mode = Mode(3 << 6 | Mode::DX10_CLAMP);
@@ -34,7 +34,7 @@ pub(super) fn compute<'b>(
         0 => value,
         _ => value.fmul([2.0, 4.0, 0.5][usize::from(omod) - 1], float.env()),
     };
-    let (name, mut predicate) = (alu.op.name(), None);
+    let mut predicate = None;
     let value = match alu.op {
         op if let Some(twin) = gcn_twin(op) => gcn(twin, [a, b, c])?,
         muladd_m2 => scaled(gcn(Op::v_mad_legacy_f32, [a, b, c])?, 1),
@@ -58,39 +58,28 @@ pub(super) fn compute<'b>(
         }
         // On Cayman, the field of `omod` makes an update of EXEC a break, a continue or a kill.
         _ if alu.updates_exec && alu.omod != 0 => return Err(Refusal::Undefined),
-        _ if let Some(test) = name.strip_prefix("pred_set") => {
-            predicate.insert(holds(test, a, b)?).select(0.0, 1.0)
-        }
-        _ if let Some(test) = name.strip_prefix("cnd") => holds(test, a, a.like(0))?.select(b, c),
-        _ if let Some(test) = name.strip_prefix("set") => match test.contains('_') {
-            true => holds(test, a, b)?.select(-1, 0),
-            false => holds(test, a, b)?.select(1.0, 0.0),
+        op => match op.class() {
+            AluClass::Predicate(relation, number) => predicate
+                .insert(holds(relation, number, a, b))
+                .select(0.0, 1.0),
+            AluClass::Choose(relation, number) => {
+                holds(relation, number, a, a.like(0)).select(b, c)
+            }
+            AluClass::SetMask(relation, number) => holds(relation, number, a, b).select(-1, 0),
+            AluClass::SetFloat(relation, number) => holds(relation, number, a, b).select(1.0, 0.0),
+            AluClass::Kill | AluClass::Interpolate => return Err(Refusal::Graphics),
+            _ => return Err(Refusal::Undefined),
         },
-        _ if name.starts_with("kill") || name.starts_with("interp") => {
-            return Err(Refusal::Graphics);
-        }
-        _ => return Err(Refusal::Undefined),
     };
     let value = float.clamped(scaled(value, alu.omod), alu.clamps);
     Ok(Outcome { value, predicate })
 }
 
-/// A comparison by the end of its mnemonic, such as `gt_uint`.
-fn holds<'b>(test: &str, a: Val<'b>, b: Val<'b>) -> Result<Val<'b>, Refusal> {
-    let (relation, ty) = test.split_once('_').unwrap_or((test, ""));
-    let (integer, float) = match relation {
-        "e" => ("eq", Relation::EQUAL),
-        "ne" => ("ne", Relation::EQUAL.negated()),
-        "gt" => ("gt", Relation::GREATER),
-        "ge" => ("ge", Relation::GREATER_OR_EQUAL),
-        _ => return Err(Refusal::Undefined),
-    };
-    let result = match ty {
-        "" | "dx10" => Some(a.compare(float, b, Float::single(MODE).env())),
-        "int" | "uint" => bits::compare(integer, ty == "int", a, b),
-        _ => None,
-    };
-    result.ok_or(Refusal::Undefined)
+fn holds<'b>(relation: Relation, number: Number, a: Val<'b>, b: Val<'b>) -> Val<'b> {
+    match number {
+        Number::Float => a.compare(ir::Relation(relation as u8), b, Float::single(MODE).env()),
+        _ => bits::compare(relation, number, a, b),
+    }
 }
 
 /// The GCN instruction that does the same with the same sources. An absent one is zero.

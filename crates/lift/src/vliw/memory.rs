@@ -3,11 +3,13 @@
 use super::Kernel;
 use super::state::{row, slot};
 use crate::memory::direct::Direct;
-use crate::{Refusal, bits};
-use wavesmith_ir::{AccessKind, AtomicOp, Val};
-use wavesmith_isa::Features;
+use crate::{Refusal, bits, memory};
+use wavesmith_ir::{AccessKind, Denormals, Val};
+use wavesmith_isa::{Features, Update};
 use wavesmith_vliw::field::*;
-use wavesmith_vliw::{Alu, AluOp, Field, Op, Selection, Word, abi};
+use wavesmith_vliw::{
+    Alu, AluClass, AluOp, Elements, Field, GlobalWrite, Op, Selection, Word, abi,
+};
 
 const UNBOUND: Refusal = Refusal::BadOperand("a compute kernel is not given this buffer");
 
@@ -19,26 +21,8 @@ fn require_clear(word: Word, fields: &[Field]) -> Result<(), Refusal> {
     }
 }
 
-/// By the name of an operation on global memory, or of an LDS instruction without its affixes.
-fn atomic(name: &str) -> Result<AccessKind, Refusal> {
-    Ok(AccessKind::Atomic(match name {
-        "xchg" => AtomicOp::Swap,
-        "add" => AtomicOp::Add,
-        "sub" => AtomicOp::Sub,
-        "rsub" => AtomicOp::ReverseSub,
-        "inc" | "inc_uint" => AtomicOp::Increment,
-        "dec" | "dec_uint" => AtomicOp::Decrement,
-        "min_int" => AtomicOp::MinS,
-        "max_int" => AtomicOp::MaxS,
-        "min_uint" => AtomicOp::MinU,
-        "max_uint" => AtomicOp::MaxU,
-        "and" => AtomicOp::And,
-        "or" => AtomicOp::Or,
-        "xor" => AtomicOp::Xor,
-        "mskor" => AtomicOp::MaskOr,
-        "cmpxchg_int" | "cmp_store" | "cmp_xchg" => AtomicOp::CompareSwap,
-        _ => return Err(Refusal::Undefined),
-    }))
+fn atomic(update: Update) -> AccessKind {
+    AccessKind::Atomic(memory::atomic(update, Denormals::Keep))
 }
 
 impl<'b> Kernel<'_, 'b> {
@@ -59,10 +43,13 @@ impl<'b> Kernel<'_, 'b> {
         if self.wave.machine.target.has(Features::VLIW4) {
             require_clear(word, &[STRUCTURED, FROM_LDS])?;
         }
-        let is_float = (FORMAT.name_of(word.get(FORMAT))).is_some_and(|it| it.ends_with("float"));
-        let is_integer = NUMBER_FORMAT.name_of(word.get(NUMBER_FORMAT)) == Some("int");
-        let elements = word.elements().filter(|_| is_float || is_integer);
-        let (count, size) = elements.ok_or(Refusal::Undefined)?;
+        let elements =
+            (word.elements()).filter(|elements| elements.is_float || word.fetches_integers());
+        let Elements {
+            count,
+            bits: size,
+            is_float,
+        } = elements.ok_or(Refusal::Undefined)?;
         let base = match word.get(BUFFER) {
             abi::GLOBAL_BUFFER => self.window(),
             abi::TEXT_BUFFER => self.wave.scalar_pair(slot::TEXT),
@@ -99,17 +86,15 @@ impl<'b> Kernel<'_, 'b> {
         }
         require_clear(word, &[RAT_INDEX_MODE, DATA_RELATIVE, BURST])?;
         let is_indexed = word.get(TYPE) % 2 == 1;
-        let name = RAT_OPERATION.name_of(word.get(RAT_OPERATION));
-        // An old value would go to a return buffer, which no kernel can read.
-        let name =
-            (name.filter(|_| is_indexed).ok_or(Refusal::Undefined)?).trim_end_matches("_rtn");
+        let write = word.global_write().filter(|_| is_indexed);
+        let write = write.ok_or(Refusal::Undefined)?;
         let (base, is_cayman) = (self.window(), self.wave.machine.target.has(Features::VLIW4));
         let low = self.wave.vector(row::channel(word.get(INDEX), 0u8)) << 2;
         let place = Direct::global(self.wave, base, low);
         let mut data = |channel: u32| self.wave.vector(row::channel(word.get(DATA), channel));
-        let (kind, channels): (_, &[u32]) = match name {
-            "nop" => return Ok(()),
-            "store_raw" | "store_dword" => {
+        let (kind, channels): (_, &[u32]) = match write {
+            GlobalWrite::Nothing => return Ok(()),
+            GlobalWrite::Dwords => {
                 let (mut mask, mut first) = (word.get(MASK), 0);
                 while mask != 0 {
                     let run = mask.trailing_ones();
@@ -122,11 +107,14 @@ impl<'b> Kernel<'_, 'b> {
                 }
                 return Ok(());
             }
-            "store_typed" => (AccessKind::Store, &[0]),
-            "mskor" => (atomic(name)?, &[3, 0]),
-            "cmpxchg_int" if is_cayman => (atomic(name)?, &[0, 2]),
-            "cmpxchg_int" => (atomic(name)?, &[0, 3]),
-            _ => (atomic(name)?, &[0]),
+            GlobalWrite::Typed => (AccessKind::Store, &[0]),
+            GlobalWrite::Atomic(update) => match update {
+                Update::MaskOr => (atomic(update), &[3, 0]),
+                Update::CompareSwap if is_cayman => (atomic(update), &[0, 2]),
+                Update::CompareSwap => (atomic(update), &[0, 3]),
+                _ => (atomic(update), &[0]),
+            },
+            GlobalWrite::Other => return Err(Refusal::Undefined),
         };
         let operands: Vec<_> = channels.iter().copied().map(data).collect();
         place.access(kind, 4, &operands);
@@ -161,13 +149,12 @@ impl<'b> Kernel<'_, 'b> {
             lds_write => access(a, Store, 4, &[b]),
             lds_byte_write => access(a, Store, 1, &[b]),
             lds_short_write => access(a, Store, 2, &[b]),
-            op => match atomic(
-                op.name()
-                    .trim_start_matches("lds_")
-                    .trim_end_matches("_ret"),
-            )? {
-                kind @ AccessKind::Atomic(AtomicOp::CompareSwap) => access(a, kind, 4, &[c, b]),
-                kind => access(a, kind, 4, &[b, c]),
+            op => match op.class() {
+                AluClass::Atomic(update @ Update::CompareSwap) => {
+                    access(a, atomic(update), 4, &[c, b])
+                }
+                AluClass::Atomic(update) => access(a, atomic(update), 4, &[b, c]),
+                _ => return Err(Refusal::Undefined),
             },
         };
         results.truncate(alu.op.queued_results().iter().sum::<u8>().into());

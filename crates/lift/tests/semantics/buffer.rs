@@ -1,6 +1,6 @@
 //! Buffer addressing, range checks and formats.
 
-use crate::case::{Case, target, targets_with};
+use crate::case::{Case, name_of, target, targets_with};
 use crate::integer::signed;
 use crate::kernel::{MEMORY_BYTES, State};
 use crate::memory::{describe_memory, read, write};
@@ -301,7 +301,7 @@ const RECORDS: usize = 60;
 /// Each lane has an element of its own, and its data from `v4` on. Without a `format`, each wave's
 /// descriptor gives another.
 fn typed(op: Op, target: Target, format: Option<Typed>) -> Case {
-    let (name, stores) = (op.name(), op.is(Traits::STORES));
+    let (name, stores) = (name_of(op), op.is(Traits::STORES));
     let channels = name.rsplit('_').next().unwrap().len();
     let (is_narrow, is_packed) = (
         name.contains("d16"),
@@ -439,7 +439,10 @@ pub fn cases() -> Vec<Case> {
         cases.extend((0..4).map(|choice| checked_by_choice(name, choice, 18)));
     }
     cases.extend(["gfx803", "gfx900"].into_iter().flat_map(through_lds));
-    for &op in Op::ALL.iter().filter(|op| op.name().contains("_format_")) {
+    for &op in Op::ALL
+        .iter()
+        .filter(|&&op| name_of(op).contains("_format_"))
+    {
         // GCN3 has a register for each 16-bit channel, and GCN5 packs them.
         for target in
             targets_with(op).filter(|target| ["gfx803", "gfx900"].contains(&target.processor.name))
@@ -449,7 +452,7 @@ pub fn cases() -> Vec<Case> {
                 continue;
             }
             let is_thorough =
-                op.name().ends_with("format_xyzw") && target.generation() == Generation::Gfx8;
+                name_of(op).ends_with("format_xyzw") && target.generation() == Generation::Gfx8;
             let formats =
                 Typed::all(op.is(Traits::STORES)).step_by(if is_thorough { 1 } else { 29 });
             cases.extend(formats.map(|format| typed(op, target, Some(format))));

@@ -4,6 +4,7 @@ use crate::kernel::{self, Device, State};
 use bytemuck::Zeroable;
 use fastrand::Rng;
 use std::collections::HashMap;
+use std::sync::LazyLock;
 use wavesmith_cpu::{Backend, Vectors};
 use wavesmith_isa::{Features, Op, Target};
 
@@ -38,6 +39,14 @@ pub fn target(name: &str) -> Target {
     format!("{processor}:wave64:true16-{settings}")
         .parse()
         .unwrap()
+}
+
+/// The models take an instruction's size, sign and operation from its name, as the manuals do. So
+/// they do not depend on its class in the table, and check it.
+pub fn name_of(op: Op) -> &'static str {
+    static NAMES: LazyLock<Vec<String>> =
+        LazyLock::new(|| Op::ALL.iter().map(|op| op.name().to_string()).collect());
+    &NAMES[op as usize]
 }
 
 pub fn targets_with(op: Op) -> impl DoubleEndedIterator<Item = Target> {

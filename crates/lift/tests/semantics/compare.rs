@@ -2,6 +2,7 @@
 
 use crate::alu::{Model, Source, scalar, vector};
 use crate::case::Case;
+use crate::case::name_of;
 use crate::integer::signed;
 use std::num::FpCategory;
 use wavesmith_isa::{Format, Op, Type};
@@ -56,7 +57,7 @@ macro_rules! relations {
 }
 
 fn case(op: Op) -> Case {
-    let [_, _, relation, ty] = op.name().split('_').collect::<Vec<_>>()[..] else {
+    let [_, _, relation, ty] = name_of(op).split('_').collect::<Vec<_>>()[..] else {
         panic!("{op:?} is not named like a comparison");
     };
     let model: Model = match (relation, &ty[..1]) {

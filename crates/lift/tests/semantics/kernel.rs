@@ -62,7 +62,7 @@ pub fn assemble(target: Target, code: &str, uses_lds: bool) -> Vec<u8> {
     let has = |feature| u8::from(target.has(feature));
     let architected = has(Features::ARCHITECTED_SCRATCH);
     let flat_scratch = has(Features::FLAT_SCRATCH_IS_POINTER) - architected;
-    let (is_rdna, kernarg) = (has(Features::WAVE32), 4 - 4 * architected);
+    let (is_rdna, kernarg) = (has(Features::RDNA), 4 - 4 * architected);
     let group = match target.has(Features::ARCHITECTED_GROUP_IDS) {
         true => "ttmp9".into(),
         false => format!("s{}", kernarg + 2 + 2 * flat_scratch),
@@ -154,7 +154,7 @@ pub fn kernel(target: Target, body: &str) -> Vec<u8> {
     let has = |feature| u8::from(target.has(feature));
     let (architected, lanes) = (has(Features::ARCHITECTED_SCRATCH), target.wave_lanes);
     let flat_scratch = has(Features::FLAT_SCRATCH_IS_POINTER) - architected;
-    let (is_rdna, unified) = (has(Features::WAVE32), has(Features::UNIFIED_REGISTERS));
+    let (is_rdna, unified) = (has(Features::RDNA), has(Features::UNIFIED_REGISTERS));
     let vgprs = 128 + 32 * unified;
     let source = format!(
         r"

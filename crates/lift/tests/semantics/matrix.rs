@@ -2,6 +2,7 @@
 //! say. The elements are small, so every order of summing gives the same result.
 
 use crate::case::later_targets_with;
+use crate::case::name_of;
 use crate::small::Format;
 use crate::wide::{self, Checker, Registers, set_item};
 use fastrand::Rng;
@@ -115,7 +116,7 @@ impl Choices {
         if matrix.a == Element::Chosen {
             let [a, b] = [(); 2].map(|()| rng.usize(..5));
             (matrix.a, matrix.b) = (Element::CHOICES[a], Element::CHOICES[b]);
-            let bytes = if op.name().contains("scale") {
+            let bytes = if name_of(op).contains("scale") {
                 "op_sel:[1,0,0] op_sel_hi:[0,1,0]"
             } else {
                 ""
@@ -248,7 +249,7 @@ fn check(checker: &mut Checker, op: Op, target: Target, rng: &mut Rng) {
         matrix: op.matrix().unwrap(),
     };
     let choices = Choices::random(op, &mut layout, rng);
-    let (matrix, is_scaled) = (layout.matrix, op.name().contains("scale"));
+    let (matrix, is_scaled) = (layout.matrix, name_of(op).contains("scale"));
     let [size, depth, blocks] = [matrix.size, matrix.depth, matrix.blocks].map(|it| it as usize);
     let mut before = wide::random(rng);
     let [a, b] = [false, true].map(|of_b| fill(layout, of_b, &choices, &mut before, rng));
@@ -376,7 +377,11 @@ fn products() {
                 })
                 .collect::<Vec<_>>(),
         );
-        let repeats = if op.name().ends_with("f8f6f4") { 4 } else { 1 };
+        let repeats = if name_of(op).ends_with("f8f6f4") {
+            4
+        } else {
+            1
+        };
         for target in targets.repeat(repeats) {
             check(&mut checker, op, target, &mut rng);
         }

@@ -1,6 +1,6 @@
 //! Loads, stores and atomics of every address space. Their mnemonics say what they do.
 
-use crate::case::{Case, later_targets_with, targets_with};
+use crate::case::{Case, later_targets_with, name_of, targets_with};
 use crate::integer::signed;
 use crate::kernel::{MEMORY_BYTES, State, raw_buffer_flags};
 use crate::number::{self, F32, F64};
@@ -32,7 +32,7 @@ pub fn describe_memory(state: &mut State, stride_and_swizzle: u32, records: u32,
 }
 
 fn has(op: Op, word: &str) -> bool {
-    op.name().split('_').any(|own| own == word)
+    name_of(op).split('_').any(|own| own == word)
 }
 
 fn has_any(op: Op, words: &[&str]) -> bool {
@@ -102,7 +102,7 @@ fn float_atomic(op: Op, mode: u64, old: u64, a: u64, b: u64) -> u64 {
 
 fn atomic(op: Op, mode: u64, old: u64, a: u64, b: u64) -> u64 {
     if has(op, "pk") {
-        let format = small::Format::named(op.name().rsplit('_').next().unwrap(), true);
+        let format = small::Format::named(name_of(op).rsplit('_').next().unwrap(), true);
         let sum = |at: u32| {
             format.encode(
                 format.decode(old >> at & 0xffff) + format.decode(a >> at & 0xffff),
@@ -182,7 +182,7 @@ fn atomic(op: Op, mode: u64, old: u64, a: u64, b: u64) -> u64 {
             _ => return None,
         })
     };
-    op.name().split('_').find_map(result).unwrap()
+    name_of(op).split('_').find_map(result).unwrap()
 }
 
 /// One access. Returns the destination's new value, from its old one.
@@ -250,8 +250,8 @@ fn returning(op: Op, target: Target) -> &'static str {
     }
 }
 
-fn name(op: Op, target: Target) -> &'static str {
-    op.spelling(target).unwrap()
+fn name(op: Op, target: Target) -> String {
+    op.spelling(target).unwrap().to_string()
 }
 
 /// Flat, global and buffer instructions. Data is in `v4`, where atomics also return theirs.
@@ -409,7 +409,7 @@ fn in_lds(op: Op, target: Target) -> Case {
     let operands: Vec<_> = operands
         .map(|(first, count)| registers('v', first, count))
         .collect();
-    let step = if op.name().contains("st64") {
+    let step = if name_of(op).contains("st64") {
         64 * bytes
     } else {
         bytes

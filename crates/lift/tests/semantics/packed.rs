@@ -2,6 +2,7 @@
 
 use crate::alu::{Model, Source, Value, clamped, vector};
 use crate::case::Case;
+use crate::case::name_of;
 use crate::float::{flushed, max, min, or_nan};
 use crate::integer::{field, saturated_i32, saturated_u32, signed};
 use crate::number::{F16, F32};
@@ -84,7 +85,7 @@ fn on_finite_halves(op: Op, model: Model) -> Case {
 fn mixed(op: Op, is_fused: bool, half: Option<u32>) -> Case {
     let code = format!(
         "{} v0, -v2, |v4|, v6 op_sel:[1,0,0] op_sel_hi:[1,1,0]",
-        op.name()
+        name_of(op)
     );
     let case = Case::new(crate::case::newest_with(op), code, move |state, actual| {
         for lane in state.active_lanes() {

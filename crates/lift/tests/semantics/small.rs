@@ -1,6 +1,7 @@
 //! Conversions of small floats, scaled or rounded stochastically.
 
 use crate::case::later_targets_with;
+use crate::case::name_of;
 use crate::number::F32;
 use crate::wide::{self, Checker, set_item};
 use fastrand::Rng;
@@ -104,14 +105,14 @@ impl Format {
 }
 
 pub fn is_conversion(op: Op) -> bool {
-    op.name().starts_with("v_cvt")
+    name_of(op).starts_with("v_cvt")
         && ["fp", "bf8", "bf6", "_sr_"]
             .iter()
-            .any(|part| op.name().contains(part))
+            .any(|part| name_of(op).contains(part))
 }
 
 fn check(checker: &mut Checker, op: Op, target: Target, rng: &mut Rng, saturates: bool) {
-    let words: Vec<_> = op.name().split('_').collect();
+    let words: Vec<_> = name_of(op).split('_').collect();
     let [to, from] =
         [2, 1].map(|back| Format::named(words[words.len() - back], target.has(Features::OCP_FP8)));
     let count = match words[words.len() - 3] {

@@ -2,6 +2,7 @@
 //! what does not run.
 
 use crate::all_cases;
+use crate::case::name_of;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 use wavesmith_isa::{
@@ -34,7 +35,7 @@ fn specimen(op: Op, target: Target) -> Instruction {
     if matches!(op, Op::v_permlane16_b32 | Op::v_permlanex16_b32) {
         instruction.src[1..3].fill(Operand::Integer(0));
     }
-    if op.name().starts_with("s_sendmsg_rtn") {
+    if name_of(op).starts_with("s_sendmsg_rtn") {
         instruction.src[0] = Operand::Immediate(131);
     }
     if let Some(matrix) = op.matrix() {
@@ -73,7 +74,7 @@ fn excuse(op: Op) -> Option<Refusal> {
             Some(Refusal::Graphics)
         }
         _ if op.src_types().contains(&Type::Attribute) => Some(Refusal::Graphics),
-        _ if op.name().starts_with("ds_bvh") || op.name().contains("gs_reg") => {
+        _ if name_of(op).starts_with("ds_bvh") || name_of(op).contains("gs_reg") => {
             Some(Refusal::Graphics)
         }
         ds_ordered_count | global_atomic_ordered_add_b64 => Some(Refusal::OrderedWaves),
@@ -110,7 +111,7 @@ fn every_instruction_that_runs_has_a_case() {
         let words: BTreeSet<_> = case.code.split_whitespace().collect();
         untested.retain(|op| {
             !op.spelling(case.target)
-                .is_some_and(|name| words.contains(name))
+                .is_some_and(|name| words.contains(&*name.to_string()))
         });
     }
     assert!(untested.is_empty(), "{untested:?}");
@@ -122,8 +123,8 @@ fn page() -> String {
         for (op, refusal) in refusals(target) {
             if let Some(refusal) = refusal {
                 let name = match op.format() {
-                    Format::Mimg | Format::Vsample => "image_*",
-                    _ => op.spelling(target).unwrap(),
+                    Format::Mimg | Format::Vsample => "image_*".into(),
+                    _ => op.spelling(target).unwrap().to_string(),
                 };
                 places
                     .entry((refusal.to_string(), name))

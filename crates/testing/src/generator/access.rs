@@ -2,7 +2,7 @@
 
 use super::{DATA, EIGHT, Generator, LANE, SCRATCH, SHORT_DATA, ZERO};
 use crate::{Dialect, SCRATCH_BYTES};
-use wavesmith_isa::{Features, Format, Op, Traits};
+use wavesmith_isa::{Features, Format, Name, Op, Traits, Type};
 use wavesmith_runtime::host::{PRIVATE_APERTURE, SHARED_APERTURE};
 
 impl Generator {
@@ -57,10 +57,10 @@ impl Generator {
             add,
             add_with_carry: carry,
             ..
-        } = self.dialect.clone();
+        } = self.dialect;
         let mask = self.dialect.mask(76);
         if aperture.is_none() && self.rng.bool() {
-            return self.pointer_by_index([&add, &carry, &mask]);
+            return self.pointer_by_index([add, carry], &mask);
         }
         self.add(match aperture {
             Some(base) => format!("v_mov_b32 v31, {}", base >> 32),
@@ -69,7 +69,7 @@ impl Generator {
     }
 
     /// The same bytes of the data, less those below an element's size, from a base in its middle.
-    fn pointer_by_index(&mut self, [add, carry, mask]: [&str; 3]) {
+    fn pointer_by_index(&mut self, [add, carry]: [Name; 2], mask: &str) {
         let shift = if self.keeps_lanes_apart {
             0
         } else {
@@ -93,7 +93,7 @@ impl Generator {
     pub(super) fn access(&mut self) -> bool {
         let op = self.accesses[self.rng.usize(..self.accesses.len())];
         let is_atomic = op.is(Traits::ATOMIC);
-        let leaves_its_bytes = self.keeps_lanes_apart && op.name().contains("st64");
+        let leaves_its_bytes = self.keeps_lanes_apart && op.is(Traits::STRIDE_64);
         if (is_atomic && self.rng.u32(..6) > 0)
             || self.avoids(op.format().is_scalar())
             || leaves_its_bytes
@@ -143,7 +143,7 @@ impl Generator {
         let start = self.lines.len();
         self.offsets(bytes, alignment, 1024);
         let line = match op.format() {
-            Format::Smem if name.contains("buffer") => format!(
+            Format::Smem if op.src_types()[0] == Type::B128 => format!(
                 "{name} {register}, {SHORT_DATA}, {} {glc}",
                 8 * self.rng.u32(..31)
             ),

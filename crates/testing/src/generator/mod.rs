@@ -10,7 +10,7 @@ mod control;
 
 use crate::{Dialect, LDS_BYTES, SCRATCH_BYTES};
 use fastrand::Rng;
-use wavesmith_isa::{Features, Format, NumbersOnly, Op, Target, Traits, Type};
+use wavesmith_isa::{Features, Format, NumbersOnly, Op, OpClass, Target, Traits, Type};
 use wavesmith_lift::{Apertures, Machine};
 
 const VGPRS: u32 = 24;
@@ -77,16 +77,20 @@ impl Generator {
                     op.format(),
                     Format::Sop1 | Format::Sop2 | Format::Sopc | Format::Sopk
                 );
-            let is_machine_state = ["reg", "pc_", "vskip", "sendmsg", "barrier", "sleep"]
-                .iter()
-                .any(|word| op.name().contains(word));
+            // These reach what a program does not control: registers of the hardware, the program
+            // counter, the clock and the other waves.
+            let has_machine_operand = (op.src_types().iter())
+                .any(|ty| matches!(ty, Type::HardwareRegister | Type::Barrier));
+            let is_machine_state = has_machine_operand
+                || op.class() == OpClass::Message
+                || matches!(op, Op::s_getpc_b64 | Op::s_setvskip | Op::s_sleep_var);
             is_alu && !op.is(leaves_the_program | uses_m0) && !is_machine_state
         };
         let is_access = |op: &Op| {
-            let has_own_addressing = op.is(uses_m0 | Traits::ONLY_TO_LDS)
-                || ["src2", "s_scratch", "format", "image"]
-                    .iter()
-                    .any(|word| op.name().contains(word));
+            let has_own_addressing = op
+                .is(uses_m0 | Traits::ONLY_TO_LDS | Traits::DATA_IN_LDS | Traits::SCALAR_SCRATCH)
+                || op.format() == Format::Mimg
+                || matches!(op.class(), OpClass::Channels(_) | OpClass::ShortChannels(_));
             op.is(Traits::LOADS | Traits::STORES | Traits::ATOMIC) && !has_own_addressing
         };
         let mut rng = Rng::with_seed(seed);
@@ -348,7 +352,7 @@ impl Generator {
             add_with_carry: carry,
             vcc,
             ..
-        } = self.dialect.clone();
+        } = self.dialect;
         for _ in 0..self.rng.u32(1..6) {
             let (scalar, number) = (self.scalar(1), self.rng.u32(..=64));
             let count = self.pick(&[1, 2, 3, 4, 6, 16, 30, 31]);

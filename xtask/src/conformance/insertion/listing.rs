@@ -163,7 +163,7 @@ pub fn read(target: Target, lines: &[&str]) -> Result<Vec<(Gap, Instruction)>> {
 
 /// An instruction that we insert, as MIR.
 pub fn as_mir(cure: &Instruction) -> Result<String> {
-    let name = cure.op.name().to_uppercase();
+    let name = cure.op.name().to_string().to_uppercase();
     Ok(match (cure.op, cure.src[0], cure.src[1]) {
         (Op::v_nop, ..) => "V_NOP_e32 implicit $exec".into(),
         (Op::s_dcache_wb, ..) => name,

@@ -213,8 +213,8 @@ impl Assembler<'_> {
             None if name == "end" => Word::end(target),
             None => {
                 let message = format!("{target} has no instruction or macro `{name}`");
-                let known = (AluOp::ALL.iter().map(|op| op.name()))
-                    .chain(Op::ALL.iter().map(|op| op.name()))
+                let known = (AluOp::NAMES.iter().copied())
+                    .chain(Op::names().map(|name| -> &str { name }))
                     .chain(self.expansion.names());
                 return Err(unknown(span, message, name.as_bytes(), known));
             }

@@ -141,7 +141,7 @@ pub(super) fn occupancy(out: &mut String, kernel: &Kernel) -> fmt::Result {
     for resource in Resource::ALL {
         let (most, unit, name) = match resource {
             Resource::Vgprs => (Occupancy::vgprs_for(target, 1), 1, "VGPRs"),
-            Resource::Sgprs => (112, 1, "SGPRs"),
+            Resource::Sgprs => (target.processor.most_sgprs, 1, "SGPRs"),
             Resource::Lds => (target.processor.lds_bytes, 1024, "KiB of LDS"),
         };
         let plot = Plot {

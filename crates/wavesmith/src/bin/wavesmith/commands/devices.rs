@@ -68,7 +68,11 @@ pub fn run(args: Args) -> Result<()> {
     ] {
         writeln!(out, "{heading}")?;
         for processor in processors {
-            let line = format!("  {:<9}{}", processor.name, processor.chips.join(", "));
+            let line = format!(
+                "  {:<9}{}",
+                processor.name,
+                [processor.chips, processor.cards].concat().join(", ")
+            );
             writeln!(out, "{}", line.trim_end())?;
         }
     }
