@@ -115,10 +115,13 @@ impl Suite {
     fn run(&self, system: &System, target: &str, seed: u64) -> Result<Results> {
         let (mut results, folder) = (Results::default(), tools::work_folder("rocm")?);
         let (programs, filter) = match self.programs {
-            Programs::GoogleTest(filter) => (system.test_programs(self.packages[0])?, filter),
+            Programs::GoogleTest(filter) => (
+                system.test_programs(self.packages[0])?,
+                Some(format!("--gtest_filter={filter}")),
+            ),
             Programs::BackendOps => (
                 vec![system.file_of(self.packages[0], "test-backend-ops")?],
-                "",
+                None,
             ),
         };
         for program in programs {
@@ -128,7 +131,7 @@ impl Suite {
             let mut exec = system.exec(&["--target", target, "--threads", "1"]);
             exec.args(["timeout", LONGEST_RUN, &program])
                 .args(self.arguments);
-            exec.env("GTEST_FILTER", filter)
+            exec.args(&filter)
                 .env("GTEST_TOTAL_SHARDS", self.one_in.to_string())
                 .env("GTEST_SHARD_INDEX", (seed % self.one_in).to_string())
                 // rocBLAS and rocSPARSE otherwise name only the tests that fail.
