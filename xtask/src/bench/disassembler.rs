@@ -11,8 +11,7 @@ const INSTRUCTIONS: usize = 500_000;
 
 /// Every recorded form equally often and in no order: the worst case for branch prediction.
 fn shuffled_vectors() -> Result<String> {
-    let vectors =
-        tools::output(Command::new("xz").args(["-dc", "../shared/vectors/gfx803.tsv.xz"]))?;
+    let vectors = tools::output(Command::new("xz").args(["-dc", "tests/vectors/gfx803.tsv.xz"]))?;
     let texts: Vec<_> = vectors
         .lines()
         .filter_map(|line| line.split('\t').next())

@@ -118,7 +118,7 @@ fn unpack(name: &str) -> Result<String> {
     tools::output(
         Command::new("xz")
             .arg("-dc")
-            .arg(format!("../shared/vectors/{name}.xz")),
+            .arg(format!("tests/vectors/{name}.xz")),
     )
 }
 
