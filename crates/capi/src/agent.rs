@@ -1,13 +1,13 @@
 //! The process's GPUs, as `wavesmith exec` describes them in the environment.
 
 use std::{error::Error, fs::File, io::Write, str::FromStr, sync::LazyLock};
+use wavesmith_check::{Checker, Report};
 use wavesmith_devices::{
     CHECK_VARIABLE, DEFAULT_TARGET, DEVICE_VARIABLE, DRIVER_FILES_VARIABLE, DeviceOptions,
     GPUS_VARIABLE, MEMORY_VARIABLE, TARGET_VARIABLE, THREADS_VARIABLE,
     machine::{Gpu, MOST_GPUS},
     with_chip_profile,
 };
-use wavesmith_inspect::check::{Checker, Report};
 use wavesmith_runtime::{
     Agent,
     process::{variable, warn},

@@ -1,6 +1,7 @@
 //! Finds the places that code refers to without a relocation.
 
-use wavesmith_isa::{Format, InstructionSet, Op, Operand, decode};
+use wavesmith_flow::Relative;
+use wavesmith_isa::{Format, InstructionSet, Op};
 
 /// Offsets are from the start of the scanned code.
 pub enum Finding {
@@ -9,17 +10,6 @@ pub enum Finding {
     },
     /// `s_getpc_b64`, and then a 64-bit constant added to its result.
     Relative(Relative),
-}
-
-pub struct Relative {
-    /// What `s_getpc_b64` gives.
-    pub pc: usize,
-    pub target: i64,
-    /// Where the constant's low half is, and its high half unless that is inline.
-    pub low: usize,
-    pub high: Option<usize>,
-    /// Older compilers subtract to jump backwards.
-    pub subtracts: bool,
 }
 
 pub fn scan(set: &InstructionSet, code: &[u8], mut found: impl FnMut(Finding)) {
@@ -61,45 +51,5 @@ fn examine(set: &InstructionSet, code: &[u8], at: usize) -> Option<Finding> {
     if encoded.op() != Op::s_getpc_b64 || !encoded.is_canonical() {
         return None;
     }
-    match encoded.instruction().dst[0] {
-        Operand::Scalar { first, .. } => follow_pc(set, code, next, first).map(Finding::Relative),
-        _ => None,
-    }
-}
-
-/// Matches the two additions at `pc`, which must be to the pair that starts at `register`.
-fn follow_pc(set: &InstructionSet, code: &[u8], pc: usize, register: u8) -> Option<Relative> {
-    // RDNA's compilers put waits between them, and RDNA4's extend the address's sign first.
-    const MOST_BETWEEN: usize = 4;
-    let step = |from: usize, first: u8| {
-        let decoded = |at| Some((at, decode(set.target(), code.get(at..)?).ok()?.0));
-        let is_between = |op| {
-            matches!(
-                op,
-                Op::s_waitcnt_depctr | Op::s_delay_alu | Op::s_sext_i32_i16
-            )
-        };
-        let mut places = (from..).step_by(4).take(MOST_BETWEEN).map_while(decoded);
-        let (at, instruction) = places.find(|(_, instruction)| !is_between(instruction.op))?;
-        let reads_it = instruction.src[0] == Operand::Scalar { first, count: 1 };
-        reads_it.then_some((at + 4, instruction.op, instruction.src[1]))
-    };
-    let (low_at, low_op, Operand::Literal(low)) = step(pc, register)? else {
-        return None;
-    };
-    let (high_at, high_op, high) = step(low_at + 4, register.checked_add(1)?)?;
-    let subtracts = match (low_op, high_op) {
-        (Op::s_add_u32, Op::s_addc_u32) => false,
-        (Op::s_sub_u32, Op::s_subb_u32) if high == Operand::Integer(0) => true,
-        _ => return None,
-    };
-    let high_bits = high.constant_bits(wavesmith_isa::Type::B32)?;
-    let distance = (high_bits << 32 | u64::from(low)) as i64;
-    Some(Relative {
-        pc,
-        target: (pc as i64).checked_add(if subtracts { -distance } else { distance })?,
-        low: low_at,
-        high: matches!(high, Operand::Literal(_)).then_some(high_at),
-        subtracts,
-    })
+    Relative::at(set.target(), code, at).map(Finding::Relative)
 }

@@ -19,7 +19,7 @@ const PATIENCE: u32 = 64;
 const HOST_POLL: Duration = Duration::from_micros(100);
 
 /// A device whose launches go to `run`.
-pub(crate) fn device(
+pub fn device(
     name: &str,
     target: Target,
     run: impl Fn(&CpuEngine, &Launch) -> Result<(), Fault> + Send + Sync + 'static,
@@ -37,7 +37,7 @@ pub(crate) fn device(
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct WaveId {
+pub struct WaveId {
     /// The group's number in the grid.
     pub group: u64,
     pub index: usize,
@@ -50,7 +50,7 @@ impl fmt::Display for WaveId {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum State {
+pub enum State {
     Ready,
     /// At the barrier with this address.
     Waiting(u64),
@@ -78,14 +78,14 @@ struct Spin {
     is_at_global_barrier: bool,
 }
 
-pub(crate) struct Group {
+pub struct Group {
     pub waves: Vec<SteppedWave>,
     pub states: Vec<State>,
     spins: Vec<Spin>,
     impatience: u32,
 }
 
-pub(crate) enum Halt {
+pub enum Halt {
     Fault(Box<Fault>),
     /// No wave can ever go on.
     Deadlock,
@@ -106,7 +106,7 @@ impl From<Halt> for Fault {
     }
 }
 
-pub(crate) struct Machine<'s, 'a> {
+pub struct Machine<'s, 'a> {
     pub stepper: &'s mut Stepper<'a>,
     /// With those that have ended, until they are [forgotten](Self::forget).
     pub groups: BTreeMap<u64, Group>,

@@ -3,7 +3,8 @@
 use super::{Content, Mark, Plan, Reference, Span, Spelling, within};
 use crate::descriptor;
 use crate::names::{Name, SectionOffset, is_named};
-use crate::scan::{Finding, Relative, scan};
+use crate::scan::{Finding, scan};
+use wavesmith_flow::Relative;
 use wavesmith_hsaco::{FileKind, Layout, Relocation, RelocationKind, SymbolKind};
 
 impl Plan<'_> {
@@ -65,8 +66,12 @@ impl Plan<'_> {
                         self.name(at(target));
                     }
                 }
-                Finding::Relative(relative) if is_relocated(relative.low) => {}
-                Finding::Relative(relative) => self.refer_from_pc(at(range.start), &relative),
+                // Only a literal can be given a name.
+                Finding::Relative(relative) => {
+                    if let Some(low) = relative.low.filter(|&low| !is_relocated(low)) {
+                        self.refer_from_pc(at(range.start), &relative, low);
+                    }
+                }
             });
         }
     }
@@ -146,7 +151,7 @@ impl Plan<'_> {
         });
     }
 
-    fn refer_from_pc(&mut self, code: SectionOffset, relative: &Relative) {
+    fn refer_from_pc(&mut self, code: SectionOffset, relative: &Relative, low: usize) {
         let (target, beyond) = self.nearest(
             code.section,
             (code.offset as i64).wrapping_add(relative.target),
@@ -177,10 +182,10 @@ impl Plan<'_> {
             self.sections[pc.section]
                 .marks
                 .push((pc.offset, Mark::Label));
-            return refer(self, relative.low, Spelling::Before(pc), -beyond);
+            return refer(self, low, Spelling::Before(pc), -beyond);
         }
         let halves = [
-            (Some(relative.low), RelocationKind::Rel32Lo),
+            (Some(low), RelocationKind::Rel32Lo),
             (relative.high, RelocationKind::Rel32Hi),
         ];
         for (offset, kind) in halves {

@@ -4,9 +4,9 @@ mod routine;
 mod sources;
 mod usage;
 
-pub(crate) use routine::Routine;
-pub(crate) use sources::{Sources, text_of};
-pub(crate) use usage::Usage;
+pub use routine::Routine;
+pub use sources::{Sources, text_of};
+pub use usage::Usage;
 
 use rustc_hash::FxHashMap;
 use std::fmt;
@@ -18,15 +18,15 @@ use wavesmith_isa::{Instruction, Target};
 
 pub struct Program<'a> {
     pub object: CodeObject<'a>,
-    pub(crate) metadata: Metadata,
-    pub(crate) lines: Lines,
+    pub metadata: Metadata,
+    pub lines: Lines,
     /// In the order of their addresses.
-    pub(crate) extents: Vec<Extent<'a>>,
+    pub extents: Vec<Extent<'a>>,
 }
 
 /// The code of a kernel or a function.
 #[derive(Clone, Copy)]
-pub(crate) struct Extent<'a> {
+pub struct Extent<'a> {
     pub name: &'a str,
     pub address: u64,
     pub code: &'a [u8],
@@ -64,25 +64,25 @@ impl<'a> Program<'a> {
         })
     }
 
-    pub(crate) fn kernel(&self, extent: &Extent) -> Option<(&Kernel<'a>, Option<&KernelMetadata>)> {
+    pub fn kernel(&self, extent: &Extent) -> Option<(&Kernel<'a>, Option<&KernelMetadata>)> {
         let kernel = &self.object.kernels[extent.kernel?];
         Some((kernel, self.metadata.kernel(kernel.name)))
     }
 
     /// The kernel of this name, or all of them.
-    pub(crate) fn kernels(&self, name: Option<&str>) -> impl Iterator<Item = &Extent<'a>> {
+    pub fn kernels(&self, name: Option<&str>) -> impl Iterator<Item = &Extent<'a>> {
         let chosen = name.map(|name| self.object.kernel(name).map(|kernel| kernel.name));
         (self.extents.iter()).filter(move |extent| {
             extent.kernel.is_some() && chosen.is_none_or(|name| name == Some(extent.name))
         })
     }
 
-    pub(crate) fn extent_at(&self, address: u64) -> Option<&Extent<'a>> {
+    pub fn extent_at(&self, address: u64) -> Option<&Extent<'a>> {
         let after = (self.extents).partition_point(|extent| extent.address <= address);
         (self.extents[..after].last()).filter(|extent| extent.holds(address))
     }
 
-    pub(crate) fn site(&self, address: u64) -> Site {
+    pub fn site(&self, address: u64) -> Site {
         Site {
             address,
             text: (self.extent_at(address)).map_or("?".into(), |extent| extent.text(address)),

@@ -1,11 +1,13 @@
 //! One function, decoded for `flow`.
 
 use super::{Extent, Program, Site, Usage};
-use wavesmith_flow::{Control, File, Function, Graph, Register, RegisterSet, Step};
+use wavesmith_flow::{
+    Control, File, Function, Graph, Liveness, Register, RegisterSet, Relative, Step,
+};
 use wavesmith_hsaco::{Field, KernelAbi, KernelDescriptor};
-use wavesmith_isa::{Instruction, Op, Operand, Special, Type};
+use wavesmith_isa::{Op, Operand, Special};
 
-pub(crate) struct Routine<'a> {
+pub struct Routine<'a> {
     pub extent: Extent<'a>,
     pub steps: Vec<Step>,
     offsets: Vec<u32>,
@@ -14,45 +16,9 @@ pub(crate) struct Routine<'a> {
     pub calls: Vec<u64>,
 }
 
-/// Follows `s_getpc_b64` and `s_add_u32` to an `s_setpc_b64`: a branch too long for a label.
-#[derive(Default)]
-struct LongBranch(Option<(u8, u32)>);
-
-impl LongBranch {
-    fn follow(&mut self, offset: u32, instruction: &Instruction) -> Option<u32> {
-        let number = |operand| match operand {
-            Operand::Scalar { first, .. } => Some(first),
-            _ => None,
-        };
-        let (result, source) = (number(instruction.dst[0]), number(instruction.src[0]));
-        match (instruction.op, self.0) {
-            (Op::s_getpc_b64, _) => self.0 = result.map(|pair| (pair, offset + 4)),
-            (_, None) => {}
-            (Op::s_add_u32, Some((pair, to))) if [result, source] == [Some(pair); 2] => {
-                let distance = instruction.src[1].constant_bits(Type::B32);
-                self.0 = distance.map(|distance| (pair, to.wrapping_add(distance as u32)));
-            }
-            (Op::s_setpc_b64, Some((pair, _))) if source == Some(pair) => {
-                return self.0.take().map(|known| known.1);
-            }
-            (
-                Op::s_addc_u32
-                | Op::s_sext_i32_i16
-                | Op::s_nop
-                | Op::s_delay_alu
-                | Op::s_waitcnt_depctr,
-                _,
-            ) => {}
-            _ => self.0 = None,
-        }
-        None
-    }
-}
-
 impl<'a> Routine<'a> {
     pub fn decode(extent: Extent<'a>) -> Self {
-        let (mut long_branch, mut calls, mut names_lds) =
-            (LongBranch::default(), Vec::new(), false);
+        let (mut long_branch, mut calls, mut names_lds) = (None, Vec::new(), false);
         let Function { mut steps, offsets } =
             Function::decode_with(extent.target, extent.code, |offset, decoded| {
                 let instruction = decoded.ok()?;
@@ -61,7 +27,11 @@ impl<'a> Routine<'a> {
                     calls.push(after.wrapping_add_signed(instruction.branch_offset()?.into()));
                 }
                 names_lds |= instruction.src[..2].contains(&Operand::Special(Special::SharedBase));
-                long_branch.follow(offset, instruction)
+                if instruction.op == Op::s_getpc_b64 {
+                    long_branch = Relative::at(extent.target, extent.code, offset as usize);
+                }
+                let taken = long_branch.filter(|branch| branch.jump == Some(offset as usize));
+                taken.map(|branch| branch.target as u32)
             });
         (steps.iter_mut()).for_each(|step| step.is_judged_by_practice = true);
         // Compilers count on it where flat instructions are the only way to global memory.
@@ -106,6 +76,19 @@ impl<'a> Routine<'a> {
 
     pub fn makes_calls(&self) -> bool {
         self.steps.iter().any(|step| step.control == Control::Call)
+    }
+
+    /// For each step, the SGPRs and the vector registers in use.
+    pub fn live_counts(&self, descriptor: &KernelDescriptor, usage: &Usage) -> Vec<[u32; 2]> {
+        let unset = self.unset_at_entry(descriptor, usage);
+        let liveness = Liveness::new(self.extent.target, &self.steps, &self.graph, unset);
+        let mut live = vec![[0; 2]; self.steps.len()];
+        liveness.for_each_slot(|slot, taken| {
+            let [sgprs, vgprs] = &mut live[slot as usize / 2];
+            *sgprs = taken.count(File::Scalar).max(*sgprs);
+            *vgprs = (taken.count(File::Vector) + taken.count(File::Accumulator)).max(*vgprs);
+        });
+        live
     }
 
     /// Those of its registers that hold nothing when a wave starts.

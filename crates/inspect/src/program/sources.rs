@@ -8,7 +8,7 @@ const MOST_BYTES: u64 = 256 << 20;
 
 /// For each file, its lines; none if it cannot be read.
 #[derive(Default)]
-pub(crate) struct Sources(pub Vec<Vec<String>>);
+pub struct Sources(pub Vec<Vec<String>>);
 
 impl Sources {
     pub fn read(files: &[String]) -> Self {
@@ -27,7 +27,7 @@ impl Sources {
 }
 
 /// A file of the user's, or of the built-in library.
-pub(crate) fn text_of(path: &str) -> Option<String> {
+pub fn text_of(path: &str) -> Option<String> {
     match Path::new(path).metadata() {
         Ok(file) if file.is_file() && file.len() <= MOST_BYTES => {
             Some(String::from_utf8_lossy(&fs::read(path).ok()?).into_owned())

@@ -6,7 +6,7 @@ use wavesmith_hsaco::ReservedSgprs;
 use wavesmith_isa::{Target, sreg};
 
 #[derive(Default)]
-pub(crate) struct Usage {
+pub struct Usage {
     /// For each file, one more than the highest number, and the first step that names it.
     peaks: [(u32, usize); 3],
     pub reserved: ReservedSgprs,

@@ -1,8 +1,13 @@
-//! `analyze`, `check`, `debug` and `lsp`.
+//! The tests of `analyze`, `check`, `debug` and `lsp` lie in those crates. They are built from here,
+//! because Cargo gives the command only to the tests of its own package.
 
+#[path = "../../../analyze/tests/command/mod.rs"]
 mod analyze;
+#[path = "../../../check/tests/command/mod.rs"]
 mod check;
+#[path = "../../../debug/tests/command/mod.rs"]
 mod debug;
+#[path = "../../../lsp/tests/command/mod.rs"]
 mod lsp;
 
 use super::{Folder, example};
