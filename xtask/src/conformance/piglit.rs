@@ -15,8 +15,14 @@ const TARGETS: [&str; 8] = [
 const SAMPLE: &str =
     "^api@|^custom@|^program@execute@(scalar-|calls|atomic_(add|cmpxchg)-|get-|local-|loops|gegl)";
 
-/// Each test's result: `pass`, `skip`, `fail`, `crash` or `timeout`.
-type Results = BTreeMap<String, String>;
+pub(super) struct Outcome {
+    /// `pass`, `skip`, `fail`, `crash` or `timeout`.
+    pub result: String,
+    /// The result, the parts that failed, and all that the test printed.
+    pub account: String,
+}
+
+type Results = BTreeMap<String, Outcome>;
 
 pub fn run(options: &Options) -> Result<()> {
     let wavesmith = tools::build_wavesmith(options.release)?;
@@ -45,13 +51,13 @@ pub fn run(options: &Options) -> Result<()> {
         let (excepted, others): (Vec<_>, Vec<_>) = ours
             .iter()
             .partition(|(name, _)| is_exception(&exceptions, target, name));
-        for (name, _) in excepted.iter().filter(|(_, result)| *result == "pass") {
+        for (name, _) in excepted.iter().filter(|(_, it)| it.result == "pass") {
             eprintln!("    {name} passes, and is listed in {EXCEPTIONS}");
             failures += 1;
         }
         let missed: Vec<_> = others
             .into_iter()
-            .filter(|(_, result)| *result != "pass")
+            .filter(|(_, it)| it.result != "pass")
             .collect();
         if missed.is_empty() {
             continue;
@@ -66,8 +72,8 @@ pub fn run(options: &Options) -> Result<()> {
             &names.join("|"),
             &folder.join("pocl"),
         )?;
-        for (name, result) in missed {
-            let theirs = pocl
+        for (name, Outcome { result, .. }) in missed {
+            let Outcome { result: theirs, .. } = pocl
                 .get(name)
                 .with_context(|| format!("PoCL did not run {name}"))?;
             if theirs == "pass" || result != "skip" {
@@ -86,7 +92,7 @@ pub fn run(options: &Options) -> Result<()> {
 
 /// Returns how many tests pass.
 pub(super) fn print_counts(target: &str, results: &Results) -> usize {
-    let count = |result: &str| results.values().filter(|found| *found == result).count();
+    let count = |result: &str| results.values().filter(|it| it.result == result).count();
     let (passed, skipped) = (count("pass"), count("skip"));
     let failed = results.len() - passed - skipped;
     eprintln!("{target}: {passed} pass, {skipped} skip, {failed} fail");
@@ -140,13 +146,22 @@ pub(super) fn piglit(command: &mut Command, pattern: &str, folder: &Path) -> Res
     let tests = report["tests"]
         .as_object()
         .context("piglit's results list no tests")?;
-    Ok(tests
+    let outcome = |test: &serde_json::Value| {
+        let [result, errors, output] =
+            ["result", "err", "out"].map(|key| test[key].as_str().unwrap_or_default());
+        let parts = test["subtests"].as_object().into_iter().flatten();
+        let mut failed: Vec<_> = parts
+            .filter_map(|(name, result)| (result == "fail").then_some(name.as_str()))
+            .collect();
+        failed.sort_unstable();
+        let failed = failed.join(", ");
+        Outcome {
+            result: result.to_owned(),
+            account: format!("result: {result}\nfailed: [{failed}]\n{errors}{output}"),
+        }
+    };
+    let outcomes = tests
         .iter()
-        .map(|(name, test)| {
-            (
-                name.clone(),
-                test["result"].as_str().unwrap_or("fail").to_owned(),
-            )
-        })
-        .collect())
+        .map(|(name, test)| (name.clone(), outcome(test)));
+    Ok(outcomes.collect())
 }

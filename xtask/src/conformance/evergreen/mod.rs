@@ -1,5 +1,6 @@
 //! The VLIW chips, against clang's r600 back end, PoCL and piglit.
 
+mod known;
 mod round_trip;
 
 use super::{Options, kernels, piglit};
@@ -9,15 +10,13 @@ use crate::{
     tools,
 };
 use anyhow::{Context, Result, ensure};
+use known::{KnownFailures, is_kernel};
 use std::{
     collections::BTreeMap,
-    fs,
     path::{Path, PathBuf},
     process::Command,
 };
 
-/// Each line `# CAUSE` is followed by the cases that fail for it.
-const KNOWN_FAILURES: &str = "tests/evergreen/known-failures.txt";
 const KERNELS: [&str; 3] = [BENCHMARKS, "tests/evergreen", "tests/kernels"];
 const RUN_TARGETS: [&str; 2] = ["palm", "cayman"];
 const PIGLIT_TARGET: &str = "cedar";
@@ -28,23 +27,15 @@ struct Suite<'a> {
     options: &'a Options,
     wavesmith: PathBuf,
     folder: PathBuf,
-    causes: BTreeMap<String, String>,
+    known: KnownFailures,
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    let (mut causes, mut cause) = (BTreeMap::new(), "");
-    let list = fs::read_to_string(KNOWN_FAILURES)?;
-    for line in list.lines().filter(|line| !line.is_empty()) {
-        match line.strip_prefix("# ") {
-            Some(heading) => cause = heading,
-            None => _ = causes.insert(line.to_owned(), cause.to_owned()),
-        }
-    }
     let suite = Suite {
         options,
         wavesmith: tools::build_wavesmith(options.release)?,
         folder: tools::work_folder("evergreen")?,
-        causes,
+        known: KnownFailures::read()?,
     };
     type Part = fn(&Suite) -> Result<()>;
     let parts: [(&str, Part); _] = [
@@ -89,28 +80,6 @@ impl Suite<'_> {
             .args(["--target", target]);
         tools::output(command.arg("-o").arg(object).args(["--", "-w"]).args(flags)).map(drop)
     }
-
-    /// Prints how many cases fail for each cause. Exactly the listed ones must.
-    fn judge(&self, outcomes: impl IntoIterator<Item = (String, Result<()>)>) -> Result<()> {
-        let (mut counts, mut surprises) = (BTreeMap::<&str, u32>::new(), 0);
-        for (name, outcome) in outcomes {
-            match (outcome, self.causes.get(&name)) {
-                (Ok(()), None) => continue,
-                (Err(_), Some(cause)) => {
-                    *counts.entry(cause).or_default() += 1;
-                    continue;
-                }
-                (Ok(()), Some(_)) => {
-                    eprintln!("    {name} passes, and is listed in {KNOWN_FAILURES}")
-                }
-                (Err(error), None) => eprintln!("    {name}: {error:#}"),
-            }
-            surprises += 1;
-        }
-        (counts.iter()).for_each(|(cause, count)| eprintln!("{count:>8}  {cause}"));
-        ensure!(surprises == 0, "{surprises} results are not as expected");
-        Ok(())
-    }
 }
 
 /// Packed or not, the example gives PoCL's result, and packed it needs no more bundles than clang.
@@ -144,7 +113,7 @@ fn example(suite: &Suite) -> Result<()> {
 
 fn compiled_kernels(suite: &Suite) -> Result<()> {
     let all = TestKernel::find(&KERNELS[..if suite.options.sample { 2 } else { 3 }], None)?;
-    let (pocl, mut outcomes) = (Client::open(POCL)?, Vec::new());
+    let (pocl, mut outcomes) = (Client::open(POCL)?, BTreeMap::new());
     for (index, kernel) in all.iter().enumerate() {
         let launch = kernel.launch("check")?;
         let (expected, _) = pocl.run(kernel, &launch, 1)?;
@@ -174,7 +143,8 @@ fn compiled_kernels(suite: &Suite) -> Result<()> {
         "{passed} of {} builds of kernels agree with PoCL",
         outcomes.len()
     );
-    suite.judge(outcomes)
+    let should_have_run = |case: &str| !suite.options.sample && is_kernel(case);
+    suite.known.judge(&outcomes, should_have_run)
 }
 
 fn piglit_profile(suite: &Suite) -> Result<()> {
@@ -189,8 +159,10 @@ fn piglit_profile(suite: &Suite) -> Result<()> {
     )?;
     let passed = piglit::print_counts(PIGLIT_TARGET, &results);
     ensure!(passed > 0, "no test has passed");
-    suite.judge(results.into_iter().map(|(name, result)| {
-        let is_fine = matches!(&*result, "pass" | "skip");
-        (name, is_fine.then_some(()).context(result))
-    }))
+    let outcomes = results.into_iter().map(|(name, outcome)| {
+        let is_fine = matches!(&*outcome.result, "pass" | "skip");
+        (name, is_fine.then_some(()).context(outcome.account))
+    });
+    let should_have_run = |case: &str| !suite.options.sample && !is_kernel(case);
+    suite.known.judge(&outcomes.collect(), should_have_run)
 }
