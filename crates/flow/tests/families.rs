@@ -80,6 +80,7 @@ fn a_fence_waits_for_stores_on_their_own_counter() {
 fn each_hazard_has_its_cure() {
     check(&[
         ("gfx908", "v_mfma_f32_16x16x16f16 a[0:3], v[0:1], v[2:3], a[0:3]; v_accvgpr_read_b32 v0, a1", "s_nop 7; s_nop 1"),
+        ("gfx908", "v_accvgpr_write_b32 a0, v0; v_accvgpr_write_b32 a0, v1", "s_nop 2"),
         ("gfx908", "v_accvgpr_write_b32 a0, v0; v_accvgpr_read_b32 v1, a0", "s_nop 2"),
         ("gfx90a", "v_mfma_f32_16x16x16f16 v[4:7], v[0:1], v[2:3], v[4:7]; v_not_b32 v0, v5", "s_nop 7; s_nop 2"),
         ("gfx90a", "v_mfma_f32_16x16x16f16 v[4:7], v[0:1], v[2:3], v[4:7]; v_mfma_f32_16x16x16f16 v[4:7], v[0:1], v[2:3], v[4:7]", ""),

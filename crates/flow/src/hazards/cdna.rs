@@ -91,6 +91,9 @@ pub(super) static RULES: &[Rule] = &[
     path_rule("an accumulator is still in use", LONGEST, Gaps::SEPARATE_ACCUMULATORS,
         |second| second.accesses.iter().any(|access| access.registers.file() == File::Accumulator),
         separate_accumulators),
+    precaution(rule("v_accvgpr_write, then another to the same register", 3, Gaps::SEPARATE_ACCUMULATORS,
+        |second| second.op == Some(Op::v_accvgpr_write_b32),
+        |first, second| first.op == second.op && uses_result(first, second))),
     // Only LLVM has these two, and MIOpen's kernels go without.
     precaution(rule("v_accvgpr_read, then memory reads its result", 2, Gaps::SEPARATE_ACCUMULATORS, is_memory,
         |first, second| first.op == Some(Op::v_accvgpr_read_b32) && feeds(first, second, is_vector))),

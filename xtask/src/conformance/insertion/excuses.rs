@@ -1,7 +1,7 @@
 //! Where we insert less than LLVM, and why.
 
 use super::listing::{Gap, Lack};
-use wavesmith_flow::{Place, Step};
+use wavesmith_flow::{Place, Queue, Step};
 use wavesmith_isa::{
     Features, Format, Generation, Instruction, Modifier, Op, Operand, Target, Traits, sreg,
 };
@@ -155,6 +155,27 @@ pub const EXCUSES: &[Excuse] = &[
                     .all(|format| steps(format).next().is_some())
                 && !steps(Format::Ldsdir).any(is_loaded)
                 && !steps(Format::Exp).any(is_overwritten)
+        },
+    },
+    Excuse {
+        reason: "where a load overwrites a sample's result and a plain load's, LLVM waits for both; plain loads write in order",
+        covers: |case| {
+            let next = Step::new(case.target, case.next);
+            let overwrites = |queue| {
+                let mut earlier = case
+                    .before
+                    .iter()
+                    .map(|earlier| Step::new(case.target, earlier));
+                earlier.any(|load| {
+                    load.queue == Some(queue)
+                        && load.writes().any(|write| next.writes_any(write.registers))
+                })
+            };
+            matches!(case.lack, Lack::Count("vmcnt", _))
+                && case.gaps.iter().any(|gap| gap.count("vmcnt").is_some())
+                && next.queue == Some(Queue::VectorLoad)
+                && overwrites(Queue::Sample)
+                && overwrites(Queue::VectorLoad)
         },
     },
 ];
