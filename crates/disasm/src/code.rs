@@ -5,7 +5,10 @@ use super::printer::Printer;
 use std::io::{self, Write};
 use wavesmith_isa::{Encoded, InstructionSet};
 
+/// An instruction has at most so many bytes before its literal.
 const MOST_BEFORE_LITERAL: usize = 8;
+/// Room for most labels, so that their text need not grow.
+const USUAL_NAME: usize = 32;
 
 /// Where comments start, not counting the indent.
 const COMMENT_COLUMN: usize = 60;
@@ -18,7 +21,7 @@ impl Printer<'_, '_> {
         while at < stop {
             self.marks_through(at)?;
             self.comments_at(at)?;
-            // Up to here, an instruction has no name in it or before it.
+            // The fast lister cannot print labels or symbols, so it may run only up to the next one.
             let plain_until = (self.next_mark_offset().min(stop)).min(
                 self.next_reference_offset()
                     .saturating_sub(MOST_BEFORE_LITERAL),
@@ -88,7 +91,8 @@ impl Printer<'_, '_> {
         } else if let Some(target) =
             branch.and_then(|offset| end.checked_add_signed(offset as isize))
             && target <= self.section.data.len()
-            // Where the chip mishandles a branch to a label, the assembler adds a no-op. A number it leaves alone.
+            // Some chips mishandle a branch of one length. Given a label, the assembler would add a no-op to avoid
+            // it, and change the bytes. So such a branch keeps its number.
             && !self.lister.set().target().mishandles_branch((target as i64 - end as i64) / 4)
         {
             let place = self.place(target);
@@ -96,7 +100,9 @@ impl Printer<'_, '_> {
                 .plan
                 .symbol_at(place)
                 .map_or(Name::Label(place), Name::Symbol);
-            name = Some(self.plan.names.show(label).to_string());
+            let mut text = String::with_capacity(USUAL_NAME);
+            _ = self.plan.names.write(label, &mut text);
+            name = Some(text);
         }
 
         let text = &line[..printed.length];

@@ -90,7 +90,11 @@ impl<'a> Names<'a> {
     }
 
     pub fn show(&self, name: Name) -> impl fmt::Display {
-        fmt::from_fn(move |f| match name {
+        fmt::from_fn(move |f| self.write(name, f))
+    }
+
+    pub fn write(&self, name: Name, f: &mut impl fmt::Write) -> fmt::Result {
+        match name {
             Name::Symbol(index) => f.write_str(self.symbol(index)),
             Name::Label(SectionOffset { section, offset }) => {
                 f.write_str(&self.label_prefix)?;
@@ -102,6 +106,6 @@ impl<'a> Names<'a> {
                 }
                 write!(f, "{address:x}")
             }
-        })
+        }
     }
 }

@@ -64,6 +64,11 @@ impl<'a> Output<'a> {
 
 impl Write for Output<'_> {
     fn write(&mut self, text: &[u8]) -> io::Result<usize> {
+        self.write_all(text).map(|()| text.len())
+    }
+
+    #[inline]
+    fn write_all(&mut self, text: &[u8]) -> io::Result<()> {
         let end = self.length + text.len();
         if end > self.buffer.len() {
             self.buffer.resize(end, 0);
@@ -73,7 +78,7 @@ impl Write for Output<'_> {
         if end > CHUNK && text.ends_with(b"\n") {
             self.write_lines()?;
         }
-        Ok(text.len())
+        Ok(())
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -1,7 +1,8 @@
 //! Finds the places that code refers to without a relocation.
 
+use std::sync::LazyLock;
 use wavesmith_flow::Relative;
-use wavesmith_isa::{Format, InstructionSet, Op};
+use wavesmith_isa::{Format, InstructionSet, Op, Type};
 
 /// Offsets are from the start of the scanned code.
 pub enum Finding {
@@ -12,25 +13,51 @@ pub enum Finding {
     Relative(Relative),
 }
 
+/// How many dwords are sifted at a time. A `u8` can index them.
+const BLOCK: usize = 256;
+
+/// The indexes that pass a test. Each is stored, and the next overwrites it unless it passed.
+#[inline(always)]
+fn sift(
+    passed: &mut [u8; BLOCK],
+    indexes: impl Iterator<Item = u8>,
+    test: impl Fn(u8) -> bool,
+) -> &[u8] {
+    let mut count = 0;
+    for index in indexes {
+        passed[count % BLOCK] = index;
+        count += usize::from(test(index));
+    }
+    &passed[..count]
+}
+
 pub fn scan(set: &InstructionSet, code: &[u8], mut found: impl FnMut(Finding)) {
-    const BLOCK: usize = 256;
     let ((dwords, _), mut boundary) = (code.as_chunks(), 0);
-    // Stepping from one instruction to the next is a chain of dependent loads. Sifting all dwords
-    // without a branch, and then asking about the few that matter, is several times quicker.
+    // Walking from one instruction to the next is slow, since each step needs the length that the
+    // last one found. So every dword is tested as if it began an instruction, with no branch on the
+    // result, and only for the few that pass do we find out whether they really do.
+    static MATTERS: LazyLock<Vec<bool>> = LazyLock::new(|| {
+        let matters = |op: &Op| op.src_types().contains(&Type::Label) || *op == Op::s_getpc_b64;
+        Op::ALL.iter().map(matters).collect()
+    });
+    let matters = &MATTERS[..];
     for (block, first) in dwords.chunks(BLOCK).zip((0..).step_by(BLOCK)) {
-        let (mut candidates, mut count) = ([0; BLOCK], 0);
-        for (index, &dword) in block.iter().enumerate() {
-            let format = set.format(u32::from_le_bytes(dword));
-            candidates[count % BLOCK] = index as u8;
-            count += usize::from(matches!(
-                format,
-                Some(Format::Sopp | Format::Sopk | Format::Sop1)
-            ));
-        }
-        for index in candidates[..count]
-            .iter()
-            .map(|&index| first + usize::from(index))
-        {
+        let dword = |index: u8| u32::from_le_bytes(block[usize::from(index)]);
+        let [mut scalars, mut candidates] = [[0; BLOCK]; 2];
+        let scalars = sift(
+            &mut scalars,
+            (0..block.len()).map(|index| index as u8),
+            |index| {
+                matches!(
+                    set.format(dword(index)),
+                    Some(Format::Sopp | Format::Sopk | Format::Sop1)
+                )
+            },
+        );
+        let candidates = sift(&mut candidates, scalars.iter().copied(), |index| {
+            set.op(dword(index)).is_some_and(|op| matters[op as usize])
+        });
+        for index in candidates.iter().map(|&index| first + usize::from(index)) {
             if let Some(finding) = examine(set, code, 4 * index) {
                 boundary = set.next_boundary(code, boundary, 4 * index);
                 if boundary == 4 * index {

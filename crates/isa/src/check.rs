@@ -64,7 +64,7 @@ impl Encoded<'_> {
     }
 
     /// If the slot may hold what it does, whether that is a scalar source.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn check_operand(&self, slot: &Slot) -> Option<bool> {
         let meaning = self.set.codes.meaning(slot.code(self.word));
         let is_valid = match (slot.kind, self.dwords(slot)) {

@@ -35,6 +35,7 @@ fn inline_integer(value: i64) -> Option<Operand> {
         .then_some(Operand::Integer(value as i8))
 }
 
+#[inline]
 fn inline_float(codes: &Codes, bits: u64, ty: Type) -> Option<Operand> {
     let mut floats = InlineFloat::ALL.into_iter().map(Operand::Float);
     floats

@@ -126,7 +126,7 @@ impl<'a> Encoder<'a> {
             .ok_or(Misfit::Rule(Violation::Operand(index)))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn operand(&mut self, index: usize, slot: &Slot, operand: Operand) -> Result<(), Misfit> {
         let wrong = Misfit::Rule(Violation::Operand(index));
         let count = match operand {
@@ -201,11 +201,11 @@ impl<'a> Encoder<'a> {
     }
 
     #[inline]
-    pub fn finish(self) -> Result<Encoded<'a>, Misfit> {
+    pub fn finish(&self) -> Result<&Encoded<'a>, Misfit> {
         self.encoded
             .check_whole(self.scalars)
             .map_err(Misfit::Rule)?;
-        Ok(self.encoded)
+        Ok(&self.encoded)
     }
 }
 
@@ -273,6 +273,6 @@ impl InstructionSet {
             }
             encoder.operand(index, slot, operand)?;
         }
-        encoder.finish()
+        encoder.finish().copied()
     }
 }

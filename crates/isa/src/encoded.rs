@@ -117,8 +117,15 @@ impl<'a> Encoded<'a> {
     }
 
     /// How many registers a slot names. None is `off`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn dwords(&self, slot: &Slot) -> u8 {
+        match slot.kind {
+            Kind::Code => slot.dwords,
+            _ => self.varying_dwords(slot),
+        }
+    }
+
+    fn varying_dwords(&self, slot: &Slot) -> u8 {
         match slot.kind {
             Kind::Growing => {
                 let set = self.word & slot.grows;

@@ -51,7 +51,7 @@ impl Field {
     }
 
     #[inline]
-    const fn is_upper(self) -> bool {
+    pub const fn is_upper(self) -> bool {
         self.low_rotation >= 64
     }
 
@@ -100,9 +100,20 @@ impl Field {
 
     #[inline]
     pub const fn get(self, word: Bits) -> u32 {
-        let word = if self.is_upper() { word >> 64 } else { word } as u64;
+        self.get_in_half(if self.is_upper() { word >> 64 } else { word } as u64)
+    }
+
+    /// For a caller that already has the half of the word that this field lies in.
+    #[inline]
+    pub const fn get_in_half(self, word: u64) -> u32 {
         word.rotate_right(self.low_rotation as u32) as u32 & self.low_mask
             | word.rotate_right(self.high_rotation as u32) as u32 & self.high_mask as u32
+    }
+
+    /// The same for a field that is one run of bits.
+    #[inline]
+    pub const fn get_run_in_half(self, word: u64) -> u32 {
+        word.rotate_right(self.low_rotation as u32) as u32 & self.low_mask
     }
 
     pub const fn get_signed(self, word: Bits) -> i32 {

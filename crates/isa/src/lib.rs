@@ -39,7 +39,7 @@ pub use modifier::{Dpp, DppControl, Modifier, Modifiers, Omod, Sdwa, Select, Unu
 pub use operand::{InlineFloat, Operand, Special, sreg, vreg};
 pub use parse::{
     Expressions, Extent, Fixup, FixupKind, INTERNAL_ENDINGS, Name, NumbersOnly, ParseError, Parsed,
-    Value, Wanted, aliases, build, is_register_name, is_reserved_name, nearest, parse,
+    Value, Wanted, aliases, build, is_register_name, is_reserved_name, nearest, parse, parse_in,
 };
 pub use print::{Printed, print};
 pub use processor::{Features, Generation, PROCESSORS, Processor, VLIW_PROCESSORS};

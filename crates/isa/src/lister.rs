@@ -5,6 +5,7 @@
 //! table of finished text. The tables are filled by the ordinary checker and printer, which also
 //! take whatever the tables do not hold.
 
+use crate::codes::{self, Class};
 use crate::field::{Bits, Field, bits};
 use crate::form::{Form, Kind, Mnemonic, Role, Slot};
 use crate::line::{Line, LineBuffer};
@@ -26,7 +27,8 @@ struct Entry {
 impl Entry {
     const OFF_BUS: u8 = 0;
     const ON_BUS: u8 = 1;
-    const NOT_HELD: u8 = 2;
+    /// The kinds of an instruction's entries are added up. This one is more than the others can reach.
+    const NOT_HELD: u8 = 32;
 
     fn new(text: &[u8], kind: u8) -> Self {
         let mut bytes = [0; 16];
@@ -43,14 +45,28 @@ impl Entry {
     }
 }
 
-/// The one-entry tables.
+/// The table of a step that has no operand. Its one entry is empty.
 const NO_OPERAND: u32 = 0;
-const NO_TABLE: u32 = 1;
 
 #[derive(Clone, Copy)]
 struct Step {
     index: Field,
+    is_upper: bool,
     table: u32,
+    /// The index whose text is not in the table: the code of a literal, or 0 where there is no table.
+    unlisted: u32,
+    /// The bits of the operand's `neg`, `abs` and `sext`. The table has its text without them.
+    wrappers: u64,
+}
+
+impl Step {
+    const WITHOUT_TABLE: Self = Self {
+        index: Field::NONE,
+        is_upper: false,
+        table: NO_OPERAND,
+        unlisted: 0,
+        wrappers: 0,
+    };
 }
 
 #[derive(Clone, Copy)]
@@ -59,8 +75,15 @@ struct Recipe {
     /// The bits in which a word must equal `template`.
     fixed: Bits,
     template: Bits,
-    mnemonic: Mnemonic,
+    /// A tab and the mnemonic.
+    start: Mnemonic,
     steps: [Step; STEPS],
+    /// These are copies from `form`, which is two loads further away.
+    modifier_bits: Bits,
+    /// Whether there are modifiers to print or to check even when all have their defaults.
+    always_has_modifiers: bool,
+    implied_scalars: u8,
+    bus_width: u8,
 }
 
 /// How far [`Lister::list`] got.
@@ -92,10 +115,7 @@ impl Lister {
             guesses: vec![u16::MAX; set.form_keys()],
             recipes: Vec::new(),
             recipe_of_form: FxHashMap::default(),
-            entries: vec![
-                Entry::new(b"", Entry::OFF_BUS),
-                Entry::new(b"", Entry::NOT_HELD),
-            ],
+            entries: vec![Entry::new(b"", Entry::OFF_BUS)],
             tables: FxHashMap::default(),
         }
     }
@@ -146,64 +166,64 @@ impl Lister {
         let form = recipe.form;
         let encoded = || Encoded::from_window(self.set, form, window);
         let mut line = Line::new(buffer);
-        line.byte(b'\t');
-        line.word(&recipe.mnemonic);
-        let mut scalars = form.implied_scalars;
-        let modified = window & form.source_modifier_bits;
+        line.word(&recipe.start);
+        let mut scalars = recipe.implied_scalars;
+        let halves = [window as u64, (window >> 64) as u64];
         for (index, step) in recipe.steps.iter().enumerate() {
-            let entry = &self.entries[step.table as usize + step.index.get(window) as usize];
-            if entry.kind() != Entry::NOT_HELD && modified == 0 {
+            let value = step.index.get_in_half(halves[usize::from(step.is_upper)]);
+            // This test does not wait for the entry to load, so a wrong prediction is found early.
+            if (value != step.unlisted) & (halves[0] & step.wrappers == 0) {
+                let entry = &self.entries[(step.table + value) as usize];
                 line.put(&entry.bytes, entry.bytes[14]);
                 scalars += entry.kind();
             } else {
-                let length;
-                (length, scalars) =
-                    self.finish_operand(line.split(), recipe, window, index, scalars)?;
+                let (length, on_bus) = self.finish_operand(line.split(), form, window, index)?;
                 line.set_len(length);
+                scalars += u8::from(on_bus);
             }
         }
-        if scalars > form.bus_width {
+        if scalars > recipe.bus_width {
+            if scalars >= Entry::NOT_HELD {
+                return Self::print_plainly(&encoded(), buffer);
+            }
             encoded().check_constant_bus().ok()?;
         }
-        if form.shows_modifiers(window) {
-            let length = Self::finish_modifiers(line.split(), &encoded())?;
+        if recipe.always_has_modifiers | ((window ^ recipe.template) & recipe.modifier_bits != 0) {
+            let length = self.finish_modifiers(line.split(), form, window)?;
             line.set_len(length);
         }
         line.byte(b'\n');
         Some(line.len())
     }
 
-    /// An operand that no table holds, or one of an instruction with source modifiers. The line
-    /// comes by value so that the caller's length can stay in a register.
+    /// An operand that no table holds. Gives the line's length, and whether the operand is on the constant
+    /// bus. The line comes by value so that the caller's length can stay in a register.
     #[inline(never)]
     fn finish_operand(
         &self,
         mut line: Line,
-        recipe: &Recipe,
+        form: &Form,
         window: Bits,
         index: usize,
-        scalars: u8,
-    ) -> Option<(usize, u8)> {
-        let Some(slot) = recipe.form.slots.get(index) else {
-            return Some((line.len(), scalars));
-        };
-        let step = &recipe.steps[index];
-        let entry = &self.entries[step.table as usize + step.index.get(window) as usize];
-        let wrappers = slot.neg.mask() | slot.abs.mask() | slot.sext.mask();
-        if entry.kind() != Entry::NOT_HELD && window & wrappers == 0 {
-            line.put(&entry.bytes, entry.bytes[14]);
-            return Some((line.len(), scalars + entry.kind()));
-        }
-        let encoded = Encoded::from_window(self.set, recipe.form, window);
+    ) -> Option<(usize, bool)> {
+        let slot = &form.slots[index];
+        let encoded = Encoded::from_window(self.set, form, window);
         let on_bus = encoded
             .check_operand(slot)
             .filter(|_| slot.ty != Type::Label)?;
         encoded.print_operand(&mut line, index);
-        Some((line.len(), scalars + u8::from(on_bus)))
+        Some((line.len(), on_bus))
     }
 
     #[inline(never)]
-    fn finish_modifiers(mut line: Line, encoded: &Encoded) -> Option<usize> {
+    fn finish_modifiers(&self, mut line: Line, form: &Form, window: Bits) -> Option<usize> {
+        // No modifier depends on the literal.
+        let encoded = Encoded {
+            set: self.set,
+            form,
+            word: window & form.word_mask(),
+            literal: None,
+        };
         encoded.check_modifiers().ok()?;
         encoded.print_modifiers(&mut line);
         Some(line.len())
@@ -214,7 +234,10 @@ impl Lister {
         let (set, key) = (self.set, self.set.form_key(window));
         let encoded = set.fetch(&window.to_le_bytes()).ok()?;
         let form = encoded.form;
-        if form.dwords == 4 || form.op == Op::v_mfma_ld_scale_b32 {
+        if encoded.branch_offset().is_some()
+            || form.dwords == 4
+            || form.op == Op::v_mfma_ld_scale_b32
+        {
             return None;
         }
         if form.partner.is_some() {
@@ -228,7 +251,8 @@ impl Lister {
         self.print(recipe, window, buffer)
     }
 
-    /// For the forms that have more operands than a recipe has steps.
+    /// For the forms that have more operands than a recipe has steps, and for texts too long for an entry.
+    #[cold]
     fn print_plainly(encoded: &Encoded, buffer: &mut LineBuffer) -> Option<usize> {
         let length = encoded
             .is_canonical()
@@ -245,7 +269,11 @@ impl Lister {
             form,
             fixed: !form.variable & form.word_mask() | form.identifying,
             template: form.template,
-            mnemonic: form.mnemonic,
+            modifier_bits: form.modifier_bits,
+            always_has_modifiers: form.always_shows_modifiers || form.has_restricted_modifiers,
+            implied_scalars: form.implied_scalars,
+            bus_width: form.bus_width.min(Entry::NOT_HELD - 1),
+            start: Mnemonic::new(&[b"\t", form.mnemonic.bytes()].concat()),
             steps: std::array::from_fn(|index| self.step(form, index)),
         };
         let index = self.recipes.len() as u16;
@@ -255,22 +283,25 @@ impl Lister {
     }
 
     fn step(&mut self, form: &'static Form, index: usize) -> Step {
-        let without_index = |table| Step {
-            index: Field::NONE,
-            table,
-        };
         let Some(slot) = form.slots.get(index) else {
-            return without_index(NO_OPERAND);
+            return Step {
+                unlisted: u32::MAX,
+                ..Step::WITHOUT_TABLE
+            };
+        };
+        let Ok(wrappers) = u64::try_from(slot.neg.mask() | slot.abs.mask() | slot.sext.mask())
+        else {
+            return Step::WITHOUT_TABLE;
         };
         let outside = slot.grows & !slot.field.mask();
         let (width, growth) = (slot.field.max().count_ones(), outside.count_ones());
         let growing = bits((outside.trailing_zeros() % 128) as u8, growth.min(8) as u8);
         let field = match slot.kind {
-            _ if width + growth > TABLE_BITS => return without_index(NO_TABLE),
+            _ if width + growth > TABLE_BITS => return Step::WITHOUT_TABLE,
             Kind::Code | Kind::ImageAddress | Kind::Immediate => slot.field,
             Kind::Growing | Kind::Half if growth == 0 => slot.field,
             Kind::Growing | Kind::Half if slot.field.is_beside(growing) => slot.field.then(growing),
-            _ => return without_index(NO_TABLE),
+            _ => return Step::WITHOUT_TABLE,
         };
         let anywhere = Slot {
             field: bits(0, width as u8),
@@ -300,8 +331,13 @@ impl Lister {
                 entries.extend(words.map(|word| Self::entry(set, form, index, word)));
                 first
             });
+        let literal = u32::from((codes::LITERAL ^ slot.flip) >> slot.scale);
+        let takes_literal = slot.kind != Kind::Immediate && slot.accepts.contains(Class::LITERAL);
         Step {
             index: field,
+            is_upper: field.is_upper(),
+            unlisted: if takes_literal { literal } else { u32::MAX },
+            wrappers,
             table,
         }
     }
@@ -314,7 +350,7 @@ impl Lister {
             word,
             literal: None,
         };
-        let is_literal = slot.kind != Kind::Immediate && slot.code(word) == crate::codes::LITERAL;
+        let is_literal = slot.kind != Kind::Immediate && slot.code(word) == codes::LITERAL;
         let Some(on_bus) = encoded.check_operand(slot).filter(|_| !is_literal) else {
             return Entry::new(b"", Entry::NOT_HELD);
         };

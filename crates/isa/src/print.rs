@@ -1,7 +1,7 @@
 //! Machine code to text, in LLVM's syntax.
 
 use crate::codes::{self, Class, PAIRS, SPECIALS};
-use crate::form::{Kind, ModifierSlot, Role, Slot, Style};
+use crate::form::{Bit, Kind, ModifierSlot, Role, Slot, Style};
 use crate::line::{Line, LineBuffer, Word};
 use crate::symbolic::{self, buffer_format, cache, dpp, swizzle};
 use crate::{
@@ -23,6 +23,7 @@ pub struct Printed {
     pub number: Range<usize>,
 }
 
+#[inline(always)]
 fn print_registers(line: &mut Line, prefix: &str, first: u8, count: u8) {
     line.text(prefix);
     if count == 1 {
@@ -191,8 +192,8 @@ impl Encoded<'_> {
         if dwords == 0 {
             return line.text("off");
         }
-        let [neg, abs, sext] =
-            [slot.neg, slot.abs, slot.sext].map(|bit| self.word & bit.mask() != 0);
+        let has = |bit: Bit| bit.is_set(self.word);
+        let (neg, abs, sext) = (has(slot.neg), has(slot.abs), has(slot.sext));
         // A minus before a number would be part of the number.
         let neg_call = neg
             && !abs

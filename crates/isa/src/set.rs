@@ -30,12 +30,37 @@ struct Page {
     format: Option<Format>,
     /// Without a literal, SDWA or DPP.
     dwords: u8,
-    /// The source fields that can call for one more dword.
-    sources: [Field; 3],
+    /// The first source, if some of its values call for one more dword: a literal, SDWA or DPP.
+    first_source: Field,
+    /// Whether each of the other sources is a literal.
+    literals: [BitTest; 2],
     /// A field that counts further dwords.
     more_dwords: Field,
-    /// Two tests of a word, each as a mask and the bits under it.
-    variants: [(u64, u64); 2],
+    /// What most often decides between an opcode's forms.
+    variants: [BitTest; 2],
+}
+
+/// Whether a field of the first two dwords has some value.
+#[derive(Clone, Copy)]
+struct BitTest {
+    mask: u64,
+    bits: u64,
+}
+
+impl BitTest {
+    const NEVER: Self = Self { mask: 0, bits: 1 };
+
+    fn new(field: Field, value: u32) -> Self {
+        Self {
+            mask: field.mask() as u64,
+            bits: field.place(value) as u64,
+        }
+    }
+
+    #[inline]
+    fn passes(self, word: Bits) -> bool {
+        word as u64 & self.mask == self.bits
+    }
 }
 
 /// Everything needed to read and write one processor's code.
@@ -73,9 +98,10 @@ impl InstructionSet {
             first: 0,
             format: None,
             dwords: 1,
-            sources: [Field::NONE; 3],
+            first_source: Field::NONE,
+            literals: [BitTest::NEVER; 2],
             more_dwords: Field::NONE,
-            variants: [(0, 0); 2],
+            variants: [BitTest::NEVER; 2],
         };
         let mut set = Self {
             target,
@@ -106,12 +132,17 @@ impl InstructionSet {
     fn add_page(&mut self, frame: &Frame) {
         let rest = frame.prefix_mask & (!0 >> PREFIX_BITS);
         let rest = crate::field::bits((rest.trailing_zeros() % 32) as u8, rest.count_ones() as u8);
+        let [first_source, others @ ..] = self.layout.extending_sources(frame.format, self.target);
         let page = Page {
             key: frame.opcode.then(rest),
             first: self.ops.len() as u16,
             format: Some(frame.format),
             dwords: frame.dwords,
-            sources: self.layout.extending_sources(frame.format, self.target),
+            first_source,
+            literals: others.map(|field| match field.exists() {
+                true => BitTest::new(field, codes::LITERAL.into()),
+                false => BitTest::NEVER,
+            }),
             more_dwords: match frame.format {
                 Format::Mimg => self.layout.mimg.nsa,
                 _ => Field::NONE,
@@ -119,12 +150,17 @@ impl InstructionSet {
             variants: self
                 .layout
                 .variants(frame.format)
-                .map(|(field, value)| (field.mask() as u64, field.place(value) as u64)),
+                .map(|(field, value)| BitTest::new(field, value)),
         };
         self.ops
             .resize(self.ops.len() + page.key.max() as usize + 1, None);
         let first = Self::prefix(frame.prefix);
         self.pages[first..=first | Self::prefix(!frame.prefix_mask)].fill(page);
+    }
+
+    #[inline]
+    fn page(&self, dword: u32) -> &Page {
+        &self.pages[Self::prefix(dword)]
     }
 
     fn add_op(&mut self, op: Op, format: Format, number: u16) {
@@ -134,7 +170,7 @@ impl InstructionSet {
             return;
         }
         let word = Bits::from(frame.prefix) | frame.opcode.place(number.into());
-        let index = self.pages[Self::prefix(word as u32)].index(word);
+        let index = self.page(word as u32).index(word);
         self.ops[index] = Some(op);
         if format != Format::Vopd
             && op
@@ -146,7 +182,8 @@ impl InstructionSet {
             let first = Self::prefix(word as u32);
             let free = Self::prefix(!(frame.prefix_mask | frame.opcode.mask() as u32));
             for page in &mut self.pages[first..=first | free] {
-                (page.dwords, page.sources) = (2, [Field::NONE; 3]);
+                (page.dwords, page.first_source) = (2, Field::NONE);
+                page.literals = [BitTest::NEVER; 2];
             }
         }
     }
@@ -176,10 +213,8 @@ impl InstructionSet {
     /// A number that depends on a word's opcode and on what most often decides between its forms.
     #[inline]
     pub(crate) fn form_key(&self, word: Bits) -> usize {
-        let page = &self.pages[Self::prefix(word as u32)];
-        let [first, second] = page
-            .variants
-            .map(|(mask, bits)| usize::from(word as u64 & mask == bits));
+        let page = self.page(word as u32);
+        let [first, second] = page.variants.map(|test| usize::from(test.passes(word)));
         4 * page.index(word) + 2 * first + second
     }
 
@@ -187,7 +222,13 @@ impl InstructionSet {
     /// Formats that share their first nine bits count as one.
     #[inline]
     pub fn format(&self, dword: u32) -> Option<Format> {
-        self.pages[Self::prefix(dword)].format
+        self.page(dword).format
+    }
+
+    /// The instruction that a first dword announces, for formats whose opcode lies in that dword.
+    #[inline]
+    pub fn op(&self, dword: u32) -> Option<Op> {
+        self.ops[self.page(dword).index(dword.into())]
     }
 
     /// The length in bytes that the start of `code` announces, whether or not its opcode exists. It
@@ -200,32 +241,33 @@ impl InstructionSet {
 
     #[inline]
     pub(crate) fn skim_window(&self, window: Bits) -> usize {
-        let page = &self.pages[Self::prefix(window as u32)];
-        let low = Bits::from(window as u64);
-        let [first, second, third] = page.sources.map(|field| field.get(low));
-        let literal = u32::from(codes::LITERAL);
+        let page = self.page(window as u32);
+        let first = page.first_source.get_run_in_half(window as u64);
         let is_extended = self.extends[first as usize % codes::COUNT]
-            | (second == literal)
-            | (third == literal)
-            | (page.format == Some(Format::Vopd) && layout::dual_has_constant(low));
+            | page.literals[0].passes(window)
+            | page.literals[1].passes(window)
+            | (page.format == Some(Format::Vopd) && layout::dual_has_constant(window));
         4 * (usize::from(page.dwords)
             + usize::from(is_extended)
-            + page.more_dwords.get(low) as usize)
+            + page.more_dwords.get_run_in_half(window as u64) as usize)
     }
 
-    /// The first instruction at or after `at` that skimming from `known` would land on.
+    /// The first instruction at or after `at` that skimming from `known` would land on. They are whole dwords apart.
     ///
-    /// It need not start that far back: a place that nothing before it reaches past is a boundary.
+    /// It need not skim from that far back. If none of the dwords just before a place, read as the start
+    /// of an instruction, would reach past it, then an instruction starts there whichever of them is one.
     pub fn next_boundary(&self, code: &[u8], known: usize, at: usize) -> usize {
-        let is_certain = |&place: &usize| {
-            let mut earlier = (known..place).step_by(4).rev().take(MOST_DWORDS - 1);
-            earlier.all(|start| start + self.skim(&code[start..]) <= place)
+        let is_certain = |place: usize| {
+            let mut reaches_past = false;
+            for back in (1..MOST_DWORDS).map(|dwords| 4 * dwords) {
+                reaches_past |= known + back <= place && self.skim(&code[place - back..]) > back;
+            }
+            !reaches_past
         };
-        let mut place = (known..at + 1)
-            .step_by(4)
-            .rev()
-            .find(is_certain)
-            .unwrap_or(known);
+        let mut place = at.max(known);
+        while !is_certain(place) {
+            place -= 4;
+        }
         while place < at {
             place += self.skim(&code[place..]);
         }
@@ -236,7 +278,7 @@ impl InstructionSet {
     #[inline]
     pub fn fetch(&self, bytes: &[u8]) -> Result<Encoded<'_>, DecodeError> {
         let window = window(bytes);
-        let op = self.ops[self.pages[Self::prefix(window as u32)].index(window)];
+        let op = self.ops[self.page(window as u32).index(window)];
         let form_of = |op| {
             let mut forms = self.forms(op).iter();
             forms.rfind(|form| (window ^ form.template) & form.identifying == 0)
@@ -273,6 +315,6 @@ pub(crate) fn window(bytes: &[u8]) -> Bits {
 impl Page {
     #[inline]
     fn index(&self, word: Bits) -> usize {
-        usize::from(self.first) + self.key.get(word) as usize
+        usize::from(self.first) + self.key.get_in_half(word as u64) as usize
     }
 }

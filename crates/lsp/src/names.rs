@@ -2,6 +2,7 @@
 
 use super::text::{code_of, first_word, is_word};
 use std::ops::Range;
+use wavesmith_language::Keyword;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Kind {
@@ -76,19 +77,29 @@ impl Names {
                     .filter(|label| !label.is_empty())
                     .map(|label| (label, Kind::Label)),
             );
-            match &*keyword {
-                "vector" | "scalar" | "mask" | "lds" | "table" | "accumulator" => {
+            match (Keyword::named(keyword.as_bytes()), &*keyword) {
+                (
+                    Some(
+                        Keyword::Vector
+                        | Keyword::Scalar
+                        | Keyword::Mask
+                        | Keyword::Lds
+                        | Keyword::Table
+                        | Keyword::Accumulator,
+                    ),
+                    _,
+                ) => {
                     outer.extend(
                         items(line, word.end, &['=', ':', '@'])
                             .into_iter()
                             .map(|name| (name, Kind::Variable)),
                     );
                 }
-                "let" | ".set" | ".equ" | ".equiv" => {
+                (Some(Keyword::Let), _) | (_, ".set" | ".equ" | ".equiv") => {
                     outer.extend(first().map(|name| (name, Kind::Constant)))
                 }
-                "for" => inner.extend(first()),
-                "fn" | "kernel" | ".macro" => {
+                (Some(Keyword::For), _) => inner.extend(first()),
+                (Some(Keyword::Fn | Keyword::Kernel), _) | (_, ".macro") => {
                     let name = first();
                     let after = line
                         .find('(')
@@ -103,7 +114,7 @@ impl Names {
                     outer.extend(name.map(|name| {
                         (
                             name,
-                            if keyword == "kernel" {
+                            if keyword == Keyword::Kernel.text() {
                                 Kind::Label
                             } else {
                                 Kind::Function
@@ -111,7 +122,7 @@ impl Names {
                         )
                     }));
                 }
-                ".include" => names
+                (_, ".include") => names
                     .includes
                     .extend(rest.split('"').nth(1).map(String::from)),
                 _ if !word.is_empty()

@@ -9,7 +9,9 @@ use crate::symbols::{Address, Definition, SymbolId, Symbols};
 use crate::text::{Cursor, Result, mistake, mistake_with_help};
 use std::ops::Range;
 use wavesmith_hsaco::SectionKind;
-use wavesmith_isa::{Code, Expressions, Extent, Features, FixupKind, ParseError, Value};
+use wavesmith_isa::{
+    Code, Expressions, Extent, Features, FixupKind, InstructionSet, ParseError, Value,
+};
 
 const INSTRUCTION_ALIGNMENT: u32 = 4;
 
@@ -28,6 +30,8 @@ pub struct Run {
 pub struct RegisterUse {
     /// The predefined symbols that count VGPRs and SGPRs: over the source, and per version 2 kernel.
     counters: [[SymbolId; 2]; 2],
+    /// The counters and the last run's peaks are at least this, so most instructions need not update them.
+    floors: [u16; 3],
     pub runs: Vec<Run>,
     starts_run: bool,
 }
@@ -41,6 +45,7 @@ impl RegisterUse {
         let counters = names.map(|pair| pair.map(|name| symbols.predefine(name, 0)));
         Self {
             counters,
+            floors: [0; 3],
             runs: Vec::new(),
             starts_run: true,
         }
@@ -50,7 +55,13 @@ impl RegisterUse {
         self.starts_run = true;
     }
 
-    pub fn start_kernel(&self, symbols: &mut Symbols) {
+    /// The source may set a counter to less, as it may any symbol.
+    pub fn note_assignment(&mut self) {
+        self.floors = [0; 3];
+    }
+
+    pub fn start_kernel(&mut self, symbols: &mut Symbols) {
+        self.note_assignment();
         for counter in self.counters[1] {
             symbols[counter].define(Definition::Variable(Term::Integer(0)));
         }
@@ -132,10 +143,16 @@ impl Operands<'_> {
 impl Assembler<'_> {
     #[inline]
     pub(super) fn instruction(&mut self, statement: &[u8], mnemonic: Range<usize>) -> Result {
-        let target = self.require_target(mnemonic.clone())?;
-        if target.has(Features::VLIW) {
-            return self.vliw_instruction(target, statement, mnemonic);
-        }
+        let set = match self.target.set {
+            Some(set) => set,
+            None => {
+                let target = self.require_target(mnemonic.clone())?;
+                if target.has(Features::VLIW) {
+                    return self.vliw_instruction(target, statement, mnemonic);
+                }
+                *self.target.set.insert(InstructionSet::of(target))
+            }
+        };
         let (start, address) = (mnemonic.start, self.sections.address());
         if let Some(closing) = self.kernels.closing_directive() {
             return Err(mistake(
@@ -153,7 +170,7 @@ impl Assembler<'_> {
             deferred: None,
         };
         let parsed = loop {
-            match wavesmith_isa::parse(target, text, &mut operands) {
+            match wavesmith_isa::parse_in(set, text, mnemonic.len(), &mut operands) {
                 Ok(parsed) => break parsed,
                 Err(_) if operands.kept_distance && operands.keeps_distances => {
                     operands.keeps_distances = false
@@ -182,7 +199,7 @@ impl Assembler<'_> {
             parsed.next_free_sgpr,
             parsed.next_free_agpr,
         ];
-        self.note_registers(address, counts, target.wave_lanes);
+        self.note_registers(address, counts, set.target().wave_lanes);
         Ok(())
     }
 
@@ -214,7 +231,7 @@ impl Assembler<'_> {
             ));
         }
         section.alignment = section.alignment.max(INSTRUCTION_ALIGNMENT.into());
-        section.data.extend_from_slice(code);
+        code.append_to(&mut section.data);
         self.budget.held += code.len() as u64;
         self.budget.add_instruction();
         if let Some(hole) = hole {
@@ -242,6 +259,7 @@ impl Assembler<'_> {
                 .last()
                 .is_none_or(|run| (run.start.section, run.end) != (address.section, address.offset))
         {
+            registers.floors = [0; 3];
             registers.runs.push(Run {
                 start: address,
                 end: 0,
@@ -254,6 +272,10 @@ impl Assembler<'_> {
         };
         run.end = self.sections.address().offset;
         for (kind, count) in counts.into_iter().enumerate() {
+            if count <= registers.floors[kind] {
+                continue;
+            }
+            registers.floors[kind] = count;
             if count > run.peaks[kind].0 {
                 run.peaks[kind] = (count, self.sources.locate(0..0));
             }

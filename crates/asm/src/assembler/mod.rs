@@ -214,7 +214,7 @@ impl Assembler<'_> {
         }
         loop {
             let start = cursor.start();
-            let name = match cursor.word() {
+            let name = match cursor.first_word() {
                 [] if cursor.at_end() || cursor.peek() == b'#' => return Ok(()),
                 [] if cursor.peek() == b'"' => cursor.name()?,
                 [] if self.eat_join(cursor) => continue,

@@ -67,6 +67,7 @@ impl Assembler<'_> {
             ));
         }
         symbol.define(Definition::Variable(value));
+        self.registers.note_assignment();
         symbol.defined_for = None;
         Ok(())
     }

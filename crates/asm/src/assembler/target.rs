@@ -4,7 +4,7 @@ use super::Assembler;
 use crate::text::{Cursor, Result, mistake};
 use std::ops::Range;
 use wavesmith_hsaco::{Layout, Version};
-use wavesmith_isa::{Features, Setting, Target};
+use wavesmith_isa::{Features, InstructionSet, Setting, Target};
 
 /// The predefined symbols that hold the major, minor and stepping of the target.
 const VERSION_SYMBOLS: [[&str; 3]; 2] = [
@@ -23,6 +23,8 @@ const VERSION_SYMBOLS: [[&str; 3]; 2] = [
 #[derive(Default)]
 pub struct Choice {
     pub target: Option<Target>,
+    /// The target's instructions, once one has been assembled for it.
+    pub set: Option<&'static InstructionSet>,
     has_target_id: bool,
     /// What the source's directives state.
     declared: Option<Version>,
@@ -33,6 +35,10 @@ pub struct Choice {
 }
 
 impl Choice {
+    fn choose(&mut self, target: Target) {
+        (self.target, self.set) = (Some(target), None);
+    }
+
     pub fn need(&mut self, version: Version) {
         self.needed = self.needed.max(Some(version));
     }
@@ -40,7 +46,7 @@ impl Choice {
 
 impl Assembler<'_> {
     pub(super) fn adopt_target(&mut self, target: Target) {
-        self.target.target = Some(target);
+        self.target.choose(target);
         if target.has(Features::GENERIC) {
             self.target.need(Version::V6);
         }
@@ -111,7 +117,7 @@ impl Assembler<'_> {
         target
             .set(&setting)
             .map_err(|error| mistake(span, error.to_string()))?;
-        self.target.target = Some(target);
+        self.target.choose(target);
         self.registers.start_run();
         Ok(())
     }
@@ -211,7 +217,8 @@ impl Assembler<'_> {
                     "{target} needs code object version 6, not {version}"
                 ));
             }
-            // A source that states its own version is taken at its word, and gets a warning.
+            // If the source itself states a version that is too low, we keep that version, and its metadata gets a
+            // warning.
             (Some(version), _) if Some(version) < needed && self.target.declared.is_none() => {
                 return Err(format!(
                     "the metadata has hidden arguments that code object version {version} lacks"

@@ -3,10 +3,17 @@
 use super::{Mistake, Result, mistake, string_end};
 use std::ops::Range;
 
+/// With `|` and not `||`, so that the compiler can apply it to 16 bytes at once.
+#[inline(always)]
+const fn belongs_in_name(byte: u8) -> bool {
+    let is_letter = (byte | 0x20).wrapping_sub(b'a') < 26;
+    is_letter | (byte.wrapping_sub(b'0') < 10) | (byte == b'_') | (byte == b'.') | (byte == b'$')
+}
+
 static NAME_BYTES: [bool; 256] = {
     let (mut table, mut byte) = ([false; 256], 0u8);
     while byte < 128 {
-        table[byte as usize] = byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.' | b'$');
+        table[byte as usize] = belongs_in_name(byte);
         byte += 1;
     }
     table
@@ -120,6 +127,26 @@ impl<'t> Cursor<'t> {
             .iter()
             .position(|&byte| !is_name_byte(byte))
             .unwrap_or(rest.len());
+        self.at += length;
+        &rest[..length]
+    }
+
+    /// The same, and quicker for a word with much text after it, such as a mnemonic. It tests 16 bytes
+    /// at once, because a processor cannot predict where a loop over single bytes will end.
+    #[inline(always)]
+    pub fn first_word(&mut self) -> &'t [u8] {
+        let rest = &self.text[self.start()..];
+        let Some(chunk) = rest.first_chunk::<16>() else {
+            return self.word();
+        };
+        let mut others = [0u8; 16];
+        for (other, &byte) in others.iter_mut().zip(chunk) {
+            *other = if belongs_in_name(byte) { 0 } else { !0 };
+        }
+        let length = u128::from_le_bytes(others).trailing_zeros() as usize / 8;
+        if length == chunk.len() {
+            return self.word();
+        }
         self.at += length;
         &rest[..length]
     }

@@ -43,7 +43,7 @@ impl<'t> Reader<'t> {
     #[inline]
     pub fn next_statement(&mut self) -> Option<Cow<'t, [u8]>> {
         let rest = self.text.get(self.at..).filter(|rest| !rest.is_empty())?;
-        let end = memchr::memchr3(b'\n', b';', b'/', rest).unwrap_or(rest.len());
+        let end = first_stop(rest);
         if rest.get(end).is_some_and(|&stop| stop != b'\n') {
             return Some(self.statement_with_comment(rest, end));
         }
@@ -52,11 +52,11 @@ impl<'t> Reader<'t> {
         Some(Cow::Borrowed(&rest[..end]))
     }
 
-    /// `first_stop` is the first `;` or `/` of the line.
-    fn statement_with_comment(&mut self, rest: &'t [u8], first_stop: usize) -> Cow<'t, [u8]> {
+    /// `stop` is the first `;` or `/` of the line.
+    fn statement_with_comment(&mut self, rest: &'t [u8], stop: usize) -> Cow<'t, [u8]> {
         let mut at = match rest.trim_ascii_start() {
             [b'#', ..] => rest.len() - rest.trim_ascii_start().len(),
-            _ => memchr::memchr2(b'"', b'\'', &rest[..first_stop]).unwrap_or(first_stop),
+            _ => memchr::memchr2(b'"', b'\'', &rest[..stop]).unwrap_or(stop),
         };
         let mut blanked = Vec::new();
         loop {
@@ -134,6 +134,24 @@ impl<'t> Reader<'t> {
             }
         }
     }
+}
+
+/// Where a line ends or a comment may start: the first newline, `;` or `/`, or else the end.
+#[inline]
+fn first_stop(text: &[u8]) -> usize {
+    // Nearly every line fits in 64 bytes. The compiler turns this search of them into vector
+    // instructions with no branch, where `memchr` branches on a length that cannot be predicted.
+    if let Some(window) = text.first_chunk::<64>() {
+        let mut first = u8::MAX;
+        for (index, &byte) in window.iter().enumerate() {
+            let stops = (byte == b'\n') | (byte == b';') | (byte == b'/');
+            first = first.min(if stops { index as u8 } else { u8::MAX });
+        }
+        if first != u8::MAX {
+            return first.into();
+        }
+    }
+    memchr::memchr3(b'\n', b';', b'/', text).unwrap_or(text.len())
 }
 
 fn line_length(text: &[u8]) -> usize {

@@ -23,3 +23,7 @@ v_mov_b32 v[count * 4], s[once]
 s_load_dwordx2 s[count * 6 : count * 6 + 1], s[0:1], count << 3
 v_add_f32 v0, |v[count]|, -v[1 + 1]
 .long .amdgcn.next_free_vgpr, .amdgcn.next_free_sgpr
+// After a reset, a register below the highest so far counts again.
+.set .amdgcn.next_free_vgpr, 0
+v_mov_b32 v2, v1
+.long .amdgcn.next_free_vgpr

@@ -39,16 +39,6 @@ pub(crate) struct Form {
     shape: &'static Shape,
 }
 
-impl Form {
-    /// Whether a word has any modifier to print, or to check.
-    #[inline]
-    pub fn shows_modifiers(&self, word: Bits) -> bool {
-        self.always_shows_modifiers
-            | self.has_restricted_modifiers
-            | ((word ^ self.template) & self.modifier_bits != 0)
-    }
-}
-
 impl std::ops::Deref for Form {
     type Target = Shape;
 

@@ -73,6 +73,11 @@ impl Bit {
     }
 
     #[inline]
+    pub fn is_set(self, word: Bits) -> bool {
+        (word & !1) >> self.0 & 1 != 0
+    }
+
+    #[inline]
     pub fn mask(self) -> Bits {
         1 << self.0 & !1
     }

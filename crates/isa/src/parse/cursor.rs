@@ -1,5 +1,6 @@
 //! Reads the words, numbers and punctuation of one statement.
 
+use super::bytes::{decimal_digits, hexadecimal_digits};
 use super::{Expressions, Extent, ParseError, Value};
 use crate::InstructionSet;
 use crate::explain::list;
@@ -130,15 +131,30 @@ impl<'a, 'e> Cursor<'a, 'e> {
     /// Letters, digits and the other bytes of a name. May be empty.
     #[inline]
     pub fn word(&mut self) -> &'a [u8] {
+        self.word_of_at_least(0)
+    }
+
+    /// The same, where the word is known to have at least so many bytes.
+    #[inline(always)]
+    pub fn word_of_at_least(&mut self, known: usize) -> &'a [u8] {
         let start = self.start();
         let rest = self.text.get(start..).unwrap_or_default();
-        let length = rest.iter().position(|&byte| !is_word_byte(byte));
-        let word = &rest[..length.unwrap_or(rest.len())];
+        let more = rest
+            .iter()
+            .skip(known)
+            .position(|&byte| !is_word_byte(byte));
+        let word = &rest[..more.map_or(rest.len(), |more| known + more)];
         self.at += word.len();
         word
     }
 
-    /// The same, unless it starts with a digit.
+    /// How many decimal digits stand so far ahead, and their value.
+    #[inline(always)]
+    pub fn peek_digits(&self, ahead: usize) -> (usize, u64) {
+        decimal_digits(self.text, self.at + ahead)
+    }
+
+    /// A word, unless it starts with a digit.
     #[inline]
     pub fn identifier(&mut self) -> &'a [u8] {
         self.start();
@@ -205,22 +221,16 @@ impl<'a, 'e> Cursor<'a, 'e> {
     fn plain_number(&self, start: usize) -> Option<(Value, usize)> {
         let is_negative = self.byte_at(start) == b'-';
         let first = start + usize::from(is_negative);
-        let (radix, digits, most) = match (self.byte_at(first), self.byte_at(first + 1)) {
-            (b'0', b'x') => (16, first + 2, 16),
-            // Octal.
-            (b'0', b'0'..=b'9') => return None,
-            _ => (10, first, 18),
+        let is_zero = self.byte_at(first) == b'0';
+        let (radix, digits, most, (count, magnitude)) = match self.byte_at(first + 1) {
+            b'x' if is_zero => (16, first + 2, 16, hexadecimal_digits(self.text, first + 2)),
+            _ => (10, first, 18, decimal_digits(self.text, first)),
         };
-        let (mut end, mut magnitude) = (digits, 0u64);
-        while let Some(digit) = char::from(self.byte_at(end)).to_digit(radix) {
-            magnitude = magnitude
-                .wrapping_mul(radix.into())
-                .wrapping_add(digit.into());
-            end += 1;
-        }
-        if !(1..=most).contains(&(end - digits)) {
+        let is_octal = is_zero && radix == 10 && count > 1;
+        if !(1..=most).contains(&count) || is_octal {
             return None;
         }
+        let end = digits + count;
         if is_word_byte(self.byte_at(end)) {
             return self.plain_float(start, end).filter(|_| radix == 10);
         }
@@ -246,6 +256,19 @@ impl<'a, 'e> Cursor<'a, 'e> {
 
     #[inline]
     pub fn integer(&mut self) -> Parse<i64> {
+        // Most are short decimals that end a range's bound, a call's argument or the statement.
+        let (count, value) = self.peek_digits(0);
+        let is_decimal = (self.peek(0) != b'0') | (count == 1);
+        if (1..=18).contains(&count) & is_decimal
+            && matches!(self.peek(count), b':' | b']' | b')' | 0)
+        {
+            self.at += count;
+            return Ok(value as i64);
+        }
+        self.any_integer()
+    }
+
+    fn any_integer(&mut self) -> Parse<i64> {
         let start = self.start();
         match self.value(Extent::Whole)? {
             Value::Integer(value) => Ok(value),

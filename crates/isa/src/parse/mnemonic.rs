@@ -1,33 +1,64 @@
 //! Finds the instruction that a mnemonic names.
 
+use super::bytes::eight_bytes;
 use super::{Cursor, NumbersOnly, alias};
 use crate::form::Form;
 use crate::{Encoding, Format, InstructionSet, Op, Target, Traits};
 use rustc_hash::FxHashMap;
+use std::hash::{Hash, Hasher};
 use std::ops::Range;
 
 pub(super) const SUFFIXES: [&str; 5] = ["_e32", "_e64", "_sdwa", "_dpp", "_e64_dpp"];
 
 /// One target's mnemonics, without suffixes.
-pub(crate) struct Mnemonics(FxHashMap<&'static [u8], Op>);
+pub(crate) struct Mnemonics(FxHashMap<Key, Op>);
+
+/// A name's length, and five overlapping pieces of eight bytes that cover it. Unlike a slice, this
+/// is hashed and compared with no branch on the length.
+#[derive(PartialEq, Eq)]
+struct Key(usize, u64, u64, u64, u64, u64);
+
+/// The first two pieces and the last are enough to spread the names out.
+impl Hash for Key {
+    #[inline]
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        hasher.write_u64(self.1 ^ self.2.rotate_left(21) ^ self.5.rotate_left(43));
+    }
+}
+
+impl Key {
+    const LONGEST_NAME: usize = 40;
+
+    #[inline(always)]
+    fn of(name: &[u8]) -> Self {
+        let last = name.len().saturating_sub(8);
+        let piece = |index: usize| match name[last.min(8 * index)..].first_chunk() {
+            Some(&bytes) => u64::from_le_bytes(bytes),
+            None => eight_bytes(name, 0),
+        };
+        Self(name.len(), piece(0), piece(1), piece(2), piece(3), piece(4))
+    }
+}
 
 impl Mnemonics {
     pub fn new(target: Target) -> Self {
-        // An instruction set is built once and kept for good, and so are its names.
-        let aliases = alias::aliases(target).map(|(name, op)| (&*name.leak(), op));
         let spelled = |&op: &Op| Some((op.spelling(target)?.0, op));
         let former = |&op: &Op| op.former_spellings(target).map(move |name| (name.0, op));
-        let names = aliases
+        let aliases: Vec<_> = alias::aliases(target).collect();
+        let names = (aliases.iter().map(|(name, op)| (name.as_str(), *op)))
             .chain(Op::ALL.iter().flat_map(former))
             .chain(Op::ALL.iter().filter_map(spelled));
         let mut map = FxHashMap::with_capacity_and_hasher(Op::ALL.len(), Default::default());
-        map.extend(names.map(|(name, op)| (name.as_bytes(), op)));
+        for (name, op) in names {
+            assert!(name.len() <= Key::LONGEST_NAME);
+            map.insert(Key::of(name.as_bytes()), op);
+        }
         Self(map)
     }
 
     #[inline]
     pub fn get(&self, name: &[u8]) -> Option<Op> {
-        self.0.get(name).copied()
+        self.0.get(&Key::of(name)).copied()
     }
 }
 
@@ -36,7 +67,7 @@ impl Op {
     pub fn named(target: Target, mnemonic: &[u8]) -> Option<Self> {
         let (text, mut numbers) = (mnemonic.to_ascii_lowercase(), NumbersOnly);
         let mut cursor = Cursor::new(InstructionSet::of(target), &text, &text, &mut numbers);
-        parse(&mut cursor).ok().map(|mnemonic| mnemonic.op)
+        parse(&mut cursor, 0).ok().map(|mnemonic| mnemonic.op)
     }
 }
 
@@ -51,7 +82,7 @@ pub(crate) enum Suffix {
 }
 
 impl Suffix {
-    #[inline]
+    #[inline(always)]
     pub fn split(name: &[u8]) -> (&[u8], Self) {
         match name {
             [stem @ .., b'_', b'e', b'3', b'2'] => (stem, Self::E32),
@@ -97,9 +128,9 @@ pub(super) struct Mnemonic {
 
 /// An unknown mnemonic gives its span.
 #[inline(always)]
-pub(super) fn parse(cursor: &mut Cursor) -> Result<Mnemonic, Range<usize>> {
+pub(super) fn parse(cursor: &mut Cursor, known_length: usize) -> Result<Mnemonic, Range<usize>> {
     let start = cursor.start();
-    let (stem, suffix) = Suffix::split(cursor.word());
+    let (stem, suffix) = Suffix::split(cursor.word_of_at_least(known_length));
     let span = start..cursor.position();
     let (mnemonics, target) = (cursor.set.mnemonics(), cursor.set.target);
     let internal = || mnemonics.get(alias::without_internal_ending(stem, target)?);

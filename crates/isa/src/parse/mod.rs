@@ -1,6 +1,7 @@
 //! The text of one instruction to machine code: read the statement, then find the form it fits.
 
 mod alias;
+mod bytes;
 mod cursor;
 mod interface;
 mod mnemonic;
@@ -33,22 +34,42 @@ pub fn parse(
     text: &[u8],
     expressions: &mut dyn Expressions,
 ) -> Result<Parsed, ParseError> {
-    let set = InstructionSet::of(target);
-    let mut statement = Statement::new();
-    let lowered;
-    let mut cursor = Cursor::new(set, text, text, expressions);
-    // With a lower-case mnemonic, `M0` or `OFF` may be a symbol, as it is for LLVM.
-    let mnemonic = match mnemonic::parse(&mut cursor) {
-        Ok(mnemonic) => mnemonic,
-        Err(_) => {
-            lowered = text.to_ascii_lowercase();
-            cursor = Cursor::new(set, &lowered, text, expressions);
-            mnemonic::parse(&mut cursor).map_err(|span| suggest::unknown(set, &lowered, span))?
+    parse_in(InstructionSet::of(target), text, 0, expressions)
+}
+
+/// The same as [`parse`], for a caller that has many statements for one target. If it has read the
+/// first word already, `word_length` saves reading that again. Otherwise it is 0.
+#[inline]
+pub fn parse_in(
+    set: &'static InstructionSet,
+    text: &[u8],
+    word_length: usize,
+    expressions: &mut dyn Expressions,
+) -> Result<Parsed, ParseError> {
+    let mut lowered = Vec::new();
+    // With a lower-case mnemonic, `M0` or `OFF` may be a symbol, as it is for LLVM. So the statement
+    // is read in lower case only if its mnemonic is not found as it is written.
+    loop {
+        let is_lowered = !lowered.is_empty();
+        let mut cursor = Cursor::new(
+            set,
+            if is_lowered { &lowered } else { text },
+            text,
+            expressions,
+        );
+        match mnemonic::parse(&mut cursor, word_length) {
+            Ok(mnemonic) => {
+                let mut statement = Statement::new();
+                statement
+                    .read(&mut cursor, &mnemonic)
+                    .map_err(|error| *error)?;
+                return select::assemble(set, &mnemonic, &statement)
+                    .ok_or_else(|| refusal::explain(set, &mnemonic, &statement));
+            }
+            Err(span) if is_lowered || text.is_empty() => {
+                return Err(suggest::unknown(set, &lowered, span));
+            }
+            Err(_) => lowered = text.to_ascii_lowercase(),
         }
-    };
-    statement
-        .read(&mut cursor, &mnemonic)
-        .map_err(|error| *error)?;
-    select::assemble(set, &mnemonic, &statement)
-        .ok_or_else(|| refusal::explain(set, &mnemonic, &statement))
+    }
 }

@@ -18,13 +18,6 @@ pub(super) struct Given {
 }
 
 impl Given {
-    pub const UNUSED: Self = Self {
-        modifier: Modifier::Offset,
-        value: 0,
-        parts: 0,
-        span: Span::EMPTY,
-    };
-
     pub fn merge(&mut self, other: Self) {
         let parts = i64::from(other.parts);
         self.value = self.value & !parts | other.value & parts;

@@ -60,36 +60,41 @@ impl Argument {
 }
 
 /// `sext(neg(abs(lit(x))))` is the most that an operand can be, in that order.
+#[inline(always)]
 pub(super) fn parse(cursor: &mut Cursor) -> Parse<Argument> {
+    if cursor.peek(0).is_ascii_digit() {
+        return Ok(Argument::new(Content::Value(cursor.value(Extent::Whole)?)));
+    }
+    parse_wrapped(cursor)
+}
+
+fn parse_wrapped(cursor: &mut Cursor) -> Parse<Argument> {
     let mut wrappers = Wrappers::empty();
     let mut closers = [0; 4];
     let mut depth = 0;
     let mut extent = Extent::Whole;
-    // Most operands that come here are plain numbers.
-    if !cursor.peek(0).is_ascii_digit() {
-        for (wrapper, name) in [
-            (Wrappers::SEXT, "sext"),
-            (Wrappers::NEG, "neg"),
-            (Wrappers::ABS, "abs"),
-            (Wrappers::LIT, "lit"),
-        ] {
-            cursor.start();
-            let closer = if cursor.peek(0) == name.as_bytes()[0] && cursor.eat_call(name) {
-                extent = Extent::Whole;
-                Some(b')')
-            } else if wrapper == Wrappers::ABS && cursor.eat(b'|') {
-                extent = Extent::Primary;
-                Some(b'|')
-            } else if wrapper == Wrappers::NEG && eat_negation(cursor)? {
-                None
-            } else {
-                continue;
-            };
-            wrappers |= wrapper;
-            if let Some(closer) = closer {
-                closers[depth] = closer;
-                depth += 1;
-            }
+    for (wrapper, name) in [
+        (Wrappers::SEXT, "sext"),
+        (Wrappers::NEG, "neg"),
+        (Wrappers::ABS, "abs"),
+        (Wrappers::LIT, "lit"),
+    ] {
+        cursor.start();
+        let closer = if cursor.peek(0) == name.as_bytes()[0] && cursor.eat_call(name) {
+            extent = Extent::Whole;
+            Some(b')')
+        } else if wrapper == Wrappers::ABS && cursor.eat(b'|') {
+            extent = Extent::Primary;
+            Some(b'|')
+        } else if wrapper == Wrappers::NEG && eat_negation(cursor)? {
+            None
+        } else {
+            continue;
+        };
+        wrappers |= wrapper;
+        if let Some(closer) = closer {
+            closers[depth] = closer;
+            depth += 1;
         }
     }
     let content = match register_or_off(cursor)? {
@@ -160,12 +165,8 @@ pub(super) fn numbered_register(cursor: &mut Cursor) -> Parse<Option<Registers>>
         }
         _ => return Ok(None),
     };
-    let mut length = prefix.len();
-    let mut first: i64 = 0;
-    while let digit @ b'0'..=b'9' = cursor.peek(length) {
-        first = (first * 10 + i64::from(digit - b'0')).min(1 << 32);
-        length += 1;
-    }
+    let (digits, number) = cursor.peek_digits(prefix.len());
+    let (length, mut first) = (prefix.len() + digits, number.min(1 << 32) as i64);
     if is_word_byte(cursor.peek(length)) && half_suffix(cursor, length).is_none() {
         return Ok(None);
     }
@@ -228,7 +229,7 @@ fn fail_range(
     cursor.fail_from(start, message)
 }
 
-fn named_register(cursor: &mut Cursor) -> Parse<Option<Registers>> {
+pub(super) fn named_register(cursor: &mut Cursor) -> Parse<Option<Registers>> {
     let start = cursor.position();
     let name = cursor.word();
     // Where there is no `null`, it is a name like any other.

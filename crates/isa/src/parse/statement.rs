@@ -6,16 +6,15 @@ use super::operand::{self, Argument, Content};
 use super::{Cursor, Parse, ParseError, Value};
 use crate::form::Kind;
 use crate::{Modifier, Op, symbolic};
+use arrayvec::ArrayVec;
 use std::ops::Range;
 
 const MOST_OPERANDS: usize = 8;
 const MOST_MODIFIERS: usize = 14;
 
 pub(super) struct Statement {
-    arguments: [Argument; MOST_OPERANDS],
-    argument_count: usize,
-    modifiers: [Given; MOST_MODIFIERS],
-    modifier_count: usize,
+    arguments: ArrayVec<Argument, MOST_OPERANDS>,
+    modifiers: ArrayVec<Given, MOST_MODIFIERS>,
     /// A bit for each [`Modifier`] in `modifiers`.
     pub given: u64,
     /// What follows `::`.
@@ -45,10 +44,8 @@ impl Statement {
     #[inline]
     pub fn new() -> Self {
         Self {
-            arguments: [Argument::new(Content::Off); _],
-            argument_count: 0,
-            modifiers: [Given::UNUSED; _],
-            modifier_count: 0,
+            arguments: ArrayVec::new(),
+            modifiers: ArrayVec::new(),
             given: 0,
             partner: None,
             addresses: Vec::new(),
@@ -61,13 +58,11 @@ impl Statement {
         modifiers: impl Iterator<Item = Given>,
     ) -> Result<Self, ParseError> {
         let mut statement = Self::new();
-        for (free, argument) in statement.arguments.iter_mut().zip(arguments) {
-            *free = argument?;
-            statement.argument_count += 1;
+        for argument in arguments.take(MOST_OPERANDS) {
+            statement.arguments.push(argument?);
         }
-        for (free, given) in statement.modifiers.iter_mut().zip(modifiers) {
-            *free = given;
-            statement.modifier_count += 1;
+        for given in modifiers.take(MOST_MODIFIERS) {
+            statement.modifiers.push(given);
             statement.given |= given.modifier.bit();
         }
         Ok(statement)
@@ -75,12 +70,12 @@ impl Statement {
 
     #[inline]
     pub fn arguments(&self) -> &[Argument] {
-        &self.arguments[..self.argument_count]
+        &self.arguments
     }
 
     #[inline]
     pub fn modifiers(&self) -> &[Given] {
-        &self.modifiers[..self.modifier_count]
+        &self.modifiers
     }
 
     /// Reads all that follows the mnemonic. As for LLVM, commas are optional.
@@ -99,10 +94,10 @@ impl Statement {
                 follows_comma = true;
                 continue;
             }
-            let slot = slots.get(self.argument_count);
+            let slot = slots.get(self.arguments.len());
             // Most operands are registers. With no comma before it, `a16` is a modifier.
             let may_be_register =
-                follows_comma || self.argument_count == 0 || cursor.peek(0) != b'a';
+                follows_comma || self.arguments.is_empty() || cursor.peek(0) != b'a';
             if slot.is_none_or(|slot| slot.kind != Kind::Immediate)
                 && may_be_register
                 && let Some(registers) = operand::numbered_register(cursor)?
@@ -121,11 +116,18 @@ impl Statement {
                     self.addresses = operand::address_list(cursor)?;
                     Some(Argument::new(Content::Addresses))
                 }
+                Some(_)
+                    if (follows_comma || self.arguments.is_empty())
+                        && matches!(cursor.peek(0), b'v' | b'e') =>
+                {
+                    // Probably `vcc` or `exec`, which the general path below would find last.
+                    operand::named_register(cursor)?.map(Argument::register)
+                }
                 _ => None,
             };
             if argument.is_none() {
                 // A symbol may have a flag's name: after a comma, where an operand is due, it is one.
-                let operand_is_due = slot.is_some() && (follows_comma || self.argument_count == 0);
+                let operand_is_due = slot.is_some() && (follows_comma || self.arguments.is_empty());
                 match modifier::parse(cursor, !operand_is_due)? {
                     Some(given) => self.add_modifier(cursor, given)?,
                     None => argument = Some(operand::parse(cursor)?),
@@ -141,19 +143,18 @@ impl Statement {
 
     #[inline(always)]
     fn add_argument(&mut self, cursor: &mut Cursor, start: usize, argument: Argument) -> Parse<()> {
-        let Some(free) = self.arguments.get_mut(self.argument_count) else {
+        if self.arguments.is_full() {
             return cursor.fail_from(start, "too many operands");
-        };
+        }
         let span = Span::new(start, cursor.position());
-        *free = Argument { span, ..argument };
-        self.argument_count += 1;
+        self.arguments.push(Argument { span, ..argument });
         Ok(())
     }
 
     fn read_partner(&mut self, cursor: &mut Cursor, first: &Mnemonic) -> Parse<()> {
         cursor.rewind(cursor.position() + 2);
         let start = cursor.start();
-        let named = mnemonic::parse(cursor).ok().map(|second| second.op);
+        let named = mnemonic::parse(cursor, 0).ok().map(|second| second.op);
         let pairs = named.is_some() && first.forms.iter().any(|form| form.partner == named);
         match pairs && std::mem::replace(&mut self.partner, named).is_none() {
             true => Ok(()),
@@ -161,13 +162,14 @@ impl Statement {
         }
     }
 
+    #[inline(always)]
     fn add_modifier(&mut self, cursor: &mut Cursor, given: Given) -> Parse<()> {
         let start = given.span.range().start;
         if given.parts == 0 {
             return Ok(());
         }
         if self.given & given.modifier.bit() != 0 {
-            let mut earlier = self.modifiers[..self.modifier_count].iter_mut();
+            let mut earlier = self.modifiers.iter_mut();
             return match earlier.find(|earlier| earlier.modifier == given.modifier) {
                 Some(earlier) if earlier.parts & given.parts == 0 => {
                     earlier.merge(given);
@@ -179,11 +181,10 @@ impl Statement {
                 _ => cursor.fail_from(start, "this modifier is already given"),
             };
         }
-        let Some(free) = self.modifiers.get_mut(self.modifier_count) else {
+        if self.modifiers.is_full() {
             return cursor.fail_from(start, "too many modifiers");
-        };
-        *free = given;
-        self.modifier_count += 1;
+        }
+        self.modifiers.push(given);
         self.given |= given.modifier.bit();
         Ok(())
     }

@@ -53,7 +53,7 @@ pub fn build(
             _ => value.into(),
         },
         parts: WHOLE,
-        ..Given::UNUSED
+        span: Span::EMPTY,
     };
     let statement = Statement::of(
         operands.iter().enumerate().map(argument),

@@ -70,14 +70,17 @@ fn is_vliw(assembler: &Assembler) -> bool {
 
 #[inline]
 fn can_come_first(word: &[u8]) -> bool {
-    // This is asked of every statement, and most mnemonics start with `v_` or `s_`.
-    word.get(1) != Some(&b'_') && Keyword::named(word).is_some_and(Keyword::can_come_first)
+    // This is asked of every statement. No keyword has a `_`, and nearly every mnemonic has one early.
+    let has_underscore =
+        |start: &[u8; 8]| start.iter().fold(false, |has, &byte| has | (byte == b'_'));
+    !word.first_chunk().is_some_and(has_underscore)
+        && Keyword::named(word).is_some_and(Keyword::can_come_first)
 }
 
 impl Dialect for Language {
     fn takes(&self, assembler: &Assembler, word: &[u8], is_assignment: bool) -> bool {
         match self.is_in_use {
-            // The VLIW chips have an instruction of this name.
+            // On the VLIW chips, `else` is an instruction.
             true => !(is_vliw(assembler) && Keyword::named(word) == Some(Keyword::Else)),
             false => !is_assignment && can_come_first(word),
         }
@@ -216,7 +219,8 @@ impl Evaluator<'_, '_> {
             (Err(mistake), Some(lines)) => self.at_closing(lines, |_| Err(mistake.into())),
         };
         if result.is_err() {
-            // So that each later use of these names is not another error.
+            // The statement failed, but its names are defined all the same. Otherwise each later use of one would
+            // be another error.
             for name in parser.defined {
                 self.language.scopes.bind_if_new(name, Value::Invalid);
             }
