@@ -169,7 +169,8 @@ impl<'s> Sources<'s> {
             call = self.kept.len() as u32;
             *id = call;
         }
-        // A macro's arguments shift the columns of its lines.
+        // A message quotes the line as the file has it. Inside a macro, the arguments have been filled in, so our
+        // columns would not match that line, and are left out.
         let is_expanded = self
             .active
             .last()

@@ -56,7 +56,8 @@ impl Printer<'_, '_> {
             &self.section.data[range.clone()],
             !self.section.flags.executable,
         );
-        // A run of letters that ends in no zero is looked at once, not from each line in it.
+        // Letters are a string only if a zero ends them. Remembering where a run of letters ended keeps each line
+        // inside a long one from scanning it again.
         let mut no_string_before = if may_be_text { 0 } else { usize::MAX };
         while !rest.is_empty() {
             let at = range.end - rest.len();

@@ -75,7 +75,8 @@ pub fn print(kernel: &Kernel, target: Target, out: &mut Output) -> io::Result<()
     for (name, value) in values {
         writeln!(out, "\t\t{name} {value}")?;
     }
-    // A descriptor holds only a total, so the reserved registers are counted among the named ones.
+    // A descriptor holds one count of SGPRs, and does not say how many of them are reserved for VCC and the like.
+    // So we reserve as few as we can, and put the rest in `.amdhsa_next_free_sgpr`.
     let abi = KernelAbi::new(descriptor, target);
     let reserved = ReservedSgprs {
         xnack_mask: target.xnack == Setting::On,

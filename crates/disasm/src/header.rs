@@ -32,7 +32,7 @@ pub fn print_start(plan: &Plan, out: &mut Output) -> io::Result<()> {
     writeln!(out, "\t.amdhsa_code_object_version {}", object.version)?;
     print_target(object, out)?;
     for section in &object.sections {
-        // Debugging information would be wrong after any edit.
+        // Debugging sections are left out, since they hold offsets that any edit of the code would make wrong.
         if section.kind == SectionKind::Bytes && !section.flags.allocated && section.size != 0 {
             writeln!(
                 out,

@@ -192,7 +192,8 @@ impl Printer<'_, '_> {
             Content::Data => self.data(start..end)?,
             Content::Descriptor(kernel) => self.descriptor(kernel, start, end)?,
         }
-        // Sizes end before the next span's padding.
+        // A symbol that ends here gets its `.size` now. After the next span's `.p2align`, the size would include
+        // the padding.
         while let Some(&(offset, mark)) = self.marks.first()
             && (offset < end || offset == end && matches!(mark, Mark::End(_)))
         {

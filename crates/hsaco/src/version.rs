@@ -167,7 +167,8 @@ impl Version {
         };
         let xnack_bit = flags >> XNACK_SHIFT & 1 != 0;
         let (xnack, sramecc) = match self {
-            // LLVM wrote version 3's flags into version 2 objects; the finalizer had its own.
+            // Version 2 objects mark XNACK in two ways: LLVM used version 3's bit, and AMD's HSAIL finalizer a bit
+            // of its own.
             Self::V2 => (
                 switch(target.xnack == Setting::On || xnack_bit || flags & !2 == XNACK_V2),
                 Setting::Any,

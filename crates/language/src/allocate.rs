@@ -13,7 +13,7 @@ use std::ops::Range;
 use wavesmith_flow::{File, LiveRange, Place, Register, RegisterSet, Registers};
 use wavesmith_isa::{Features, Op};
 
-/// Every target lets code name so many.
+/// The SGPRs that code can name on every target.
 pub const MOST_SGPRS: u32 = wavesmith_isa::Processor::FEWEST_NAMED_SGPRS;
 /// How often a packing that misses the budget is tried again, in a program of few slots.
 const RETRIES: usize = 200;
@@ -101,7 +101,7 @@ struct Problem<'a> {
     groups: Vec<Group>,
     /// The registers that the source names by number.
     named: Taken,
-    /// The dwords that must not be the last of a block of VGPRs.
+    /// The counts of 64-bit shifts. Some chips misread a count that is in the last VGPR of an allocated block.
     shift_counts: RegisterSet,
     slots: usize,
 }

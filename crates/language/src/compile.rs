@@ -33,7 +33,8 @@ fn settle_items(program: &mut Program) {
     };
     let writes_m0 = |item: &Item| is_written(item) && item.step.writes_any(Register::M0.span(1));
     let needs_limit = program.items.iter().any(uses_lds) || program.lds_bytes > 0;
-    // An `automatic` block has no start at which M0 is set.
+    // On older chips, M0 limits LDS accesses. A kernel sets it once at its start, and again before each access only
+    // if the source also writes M0. An `automatic` block has no such start.
     let loses_limit = program.items.iter().any(writes_m0) || program.header.is_none();
     program.items.retain(|item| match item.when {
         When::Always => true,

@@ -185,7 +185,8 @@ impl Assembler<'_> {
                 format!("this uses a{last}, but kernel `{name}` has {limit} such registers");
             self.report_located(Severity::Warning, place, message, Some(help.into()));
         }
-        // Where both kinds share a file, a VGPR past the offset is fine unless it has two names in use.
+        // From CDNA2 on, the accumulation registers are the VGPRs from `accum_offset` up. Code may use such a
+        // register under its VGPR name, so we warn only if it seems to use both names.
         if let Some(twin) = first.and_then(|first| vgprs.checked_sub(first + 1))
             && twin < accumulators
         {

@@ -222,7 +222,8 @@ impl Assembler<'_> {
                 );
             return match emit {
                 Emit::Object if !symbol.is_temporary => Ok(()),
-                // Clang's debug information names LDS variables, which it never defines.
+                // Clang's debug information refers to LDS variables that it never defines. Such a section is not
+                // loaded, so the missing value does no harm.
                 _ if !symbol.is_temporary && !is_loaded(here) => Ok(()),
                 Emit::Hsaco
                     if !symbol.is_temporary

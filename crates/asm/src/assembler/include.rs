@@ -120,7 +120,7 @@ impl<'s> Assembler<'s> {
     }
 
     pub(super) fn include(&mut self, cursor: &mut Cursor, dialect: &mut dyn Dialect) -> Result {
-        // What follows would only complain of all that the file should have defined.
+        // A missing file ends the assembly. Otherwise each use of what it defines would be another error.
         let Found {
             path,
             canonical,
@@ -136,7 +136,8 @@ impl<'s> Assembler<'s> {
         }
         self.budget.add_expansion(bytes.len());
         let file = match self.includes.sources.get(&canonical) {
-            // The library only defines things, so its files need no guards.
+            // A library file only defines things, so including it again does nothing, and it needs no `.ifndef`
+            // guard.
             Some(_) if is_built_in => return Ok(()),
             Some(&file) => file,
             None => self
@@ -144,7 +145,8 @@ impl<'s> Assembler<'s> {
                 .map_err(|message| mistake(cursor.whole(), message))?,
         };
         self.includes.sources.insert(canonical, file);
-        // A file may include itself behind a guard, so only the limit shows that it never ends.
+        // A file may include itself inside an `.ifndef`, and then stop. So a cycle is an error only once it reaches
+        // the limit of nesting.
         if self.is_nested_to_limit() && self.sources.is_reading(file) {
             let message = format!(
                 "this file includes itself, more than {} levels deep",

@@ -323,7 +323,8 @@ impl Assembler<'_> {
         if entry.kind == SymbolKind::Untyped {
             entry.kind = SymbolKind::Function;
         }
-        // A linker could not fix the descriptor's distance to a symbol that others may replace.
+        // The descriptor holds its distance to the code. A linker can work that out only if no other object can
+        // replace the code's symbol, which is what `protected` promises.
         if visibility == Visibility::Default {
             entry.visibility = Visibility::Protected;
         }

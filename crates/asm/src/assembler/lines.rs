@@ -38,7 +38,8 @@ impl Assembler<'_> {
         if !std::mem::replace(&mut self.lines.is_explicit, true) {
             table.rows.clear();
         }
-        // Gaps get a name too, as an empty one would end the list for older readers.
+        // A source may skip file numbers. Before DWARF 5, an empty name ends the list of files, so each skipped one
+        // is named `?`.
         table
             .files
             .resize(table.files.len().max(number + 1), "?".to_owned());

@@ -83,7 +83,8 @@ impl Assembler<'_> {
                 listing.extend(line);
                 continue;
             };
-            // Unasked, LLVM does not export a descriptor, align it, or give it the arguments' size.
+            // We export each descriptor, align it and give it the size of the arguments. LLVM does these only when
+            // told to, so the listing tells it.
             if self.scope.symbols[kernel.entry].binding.is_none() {
                 listing.extend([b".globl ", cursor.rest(), b"\n"].concat());
             }

@@ -111,7 +111,8 @@ impl Assembler<'_> {
                         continue;
                     }
                     None if kernel.is_some() => "names its code; `.symbol` must end in `.kd`",
-                    // A descriptor may be written as plain data.
+                    // The symbol is no `.amdhsa_kernel` block. That is fine if it exists: a source may write its
+                    // descriptor with `.byte`.
                     None if symbols
                         .find(name.as_bytes())
                         .is_some_and(|id| symbols[id].is_defined()) =>

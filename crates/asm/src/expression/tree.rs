@@ -139,7 +139,8 @@ impl Scope {
                 (Node::Visiting(operation), Unresolved::Waiting(symbol)) => {
                     Node::Pending(operation, Some(symbol))
                 }
-                // One message is enough.
+                // The caller reports this failure. The nodes on the way to it get a value, so that their other uses
+                // do not report it again.
                 _ => Node::Known(Resolved::default()),
             };
         }

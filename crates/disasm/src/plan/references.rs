@@ -123,7 +123,8 @@ impl Plan<'_> {
     }
 
     fn refer_by_relocation(&mut self, section: usize, relocation: &Relocation) {
-        // These halves are 4 and 12 bytes past the PC that they are added to.
+        // Code adds these two literals to the result of `s_getpc_b64`, and they lie 4 and 12 bytes past that
+        // address. So their addends are that much more than the offset of what they point at.
         let bias = match relocation.kind {
             RelocationKind::Rel32Lo => 4,
             RelocationKind::Rel32Hi => 12,
@@ -156,7 +157,7 @@ impl Plan<'_> {
             code.section,
             (code.offset as i64).wrapping_add(relative.target),
         );
-        // Beyond a little slack, it is some other use of the PC.
+        // A sum that lands far outside every section is probably no address, and is left as a number.
         const SLACK: u64 = 1 << 16;
         let is_linked = self.object.kind == FileKind::Loadable;
         if beyond != 0 && !is_linked

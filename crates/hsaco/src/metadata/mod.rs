@@ -48,7 +48,7 @@ pub struct Document(pub Value);
 
 impl Document {
     pub fn from_message_pack(mut bytes: &[u8]) -> Result<Self, MetadataError> {
-        // The decoder counts each level twice.
+        // `rmpv` counts two levels for each list or map, so its limit is twice ours.
         rmpv::decode::read_value_with_max_depth(&mut bytes, 2 * MAX_DEPTH + 4)
             .map(Self)
             .map_err(MetadataError::new)

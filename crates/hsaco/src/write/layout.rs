@@ -77,7 +77,8 @@ pub(super) fn place(
         };
         let start = match *wish {
             Some(wish) => {
-                // If the tables have grown, all such sections move together by whole pages.
+                // The source asked for an address. If the symbol tables before it now reach past that, all such
+                // sections move by the same whole pages, so that the distances between them stay right.
                 let pages = lowest.saturating_sub(wish).next_multiple_of(PAGE);
                 lowest.max(wish.saturating_add(*shift.get_or_insert(pages)))
             }

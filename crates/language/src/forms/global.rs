@@ -104,7 +104,8 @@ impl Program {
                     self.emit(Op::s_sext_i32_i16, &[high.clone(), high])?;
                     distance += 4;
                 }
-                // Each literal lies so far from the address that `s_getpc_b64` gives.
+                // `@rel32` measures from the literal itself, but the sum needs a distance from the address that
+                // `s_getpc_b64` gave. The addend is the gap between the two.
                 for (dword, (op, half)) in
                     (0..).zip([(Op::s_add_u32, "lo"), (Op::s_addc_u32, "hi")])
                 {

@@ -30,7 +30,8 @@ impl Program {
             Value::Chosen(chosen) => {
                 let data = self.data_of(chosen.0.at(0))?;
                 let mut dwords = self.dwords(value, data)?;
-                // The index takes M0, and with it a vector instruction's one scalar operand.
+                // An indexed move reads its index from M0. That uses up the one scalar operand that a vector
+                // instruction may have, so the value must be in VGPRs.
                 for dword in dwords.iter_mut().filter(|_| chosen.0.is_vector()) {
                     *dword = self.in_vgprs(dword, Data::U32)?.into();
                 }

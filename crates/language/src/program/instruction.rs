@@ -125,7 +125,8 @@ impl Program {
                 _ => false,
             };
             if is_indexed {
-                // An index may reach any register of the variable, or else of the file, from here on.
+                // The hardware adds a run-time index to this register's number. So the instruction may use any
+                // register from here to the end of the variable, or of the file if this is no variable.
                 let end = match owner {
                     Some(owner) => owner.held.first().number() + owner.held.count(),
                     None if self.header.is_some() => {

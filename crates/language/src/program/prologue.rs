@@ -286,7 +286,8 @@ impl Program {
             KernelDescriptor::new(Layout::Descriptor, target),
             self.header()?,
         );
-        // So that one source gives one result on all targets.
+        // Keep 32-bit denormals. Compilers flush them on some targets only, and then one source would give
+        // different results.
         descriptor.set(Field::DenormMode32, 3);
         descriptor.set(Field::KernargPtr, (!header.arguments.is_empty()).into());
         header

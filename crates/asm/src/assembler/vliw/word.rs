@@ -144,7 +144,8 @@ impl Assembler<'_> {
             };
             word.set(field, value);
         }
-        // `end` has set a field of its own.
+        // A field that the source leaves out gets its default, unless the statement itself has set it, as `end`
+        // does.
         let plain = Word::new(target, word.op);
         for field in word.fields(target).filter(|field| !given.contains(field)) {
             if word.get(field) == plain.get(field) {
