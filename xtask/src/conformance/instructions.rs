@@ -1,9 +1,13 @@
 //! Single instructions against LLVM: its recorded vectors, then `llvm-mc-22` on fresh operands.
 
-use super::Options;
+use super::{Options, differences};
 use crate::tools;
 use anyhow::{Context, Result, ensure};
-use std::{collections::BTreeSet, fs, process::Command};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs,
+    process::Command,
+};
 use wavesmith_isa::{
     Features, Generation, InstructionSet, NumbersOnly, PROCESSORS, Target, decode, encode,
 };
@@ -19,86 +23,6 @@ const FAMILIES: Features = Features::CDNA1
     .union(Features::CDNA4)
     .union(Features::RDNA2);
 const MOST_SHOWN: usize = 12;
-
-/// What LLVM refuses and the manuals allow. docs/reference/instructions.md and docs/reference/cdna-rdna.md list the same.
-const BEYOND_LLVM: &[fn(&str) -> bool] = &[
-    |text| text.ends_with(" nv"),
-    |text| text.starts_with("v_cmp") && text.contains("_dpp "),
-    |text| text.contains(" tfe") && !text.starts_with("buffer_load") && !text.starts_with("image"),
-    |text| text.starts_with("image_gather") && text.contains(" tfe") && text.ends_with(" d16"),
-    |text| text.contains("h_pck ") || text.starts_with("v_qsad_u8"),
-    |text| text.starts_with("buffer_atomic_rsub"),
-    |text| text.starts_with("v_cndmask_b32_sdwa") && text.contains("sext("),
-    // Bits of a literal that a 16-bit operand does not read.
-    |text| (text.contains("16") || text.contains("_mix_")) && text.contains("lit(0x"),
-    |text| text.starts_with("global_") && text.contains(", exec"),
-    |text| text.starts_with("s_") && text.contains(" src_"),
-    |text| text.starts_with("s_") && text.contains(" null"),
-    |text| text.starts_with("v_fmac_f16_e64 ") && text.contains("op_sel"),
-    |text| text.starts_with("v_fma_mix") && text.contains("_dpp "),
-    |text| text.contains("CASCADE") && text.contains("RETURN") || text.contains("_RESERVED"),
-    |text| text.contains("TH_ATOMIC_NT_RETURN scope:SCOPE_SYS"),
-    |text| text.starts_with("s_cmp") && text.contains("f16 ") && text.contains("0x"),
-    |text| text.starts_with("v_cvt_") && text.contains("f32_") && text.contains("8_e"),
-    |text| text.starts_with("v_mov_b16") || text.starts_with("v_fmac_f16_e64_dpp"),
-    |text| text.starts_with("image_") && text.contains("_MSAA"),
-    // LLVM returns these to accumulation registers on gfx90a, and not on gfx942.
-    |text| text.contains("_atomic_") && text.contains("add_f") && text.contains(" a"),
-    |text| text.starts_with("v_read") && (text.contains("_b32 m0,") || text.contains("_b32 src_")),
-    |text| text.starts_with("v_s_") && (text.contains(" exec_") || text.contains(" src_")),
-    |text| text.starts_with("v_swap_b16 ") && !text.contains('.'),
-    |text| text.starts_with("v_nop") && text.contains(':'),
-    |text| text.starts_with("s_") && text.contains("_b96 ttmp"),
-    |text| text.starts_with("v_cvt_") && text.contains("8_sdwa") && text.contains("sext("),
-    |text| text.contains(" :: ") && text.matches("src_lds_direct").count() == 2,
-    // LLVM counts an implied `vcc_lo` and a written one as two values.
-    |text| {
-        (text.contains("v_div_fmas_") || text.contains("v_dual_cndmask")) && text.contains("vcc_lo")
-    },
-    |text| text.contains("_sdwa") && text.matches("vcc_lo").count() > 1,
-    |text| text.starts_with("v_alignb") && text.contains(" 0x"),
-    // LLVM's disassembler prints this, and its assembler wants a decimal number there.
-    |text| text.contains("f64") && (text.contains("neg(0x") || text.contains("|0x")),
-    |text| {
-        let is_not_f16 = ["_i16", "_u16", "_b16", "_bf16", "v_align"]
-            .iter()
-            .any(|ty| text.contains(ty));
-        is_not_f16
-            && text.contains("0.15915494")
-            && (text.contains("_sdwa") || text.contains("_dpp"))
-    },
-    |text| text.starts_with("v_cmpx_") && text.contains(" unused_sdst:"),
-];
-
-/// Text that LLVM takes, and of which it leaves a part out of the code or encodes it another way.
-const CHANGED_BY_LLVM: &[fn(&str) -> bool] = &[
-    |text| text.starts_with("s_atc_probe"),
-    |text| text.starts_with("s_") && text.contains("load_") && text.contains("lit(0x"),
-    |text| {
-        (text.starts_with("buffer_inv ") || text.starts_with("buffer_wbl2 "))
-            && text.contains(" nt")
-    },
-    |text| text.starts_with("v_interp_p2_f16 ") && text.contains("op_sel"),
-    |text| text.contains("|lit(0x") || text.contains("(lit(0x"),
-    |text| text.starts_with("v_pk_fmac_f16 ") && text.contains('.'),
-    |text| text.starts_with("buffer_atomic") && text.ends_with(" dlc"),
-    |text| {
-        text.contains("_atomic_")
-            && text.contains("_f")
-            && (text.contains(" scc") || text.contains(" sc1"))
-    },
-];
-
-/// Where LLVM takes text that the hardware cannot do as written: a part of the text, and a part
-/// of our message.
-const REFUSED_HERE: &[(&str, &str)] = &[
-    ("", "with `compr`"),
-    ("", "`dmask` must be"),
-    ("v_cndmask_b16_e64_dpp", "an inline constant"),
-    ("lit(", "only one literal"),
-    (", src_", "expected 2 "),
-    (", src_lds_direct,", "expected an SGPR"),
-];
 
 #[derive(Debug, thiserror::Error)]
 #[error("llvm-mc-22 crashed")]
@@ -147,7 +71,7 @@ pub(super) fn assemble(target: Target, text: &str) -> Result<Vec<u8>, String> {
 }
 
 /// The text and the bytes of the instruction that `bytes` start with, unless they would be data.
-fn disassemble(target: Target, bytes: &[u8]) -> Option<Vector> {
+pub(super) fn disassemble(target: Target, bytes: &[u8]) -> Option<Vector> {
     let encoded = InstructionSet::of(target).fetch(bytes).ok()?;
     encoded.is_canonical().then(|| Vector {
         text: encoded.to_string(),
@@ -206,12 +130,12 @@ fn check_recorded(name: &str, failures: &mut Vec<String>) -> Result<()> {
     Ok(())
 }
 
-/// Runs `llvm-mc-22` on lines. Returns what it printed, and the numbers of the lines that it refused.
+/// Runs `llvm-mc-22` on lines. Returns what it printed, and its message for each line that it refused.
 fn llvm(
     target: Target,
     lines: &[String],
     flags: &[&str],
-) -> Result<(Vec<Vector>, BTreeSet<usize>)> {
+) -> Result<(Vec<Vector>, BTreeMap<usize, String>)> {
     let path = tools::work_folder("conformance/instructions")?.join(format!(
         "{target}-{}-{}.txt",
         target.wave_lanes, target.true16
@@ -252,12 +176,8 @@ fn llvm(
         })
     };
     let refused = |line: &str| {
-        line.split_once(": error: ")?
-            .0
-            .rsplit(':')
-            .nth(1)?
-            .parse()
-            .ok()
+        let (place, message) = line.split_once(": error: ")?;
+        Some((place.rsplit(':').nth(1)?.parse().ok()?, message.to_owned()))
     };
     Ok((
         String::from_utf8_lossy(&output.stdout)
@@ -271,8 +191,11 @@ fn llvm(
     ))
 }
 
-/// The bytes of each line, unless LLVM refuses it.
-pub(super) fn llvm_assemble(target: Target, lines: &[String]) -> Result<Vec<Option<Vec<u8>>>> {
+/// The bytes of each line, or LLVM's reason to refuse it.
+pub(super) fn llvm_assemble(
+    target: Target,
+    lines: &[String],
+) -> Result<Vec<Result<Vec<u8>, String>>> {
     // LLVM prints some lines that it refuses, so another instruction marks where each one ends.
     const MARK: &str = "s_setprio 0x7abc";
     let marked: Vec<_> = lines.iter().map(|line| format!("{line}\n{MARK}")).collect();
@@ -284,9 +207,9 @@ pub(super) fn llvm_assemble(target: Target, lines: &[String]) -> Result<Vec<Opti
         parts.len() == lines.len(),
         "llvm-mc-22's output is out of step"
     );
-    let result = |(part, number): (&[Vector], usize)| match part {
-        [vector, _] if !refused.contains(&number) => Some(vector.bytes.clone()),
-        _ => None,
+    let result = |(part, number): (&[Vector], usize)| match (part, refused.get(&number)) {
+        ([vector, _], None) => Ok(vector.bytes.clone()),
+        (_, message) => Err(message.cloned().unwrap_or_default()),
     };
     Ok(parts
         .into_iter()
@@ -377,9 +300,8 @@ fn check_random(target: Target, count: usize, seed: u64) -> Result<Vec<String>> 
             _ if again.as_ref() != Ok(bytes) => {
                 fail(text, format!("gives {again:02x?}, not {bytes:02x?}"))
             }
-            Some(theirs) if theirs == *bytes => agreed += 1,
-            None if BEYOND_LLVM.iter().any(|is_beyond| is_beyond(text)) => {}
-            _ if CHANGED_BY_LLVM.iter().any(|is_changed| is_changed(text)) => {}
+            Ok(theirs) if theirs == *bytes => agreed += 1,
+            _ if differences::is_known(target, text, &theirs) => {}
             theirs => fail(text, format!("is {bytes:02x?}, but for LLVM {theirs:02x?}")),
         }
     }
@@ -395,27 +317,12 @@ fn check_random(target: Target, count: usize, seed: u64) -> Result<Vec<String>> 
         theirs.retain(|vector| !vector.text.contains("/*"));
         let texts: Vec<_> = theirs.iter().map(|vector| vector.text.clone()).collect();
         for (vector, bytes) in theirs.iter().zip(llvm_assemble(target, &texts)?) {
-            let is_refused = |message: String| {
-                REFUSED_HERE
-                    .iter()
-                    .any(|(part, why)| vector.text.contains(part) && message.contains(why))
-            };
-            if bytes.as_ref() != Some(&vector.bytes)
-                || assemble(target, &vector.text).is_err_and(is_refused)
-            {
+            if bytes.as_ref() != Ok(&vector.bytes) {
                 continue;
             }
             match check_vector(target, vector) {
                 Ok(()) => printed += 1,
-                // For some bits, LLVM leaves the `.l` off every operand.
-                Err(_)
-                    if assemble(target, &vector.text).as_ref() == Ok(&vector.bytes)
-                        && disassemble(target, &vector.bytes).is_some_and(|ours| {
-                            ours.text.replace(".l", "").replace(".h", "") == vector.text
-                        }) =>
-                {
-                    printed += 1
-                }
+                Err(_) if differences::is_known(target, &vector.text, &bytes) => {}
                 Err(error) => fail(&vector.text, error.to_string()),
             }
         }
@@ -433,7 +340,7 @@ fn check_random(target: Target, count: usize, seed: u64) -> Result<Vec<String>> 
 
 pub fn run(options: &Options) -> Result<()> {
     let is_chosen = |name: &str| options.target.as_ref().is_none_or(|chosen| chosen == name);
-    let mut failures = Vec::new();
+    let mut failures = differences::stale_entries()?;
     for name in RECORDED.into_iter().filter(|name| is_chosen(name)) {
         check_recorded(name, &mut failures)?;
         failures.extend(super::spellings::check(name)?);

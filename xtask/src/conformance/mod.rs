@@ -2,6 +2,7 @@
 
 mod analysis;
 mod clients;
+mod differences;
 mod docs;
 mod evergreen;
 mod front_ends;

@@ -80,7 +80,7 @@ pub fn check(name: &str) -> Result<Vec<String>> {
     let lines = Vec::from_iter(lines);
     let (mut taken, mut failures) = (0, Vec::new());
     for (text, theirs) in lines.iter().zip(llvm_assemble(target, &lines)?) {
-        let Some(theirs) = theirs else { continue };
+        let Ok(theirs) = theirs else { continue };
         match assemble(target, text) {
             Ok(ours) if ours == theirs => taken += 1,
             Err(message) if returns_to_no_register(text, &message) => {}
