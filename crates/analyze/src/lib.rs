@@ -52,7 +52,7 @@ pub struct Kernel {
     pub residence: Residence,
     pub instructions: Vec<Instruction>,
     /// In the order of the code, without those that cannot be reached.
-    pub blocks: Vec<Block>,
+    pub blocks: Vec<BlockReport>,
     /// In the order of their first blocks.
     pub loops: Vec<Loop>,
     /// Its profile is that of the whole run, with the functions that it calls.
@@ -83,7 +83,7 @@ pub struct Cost {
     pub executed_cycles: u64,
 }
 
-pub struct Block {
+pub struct BlockReport {
     pub instructions: Range<usize>,
     pub successors: Vec<usize>,
     /// How many loops it is in.
@@ -298,7 +298,7 @@ impl Kernel {
                 inner.cost.add(&cost);
                 inner.depth
             });
-            self.blocks.push(Block {
+            self.blocks.push(BlockReport {
                 instructions: first..self.instructions.len(),
                 successors: graph.blocks[block]
                     .successors

@@ -27,7 +27,7 @@ pub use memory::Memory;
 pub use platform::Platform;
 pub use program::Program;
 pub use queue::{Command, Queue};
-pub use transfer::{HostPointer, Place, Side};
+pub use transfer::{HostPointer, Side, Storage};
 
 use opencl_sys::cl_int;
 

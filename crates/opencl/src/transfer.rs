@@ -43,14 +43,14 @@ impl HostPointer {
     }
 }
 
-pub enum Place {
+pub enum Storage {
     Buffer(Arc<Memory>),
     Host(HostPointer),
 }
 
 /// The source or the destination of a transfer.
 pub struct Side {
-    pub place: Place,
+    pub place: Storage,
     /// In bytes, rows and slices.
     pub origin: [usize; 3],
     /// Of rows and of slices. Zero means packed.
@@ -59,7 +59,7 @@ pub struct Side {
 
 /// A side whose rows are known to lie in its memory.
 struct Rows {
-    place: Place,
+    place: Storage,
     start: usize,
     end: usize,
     pitches: [usize; 2],
@@ -67,7 +67,7 @@ struct Rows {
 }
 
 impl Side {
-    pub fn at(place: Place, offset: usize) -> Self {
+    pub fn at(place: Storage, offset: usize) -> Self {
         Self {
             place,
             origin: [offset, 0, 0],
@@ -99,13 +99,13 @@ impl Side {
             let first = offset(self.origin)?;
             (region[0] != 0 && slice.is_multiple_of(row)).then_some((first, size, [row, slice]))
         };
-        if let Place::Buffer(memory) = &self.place {
+        if let Storage::Buffer(memory) = &self.place {
             command.context().require_same(&memory.context)?;
         }
         let (offset, size, pitches) = layout().ok_or(Error(CL_INVALID_VALUE))?;
         let base = match &self.place {
-            Place::Buffer(memory) => memory.check_range(offset, size).map(|()| memory.start())?,
-            Place::Host(pointer) => pointer.0,
+            Storage::Buffer(memory) => memory.check_range(offset, size).map(|()| memory.start())?,
+            Storage::Host(pointer) => pointer.0,
         };
         let end = base
             .checked_add(offset)
@@ -151,8 +151,8 @@ impl Command {
     ) -> Result {
         let (from, to) = (from.rows(self, region)?, to.rows(self, region)?);
         match (&from.place, &to.place) {
-            (Place::Buffer(memory), Place::Host(_)) => memory.check_host_access(true, false)?,
-            (Place::Host(_), Place::Buffer(memory)) => memory.check_host_access(false, true)?,
+            (Storage::Buffer(memory), Storage::Host(_)) => memory.check_host_access(true, false)?,
+            (Storage::Host(_), Storage::Buffer(memory)) => memory.check_host_access(false, true)?,
             _ => require(!from.overlaps(&to), CL_MEM_COPY_OVERLAP)?,
         }
         self.transfer(kind, move |agent| {
@@ -167,14 +167,14 @@ impl Command {
     pub fn fill(
         &mut self,
         kind: cl_command_type,
-        place: Place,
+        place: Storage,
         offset: usize,
         size: usize,
         pattern: &[u8],
     ) -> Result {
         let first = match &place {
-            Place::Buffer(memory) => memory.check_range(offset, size).map(|()| offset)?,
-            Place::Host(pointer) => pointer.0,
+            Storage::Buffer(memory) => memory.check_range(offset, size).map(|()| offset)?,
+            Storage::Host(pointer) => pointer.0,
         };
         let valid = pattern.len().is_power_of_two()
             && pattern.len() <= 128

@@ -4,20 +4,20 @@ use super::convert::*;
 use opencl_sys::*;
 use std::ffi::c_void;
 use wavesmith_opencl::{
-    Command, Context, Error, HostPointer, Memory, Place, Result, Side, handle, require,
+    Command, Context, Error, HostPointer, Memory, Result, Side, Storage, handle, require,
 };
 
 type DestructorCallback = Option<unsafe extern "C" fn(cl_mem, *mut c_void)>;
 type FreeCallback =
     Option<unsafe extern "C" fn(cl_command_queue, cl_uint, *mut *mut c_void, *mut c_void)>;
 
-fn buffer(handle: cl_mem) -> Result<Place> {
-    find(handle).map(Place::Buffer)
+fn buffer(handle: cl_mem) -> Result<Storage> {
+    find(handle).map(Storage::Buffer)
 }
 
-unsafe fn host(pointer: *const c_void) -> Result<Place> {
+unsafe fn host(pointer: *const c_void) -> Result<Storage> {
     HostPointer::new(pointer)
-        .map(Place::Host)
+        .map(Storage::Host)
         .ok_or(Error(CL_INVALID_VALUE))
 }
 
@@ -30,7 +30,7 @@ unsafe fn triple(sizes: *const usize) -> Result<[usize; 3]> {
 }
 
 unsafe fn rectangle(
-    place: Place,
+    place: Storage,
     origin: *const usize,
     row_pitch: usize,
     slice_pitch: usize,

@@ -20,13 +20,13 @@ const MAX_PRIVATE_BYTES: u64 = (8 << 20) / super::WAVE_LANES - 16;
 
 /// Variables of one segment, side by side.
 #[derive(Default)]
-pub struct Block {
+pub struct PackedVariables {
     offsets: FxHashMap<Id, u64>,
     pub bytes: u64,
     pub alignment: u64,
 }
 
-impl Block {
+impl PackedVariables {
     fn place(&mut self, id: Id, variable: &Variable) {
         let start = self.bytes.next_multiple_of(variable.alignment);
         let start = *self.offsets.entry(id).or_insert(start);
@@ -37,14 +37,14 @@ impl Block {
 
 #[derive(Default)]
 pub struct KernelLayout {
-    pub group: Block,
-    pub private: Block,
+    pub group: PackedVariables,
+    pub private: PackedVariables,
     pub heap_bytes: u64,
     pub controls: Controls,
 }
 
 impl KernelLayout {
-    fn block(&mut self, variable: &Variable) -> &mut Block {
+    fn block(&mut self, variable: &Variable) -> &mut PackedVariables {
         match variable.segment {
             Segment::Group => &mut self.group,
             _ => &mut self.private,

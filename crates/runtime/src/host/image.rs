@@ -2,7 +2,7 @@
 
 use super::{
     ProcessHeap,
-    block::Block,
+    raw_memory::RawMemory,
     regions::{Owner, Region},
     space::{AddressSpace, Mapping},
 };
@@ -32,7 +32,7 @@ pub struct Image {
     base: u64,
     /// Where the host reads the code: at `base`, or in a copy if that is the device's own memory.
     host_base: u64,
-    _blocks: (Block, Option<Block>),
+    _blocks: (RawMemory, Option<RawMemory>),
     /// The segments that are executable, and that nothing can write to.
     code: Vec<Range<u64>>,
     /// By the address of their descriptors.
@@ -122,11 +122,11 @@ pub(super) fn load(
     }
 
     let len = (object.image_size() + PAGE) as usize;
-    let mut block = Block::new(&*space.heap, len, Placement::Device)?;
+    let mut block = RawMemory::new(&*space.heap, len, Placement::Device)?;
     let base = block.address().next_multiple_of(PAGE);
     let skip = (base - block.address()) as usize;
     let mut copy = (!block.is_shared())
-        .then(|| Block::new(&ProcessHeap, len, Placement::Shared))
+        .then(|| RawMemory::new(&ProcessHeap, len, Placement::Shared))
         .transpose()?;
     let memory = &mut copy.as_mut().unwrap_or(&mut block).contents_mut()[skip..];
     for segment in segments {

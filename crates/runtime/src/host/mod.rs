@@ -1,6 +1,5 @@
 //! A whole [`Device`] whose queues the host serves, around an [`Engine`] that runs kernels.
 
-mod block;
 mod engine;
 mod era;
 mod explain;
@@ -10,18 +9,19 @@ mod image;
 mod mappings;
 mod pages;
 mod processor;
+mod raw_memory;
 mod regions;
 mod signal;
 mod space;
 mod window;
 
-pub use block::PADDING;
 pub use engine::{Engine, Launch, LaunchReport};
 pub use era::Era;
 pub use floats::use_default_floats;
 pub use heap::ProcessHeap;
 pub use image::Image;
 pub use pages::{MemoryFile, Pages, page_bytes};
+pub use raw_memory::PADDING;
 pub use regions::Region;
 pub use space::Memory;
 

@@ -3,7 +3,7 @@
 //! Every launch keeps the index as it was when the launch began. The index is a persistent map, so
 //! keeping it costs nothing, and a change costs the same however many regions there are.
 
-use super::{Image, block::Block};
+use super::{Image, raw_memory::RawMemory};
 use imbl::OrdMap;
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -36,9 +36,9 @@ impl Region {
 #[derive(Clone)]
 #[expect(dead_code, reason = "blocks are held only to keep them alive")]
 pub(super) enum Owner {
-    Buffer(Arc<Block>),
+    Buffer(Arc<RawMemory>),
     /// Signals and queues.
-    Runtime(Arc<Block>),
+    Runtime(Arc<RawMemory>),
     Image(Arc<Image>),
     Process,
 }

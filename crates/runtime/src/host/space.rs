@@ -5,9 +5,8 @@
 //! be handed newer memory.
 
 use super::{
-    Era, Image, MemoryFile,
-    block::Block,
-    mappings,
+    Era, Image, MemoryFile, mappings,
+    raw_memory::RawMemory,
     regions::{Entry, Key, Owner, Region, Regions, Snapshot},
 };
 use crate::{DeviceMemory, Error, Heap, Placement, Profile, process::warn};
@@ -43,7 +42,7 @@ impl AddressSpace {
 
     /// Shared memory for signals or a queue.
     pub fn runtime_block(self: &Arc<Self>, len: usize) -> Result<MappedBlock, Error> {
-        let block = Block::new(&*self.heap, len, Placement::Shared)?;
+        let block = RawMemory::new(&*self.heap, len, Placement::Shared)?;
         Ok(self.insert_block(block, Owner::Runtime))
     }
 
@@ -56,8 +55,8 @@ impl AddressSpace {
 
     pub fn insert_block(
         self: &Arc<Self>,
-        block: Block,
-        owner: fn(Arc<Block>) -> Owner,
+        block: RawMemory,
+        owner: fn(Arc<RawMemory>) -> Owner,
     ) -> MappedBlock {
         let region = Region {
             start: block.address(),
@@ -81,7 +80,7 @@ impl AddressSpace {
 /// What is allocated here is open to kernels.
 impl Heap for Arc<AddressSpace> {
     fn allocate(&self, bytes: usize, placement: Placement) -> Result<Box<dyn DeviceMemory>, Error> {
-        let block = Block::new(&*self.heap, bytes, placement)?;
+        let block = RawMemory::new(&*self.heap, bytes, placement)?;
         Ok(Box::new(self.insert_block(block, Owner::Buffer)))
     }
 
@@ -93,7 +92,7 @@ impl Heap for Arc<AddressSpace> {
         // SAFETY: only the result and running kernels hold the block, and the caller's promise
         // covers both.
         let registered = unsafe { self.heap.register(memory) }?;
-        let block = Block::first_bytes(registered, memory.len(), is_writable);
+        let block = RawMemory::first_bytes(registered, memory.len(), is_writable);
         Ok(Box::new(self.insert_block(block, Owner::Buffer)))
     }
 
@@ -103,7 +102,7 @@ impl Heap for Arc<AddressSpace> {
         is_writable: bool,
     ) -> Result<Box<dyn DeviceMemory>, Error> {
         let len = memory.bytes().len();
-        let block = Block::first_bytes(self.heap.adopt(memory, is_writable)?, len, is_writable);
+        let block = RawMemory::first_bytes(self.heap.adopt(memory, is_writable)?, len, is_writable);
         Ok(Box::new(self.insert_block(block, Owner::Buffer)))
     }
 
@@ -137,7 +136,7 @@ impl Drop for Mapping {
 
 pub(super) struct MappedBlock {
     mapping: Mapping,
-    pub block: Arc<Block>,
+    pub block: Arc<RawMemory>,
 }
 
 // SAFETY: the block is valid for as long as it lives, and never moves.

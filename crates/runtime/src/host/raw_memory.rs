@@ -8,7 +8,7 @@ use std::{ptr::NonNull, sync::Arc};
 pub const PADDING: usize = 256;
 
 /// Memory that kernels may write at any time, so it is reached by raw pointer only.
-pub(super) struct Block {
+pub(super) struct RawMemory {
     bytes: NonNull<[u8]>,
     is_shared: bool,
     is_padded: bool,
@@ -17,11 +17,11 @@ pub(super) struct Block {
 }
 
 // SAFETY: a block is plain memory that belongs to no thread, and lends no references.
-unsafe impl Send for Block {}
+unsafe impl Send for RawMemory {}
 // SAFETY: as above.
-unsafe impl Sync for Block {}
+unsafe impl Sync for RawMemory {}
 
-impl Block {
+impl RawMemory {
     pub fn new(heap: &dyn Heap, len: usize, placement: Placement) -> Result<Self, Error> {
         let padded = len.checked_add(PADDING).ok_or(Error::OutOfMemory(len))?;
         let memory = heap
