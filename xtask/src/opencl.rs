@@ -1,14 +1,14 @@
-//! An OpenCL client, for PoCL as the oracle and the peer.
+//! An OpenCL client, for PoCL as the oracle and for the benchmarks.
 
 use crate::test_kernel::{Argument, Launch, TestKernel};
-use anyhow::{Context as _, Result, anyhow};
+use anyhow::{Context as _, Result, anyhow, bail};
 use opencl3::{
     command_queue::CommandQueue,
     context::Context,
     device::{CL_DEVICE_TYPE_ALL, Device},
     kernel::{Kernel, set_kernel_arg},
     memory::{Buffer, CL_MEM_READ_WRITE, ClMem},
-    platform::get_platforms,
+    platform::{Platform, get_platforms},
     program::Program,
     types::CL_BLOCKING,
 };
@@ -33,10 +33,19 @@ impl Client {
         let found = platforms
             .iter()
             .find(|found| found.name().is_ok_and(|name| name == platform));
-        let devices = found
-            .with_context(missing)?
-            .get_devices(CL_DEVICE_TYPE_ALL)?;
-        let context = Context::from_device(&Device::new(*devices.first().with_context(missing)?))?;
+        Self::on(found.with_context(missing)?)
+    }
+
+    /// For a process that has been given one driver.
+    pub fn open_any() -> Result<Self> {
+        let platforms = get_platforms()?;
+        Self::on(platforms.first().context("there is no OpenCL platform")?)
+    }
+
+    fn on(platform: &Platform) -> Result<Self> {
+        let devices = platform.get_devices(CL_DEVICE_TYPE_ALL)?;
+        let device = devices.first().context("the platform has no device")?;
+        let context = Context::from_device(&Device::new(*device))?;
         Ok(Self {
             queue: CommandQueue::create_default(&context, 0)?,
             context,
@@ -83,9 +92,14 @@ impl Client {
         Ok(())
     }
 
-    /// Launches a kernel whose arguments are set, and waits for it.
+    /// Launches a kernel whose arguments are set, and waits for it. An empty `group` leaves that
+    /// size to the driver.
     pub fn launch(&self, kernel: &Kernel, grid: &[usize], group: &[usize]) -> Result<()> {
-        assert_eq!(grid.len(), group.len());
+        let group = match group {
+            [] => ptr::null(),
+            _ if group.len() == grid.len() => group.as_ptr(),
+            _ => bail!("the grid and the group differ in their axes"),
+        };
         // SAFETY: both lists have the given length, and the kernels are the repository's own.
         unsafe {
             self.queue.enqueue_nd_range_kernel(
@@ -93,7 +107,7 @@ impl Client {
                 grid.len() as u32,
                 ptr::null(),
                 grid.as_ptr(),
-                group.as_ptr(),
+                group,
                 &[],
             )
         }?;

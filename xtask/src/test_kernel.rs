@@ -9,6 +9,8 @@
 //! // targets: gfx900 ...   optional, where some targets cannot compile it
 //! ```
 //!
+//! In the corpus, `group any` leaves that size to the driver.
+//!
 //! Inputs are seeded random numbers: any bits for integers, and from -1 to 1 for floats.
 
 use crate::tools;
@@ -21,6 +23,9 @@ use std::{
 
 /// The folder of `portable.h` and of the benchmark kernels.
 pub const BENCHMARKS: &str = "benchmarks";
+/// Kernels of the kinds that real programs have. They need a device library, whose results differ
+/// between drivers in their last bits.
+pub const CORPUS: &str = "benchmarks/corpus";
 
 #[derive(Clone)]
 pub struct TestKernel {
@@ -46,9 +51,35 @@ pub enum Argument {
     Local(usize),
     Buffer {
         initial: Vec<u8>,
-        element_bytes: usize,
+        element: Element,
         is_output: bool,
     },
+}
+
+#[derive(Clone, Copy)]
+pub struct Element {
+    bytes: usize,
+    is_float: bool,
+}
+
+impl Element {
+    pub const DWORD: Self = Self {
+        bytes: 4,
+        is_float: false,
+    };
+
+    fn bits(bytes: &[u8]) -> u64 {
+        (bytes.iter()).rfold(0, |bits, &byte| bits << 8 | u64::from(byte))
+    }
+
+    /// Whether two floats differ by no more than two device libraries may.
+    fn are_near(self, a: u64, b: u64) -> bool {
+        let ([a, b], tolerance) = match self.bytes {
+            4 => ([a, b].map(|bits| f32::from_bits(bits as u32).into()), 1e-3),
+            _ => ([a, b].map(f64::from_bits), 1e-10),
+        };
+        self.is_float && (a - b).abs() <= tolerance * b.abs().max(1.0)
+    }
 }
 
 impl TestKernel {
@@ -101,9 +132,9 @@ impl TestKernel {
 
     /// The options that clang and the OpenCL driver both get.
     pub fn flags(&self) -> Vec<&str> {
-        let common = ["-I", BENCHMARKS, "-cl-fp32-correctly-rounded-divide-sqrt"];
-        common
-            .into_iter()
+        let for_equal_bits = ["-I", BENCHMARKS, "-cl-fp32-correctly-rounded-divide-sqrt"];
+        (for_equal_bits.into_iter())
+            .filter(|_| !self.path.starts_with(CORPUS))
             .chain(self.setting("flags").unwrap_or_default().split_whitespace())
             .collect()
     }
@@ -158,7 +189,10 @@ impl Launch {
         };
         Ok(Self {
             grid: sizes(grid)?,
-            group: sizes(group)?,
+            group: match *group {
+                "any" => Vec::new(),
+                _ => sizes(group)?,
+            },
             arguments: arguments.iter().map(argument).collect::<Result<_>>()?,
         })
     }
@@ -218,23 +252,44 @@ impl Launch {
         command
     }
 
+    /// The place of each output among the arguments.
+    pub fn outputs(&self) -> impl Iterator<Item = (usize, Element)> {
+        let arguments = self.arguments.iter().enumerate();
+        arguments.filter_map(|(index, argument)| match *argument {
+            Argument::Buffer {
+                is_output: true,
+                element,
+                ..
+            } => Some((index, element)),
+            _ => None,
+        })
+    }
+
+    /// What a run has written next to `code`, in argument order.
+    pub fn read_outputs(&self, code: &Path) -> Result<Vec<Vec<u8>>> {
+        let read = |(index, _)| Ok(fs::read(output_path(code, index))?);
+        self.outputs().map(read).collect()
+    }
+
     /// Checks what `run_command` wrote against the oracle's outputs, which are in argument order.
     pub fn compare_outputs(&self, code: &Path, expected: &[Vec<u8>]) -> Result<()> {
-        let outputs = self
-            .arguments
-            .iter()
-            .enumerate()
-            .filter_map(|(index, argument)| match argument {
-                Argument::Buffer {
-                    is_output: true,
-                    element_bytes,
-                    ..
-                } => Some((index, *element_bytes)),
-                _ => None,
-            });
+        self.compare(code, expected, |_, _, _| false)
+    }
+
+    /// The same, but floats may differ in their last bits.
+    pub fn compare_roughly(&self, code: &Path, expected: &[Vec<u8>]) -> Result<()> {
+        self.compare(code, expected, Element::are_near)
+    }
+
+    fn compare(
+        &self,
+        code: &Path,
+        expected: &[Vec<u8>],
+        are_near: fn(Element, u64, u64) -> bool,
+    ) -> Result<()> {
         ensure!(!expected.is_empty(), "the launch has no output to check");
-        for ((index, size), expected) in outputs.zip(expected) {
-            let actual = fs::read(output_path(code, index))?;
+        let pairs = self.read_outputs(code)?.into_iter().zip(expected);
+        for ((index, element), (actual, expected)) in self.outputs().zip(pairs) {
             ensure!(
                 actual.len() == expected.len(),
                 "argument {} has the wrong size",
@@ -243,20 +298,15 @@ impl Launch {
             if actual == *expected {
                 continue;
             }
-            let pairs = actual.chunks(size).zip(expected.chunks(size)).enumerate();
-            let mut wrong = pairs.filter(|(_, (actual, expected))| actual != expected);
-            if let Some((element, (actual, expected))) = wrong.next() {
-                let bits = |bytes: &[u8]| {
-                    bytes
-                        .iter()
-                        .rfold(0, |bits, &byte| bits << 8 | u64::from(byte))
-                };
+            let [actual, expected] =
+                [&actual, expected].map(|bytes| bytes.chunks(element.bytes).map(Element::bits));
+            let mut wrong = (actual.zip(expected).enumerate())
+                .filter(|&(_, (a, b))| a != b && !are_near(element, a, b));
+            if let Some((place, (actual, expected))) = wrong.next() {
                 bail!(
-                    "argument {}: {} elements differ; element {element} is {:#x}, and PoCL gives {:#x}",
+                    "argument {}: {} elements differ; element {place} is {actual:#x}, and PoCL gives {expected:#x}",
                     index + 1,
                     wrong.count() + 1,
-                    bits(actual),
-                    bits(expected),
                 );
             }
         }
@@ -302,7 +352,10 @@ impl Argument {
         }
         Ok(Self::Buffer {
             initial,
-            element_bytes,
+            element: Element {
+                bytes: element_bytes,
+                is_float: element.starts_with('f'),
+            },
             is_output: kind != "in",
         })
     }

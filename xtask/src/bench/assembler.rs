@@ -102,7 +102,7 @@ pub fn measure(command: &Command, repeat: u32) -> Result<(f64, f64)> {
     let mut best = (f64::MAX, 0.0);
     for _ in 0..repeat {
         // A fresh process has had no other child, and has little memory for this one to inherit.
-        let mut probe = super::probe_command(1)?;
+        let mut probe = super::probe_command()?;
         probe
             .arg("process")
             .arg("--")

@@ -72,7 +72,7 @@ pub fn run(options: &Options) -> Result<()> {
                 .arg("--json"),
         )?;
         let ours = *times.first().context("no time")?;
-        let mut oclgrind = super::probe_command(1)?;
+        let mut oclgrind = super::probe_command()?;
         oclgrind
             .envs([("OCL_ICD_VENDORS", OCLGRIND), ("OCLGRIND_DATA_RACES", "1")])
             .arg("races");

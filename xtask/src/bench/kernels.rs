@@ -1,9 +1,9 @@
-//! clang's code for each benchmark kernel on our CPU device, against the same source on PoCL and
-//! against the hand-vectorised version in `benchmarks/limits`. All must give the same bits.
+//! clang's code for each benchmark kernel on our CPU device, against the same source on the
+//! faster peer and against the hand-vectorised version in `benchmarks/limits`. All must give the same bits.
 
-use super::{Options, geometric_mean, probe_command, probe_numbers};
+use super::{Options, Vectors, geometric_mean, peers::Peer, probe_numbers};
 use crate::{
-    opencl::{Client, POCL},
+    opencl::Client,
     test_kernel::{BENCHMARKS, TestKernel, output_path},
     tools,
 };
@@ -18,27 +18,7 @@ use std::{
 /// A small input takes microseconds, so its best time needs this many times the repeats.
 const MORE_REPEATS_IF_SMALL: u32 = 10;
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
-pub enum Vectors {
-    Avx512,
-    Avx2,
-}
-
 impl Vectors {
-    /// As `WAVESMITH_VECTORS` has it.
-    fn name(self) -> &'static str {
-        match self {
-            Self::Avx512 => "avx512",
-            Self::Avx2 => "avx2",
-        }
-    }
-
-    fn available() -> Result<Vec<Self>> {
-        let has_avx512 = fs::read_to_string("/proc/cpuinfo")?.contains(" avx512f");
-        let avx512 = has_avx512.then_some(Self::Avx512);
-        Ok(avx512.into_iter().chain([Self::Avx2]).collect())
-    }
-
     fn build_limits(self) -> Result<PathBuf> {
         let folder = tools::work_folder(&format!("bench/limits-{}", self.name()))?;
         let mut cargo = tools::cargo();
@@ -57,7 +37,7 @@ impl Vectors {
 
 /// The best time of each side, in ns per work-item.
 struct Times {
-    pocl: f64,
+    peer: f64,
     limit: f64,
     /// For each target.
     ours: Vec<f64>,
@@ -74,23 +54,19 @@ struct Bench<'a> {
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    let vectors = match options.vectors.is_empty() {
-        true => Vectors::available()?,
-        false => options.vectors.clone(),
-    };
     let with_limits = |vectors: Vectors| Ok((vectors, vectors.build_limits()?));
     let bench = Bench {
         options,
         wavesmith: options.wavesmith()?,
         targets: options.targets(&["gfx803", "gfx900", "gfx1100"]),
-        limits: vectors
+        limits: (options.vectors()?)
             .into_iter()
             .map(with_limits)
             .collect::<Result<_>>()?,
     };
     let kernels = TestKernel::find(&[BENCHMARKS], options.only.as_deref())?;
     println!(
-        "ns per work-item. After each of ours: PoCL's time over it, it over the hand-vectorised \
+        "ns per work-item. After each of ours: the faster peer's time over it, it over the hand-vectorised \
          time, and the gain from more threads"
     );
     for size in &options.size {
@@ -122,14 +98,14 @@ impl Bench<'_> {
         let repeat = (self.options.repeat * more.unwrap_or(1)).to_string();
 
         for &threads in &self.options.threads {
-            let mut pocl = probe_command(threads)?;
-            pocl.arg("kernel").arg(&kernel.path).args([size, &repeat]);
-            let pocl = probe_numbers(pocl.arg(&folder))?;
-            let expected: Vec<_> = (0..pocl[1] as usize)
-                .map(|index| fs::read(folder.join(format!("{index}.pocl"))))
-                .collect::<Result<_, _>>()?;
-
             for (vectors, limits) in &self.limits {
+                let [intel, pocl] = Peer::each(threads, *vectors, |peer, side| {
+                    side.arg(std::env::current_exe()?).args(["probe", "kernel"]);
+                    side.arg(&kernel.path).args([size, &repeat]);
+                    Ok(probe_numbers(side.arg(folder.join(peer.name())))?[0])
+                })?;
+                let expected = launch.read_outputs(&folder.join(Peer::Pocl.name()))?;
+
                 let (mut limit, by_hand) = (Command::new(limits), folder.join("limit"));
                 limit.arg(&kernel.name).arg(&folder);
                 limit.args([launch.grid[0].to_string(), threads.to_string()]);
@@ -148,7 +124,7 @@ impl Bench<'_> {
                     Ok(times.into_iter().fold(f64::MAX, f64::min) / items)
                 };
                 tables.entry((*vectors, threads)).or_default().push(Times {
-                    pocl: pocl[0] / items,
+                    peer: intel.min(pocl) / items,
                     limit: limit / items,
                     ours: self.targets.iter().map(ours).collect::<Result<_>>()?,
                 });
@@ -160,19 +136,19 @@ impl Bench<'_> {
     /// `alone` has the same rows for one thread.
     fn print(&self, kernels: &[TestKernel], rows: &[Times], alone: Option<&[Times]>) {
         let ratios = |row: usize, target: usize| {
-            let Times { pocl, limit, ours } = &rows[row];
-            let mut ratios = vec![pocl / ours[target], ours[target] / limit];
+            let Times { peer, limit, ours } = &rows[row];
+            let mut ratios = vec![peer / ours[target], ours[target] / limit];
             ratios.extend(alone.map(|alone| alone[row].ours[target] / ours[target]));
             ratios
         };
-        print!("{:<16}{:>8}{:>8}", "", "PoCL", "by hand");
-        let headings = &["PoCL/", "/hand", "gain"][..ratios(0, 0).len()];
+        print!("{:<16}{:>8}{:>8}", "", "peer", "by hand");
+        let headings = &["peer/", "/hand", "gain"][..ratios(0, 0).len()];
         for target in &self.targets {
             print!(" |{target:>8}");
             headings.iter().for_each(|heading| print!("{heading:>8}"));
         }
-        for (row, (kernel, Times { pocl, limit, ours })) in kernels.iter().zip(rows).enumerate() {
-            print!("\n{:<16}{pocl:>8.2}{limit:>8.3}", kernel.name);
+        for (row, (kernel, Times { peer, limit, ours })) in kernels.iter().zip(rows).enumerate() {
+            print!("\n{:<16}{peer:>8.2}{limit:>8.3}", kernel.name);
             for (target, time) in ours.iter().enumerate() {
                 print!(" |{time:>8.3}");
                 (ratios(row, target).iter()).for_each(|ratio| print!("{ratio:>7.2}x"));
@@ -190,14 +166,15 @@ impl Bench<'_> {
     }
 }
 
-/// Runs a kernel on PoCL, and prints its best time and how many outputs it has put in `folder`.
-pub fn probe(file: &Path, size: &str, repeat: u32, folder: &Path) -> Result<()> {
+/// Runs a kernel on the only OpenCL driver, writes its outputs beside `stem`, and prints its best time.
+pub fn probe(file: &Path, size: &str, repeat: u32, stem: &Path) -> Result<()> {
     let kernel = TestKernel::read(file)?;
-    // PoCL compiles during the first launch.
-    let (outputs, best) = Client::open(POCL)?.run(&kernel, &kernel.launch(size)?, repeat + 1)?;
-    for (index, output) in outputs.iter().enumerate() {
-        fs::write(folder.join(format!("{index}.pocl")), output)?;
+    let launch = kernel.launch(size)?;
+    // A driver may compile during the first launch.
+    let (outputs, best) = Client::open_any()?.run(&kernel, &launch, repeat + 1)?;
+    for ((index, _), output) in launch.outputs().zip(outputs) {
+        fs::write(output_path(stem, index), output)?;
     }
-    println!("{} {}", best.as_nanos(), outputs.len());
+    println!("{}", best.as_nanos());
     Ok(())
 }

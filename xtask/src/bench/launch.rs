@@ -1,7 +1,7 @@
-//! Start-up, launches and copies through each interface, against PoCL's. The programs are in
+//! Start-up, launches and copies through each interface, against the peers'. The programs are in
 //! `benchmarks/calls`.
 
-use super::{Options, probe_numbers};
+use super::{Options, peers::Peer, probe_numbers};
 use crate::{conformance::hsa::hipcc, tools};
 use anyhow::{Result, ensure};
 use std::{path::Path, process::Command};
@@ -29,13 +29,13 @@ fn opencl(start: &mut Command, repeat: u32, folder: &Path) -> Result<Times> {
     times(start.arg(program), repeat)
 }
 
-/// On one thread, where its launches are quickest.
-pub fn pocl(options: &Options) -> Result<Times> {
-    opencl(
-        &mut super::on_pocl("1"),
-        options.repeat,
-        &tools::work_folder("bench")?,
-    )
+/// The better peer's time for each, on one thread, where their launches are quickest.
+pub fn on_peers(options: &Options) -> Result<Times> {
+    let folder = tools::work_folder("bench")?;
+    let [intel, pocl] = Peer::each(1, options.vectors()?[0], |_, side| {
+        opencl(side, options.repeat, &folder)
+    })?;
+    Ok(std::array::from_fn(|at| intel[at].min(pocl[at])))
 }
 
 pub fn run(options: &Options) -> Result<()> {
@@ -62,16 +62,16 @@ pub fn run(options: &Options) -> Result<()> {
         "{:<8}{:>18}{:>18}{:>18}{:>18}{:>18}",
         "µs", "repeated launch", "start-up", "first launch", "4 KiB copy", "16 MiB copy"
     );
-    let peer = pocl(options)?;
+    let peer = on_peers(options)?;
     let interfaces: [(&str, &dyn Fn() -> Result<Times>); _] = [
-        ("PoCL", &|| Ok(peer)),
+        ("peer", &|| Ok(peer)),
         ("Rust", &rust),
         ("HSA", &hsa),
         ("OpenCL", &|| opencl(&mut exec(), repeat, &folder)),
         ("HIP", &hip),
     ];
     for (name, measure) in interfaces {
-        if name == "PoCL" || options.wants(name) {
+        if name == "peer" || options.wants(name) {
             print!("{name:<8}");
             for (time, peer) in measure()?.into_iter().zip(peer) {
                 print!("{:>10.2}{:>7.1}x", time / 1e3, peer / time);

@@ -9,6 +9,8 @@ mod language;
 mod launch;
 mod libraries;
 mod matrix;
+mod opencl;
+mod peers;
 mod programs;
 mod rates;
 mod resident;
@@ -33,10 +35,27 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("launch", launch::run),
     ("libraries", libraries::run),
     ("matrix", matrix::run),
+    ("opencl", opencl::run),
     ("programs", programs::run),
     ("resident", resident::run),
     ("startup", startup::run),
 ];
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
+pub enum Vectors {
+    Avx512,
+    Avx2,
+}
+
+impl Vectors {
+    /// As `WAVESMITH_VECTORS` has it.
+    fn name(self) -> &'static str {
+        match self {
+            Self::Avx512 => "avx512",
+            Self::Avx2 => "avx2",
+        }
+    }
+}
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -48,9 +67,9 @@ pub struct Options {
     /// The targets of the kernels [default: gfx900, and for `kernels` gfx803 and gfx1100 too]
     #[arg(long, value_delimiter = ',')]
     target: Vec<String>,
-    /// The instruction sets of `kernels` [default: those that the processor has]
+    /// The instruction sets of `kernels`; the others take the first [default: those that the processor has]
     #[arg(long, value_delimiter = ',')]
-    vectors: Vec<kernels::Vectors>,
+    vectors: Vec<Vectors>,
     /// The input sizes of `kernels`
     #[arg(long, value_delimiter = ',', default_value = "small,large", value_parser = ["small", "large"])]
     size: Vec<String>,
@@ -63,6 +82,9 @@ pub struct Options {
     /// How many runs to take the best of
     #[arg(long, default_value_t = 5)]
     pub repeat: u32,
+    /// The OpenCL program that `opencl` times, with its arguments [default: the corpus]
+    #[arg(last = true)]
+    program: Vec<String>,
 }
 
 impl Options {
@@ -83,6 +105,15 @@ impl Options {
             wavesmith,
             &["--target", self.target(), "--threads", threads],
         )
+    }
+
+    fn vectors(&self) -> Result<Vec<Vectors>> {
+        if !self.vectors.is_empty() {
+            return Ok(self.vectors.clone());
+        }
+        let has_avx512 = std::fs::read_to_string("/proc/cpuinfo")?.contains(" avx512f");
+        let avx512 = has_avx512.then_some(Vectors::Avx512);
+        Ok(avx512.into_iter().chain([Vectors::Avx2]).collect())
     }
 
     fn wants(&self, case: &str) -> bool {
@@ -127,7 +158,7 @@ pub enum Probe {
         file: PathBuf,
         size: String,
         repeat: u32,
-        folder: PathBuf,
+        stem: PathBuf,
     },
 }
 
@@ -140,23 +171,16 @@ impl Probe {
                 file,
                 size,
                 repeat,
-                folder,
-            } => kernels::probe(&file, &size, repeat, &folder),
+                stem,
+            } => kernels::probe(&file, &size, repeat, &stem),
         }
     }
 }
 
-/// The start of a command line that runs a program with PoCL set to use `threads`.
-fn on_pocl(threads: &str) -> Command {
-    let mut command = Command::new("env");
-    command.arg(format!("POCL_MAX_PTHREAD_COUNT={threads}"));
-    command
-}
-
 /// The start of a probe's command line.
-fn probe_command(threads: u32) -> Result<Command> {
-    let mut command = on_pocl(&threads.to_string());
-    command.arg(std::env::current_exe()?).arg("probe");
+fn probe_command() -> Result<Command> {
+    let mut command = Command::new(std::env::current_exe()?);
+    command.arg("probe");
     Ok(command)
 }
 

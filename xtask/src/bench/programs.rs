@@ -1,6 +1,6 @@
-//! OpenCL programs that were written elsewhere, on our driver and on PoCL.
+//! OpenCL programs that were written elsewhere, on our driver and on the faster peer.
 
-use super::{Options, probe_numbers, rates::Rates};
+use super::{Options, peers::Peer, probe_numbers, rates::Rates};
 use crate::tools;
 use anyhow::{Context, Result, ensure};
 use std::{path::Path, process::Command};
@@ -32,16 +32,20 @@ pub fn run(options: &Options) -> Result<()> {
     let sgemm = build("sgemm.c", &["-lclblast", "-lOpenCL"])?;
     let largest_buffer = build("largest_buffer.c", &["-shared", "-fPIC"])?;
 
-    for threads in options.threads.iter().map(u32::to_string) {
-        let mut rates = Rates::new(options, &threads, "PoCL");
-        let sides = || [options.exec(&wavesmith, &threads), super::on_pocl(&threads)];
+    let vectors = options.vectors()?[0];
+    for &threads in &options.threads {
+        let mut rates = Rates::new(options, &threads.to_string(), "peer");
+        let on_all = |rate: &dyn Fn(&mut Command) -> Result<f64>| {
+            let mut ours = options.exec(&wavesmith, &threads.to_string());
+            let [intel, pocl] = Peer::each(threads, vectors, |_, side| rate(side))?;
+            let ours = rate(ours.env("WAVESMITH_VECTORS", vectors.name()))?;
+            Ok([ours, intel.max(pocl)])
+        };
         for size in SGEMM_SIZES {
             rates.add(&format!("clblast sgemm {size}"), "GFLOP/s", || {
-                // PoCL takes seconds for one product.
+                // A peer may take seconds for one product.
                 let repeat = options.repeat.min(2).to_string();
-                on_both(sides(), |side| {
-                    Ok(probe_numbers(side.arg(&sgemm).args([size, &repeat]))?[0])
-                })
+                on_all(&|side| Ok(probe_numbers(side.arg(&sgemm).args([size, &repeat]))?[0]))
             })?;
         }
         for (test, bytes) in CLPEAK_TESTS {
@@ -51,7 +55,7 @@ pub fn run(options: &Options) -> Result<()> {
                 "GB/s"
             };
             rates.add(&format!("clpeak {test}"), unit, || {
-                on_both(sides(), |side| {
+                on_all(&|side| {
                     side.env("LD_PRELOAD", &largest_buffer);
                     clpeak(side.env("LARGEST_BUFFER", bytes.to_string()), test)
                 })
@@ -59,17 +63,12 @@ pub fn run(options: &Options) -> Result<()> {
         }
         for (name, mode) in HASHCAT_MODES {
             rates.add(&format!("hashcat {name}"), "kH/s", || {
-                on_both(sides(), |side| hashcat(side, mode, &folder))
+                on_all(&|side| hashcat(side, mode, &folder))
             })?;
         }
         rates.print_mean();
     }
     Ok(())
-}
-
-fn on_both(sides: [Command; 2], rate: impl Fn(&mut Command) -> Result<f64>) -> Result<[f64; 2]> {
-    let [mut ours, mut pocl] = sides;
-    Ok([rate(&mut ours)?, rate(&mut pocl)?])
 }
 
 /// The geometric mean over the vector widths from 1 to 16.

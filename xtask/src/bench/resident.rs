@@ -1,5 +1,5 @@
-//! A round trip to a resident kernel, against an empty launch on PoCL and
-//! against two bare threads. Also a resident kernel when idle, and under ten million jobs.
+//! A round trip to a resident kernel, against an empty launch on the faster peer
+//! and against two bare threads. Also a resident kernel when idle, and under ten million jobs.
 
 use super::{Options, probe_numbers};
 use anyhow::{Result, bail};
@@ -9,20 +9,20 @@ pub fn run(options: &Options) -> Result<()> {
     let [bare, round_trip, idle, per_job, early, late] = numbers[..] else {
         bail!("benchmarks/resident.rs printed {numbers:?}");
     };
-    let [pocl, ..] = super::launch::pocl(options)?;
+    let [peer, ..] = super::launch::on_peers(options)?;
 
     println!(
         "{:<44}{:>9}{:>12}{:>12}",
-        "median", "ns", "PoCL / it", "it / bare"
+        "median", "ns", "peer / it", "it / bare"
     );
     for (name, time) in [
         ("two bare threads passing a flag", bare),
         ("a round trip to a resident kernel", round_trip),
-        ("an empty launch on PoCL", pocl),
+        ("an empty launch on the faster peer", peer),
     ] {
         println!(
             "{name:<44}{time:>9.0}{:>11.1}x{:>11.1}x",
-            pocl / time,
+            peer / time,
             time / bare
         );
     }

@@ -1,6 +1,6 @@
 //! Kernels with their launches, to be run in this process on any agent.
 
-use crate::test_kernel::{self, BENCHMARKS, Launch, TestKernel};
+use crate::test_kernel::{self, BENCHMARKS, Element, Launch, TestKernel};
 use crate::tools;
 use anyhow::{Context, Result, bail, ensure};
 use std::{fs, path::Path, time::Duration};
@@ -104,7 +104,7 @@ impl Random {
                 .iter()
                 .flat_map(|dword| dword.to_le_bytes())
                 .collect(),
-            element_bytes: 4,
+            element: Element::DWORD,
             is_output: true,
         };
         Case {
