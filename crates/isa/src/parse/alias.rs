@@ -81,7 +81,7 @@ pub fn aliases(target: Target) -> impl Iterator<Item = (String, Op)> {
 }
 
 /// On GCN1 and GCN2, LLVM takes GCN5's names for the additions with a carry. They mean the long
-/// encodings, and take no suffix.
+/// encodings, with or without `_e64`.
 pub(super) fn means_long_encoding(name: &[u8], op: Op, target: Target) -> bool {
     target.generation() <= Gfx7
         && matches!(

@@ -138,7 +138,7 @@ pub(super) fn parse(cursor: &mut Cursor, known_length: usize) -> Result<Mnemonic
         return Err(span);
     };
     let suffix = match (alias::means_long_encoding(stem, op, target), suffix) {
-        (true, Suffix::None) => Suffix::E64,
+        (true, Suffix::None | Suffix::E64) => Suffix::E64,
         (true, _) => return Err(span),
         (false, written) => written,
     };
