@@ -12,6 +12,9 @@ const TUNED: &[&str] = &["gfx900", "gfx906", "gfx908", "gfx90a", "gfx1030", "gfx
 
 const LONGEST_RUN: &str = "2h";
 
+/// One of llama.cpp's tests allocates 10 GiB at once, so its runs need the machine to themselves.
+const LLAMA_MEMORY: &str = "20GiB";
+
 #[derive(Clone, Copy)]
 enum Programs {
     /// Every program in the package's folder of tests, with this filter of Google Test's.
@@ -84,10 +87,12 @@ const SUITES: &[Suite] = &[
         one_in: 53,
         targets: FAMILIES,
     },
+    // The tests' own reference for sparse products gives `memcpy` a null pointer when the product
+    // is empty. As Debian compiles it, that spoils the heap, whatever the GPU has done.
     Suite {
         name: "rocsparse",
         packages: &["librocsparse1-tests"],
-        programs: Programs::GoogleTest("quick/*"),
+        programs: Programs::GoogleTest("quick/*-quick/?srgemm*_zero*:quick/spgemm*_zero*"),
         arguments: &[],
         one_in: 101,
         targets: FAMILIES,
@@ -128,7 +133,11 @@ impl Suite {
             let name = program.rsplit('/').next().unwrap_or_default();
             let path = folder.join(format!("{}-{target}-{name}.log", self.name));
             let log = fs::File::create(&path)?;
-            let mut exec = system.exec(&["--target", target, "--threads", "1"]);
+            let memory: &[_] = match self.programs {
+                Programs::GoogleTest(_) => &[],
+                Programs::BackendOps => &["--memory", LLAMA_MEMORY],
+            };
+            let mut exec = system.exec(&[&["--target", target, "--threads", "1"], memory].concat());
             exec.args(["timeout", LONGEST_RUN, &program])
                 .args(self.arguments);
             exec.args(&filter)
@@ -164,7 +173,7 @@ pub fn run(system: &System, options: &Options) -> Result<()> {
         runs.extend(targets.into_iter().map(|target| (suite, target)));
     }
     eprintln!("seed {seed}");
-    let outcomes = tools::parallel_map(&runs, |&(suite, target)| {
+    let run = |&(suite, target): &(&Suite, &str)| {
         let (start, name) = (Instant::now(), suite.name);
         let outcome = suite.run(system, target, seed).and_then(|results| {
             let (passed, failed, skipped) = (results.passed.len(), results.failed.len(), results.skipped);
@@ -173,7 +182,11 @@ pub fn run(system: &System, options: &Options) -> Result<()> {
             results.judge(name, target)
         });
         outcome.inspect_err(|error| eprintln!("{name} on {target}: {error:#}"))
-    });
+    };
+    let (alone, together): (Vec<_>, Vec<_>) =
+        (runs.iter()).partition(|(suite, _)| matches!(suite.programs, Programs::BackendOps));
+    let mut outcomes = tools::parallel_map(&together, run);
+    outcomes.extend(alone.iter().map(run));
     let failed = outcomes.iter().filter(|outcome| outcome.is_err()).count();
     ensure!(failed == 0, "{failed} of {} runs failed", runs.len());
     Ok(())
