@@ -69,16 +69,9 @@ impl<'a> Interpreter<'a> {
         Some(())
     }
 
-    fn entry(&self, wave: &Wave) -> Entry {
-        Entry {
-            full_exec: false,
-            ..wave.entry(self.surroundings.wave_lanes)
-        }
-    }
-
     /// The wave's next instruction.
     pub fn next_block(&mut self, wave: &Wave) -> Option<&Block> {
-        let entry = self.entry(wave);
+        let entry = wave.entry();
         if !self.blocks.contains_key(&entry) {
             self.lift(entry)?;
         }
@@ -88,7 +81,7 @@ impl<'a> Interpreter<'a> {
     /// Runs one instruction, and shows `observe` each of its accesses first.
     #[inline]
     pub fn step(&mut self, wave: &mut Wave, observe: &mut dyn FnMut(&mut Touch)) -> Option<Pause> {
-        let entry = self.entry(wave);
+        let entry = wave.entry();
         let block = loop {
             if let Some(block) = self.blocks.get(&entry) {
                 break block;

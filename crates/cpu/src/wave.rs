@@ -102,13 +102,9 @@ impl Wave {
         self.scalars[usize::from(slot) + 1] = (value >> 32) as u32;
     }
 
-    /// The block that it is about to run.
-    pub fn entry(&self, wave_lanes: u32) -> Entry {
-        Entry {
-            pc: self.pc,
-            mode: self.scalars[usize::from(scalar_slot::MODE)],
-            full_exec: self.scalar_pair(scalar_slot::EXEC).trailing_ones() >= wave_lanes,
-        }
+    /// The block that it is about to run, with nothing known of its lanes.
+    pub fn entry(&self) -> Entry {
+        Entry::new(self.pc, self.scalars[usize::from(scalar_slot::MODE)])
     }
 
     /// Memory may have been freed between two eras.

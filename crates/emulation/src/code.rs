@@ -13,13 +13,11 @@ impl Code for ImageCode<'_> {
 }
 
 pub fn machine(launch: &Launch) -> Machine {
-    Machine {
-        target: launch.target,
-        apertures: Apertures {
-            shared: SHARED_APERTURE,
-            private: PRIVATE_APERTURE,
-        },
-    }
+    let apertures = Apertures {
+        shared: SHARED_APERTURE,
+        private: PRIVATE_APERTURE,
+    };
+    Machine::new(launch.target, apertures)
 }
 
 /// The image with code at `pc`. The launch keeps it alive.

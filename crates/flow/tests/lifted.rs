@@ -164,11 +164,7 @@ fn compare(target: Target, bytes: &Bytes, instruction: &Instruction) -> Option<S
     if machine.refusal(instruction).is_some() || op.is(Traits::INDEXED_SRC | Traits::INDEXED_DST) {
         return None;
     }
-    let entry = Entry {
-        pc: 0,
-        mode: 0,
-        full_exec: false,
-    };
+    let entry = Entry::new(0, 0);
     let [reads, writes] = registers_of(&machine.lift_exactly(bytes, entry));
     let step = Step::new(target, instruction);
     let has = |register: Register, counts: fn(Mode) -> bool| {

@@ -41,12 +41,40 @@ pub struct Entry {
     pub pc: u64,
     /// The MODE register.
     pub mode: u32,
-    /// Whether all lanes are known to be active.
+    /// No lane from this one on is active. A small group, or the end of a large one, gives its wave
+    /// fewer lanes than the target has. Such a wave is *narrow*.
+    pub lanes: u8,
+    /// Whether all of those lanes are known to be active.
     pub full_exec: bool,
+}
+
+impl Entry {
+    /// For a wave that is not narrow, whatever the target.
+    pub const ALL_LANES: u8 = 64;
+
+    /// Any lanes may be active.
+    pub const fn new(pc: u64, mode: u32) -> Self {
+        Self {
+            pc,
+            mode,
+            lanes: Self::ALL_LANES,
+            full_exec: false,
+        }
+    }
+
+    /// The lanes that may be active.
+    pub const fn lane_mask(self) -> u64 {
+        u64::MAX >> (Self::ALL_LANES - self.lanes)
+    }
+
+    pub const fn is_narrow(self) -> bool {
+        self.lanes < Self::ALL_LANES
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ExecState {
+    /// All of the entry's [`lanes`](Entry::lanes), and no others.
     Full,
     /// The block began without a full wave, and no lane has become active since. So the wave is
     /// still not full, and a back end need not test for that.
@@ -140,6 +168,14 @@ impl Block {
         match self[value].op {
             Op::Const(bits) => Some(bits),
             _ => None,
+        }
+    }
+
+    /// How many lanes a back end must compute, from the first on.
+    pub fn lanes_in_use(&self) -> u32 {
+        match self.active_lanes_only {
+            true => self.wave_lanes.min(self.entry.lanes.into()),
+            false => self.wave_lanes,
         }
     }
 

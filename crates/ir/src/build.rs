@@ -47,6 +47,9 @@ pub struct Builder {
     wave_lanes: u32,
     specialises: bool,
     may_assume: bool,
+    has_host_floats: bool,
+    /// The conditions behind the ballots that have been made in scalars.
+    conditions: RefCell<FxHashMap<Value, Value>>,
     has_several_waves: Cell<bool>,
     turn: Cell<Turn>,
     early_loads: RefCell<Vec<Value>>,
@@ -61,6 +64,8 @@ impl Builder {
             wave_lanes,
             specialises: false,
             may_assume: false,
+            has_host_floats: false,
+            conditions: RefCell::default(),
             has_several_waves: Cell::new(false),
             turn: Cell::new(Turn::first(0)),
             early_loads: RefCell::default(),
@@ -79,6 +84,29 @@ impl Builder {
             specialises: true,
             may_assume,
             ..Self::new(wave_lanes)
+        }
+    }
+
+    pub fn with_host_floats(self, has_host_floats: bool) -> Self {
+        Self {
+            has_host_floats,
+            ..self
+        }
+    }
+
+    pub(crate) fn has_host_floats(&self) -> bool {
+        self.has_host_floats
+    }
+
+    pub(crate) fn note_condition(&self, ballot: Val, condition: Val) {
+        (self.conditions.borrow_mut()).insert(ballot.value(), condition.value());
+    }
+
+    /// The condition on lanes of which this is the ballot.
+    pub(crate) fn condition_of<'b>(&'b self, bits: Val<'b>) -> Option<Val<'b>> {
+        match bits.op() {
+            Op::Ballot => Some(bits.arg(0)),
+            _ => Some(self.val(*self.conditions.borrow().get(&bits.value())?)),
         }
     }
 

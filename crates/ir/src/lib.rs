@@ -26,7 +26,7 @@ pub use build::{Builder, Turn};
 pub use known::KnownBits;
 pub use memory::{Access, AccessKind, AtomicOp, Space};
 pub use op::{
-    Denormals, FloatEnv, FloatOp, IntOp, Op, Relation, Rounding, Service, Shape, Type,
+    Denormals, FloatEnv, FloatOp, HostFloat, IntOp, Op, Relation, Rounding, Service, Shape, Type,
     VECTOR_REGISTERS, Width, scalar_slot,
 };
 pub use pattern::Pattern;

@@ -107,10 +107,14 @@ pub enum Op {
     Copy,
     Int(IntOp),
     Float(FloatOp, FloatEnv),
+    HostFloat(HostFloat, FloatEnv),
     /// `(bits)`: each lane's own bit of a uniform value, which has as many bits as there are lanes.
     LaneBit,
     /// `(mask)`: all lanes' bits as such a value.
     Ballot,
+    /// `(number)`: the lanes whose constant in the pattern is below a uniform number, or with
+    /// [`IntOp::Eq`] equal to it. Unlike a ballot it can be early. Only a specialising builder makes it.
+    PatternLanes(Pattern, IntOp),
     /// `(value, lane)`: one lane's element. The lane is in range.
     ReadLane,
     /// `(value, lanes)`: for each lane, the element of another. The lanes are in range.
@@ -266,6 +270,21 @@ impl FloatOp {
             _ => 1,
         }
     }
+}
+
+/// Operations on lanes that some processors have, and that the lifter otherwise builds from
+/// ordinary ones, with the same bits. A builder makes them only [if asked](crate::Builder::with_host_floats).
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum HostFloat {
+    /// `(value, power)`: the value times two to a signed dword, rounded once.
+    Scale,
+    /// `(value)`: the logarithm to base two of its magnitude, rounded down to a signed dword.
+    /// Zero, infinity and NaN give `i32::MIN`.
+    Exponent,
+    /// `(a, b)`: the first signaling NaN made quiet, or else the lesser number, or else `a`. Minus
+    /// zero is below plus zero.
+    Min,
+    Max,
 }
 
 /// The set of outcomes for which a comparison is true.

@@ -1,5 +1,7 @@
 //! Constants that differ from lane to lane in a regular way.
 
+use crate::IntOp;
+
 /// A lane's constant is the sum of the strides of the bits that are set in its number.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Pattern([u16; 6]);
@@ -44,6 +46,15 @@ impl Pattern {
     pub fn at(self, lane: usize) -> u32 {
         let set = (0..6).filter(|bit| lane >> bit & 1 == 1);
         set.map(|bit| self.stride(bit)).sum()
+    }
+
+    /// See [`Op::PatternLanes`](crate::Op::PatternLanes).
+    pub fn lanes_where(self, op: IntOp, number: u32) -> u64 {
+        let holds = |lane| match op {
+            IntOp::Eq => self.at(lane) == number,
+            _ => self.at(lane) < number,
+        };
+        (0..64).map(|lane| u64::from(holds(lane)) << lane).sum()
     }
 
     pub fn greatest(self) -> u32 {

@@ -292,7 +292,7 @@ pub(crate) fn is_subset<'b>(a: Val<'b>, b: Val<'b>) -> bool {
 
 fn comes_from_lanes(bits: Val<'_>, depth: u32) -> bool {
     match bits.op() {
-        Op::Ballot => true,
+        _ if bits.builder().condition_of(bits).is_some() => true,
         Op::Int(op) if op.is_logic() && depth > 0 => {
             comes_from_lanes(bits.arg(0), depth - 1) || comes_from_lanes(bits.arg(1), depth - 1)
         }
@@ -307,7 +307,7 @@ pub(crate) fn lane_bit(bits: Val<'_>) -> Val<'_> {
         let all = builder.all_lanes();
         match bits.op() {
             Op::Const(mask) if mask & all == all || mask & all == 0 => builder.bool(mask & 1 == 1),
-            Op::Ballot => bits.arg(0),
+            _ if let Some(condition) = builder.condition_of(bits) => condition,
             Op::Int(IntOp::Select)
                 if [1, 2].iter().all(|&arm| bits.arg(arm).constant().is_some()) =>
             {

@@ -228,11 +228,22 @@ impl<'b> Spread<'b> {
             }
             _ => return None,
         };
-        Some(Self {
+        let sum = Self {
             pattern: Pattern::from_strides(strides)?,
             first: self.first.binary(op, other.first),
             rows,
-        })
+        };
+        Some(sum.without_rows().unwrap_or(sum))
+    }
+
+    /// Compilers get `4 * y` from `64 * y` by adding `-60 * y`, which alone is no pattern.
+    fn without_rows(self) -> Option<Self> {
+        let (rows, pitch) = self.rows?;
+        let pitch = pitch.constant()? as u32;
+        let stride =
+            |bit| (rows.stride(bit).wrapping_mul(pitch)).wrapping_add(self.pattern.stride(bit));
+        let pattern = Pattern::from_strides(|bit| Some(stride(bit)))?;
+        Some(Self::flat(self.first, pattern))
     }
 }
 
@@ -268,7 +279,7 @@ pub(crate) fn carry<'b>(a: Val<'b>, b: Val<'b>) -> Option<Val<'b>> {
     sum.first.lt_u(y.first).assuming(holds)
 }
 
-/// The lanes in which a comparison of consecutive numbers with a uniform one holds.
+/// The lanes in which a comparison of a spread with a uniform number holds.
 pub(crate) fn ballot(comparison: Val<'_>) -> Option<Val<'_>> {
     use IntOp::*;
     let (builder, Op::Int(op)) = (comparison.builder(), comparison.op()) else {
@@ -282,30 +293,51 @@ pub(crate) fn ballot(comparison: Val<'_>) -> Option<Val<'_>> {
     if is_mirrored {
         sides.reverse();
     }
-    let shapes = sides.map(|side| side.rows.is_none().then_some(side.pattern));
-    let lanes = builder.wave_lanes();
-    if shapes != [Some(Pattern::lane_ids(lanes)), Some(Pattern::ZERO)] {
+    let [Some(pattern), Some(Pattern::ZERO)] =
+        sides.map(|side| side.rows.is_none().then_some(side.pattern))
+    else {
         return None;
-    }
+    };
     let [numbers, limit] = sides.map(|side| match op {
         LtS | LeS => side.biased(),
         _ => side,
     });
-    let lane = limit.first - numbers.first;
-    let equal = lane.lt_u(lanes).select(builder.mask(1) << lane, 0);
+    let is_consecutive = pattern == Pattern::lane_ids(builder.wave_lanes());
+    let distance = limit.first - numbers.first;
+    // Only an early mask gains anything over a ballot.
+    if !is_consecutive && !distance.is_early() {
+        return None;
+    }
+    let some = |op| match (op, distance.constant()) {
+        (_, Some(number)) => builder.mask(pattern.lanes_where(op, number as u32)),
+        (Eq, _) if is_consecutive => builder.mask(1) << distance,
+        _ if is_consecutive => {
+            builder.mask(builder.all_lanes() >> 1) >> (distance.like(pattern.greatest()) - distance)
+        }
+        _ => {
+            let ty = Type::uniform(builder.mask_width());
+            builder.pure(Op::PatternLanes(pattern, op), ty, &[distance])
+        }
+    };
+    // Each mask is a choice between all lanes, none and some. The simplifier can then turn a later
+    // test for a full or an empty mask into these comparisons.
+    let is_within = distance.le_u(pattern.greatest());
+    let equal = || is_within.select(some(Eq), 0);
     let below = || {
-        // The mask is a choice between all lanes, none and some. The simplifier can then turn a
-        // later test for a full or an empty mask into these two comparisons.
-        let some = builder.mask(builder.all_lanes() >> 1) >> (lane.like(lanes - 1) - lane);
-        let unless_none = lane.lt_u(lanes).select(some, builder.all_lanes());
+        let unless_none = is_within.select(some(LtU), builder.all_lanes());
         (limit.first.lt_u(numbers.first).select(0, unless_none)).assuming(numbers.never_wraps())
     };
-    Some(match (op, is_mirrored) {
-        (Eq, _) => equal,
-        (Ne, _) => !equal,
+    let mask = match (op, is_mirrored) {
+        (Eq, _) => equal(),
+        (Ne, _) => !equal(),
         (LtU | LtS, false) => below()?,
-        (LtU | LtS, true) => !(below()? | equal),
-        (_, false) => below()? | equal,
+        (LtU | LtS, true) => !(below()? | equal()),
+        (_, false) => below()? | equal(),
         (_, true) => !below()?,
-    })
+    };
+    // Lanes that need only their own bit get it sooner from the comparison.
+    if !is_consecutive && mask.constant().is_none() {
+        builder.note_condition(mask, comparison);
+    }
+    Some(mask)
 }

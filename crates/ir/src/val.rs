@@ -1,8 +1,8 @@
 //! Values under construction, with operators, so that an instruction's meaning reads like the manual.
 
 use crate::{
-    Builder, FloatEnv, FloatOp, IntOp, KnownBits, Op, Pattern, Relation, Rounding, Shape, Spread,
-    Type, Value, Width, eval, simplify, spread,
+    Builder, FloatEnv, FloatOp, HostFloat, IntOp, KnownBits, Op, Pattern, Relation, Rounding,
+    Shape, Spread, Type, Value, Width, eval, simplify, spread,
 };
 
 #[derive(Clone, Copy)]
@@ -313,6 +313,19 @@ impl<'b> Val<'b> {
             false => Type::lanes(width),
         };
         self.builder.pure(Op::Float(op, env), ty, args)
+    }
+
+    /// `None` if the back end lacks it, or if ordinary operations would keep the result uniform.
+    pub fn host_float(self, op: HostFloat, other: Option<Self>, env: FloatEnv) -> Option<Self> {
+        let args: smallvec::SmallVec<[Self; 2]> = [self].into_iter().chain(other).collect();
+        if !self.builder.has_host_floats() || args.iter().all(|arg| arg.is_uniform()) {
+            return None;
+        }
+        let ty = Type::lanes(match op {
+            HostFloat::Exponent => Width::B32,
+            _ => self.width(),
+        });
+        Some(self.builder.pure(Op::HostFloat(op, env), ty, &args))
     }
 
     pub fn fma(self, factor: impl IntoVal<'b>, addend: impl IntoVal<'b>, env: FloatEnv) -> Self {

@@ -8,7 +8,7 @@
 //! - Register writes come last. They, the exit, `ReadLane` and `Shuffle` never take a register
 //!   read directly, so a back end may read a register late and write it early.
 
-use crate::{Access, Block, Exit, FloatOp, Inst, IntOp, Op, Shape, Type, Value, Width};
+use crate::{Access, Block, Exit, FloatOp, HostFloat, Inst, IntOp, Op, Shape, Type, Value, Width};
 use Width::{B32, B64, Bool};
 
 #[derive(Debug, thiserror::Error)]
@@ -90,6 +90,12 @@ fn widths_fit(inst: &Inst, args: &[Width], mask: Width) -> bool {
         Op::SetScalar(_) | Op::Copy => args == [result],
         Op::SetVector(_) => args == [B32, Bool],
         Op::SetIndexed => args == [B32, Bool, B32],
+        Op::PatternLanes(..) => args == [B32] && result == mask && !inst.on_lanes(),
+        Op::HostFloat(op, _) => match op {
+            HostFloat::Scale => args == [result, B32],
+            HostFloat::Exponent => args.len() == 1 && result == B32,
+            HostFloat::Min | HostFloat::Max => args == [result; 2],
+        },
         Op::LaneBit => args == [mask] && result == Bool,
         Op::Ballot => args == [Bool] && result == mask,
         Op::Product(product) => args == vec![B32; product.arguments().iter().sum()],

@@ -67,6 +67,9 @@ fn evaluate(block: &Block, registers: &Registers) -> Vec<Option<Elements>> {
             Op::GetVector(register) => registers.vectors[usize::from(register)],
             Op::LaneId => std::array::from_fn(|lane| lane as u64),
             Op::Pattern(pattern) => std::array::from_fn(|lane| pattern.at(lane).into()),
+            Op::PatternLanes(pattern, op) => {
+                [pattern.lanes_where(op, args[0][0] as u32) & inst.ty.width.ones(); LANES]
+            }
             Op::LaneBit => {
                 let bits = lane_bits(args[0]);
                 std::array::from_fn(|lane| bits[lane % block.wave_lanes as usize])
@@ -192,9 +195,8 @@ fn check<'b>(b: &'b Builder, nodes: &[Node<'b>], registers: &Registers, seed: u6
         b.write(Op::SetScalar(0), Shape::Lanes, &[result]);
     }
     let entry = Entry {
-        pc: 0,
-        mode: 0,
         full_exec: true,
+        ..Entry::new(0, 0)
     };
     let block = b.finish(entry, Exit::End, ExecState::Full, 0, false);
     block

@@ -90,9 +90,8 @@ impl Form {
 fn finish<'b>(b: &'b Builder, result: Val<'b>) -> Block {
     b.write(Op::SetScalar(0), Shape::Lanes, &[b.detached(result)]);
     let entry = Entry {
-        pc: 0,
-        mode: 0,
         full_exec: true,
+        ..Entry::new(0, 0)
     };
     b.finish(entry, Exit::End, ExecState::Full, 0, false)
 }
@@ -106,6 +105,9 @@ fn evaluate(block: &Block, scalars: [u32; 4], lane: usize, values: &mut Vec<u64>
             Op::Const(bits) => bits,
             Op::GetScalar(slot) => scalars[usize::from(slot)].into(),
             Op::Pattern(pattern) => pattern.at(lane).into(),
+            Op::PatternLanes(pattern, op) => {
+                pattern.lanes_where(op, arg(0) as u32) & inst.ty.width.ones()
+            }
             Op::Int(op) => {
                 let width = block[inst.args[usize::from(op == Select)]].ty.width;
                 eval::int(op, width, Once::new(&[arg(0), arg(1), arg(2)]))
@@ -222,7 +224,7 @@ fn a_mask_or_a_shift_is_that_of_every_lane() {
 }
 
 #[test]
-fn a_comparison_of_consecutive_numbers_is_that_of_every_lane() {
+fn a_comparison_of_ids_is_that_of_every_lane() {
     let relations: [(IntOp, Model<bool>); 6] = [
         (Eq, |x, y| x == y),
         (Ne, |x, y| x != y),
@@ -236,12 +238,14 @@ fn a_comparison_of_consecutive_numbers_is_that_of_every_lane() {
     let mut values = Vec::new();
     for ((op, holds), variant) in relations
         .into_iter()
-        .flat_map(|relation| [0, 1, 2, 3].map(|variant| (relation, variant)))
+        .flat_map(|relation| [0, 1, 2, 3, 4, 5, 6, 7].map(|variant| (relation, variant)))
     {
-        let (lanes, ids_side) = (32 << (variant / 2), variant % 2);
+        let (lanes, ids_side) = (32 << (variant / 2 % 2), variant % 2);
+        // The ids of a long row, and those along X of a group 16 wide.
+        let id_bits = [63u32, 15][variant / 4];
         let b = Builder::specialising(lanes, true);
         let mut sides = [0, 1].map(|slot| b.get_scalar(slot, Width::B32));
-        sides[ids_side] = sides[ids_side] + b.lane_id();
+        sides[ids_side] = sides[ids_side] + (b.lane_id() & id_bits);
         let block = finish(&b, sides[0].binary(op, sides[1]).ballot());
         let mut applied = 0;
         for (x, y) in numbers
@@ -253,7 +257,7 @@ fn a_comparison_of_consecutive_numbers_is_that_of_every_lane() {
             };
             let bit = |lane: u32| {
                 let mut sides = [x, y];
-                sides[ids_side] = sides[ids_side].wrapping_add(lane);
+                sides[ids_side] = sides[ids_side].wrapping_add(lane & id_bits);
                 u64::from(holds(sides[0], sides[1])) << lane
             };
             assert_eq!(

@@ -10,7 +10,8 @@ pub enum Register {
     Vector(u16),
 }
 
-/// Every lane, active or not, holds what a [`Spread`] with these patterns gives it.
+/// Each of the [wave's lanes](wavesmith_ir::Entry::lanes), active or not, holds what a [`Spread`]
+/// with these patterns gives it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Fact {
     pub(crate) first: KnownBits,
@@ -33,11 +34,11 @@ impl Fact {
         }
     }
 
-    pub(crate) fn of(value: Val) -> Option<Self> {
+    pub(crate) fn of(value: Val, lanes: u8) -> Option<Self> {
         let spread = Spread::of(value)?;
         let flat = Self::flat(spread.first.known(), spread.pattern);
         match spread.rows {
-            Some((rows, _)) => rows.unit_lane().map(|_| Self { rows, ..flat }),
+            Some((rows, _)) => (rows.unit_lane()? < lanes).then_some(Self { rows, ..flat }),
             None => Some(flat),
         }
     }

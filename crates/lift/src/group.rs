@@ -30,7 +30,8 @@ pub struct GroupStart {
 
 pub struct WaveStart {
     pub facts: Facts,
-    pub exec: u64,
+    /// As in [`Entry`].
+    pub lanes: u8,
 }
 
 struct Member<'b> {
@@ -57,16 +58,19 @@ pub(crate) fn lift(
     if machine.target.has(Features::VLIW) {
         return None;
     }
-    let b = &Builder::specialising(machine.target.wave_lanes, true);
-    let entry = Entry {
-        pc: start.pc,
-        mode: start.mode,
+    let b = &machine.specialising_builder(true);
+    let entry = |wave: &WaveStart| Entry {
+        lanes: wave.lanes,
         full_exec: true,
+        ..Entry::new(start.pc, start.mode)
     };
+    // The block has only the first wave's registers, so it knows the ids of the others from their
+    // facts alone. Each counts as being as wide as the first, and its facts cover those lanes.
+    let shared = entry(&start.waves[0]);
     let member = |(own, index): (&WaveStart, u8)| {
-        let mut wave = Wave::new(b, machine, entry, own.facts.clone());
+        let mut wave = Wave::new(b, machine, shared, own.facts.clone());
         wave.has_products = true;
-        wave.set_exec(b.mask(own.exec));
+        wave.set_exec(b.mask(entry(own).lane_mask()));
         Member {
             wave,
             turn: Turn::first(index),
@@ -81,7 +85,14 @@ pub(crate) fn lift(
         sampler: Sampler::new(b, sample),
         instructions_left: BLOCKS * MAX_INSTRUCTIONS,
     };
-    while members.iter().any(|member| member.pc.is_some()) {
+    for round in 0.. {
+        if members.iter().all(|member| member.pc.is_none()) {
+            break;
+        }
+        // After a barrier the first wave goes last, as it does when a group runs wave by wave.
+        if round == 1 {
+            members.rotate_left(1);
+        }
         let mut all = Turn::first(0);
         members.iter().for_each(|member| all.follow(member.turn));
         for member in &mut members {
@@ -92,7 +103,8 @@ pub(crate) fn lift(
             member.turn = b.switch(idle);
         }
     }
-    let block = b.finish(entry, Exit::End, ExecState::Full, entry.mode, false);
+    let only_active = (members.iter()).all(|member| member.wave.touches_only_active_lanes());
+    let block = b.finish(shared, Exit::End, ExecState::Full, shared.mode, only_active);
     // Each wave has scratch memory of its own, but a whole group's block is given only the first
     // wave's registers. So it cannot know where the others' scratch memory is.
     let needs_scratch = |pointers: &Vec<u8>| may_use_scratch(&block, pointers);

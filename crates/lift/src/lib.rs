@@ -54,6 +54,8 @@ pub struct Apertures {
 pub struct Machine {
     pub target: Target,
     pub apertures: Apertures,
+    /// Whether the back end that takes specialised blocks has [`HostFloat`](wavesmith_ir::HostFloat).
+    pub has_host_floats: bool,
 }
 
 /// Why a block leaves by [`Exit::Illegal`](wavesmith_ir::Exit::Illegal).
@@ -132,8 +134,7 @@ impl Lifter {
     /// register writes that nothing can read.
     pub fn lift(&mut self, code: &dyn Code, version: &Version) -> SpecialisedBlock {
         let Version { entry, guesses, .. } = *version;
-        let builder =
-            Builder::specialising(self.machine.target.wave_lanes, guesses != Guesses::None);
+        let builder = self.machine.specialising_builder(guesses != Guesses::None);
         let guesser = Guesser::new(version, self.liveness.loops.is_in_short_one(entry.pc));
         let reach = Reach::Specialised(&guesser);
         let trace = Trace::follow(&builder, self.machine, code, entry, reach);
@@ -188,6 +189,19 @@ impl Lifter {
 }
 
 impl Machine {
+    pub fn new(target: Target, apertures: Apertures) -> Self {
+        Self {
+            target,
+            apertures,
+            has_host_floats: false,
+        }
+    }
+
+    fn specialising_builder(self, may_assume: bool) -> Builder {
+        Builder::specialising(self.target.wave_lanes, may_assume)
+            .with_host_floats(self.has_host_floats)
+    }
+
     fn builder(self) -> Builder {
         Builder::new(self.target.wave_lanes)
     }
@@ -222,11 +236,7 @@ impl Machine {
 
     /// Why an instruction cannot be run, if it cannot.
     pub fn refusal(self, instruction: &Instruction) -> Option<Refusal> {
-        let entry = Entry {
-            pc: 0,
-            mode: 0,
-            full_exec: false,
-        };
+        let entry = Entry::new(0, 0);
         let builder = self.builder();
         let mut wave = wave::Wave::new(&builder, self, entry, Facts::default());
         trace::execute(&mut wave, instruction, 0, 4).err()

@@ -59,6 +59,9 @@ impl<'a> Sampler<'a> {
             }
             Op::GetScalar(slot) => scalar(slot) & inst.ty.width.ones(),
             Op::Assumed | Op::Copy => args[0],
+            Op::PatternLanes(pattern, op) => {
+                pattern.lanes_where(op, args[0] as u32) & inst.ty.width.ones()
+            }
             Op::Int(op) => {
                 let operand = inst.args[usize::from(op == IntOp::Select)];
                 let width = self.builder.val(operand).width();

@@ -37,8 +37,7 @@ pub(crate) enum Reach<'a> {
 
 impl Reach<'_> {
     pub fn meets_cut(self, pc: u64, mode: u32) -> bool {
-        let full_exec = false;
-        matches!(self, Self::Far(cuts) if cuts.contains(&Entry { pc, mode, full_exec }))
+        matches!(self, Self::Far(cuts) if cuts.contains(&Entry::new(pc, mode)))
     }
 }
 
@@ -89,7 +88,10 @@ impl<'b> Trace<'b> {
         // test. To go further would translate the loop's body a second time.
         let (start, mut has_gone_back) = (pc, false);
         for count in 0.. {
-            if count == MAX_INSTRUCTIONS || builder.operations() > MAX_OPERATIONS {
+            // A division's steps vanish only if the block has them all.
+            let room =
+                MAX_OPERATIONS + usize::from(wave.divisions.are_pending()) * MAX_OPERATIONS / 2;
+            if count == MAX_INSTRUCTIONS || builder.operations() > room {
                 wave.is_cut_off = true;
                 break;
             }

@@ -6,6 +6,7 @@
 
 use crate::liveness::{Live, RegisterSet, Summary};
 use crate::mode::Mode;
+use crate::valu::Divisions;
 use crate::{Fact, Facts, Machine, Register};
 use wavesmith_ir::scalar_slot::{self, CODE_BASE, EXEC, M0, MODE, SCC, VCC};
 use wavesmith_ir::{Block, Builder, Entry, ExecState, Exit, IntOp, Op, Shape, Val, Width};
@@ -34,6 +35,7 @@ pub(crate) struct Wave<'b> {
     pub has_products: bool,
     /// Whether the block has ended for its size alone.
     pub is_cut_off: bool,
+    pub divisions: Divisions<'b>,
     entry: Entry,
     facts: Facts,
     entry_exec: Val<'b>,
@@ -51,7 +53,7 @@ impl<'b> Wave<'b> {
     pub fn new(b: &'b Builder, machine: Machine, entry: Entry, facts: Facts) -> Self {
         b.set_pc(entry.pc);
         let exec = match entry.full_exec {
-            true => b.mask(u64::MAX),
+            true => b.mask(entry.lane_mask()),
             false => b.get_scalar(EXEC, b.mask_width()),
         };
         Self {
@@ -60,6 +62,7 @@ impl<'b> Wave<'b> {
             is_relocatable: false,
             has_products: false,
             is_cut_off: false,
+            divisions: Divisions::default(),
             entry,
             facts,
             entry_exec: exec,
@@ -101,6 +104,15 @@ impl<'b> Wave<'b> {
 
     pub fn exec_is_full(&self) -> bool {
         self.exec.constant() == Some(self.b.all_lanes())
+    }
+
+    /// The lanes that the wave has.
+    fn own_lanes(&self) -> u64 {
+        self.entry.lane_mask() & self.b.all_lanes()
+    }
+
+    pub fn touches_only_active_lanes(&self) -> bool {
+        self.active_lanes_only
     }
 
     pub fn exec_may_have_grown(&self) -> bool {
@@ -219,7 +231,9 @@ impl<'b> Wave<'b> {
             true => self.reads.in_active_lanes.insert(register),
             false => self.reads.in_any_lane.insert(register),
         }
-        let on_entry = match self.facts.get(Register::Vector(register)) {
+        // A narrow wave's facts say nothing of the lanes that it lacks.
+        let fact = self.facts.get(Register::Vector(register));
+        let on_entry = match fact.filter(|_| were_active || !self.entry.is_narrow()) {
             Some(fact) => fact.value(self.b, register),
             None => self.b.get_vector(register),
         };
@@ -286,8 +300,9 @@ impl<'b> Wave<'b> {
             }
         }
         for written in &self.vectors {
-            let is_whole = written.merged.lanes.constant() == Some(self.b.all_lanes());
-            let fact = Fact::of(written.merged.value).filter(|_| is_whole);
+            let is_whole = |lanes: u64| self.own_lanes() & !lanes == 0;
+            let fact = Fact::of(written.merged.value, self.entry.lanes)
+                .filter(|_| written.merged.lanes.constant().is_some_and(is_whole));
             facts.set(Register::Vector(written.register), fact);
         }
         facts
@@ -309,11 +324,7 @@ impl<'b> Wave<'b> {
                 kills.in_any_lane.insert(written.register);
             }
         }
-        let successors = exit.successors().map(|pc| Entry {
-            pc,
-            mode: self.mode_bits(),
-            full_exec: false,
-        });
+        let successors = exit.successors().map(|pc| Entry::new(pc, self.mode_bits()));
         Summary {
             reads: self.reads,
             kills,
@@ -338,8 +349,9 @@ impl<'b> Wave<'b> {
             self.b.write(*op, *shape, args);
         }
         let exit_exec = match self.exec.constant() {
-            _ if self.exec_is_full() => ExecState::Full,
-            Some(_) => ExecState::Partial,
+            Some(exec) if exec == self.own_lanes() => ExecState::Full,
+            Some(exec) if exec < self.own_lanes() => ExecState::Partial,
+            Some(_) => ExecState::Unknown,
             None if self.exec.is_subset_of(self.entry_exec) && !self.entry.full_exec => {
                 ExecState::Partial
             }

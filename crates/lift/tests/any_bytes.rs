@@ -23,7 +23,7 @@ fn random_code_lifts_to_valid_blocks() {
             shared: 1 << 48,
             private: 2 << 48,
         };
-        let machine = Machine { target, apertures };
+        let machine = Machine::new(target, apertures);
         let mut code = Bytes(Vec::new());
         while code.0.len() < 32 {
             // Most set bits in a second dword are reserved ones, so sparse words decode more often.
@@ -34,9 +34,8 @@ fn random_code_lifts_to_valid_blocks() {
             }
         }
         let entry = Entry {
-            pc: 0,
-            mode: rng.u32(..) & !(1 << 28),
             full_exec: rng.bool(),
+            ..Entry::new(0, rng.u32(..) & !(1 << 28))
         };
         let version = Version {
             entry,

@@ -40,7 +40,7 @@ fn blocks_of_different_lengths_share_what_is_known_of_later_code() {
         shared: 0,
         private: 0,
     };
-    let mut lifter = Lifter::new(Machine { target, apertures });
+    let mut lifter = Lifter::new(Machine::new(target, apertures));
     let mut facts = Facts::default();
     facts.set(
         Register::Vector(1),
@@ -48,9 +48,8 @@ fn blocks_of_different_lengths_share_what_is_known_of_later_code() {
     );
     let mut version = Version {
         entry: Entry {
-            pc: 0,
-            mode: 0,
             full_exec: true,
+            ..Entry::new(0, 0)
         },
         facts,
         guesses: Guesses::Branches,

@@ -223,7 +223,11 @@ impl Surroundings<'_> {
         let mut hosts = [0; MAX_LANES];
         let (mut interleaved, mut ignored) = (0, 0);
         let mut window_aperture = aperture(access, anchor);
-        for lane in lanes_of(operands.mask) {
+        let needs_care = match access.space {
+            Space::Buffer | Space::Flat => operands.mask,
+            _ => operands.mask & !place_in_window(site, operands, window, &mut hosts),
+        };
+        for lane in lanes_of(needs_care) {
             let address = address(site, operands, lane);
             // Lanes in one window may still differ in whether their registers point into it.
             if !window.addresses.holds(address, bytes)
@@ -409,6 +413,33 @@ fn address(site: &Site, operands: &Operands, lane: usize) -> u64 {
     };
     let origin = operands.base.wrapping_add_signed(site.access.offset.into());
     origin.wrapping_add(u64::from(low) | u64::from(high) << 32)
+}
+
+/// Gives the lanes their host addresses in a window that is not private, all at once. Returns those
+/// that lie in it and need no second look.
+#[inline(always)]
+fn place_in_window(
+    site: &Site,
+    operands: &Operands,
+    window: Window,
+    hosts: &mut [u64; MAX_LANES],
+) -> u64 {
+    let bytes = u64::from(site.access.bytes);
+    let Some(last) = window.addresses.len.checked_sub(bytes) else {
+        return 0;
+    };
+    let is_atomic = matches!(site.access.kind, AccessKind::Atomic(_));
+    let low_bits = if is_atomic { bytes - 1 } else { 0 };
+    let lanes = 64 - operands.mask.leading_zeros() as usize;
+    let mut has_stray = false;
+    for (lane, host) in hosts[..lanes].iter_mut().enumerate() {
+        let address = address(site, operands, lane);
+        let offset = address.wrapping_sub(window.addresses.start);
+        *host = window.host.wrapping_add(offset);
+        let is_active = operands.mask >> lane & 1 == 1;
+        has_stray |= is_active & ((offset > last) | (address & low_bits != 0));
+    }
+    if has_stray { 0 } else { operands.mask }
 }
 
 /// How many lanes take part, if they are the first ones and each starts where the last one ends.

@@ -180,53 +180,108 @@ unsafe fn through_copy(
     }
 }
 
-/// Neighbouring lanes with one address take one locked operation between them.
+/// Says whether memory other than LDS has changed.
 #[inline(never)]
 unsafe fn atomics(
     access: Access,
     op: AtomicOp,
-    mut mask: u64,
+    mask: u64,
     addresses: &[u64; MAX_LANES],
     operands: &mut Operands,
 ) -> bool {
-    let mut has_changed = false;
-    let wide = access.bytes == 8;
-    let width = if wide { Width::B64 } else { Width::B32 };
-    let Operands { data, loaded, .. } = operands;
-    let operand = |rows: &[Row], lane: usize| match wide {
-        true => u64::from(rows[0].0[lane]) | u64::from(rows[1].0[lane]) << 32,
-        false => rows[0].0[lane].into(),
+    let mut lanes = Atomics {
+        is_shared: access.space != Space::Lds,
+        mask,
+        addresses,
+        operands,
     };
-    while let Some(first) = lanes_of(mask).next() {
-        let address = addresses[first];
-        let alike = lanes_of(mask).take_while(|&lane| addresses[lane] == address);
-        let run = alike.fold(0, |run, lane| run | 1 << lane);
-        mask &= !run;
-        let mut update = |old| {
-            let new = lanes_of(run).fold(old, |old: u64, lane| {
-                (loaded[0].0[lane], loaded[1].0[lane]) = (old as u32, (old >> 32) as u32);
-                let args = [operand(data, lane), operand(&data[access.dwords()..], lane)];
-                eval::atomic(op, width, old, args)
-            });
-            has_changed |= new != old;
-            new
+    // The common operations get loops of their own, which need not ask each lane what to do.
+    macro_rules! with_own_loops {
+        ($($common:ident)*) => {
+            match (op, access.bytes) {
+                $((AtomicOp::$common, 4) => lanes.apply::<false>(|| AtomicOp::$common),)*
+                (_, 4) => lanes.apply::<false>(|| op),
+                _ => lanes.apply::<true>(|| op),
+            }
         };
-        let (long, short) = (
-            pointer::<u64>(address as usize),
-            pointer::<u32>(address as usize),
-        );
-        // SAFETY: the address is aligned and writable. A group's LDS is used by one thread at a time.
-        unsafe {
-            match (access.space, wide) {
-                (Space::Lds, true) => long.write(update(long.read())),
-                (Space::Lds, false) => short.write(update(short.read().into()) as u32),
-                (_, true) => _ = AtomicU64::from_ptr(long).update(SeqCst, SeqCst, update),
-                (_, false) => {
-                    _ = AtomicU32::from_ptr(short)
-                        .update(SeqCst, SeqCst, |old| update(old.into()) as u32)
+    }
+    // SAFETY: the caller's promise is passed on.
+    unsafe { with_own_loops!(Add Swap CompareSwap MinS MinU MaxS MaxU And Or) }
+}
+
+struct Atomics<'a> {
+    /// Whether other threads can use the memory. A group's LDS is used by one at a time.
+    is_shared: bool,
+    mask: u64,
+    addresses: &'a [u64; MAX_LANES],
+    operands: &'a mut Operands,
+}
+
+impl Atomics<'_> {
+    #[inline(always)]
+    unsafe fn apply<const WIDE: bool>(&mut self, op: impl Fn() -> AtomicOp) -> bool {
+        let width = if WIDE { Width::B64 } else { Width::B32 };
+        let Operands { data, loaded, .. } = self.operands;
+        let operand = |rows: &[Row], lane: usize| match WIDE {
+            true => u64::from(rows[0].0[lane]) | u64::from(rows[1].0[lane]) << 32,
+            false => rows[0].0[lane].into(),
+        };
+        let mut in_lane = |old: u64, lane: usize| {
+            loaded[0].0[lane] = old as u32;
+            if WIDE {
+                loaded[1].0[lane] = (old >> 32) as u32;
+            }
+            let second = &data[1 + usize::from(WIDE)..];
+            eval::atomic(
+                op(),
+                width,
+                old,
+                [operand(data, lane), operand(second, lane)],
+            )
+        };
+        let pointers = |address| {
+            (
+                pointer::<u64>(address as usize),
+                pointer::<u32>(address as usize),
+            )
+        };
+        if !self.is_shared {
+            for lane in lanes_of(self.mask) {
+                let (long, short) = pointers(self.addresses[lane]);
+                // SAFETY: the address is aligned and writable, and no other thread uses it.
+                unsafe {
+                    match WIDE {
+                        true => long.write(in_lane(long.read(), lane)),
+                        false => short.write(in_lane(short.read().into(), lane) as u32),
+                    }
+                }
+            }
+            return false;
+        }
+        // Neighbouring lanes with one address take one locked operation between them.
+        let (mut left, mut has_changed) = (self.mask, false);
+        while let Some(first) = lanes_of(left).next() {
+            let address = self.addresses[first];
+            let alike = lanes_of(left).take_while(|&lane| self.addresses[lane] == address);
+            let run = alike.fold(0, |run, lane| run | 1 << lane);
+            left &= !run;
+            let mut update = |old| {
+                let new = lanes_of(run).fold(old, &mut in_lane);
+                has_changed |= new != old;
+                new
+            };
+            let (long, short) = pointers(address);
+            // SAFETY: the address is aligned and writable.
+            unsafe {
+                match WIDE {
+                    true => _ = AtomicU64::from_ptr(long).update(SeqCst, SeqCst, update),
+                    false => {
+                        _ = AtomicU32::from_ptr(short)
+                            .update(SeqCst, SeqCst, |old| update(old.into()) as u32)
+                    }
                 }
             }
         }
+        has_changed
     }
-    has_changed && access.space != Space::Lds
 }

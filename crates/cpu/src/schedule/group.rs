@@ -72,6 +72,11 @@ impl Group {
         spare: &mut Waves,
     ) -> Result<(), GroupFault> {
         let fuel = self.waiting[0].fuel;
+        // A chip's waves leave a barrier together, so all have read a value in LDS before the first
+        // work-item replaces it. rocPRIM and rocSOLVER rely on that, so the first wave goes last.
+        if let Some(first) = self.waiting.iter().position(|wave| wave.index == 0) {
+            self.waiting[first..].rotate_left(1);
+        }
         if fuel <= PATIENCE {
             self.waiting.iter_mut().for_each(|wave| wave.fuel = FUEL);
             self.ran_out_of_fuel = true;

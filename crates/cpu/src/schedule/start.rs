@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use wavesmith_emulation::{self as emulation, Initial, InitialScalar, item_id};
 use wavesmith_hsaco::KernelAbi;
 use wavesmith_ir::scalar_slot::{self, EXEC, SCC};
-use wavesmith_ir::{KnownBits, Pattern};
+use wavesmith_ir::{Entry, KnownBits, Pattern};
 use wavesmith_lift::{Fact, Facts, GroupStart, Register, WaveStart};
 use wavesmith_runtime::{Grid, Residency, host::Launch};
 
@@ -38,7 +38,8 @@ pub(crate) struct GroupShape {
     layout: [u32; 2],
     items: u32,
     waves: Vec<[Row; 3]>,
-    facts: [Option<Fact>; 3],
+    /// What holds of the ids in all waves that are not narrow, and in the one that is.
+    facts: [[Option<Fact>; 3]; 2],
 }
 
 /// Groups are numbered in the order X, Y, Z.
@@ -72,22 +73,36 @@ impl GroupShape {
                 row.0[(item % wave_lanes) as usize] = id;
             }
         }
-        self.facts = std::array::from_fn(|register| {
-            let facts = (0..self.waves()).map(|index| self.fact(index, register));
-            facts.reduce(|all, own| all?.shared_with(own?))?
+        let whole = self.items / wave_lanes;
+        self.facts = [0..whole, whole..self.waves()].map(|waves| {
+            std::array::from_fn(|register| {
+                let fact = |index| self.fact(index, register, self.items_of(index));
+                let facts = waves.clone().map(fact);
+                facts.reduce(|all, own| all?.shared_with(own?))?
+            })
         });
     }
 
-    fn fact(&self, wave: u32, register: usize) -> Option<Fact> {
-        let lanes = &self.waves[wave as usize][register].0[..self.layout[0] as usize];
+    /// What holds of an id in so many of a wave's lanes.
+    fn fact(&self, wave: u32, register: usize, lanes: u32) -> Option<Fact> {
+        let lanes = &self.waves[wave as usize][register].0[..lanes as usize];
         let first = KnownBits::exactly(lanes[0].into());
         Pattern::of(lanes).map(|pattern| Fact::flat(first, pattern))
     }
 
     #[inline]
-    fn exec(&self, wave: u32) -> u64 {
+    fn items_of(&self, wave: u32) -> u32 {
         let wave_lanes = self.layout[0];
-        u64::MAX >> (64 - (self.items - wave * wave_lanes).min(wave_lanes))
+        (self.items - wave * wave_lanes).min(wave_lanes)
+    }
+
+    /// As in [`Entry`].
+    #[inline]
+    pub fn lanes_of(&self, wave: u32) -> u8 {
+        match self.items_of(wave) {
+            items if items == self.layout[0] => Entry::ALL_LANES,
+            items => items as u8,
+        }
     }
 
     pub fn size(&self) -> [u32; 3] {
@@ -142,9 +157,9 @@ impl Start {
         Residency::with_abi(launch.target, &self.abi, &launch.grid, lds_bytes)
     }
 
-    /// What holds of every wave of such a group.
-    pub fn facts(&self, shape: &GroupShape) -> Facts {
-        self.facts_with(shape.facts)
+    /// What holds of every wave of such a group that is narrow, or of every one that is not.
+    pub fn facts(&self, shape: &GroupShape, is_narrow: bool) -> Facts {
+        self.facts_with(shape.facts[usize::from(is_narrow)])
     }
 
     fn facts_with(&self, ids: [Option<Fact>; 3]) -> Facts {
@@ -161,7 +176,8 @@ impl Start {
     /// `None` unless the ids of each wave have a pattern.
     pub fn of_group(&self, shape: &GroupShape) -> Option<GroupStart> {
         let wave = |index| {
-            let ids = std::array::from_fn(|register| shape.fact(index, register));
+            let ids =
+                std::array::from_fn(|register| shape.fact(index, register, shape.items_of(0)));
             let mut used = ids.iter().take(self.abi.work_item_id_vgprs as usize);
             used.all(Option::is_some).then_some(())?;
             let mut facts = self.facts_with(ids);
@@ -171,8 +187,8 @@ impl Start {
                     facts.set(Register::Scalar(scalar.slot), Some(fact));
                 }
             }
-            let exec = shape.exec(index);
-            Some(WaveStart { facts, exec })
+            let lanes = shape.lanes_of(index);
+            Some(WaveStart { facts, lanes })
         };
         let pointers = (self.others.iter())
             .filter(|scalar| matches!(scalar.value, Initial::Scratch(_)))
@@ -227,7 +243,7 @@ impl Start {
             };
             set(&mut wave.scalars, scalar, bits);
         }
-        wave.set_scalar_pair(EXEC, shape.exec(index));
+        wave.set_scalar_pair(EXEC, u64::MAX >> (64 - shape.items_of(index)));
         let ids = &shape.waves[index as usize];
         wave.vectors[0] = ids[0];
         if self.abi.work_item_id_vgprs > 1 {

@@ -148,7 +148,14 @@ impl Terms {
         };
         let rows = self.rows.map_or(Pattern::ZERO, |(rows, _)| rows);
         let layout = Layout { rows, offsets };
-        Some(match layout.windows(access, active.is_none(), vectors) {
+        // With narrow elements, a mask that is known is no easier than any other.
+        let is_masked = match access.bytes {
+            ..4 => {
+                active.is_none_or(|active| (active.trailing_ones() as usize) < vectors.width(block))
+            }
+            _ => active.is_none(),
+        };
+        Some(match layout.windows(access, is_masked, vectors) {
             Some(windows) => {
                 let last = active.map_or(offsets.greatest(), |active| greatest(offsets, active));
                 (Lanes::InWindows(layout, windows), last.into())
@@ -225,6 +232,11 @@ impl Footprints {
     ) -> Option<Footprint> {
         let mut terms = Terms::default();
         terms.add(block, inst.args[2])?;
+        // An extent takes a pitch as unsigned, so its check would always fail.
+        let pitch = terms.rows.and_then(|(_, pitch)| block.constant(pitch));
+        if pitch.is_some_and(|pitch| (pitch as i32) < 0) {
+            return None;
+        }
         let anchor = Anchor {
             space: access.space,
             writes: access.writes(),
@@ -241,7 +253,7 @@ impl Footprints {
         }
         let possible = terms.lanes.map_or(0, |lanes| block[lanes].known.possible);
         let active = (block.constant_lanes(inst.args[0]))
-            .filter(|active| self.is_group || active.count_ones() == block.wave_lanes);
+            .filter(|_| self.is_group || vectors.holds_everywhere(block, inst.args[0]));
         let (first, lanes, last);
         if self.keeps_lds && access.space == Space::Lds {
             let offsets = terms.in_lines(block, access)?;

@@ -1,5 +1,6 @@
 //! What translated code has of its own on a thread, and the call into it.
 
+use super::jumps::Jumps;
 use crate::memory::{Operands, Surroundings};
 use crate::wave::{Pause, Row, Wave, WaveFault};
 use std::mem::{MaybeUninit, offset_of};
@@ -50,6 +51,7 @@ pub(super) struct Frame {
     pub saved_masks: [u16; 8],
     pub saved_vectors: [Row; 8],
     pub operands: Operands,
+    pub jumps: Jumps,
     /// Spilled registers, and values that pass from one vector run to another.
     slots: MaybeUninit<[Row; SLOT_BYTES / ROW]>,
 }
@@ -63,6 +65,7 @@ impl Frame {
     pub const LOADED: usize = offset_of!(Self, operands.loaded);
     pub const MASK: usize = offset_of!(Self, operands.mask);
     pub const BASE: usize = offset_of!(Self, operands.base);
+    pub const JUMPS: usize = offset_of!(Self, jumps);
     pub const SLOTS: usize = offset_of!(Self, slots);
 
     pub fn new() -> Box<Self> {
@@ -77,6 +80,7 @@ impl Frame {
 
     pub fn begin(&mut self, surroundings: &Surroundings) {
         self.mxcsr = DEFAULT_MXCSR;
+        self.jumps.clear();
         self.surroundings = std::ptr::from_ref(surroundings).expose_provenance();
     }
 

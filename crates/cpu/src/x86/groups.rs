@@ -6,7 +6,7 @@ use crate::schedule::{Demand, Example, Outlook};
 use crate::wave::{Pause, Wave};
 use smallvec::SmallVec;
 use std::time::Instant;
-use wavesmith_emulation::{self as emulation, ImageCode};
+use wavesmith_emulation::ImageCode;
 use wavesmith_runtime::host::Image;
 
 /// Groups that take other paths, at the grid's edge or with other arguments, get further blocks.
@@ -62,7 +62,9 @@ impl Jit<'_> {
     ) -> Option<u64> {
         let launch = self.surroundings.launch;
         let start = example.start.of_group(example.shape)?;
-        let block = emulation::machine(launch).lift_group(&ImageCode(image), &start, example)?;
+        let block = self
+            .machine()
+            .lift_group(&ImageCode(image), &start, example)?;
         debug_assert!(block.validate().is_ok(), "{:?}\n{block}", block.validate());
         let (placed, link) = translator.linker.translate_group(&block)?;
         profile::record(launch.name, image.base(), &block, "group", &placed);

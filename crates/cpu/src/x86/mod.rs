@@ -12,6 +12,7 @@ mod codes;
 mod footprint;
 mod frame;
 mod groups;
+mod jumps;
 mod linker;
 mod lower;
 mod mir;
@@ -36,8 +37,8 @@ use smallvec::SmallVec;
 use std::ptr::with_exposed_provenance_mut;
 use std::time::{Duration, Instant};
 use wavesmith_emulation::{self as emulation, ImageCode};
-use wavesmith_ir::Entry;
-use wavesmith_lift::{Facts, Guesses, Lifter, Version};
+use wavesmith_ir::{Block, Entry, Value};
+use wavesmith_lift::{Facts, Guesses, Lifter, Machine, Version};
 use wavesmith_runtime::host::Image;
 
 impl Vectors {
@@ -65,6 +66,22 @@ impl Vectors {
         4 * self.lanes()
     }
 
+    /// The lanes that a block's code computes: a power of two of strips.
+    fn width(self, block: &Block) -> usize {
+        (block.lanes_in_use().next_power_of_two() as usize).max(self.lanes())
+    }
+
+    /// Whether a condition always holds in all of those lanes.
+    fn holds_everywhere(self, block: &Block, condition: Value) -> bool {
+        let lanes = block.constant_lanes(condition);
+        lanes.is_some_and(|lanes| lanes.trailing_ones() as usize >= self.width(block))
+    }
+
+    /// Whether it can store a strip as consecutive bytes or words.
+    fn stores_narrow(self, is_masked: bool) -> bool {
+        self == Self::Avx512 || !is_masked
+    }
+
     fn registers(self) -> u8 {
         match self {
             Self::Avx2 => 16,
@@ -90,6 +107,8 @@ struct Translator {
     linker: Linker,
     /// By a kernel's entry and the size of its groups.
     groups: FxHashMap<(u64, [u32; 3]), groups::Versions>,
+    /// By a kernel's entry, the numbers of lanes that it has been translated for.
+    narrow_kinds: FxHashMap<u64, SmallVec<[u8; MAX_NARROW_KINDS]>>,
 }
 
 /// What translated code needs of a thread.
@@ -101,8 +120,11 @@ impl Default for ThreadState {
     }
 }
 
-/// The size of a wave's group, and whether the wave is full.
-type WaveKind = ([u32; 3], bool);
+/// The size of a wave's group, and the wave's lanes.
+type WaveKind = ([u32; 3], u8);
+
+/// Each number of lanes needs translations of its own, and a kernel may meet them all.
+const MAX_NARROW_KINDS: usize = 4;
 
 pub(crate) struct Jit<'a> {
     vectors: Vectors,
@@ -138,6 +160,13 @@ impl<'a> Jit<'a> {
         }
     }
 
+    fn machine(&self) -> Machine {
+        Machine {
+            has_host_floats: self.vectors == Vectors::Avx512,
+            ..emulation::machine(self.surroundings.launch)
+        }
+    }
+
     /// Gives `work` the image that has the code at `pc`, and its translations.
     fn with_translator<R>(
         &mut self,
@@ -154,11 +183,12 @@ impl<'a> Jit<'a> {
         let translator = match &mut *native {
             Some(translator) => translator,
             None => native.insert(Translator {
-                lifter: Lifter::new(emulation::machine(launch)),
+                lifter: Lifter::new(self.machine()),
                 linker: Arena::for_file(image.file().len())
                     .and_then(|arena| Linker::new(self.vectors, arena))
                     .map_err(exhausted)?,
                 groups: FxHashMap::default(),
+                narrow_kinds: FxHashMap::default(),
             }),
         };
         self.enter = translator.linker.stubs.enter;
@@ -195,31 +225,50 @@ impl<'a> Jit<'a> {
         })
     }
 
-    fn entry_link(&mut self, wave: &Wave, facts: Facts) -> Result<u64, Pause> {
+    fn entry_link(&mut self, entry: Entry, facts: Facts) -> Result<u64, Pause> {
         self.translate(&Version {
-            entry: wave.entry(self.surroundings.wave_lanes),
+            entry,
             facts,
             guesses: Guesses::Branches,
         })
+    }
+
+    #[cold]
+    fn first_link(&mut self, wave: &Wave, start: &Start, shape: &GroupShape) -> Result<u64, Pause> {
+        let entry = Entry {
+            lanes: shape.lanes_of(wave.index),
+            full_exec: true,
+            ..wave.entry()
+        };
+        let admit = |_: &mut Self, _: &Image, translator: &mut Translator| {
+            let kinds = translator.narrow_kinds.entry(entry.pc).or_default();
+            if kinds.len() < MAX_NARROW_KINDS && !kinds.contains(&entry.lanes) {
+                kinds.push(entry.lanes);
+            }
+            Ok(kinds.contains(&entry.lanes))
+        };
+        match !entry.is_narrow() || self.with_translator(entry.pc, admit)? {
+            true => self.entry_link(entry, start.facts(shape, entry.is_narrow())),
+            false => self.entry_link(wave.entry(), Facts::default()),
+        }
     }
 
     /// Gives a wave a link that can be followed.
     #[inline]
     fn prepare(&mut self, wave: &mut Wave) -> Result<(), Pause> {
         match wave.link {
-            0 => self.find_link(wave),
+            0 => self.find_link(wave, wave.entry()),
             // A wave that another thread started brings a link, but no entry stub.
             _ if self.enter == 0 => self.translate_link(wave),
             _ => Ok(()),
         }
     }
 
-    fn find_link(&mut self, wave: &mut Wave) -> Result<(), Pause> {
-        let entry = wave.entry(self.surroundings.wave_lanes);
+    fn find_link(&mut self, wave: &mut Wave, entry: Entry) -> Result<(), Pause> {
         wave.link = match self.known.get(&entry) {
             Some(&link) => link,
             None => {
-                let link = self.entry_link(wave, Facts::default())?;
+                let link = self.entry_link(entry, Facts::default())?;
                 *self.known.entry(entry).or_insert(link)
             }
         };
@@ -275,11 +324,15 @@ impl<'a> Jit<'a> {
                 Leave::Illegal => return Pause::fault(wave.pc, Cause::Illegal),
                 Leave::Untranslated => self.translate_link(wave),
                 Leave::Indirect => {
-                    wave.link = 0;
-                    if wave.burn_fuel() {
-                        return Pause::OutOfFuel;
+                    let entry = self.frame.jumps.missed(wave.pc);
+                    let found = self.find_link(wave, entry);
+                    if found.is_ok() {
+                        self.frame.jumps.add(entry, wave.link);
+                        if wave.burn_fuel() {
+                            return Pause::OutOfFuel;
+                        }
                     }
-                    self.find_link(wave)
+                    found
                 }
             };
             if let Err(fault) = prepared {
@@ -305,14 +358,11 @@ fn form_ring(waves: &mut [Box<Wave>], join: impl Fn(&mut Wave, usize)) {
 impl Runner for Jit<'_> {
     #[inline]
     fn begin(&mut self, wave: &mut Wave, start: &Start, shape: &GroupShape) {
-        let key = (
-            shape.size(),
-            wave.entry(self.surroundings.wave_lanes).full_exec,
-        );
+        let key = (shape.size(), shape.lanes_of(wave.index));
         if let Some(&(_, link)) = self.first_links.iter().find(|(own, _)| *own == key) {
             wave.link = link;
         // If it cannot be translated, the wave's first turn fails and says why.
-        } else if let Ok(link) = self.entry_link(wave, start.facts(shape)) {
+        } else if let Ok(link) = self.first_link(wave, start, shape) {
             self.first_links.push((key, link));
             wave.link = link;
         }

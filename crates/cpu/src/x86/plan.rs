@@ -62,7 +62,7 @@ impl Plan {
         let assumes = |inst: &Inst| matches!(inst.op, Op::Assume | Op::Assumed);
         let may_fall_back = pruned.is_some() || block.insts.iter().any(assumes);
         let strips = choose_strips(block, footprints, vectors);
-        let passes = block.wave_lanes as usize / (strips * vectors.lanes());
+        let passes = vectors.width(block) / (strips * vectors.lanes());
         let shuffles_fixedly =
             |inst: &Inst| inst.op == Op::Shuffle && block.fixed_elements(inst.args[1]).is_some();
         let is_small = block.insts.len() * strips * passes <= MAX_UNROLLED;
@@ -150,7 +150,7 @@ fn choose_strips(block: &Block, footprints: &Footprints, vectors: Vectors) -> us
         }
     }
     let budget = usize::from(vectors.registers()) * 3 / 2;
-    let most = MAX_STRIPS.min(block.wave_lanes as usize / vectors.lanes());
+    let most = MAX_STRIPS.min(vectors.width(block) / vectors.lanes());
     1 << (budget / peak).clamp(1, most).ilog2()
 }
 

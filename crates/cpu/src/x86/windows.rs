@@ -37,9 +37,10 @@ impl Layout {
         let mut places: SmallVec<[RowOffset; 16]> =
             (0..vectors.lanes()).map(|lane| self.at(lane)).collect();
         let can_store = match is_masked {
+            _ if size < 4 => self.has_step(size, vectors) && vectors.stores_narrow(is_masked),
             true => size == 4 && self.has_step(4, vectors),
             // Rows may overlap, and then the last lane must win.
-            false => size >= 4 && places.is_sorted_by_key(|&(row, _)| row),
+            false => places.is_sorted_by_key(|&(row, _)| row),
         };
         if places.iter().any(|(_, offset)| offset % unit != 0) || (access.writes() && !can_store) {
             return None;

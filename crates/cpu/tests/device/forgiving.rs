@@ -41,6 +41,20 @@ fn lds_out_of_range_reads_zero_and_drops_writes() {
     gives("gfx900", "v_not_b32 v1, v0\nds_read_u8 v2, v1", |_| 0);
 }
 
+/// rocPRIM's `adjacent_find` has this race. A chip's waves leave a barrier together, so it is harmless.
+#[test]
+fn all_waves_read_a_shared_value_before_the_first_work_item_replaces_it() {
+    let as_first = |value| {
+        format!(
+            "v_cmp_eq_u32 vcc, 0, v0\ns_and_saveexec_b64 s[20:21], vcc
+            v_mov_b32 v3, {value}\nds_write_b32 v1, v3\ns_mov_b64 exec, s[20:21]"
+        )
+    };
+    let read = "s_barrier\nds_read_b32 v2, v1";
+    let body = ["v_mov_b32 v1, 0", &as_first(7), read, &as_first(8)].join("\n");
+    gives("gfx900", &body, |_| 7);
+}
+
 #[test]
 fn lds_comes_in_whole_blocks() {
     let body = "v_mul_u32_u24 v1, 16, v0\nds_write_b32 v1, v0\nds_read_b32 v2, v1";

@@ -1,10 +1,12 @@
 //! Kernels in assembly, run on the interpreter and on each instruction set of the JIT.
 
+mod division;
 mod faults;
 mod float_mode;
 mod footprints;
 mod forgiving;
 mod global_sync;
+mod narrow_stores;
 mod progress;
 mod random_groups;
 mod random_ids;

@@ -234,7 +234,7 @@ fn whole_groups_agree_with_interpreter() {
     for seed in seeds() {
         let mut rng = Rng::with_seed(seed);
         let mut input: Vec<_> = (0..INPUT_DWORDS).map(|_| rng.u32(..)).collect();
-        input[0] = rng.choice([40, 64, 96, 128, 192, 256]).unwrap();
+        input[0] = rng.choice([16, 27, 40, 64, 96, 128, 192, 256]).unwrap();
         input[1] = rng.u32(..3);
         let program = Program {
             items: input[0],

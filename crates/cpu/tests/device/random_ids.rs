@@ -135,9 +135,10 @@ impl Program {
                 v_mov_b32 v8, v10\nv_mov_b32 v9, v11"
             ),
             2 => format!(
-                "{add} v8, {vcc}, {}, v4\nv_cmp_{}_{sign}32 {vcc}, {argument}, v8
+                "{add} v8, {vcc}, {}, {}\nv_cmp_{}_{sign}32 {vcc}, {argument}, v8
                 s_bcnt1_i32_{bits} s17, {vcc}\nv_mov_b32 v8, s17\nv_cndmask_b32 v9, v6, v7, {vcc}",
                 self.argument(),
+                self.pick(["v1", "v2", "v4", "v5"]),
                 self.pick(["lt", "le", "eq", "ne", "gt", "ge"])
             ),
             _ => format!("v_mov_b32 v9, 0\n{add} v8, {vcc}, v6, v7\n{add_with_carry} v9, {vcc}, 0, v9, {vcc}"),
@@ -198,6 +199,10 @@ fn arithmetic_on_ids_agrees_with_interpreter() {
         [1, 2, 35],
         [3, 5, 7],
         [8, 9, 1],
+        [1, 1, 1],
+        [4, 4, 1],
+        [16, 16, 1],
+        [27, 1, 1],
     ];
     for seed in seeds() {
         let (target, mut rng) = (target_of(seed), Rng::with_seed(seed));

@@ -26,11 +26,7 @@ pub(crate) struct Program<'a> {
 }
 
 pub(super) fn entry(pc: u64, mode: u32) -> Entry {
-    Entry {
-        pc,
-        mode,
-        full_exec: false,
-    }
+    Entry::new(pc, mode)
 }
 
 /// The blocks known to follow, the last in the code first. A call is followed by its return.

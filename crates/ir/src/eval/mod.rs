@@ -71,7 +71,7 @@ pub fn int<A: Apply>(op: IntOp, width: Width, to: A) -> A::Output {
 }
 
 /// The value that an atomic leaves in memory.
-#[inline]
+#[inline(always)]
 pub fn atomic(op: AtomicOp, width: Width, old: u64, [a, b]: [u64; 2]) -> u64 {
     let with = |op| int(op, width, Once::new(&[old, a]));
     let replace_if = |condition| if condition { a } else { old };

@@ -1,7 +1,7 @@
 //! Vector floating-point arithmetic.
 
 use super::{Alu, Float};
-use wavesmith_ir::{self as ir, FloatEnv, Relation, Rounding, Val};
+use wavesmith_ir::{self as ir, Denormals, FloatEnv, HostFloat, Relation, Rounding, Val};
 use wavesmith_isa::{Features, Op::*};
 
 pub(super) fn compute<'b>(alu: Alu<'b>) -> Option<Val<'b>> {
@@ -157,10 +157,46 @@ enum Extreme {
     Max,
 }
 
+/// Such a value is never a signaling NaN.
+fn is_arithmetic(x: Val) -> bool {
+    matches!(x.op(), ir::Op::Float(..) | ir::Op::HostFloat(..))
+}
+
+/// The host's operation has the same rules, but for which of two NaNs it prefers.
+fn extreme_on_host<'b>(
+    alu: Alu<'b>,
+    float: Float,
+    kind: Extreme,
+    a: Val<'b>,
+    b: Val<'b>,
+) -> Option<Val<'b>> {
+    let settings = float.settings;
+    let denormals = match [settings.flushes_sources, settings.flushes_results] {
+        [false, false] => Denormals::Keep,
+        [true, true] if alu.target.has(Features::MIN_MAX_FLUSHES) => Denormals::Flush,
+        _ => return None,
+    };
+    let signaling = [a, b].map(|x| !is_arithmetic(x));
+    let [first, second] = match (alu.mode.ieee(), signaling) {
+        _ if float.is_half() => return None,
+        (_, [false, false]) if alu.target.has(Features::FIXED_IEEE_MODE) => [a, b],
+        (_, [false, false]) | (true, [false, true] | [true, false]) => [b, a],
+        (true, _) if a == b => [a, a],
+        _ => return None,
+    };
+    let op = match kind {
+        Extreme::Min => HostFloat::Min,
+        Extreme::Max => HostFloat::Max,
+    };
+    first.host_float(op, Some(second), FloatEnv::nearest(denormals))
+}
+
 /// Ignores a quiet NaN, and orders minus zero below plus zero. It compares bits, since older
 /// processors keep denormals here whatever MODE says.
 fn extreme<'b>(alu: Alu<'b>, float: Float, kind: Extreme, a: Val<'b>, b: Val<'b>) -> Val<'b> {
-    let is_arithmetic = |x: Val| matches!(x.op(), ir::Op::Float(..));
+    if let Some(result) = extreme_on_host(alu, float, kind, a, b) {
+        return result;
+    }
     let flushes = alu.target.has(Features::MIN_MAX_FLUSHES);
     let [a, b] = [a, b].map(|x| if flushes { float.flushed_source(x) } else { x });
     let signed = |x: Val<'b>| if float.is_half() { x << 16 } else { x };
@@ -193,6 +229,14 @@ fn extreme<'b>(alu: Alu<'b>, float: Float, kind: Extreme, a: Val<'b>, b: Val<'b>
 /// A fraction in [0.5, 1) and a power of two. Zero, infinity and NaN come back with a power of 0.
 pub(crate) fn frexp(float: Float, a: Val<'_>) -> (Val<'_>, Val<'_>) {
     let (env, format) = (float.env(), float.working());
+    if let Some(below) = a.host_float(HostFloat::Exponent, None, env) {
+        let is_special = below.equals(i32::MIN);
+        let fraction = a.host_float(HostFloat::Scale, Some(is_special.select(0, !below)), env);
+        return (
+            fraction.expect("the host has both"),
+            is_special.select(0, below + 1),
+        );
+    }
     let is_denormal = format.exponent(a).equals(0);
     let boost = is_denormal.select(format.fraction_bits, 0);
     let normal = a.fmul(format.power_of_two(boost), env);
@@ -208,6 +252,9 @@ pub(crate) fn frexp(float: Float, a: Val<'_>) -> (Val<'_>, Val<'_>) {
 
 /// Two multiplications, of which the first is exact, so that the result rounds once.
 pub(crate) fn ldexp<'b>(float: Float, a: Val<'b>, power: Val<'b>) -> Val<'b> {
+    if let Some(scaled) = a.host_float(HostFloat::Scale, Some(power), float.env()) {
+        return scaled;
+    }
     let is_normal = |power: Val| {
         let power = power.constant().map(|bits| bits as i32);
         power.is_some_and(|power| power.unsigned_abs() < float.bias() as u32)

@@ -47,7 +47,12 @@ pub(super) fn execute(wave: &mut Wave, instruction: &Instruction) -> Result<bool
                 v_readlane_b32 => uniform(wave, src[1])?,
                 _ => first_active(wave),
             };
-            let value = wave.in_all_lanes(|wave| source(wave, instruction, 0, Type::B32))?;
+            let is_active = is_active(wave, lane).constant() == Some(1);
+            let read = |wave: &mut _| source(wave, instruction, 0, Type::B32);
+            let value = match is_active {
+                true => read(wave)?,
+                false => wave.in_all_lanes(read)?,
+            };
             wave.write(dst[0], value.read_lane(lane));
         }
         v_writelane_b32 => {

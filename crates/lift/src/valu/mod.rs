@@ -11,10 +11,13 @@ pub(crate) mod integer;
 pub(crate) mod lanes;
 mod packed;
 mod pixel;
+mod quotient;
 mod reduction;
 pub(crate) mod scalar;
 mod small;
 mod transcendental;
+
+pub(crate) use quotient::Divisions;
 
 use crate::memory::lds;
 use crate::mode::Mode;
@@ -159,6 +162,7 @@ fn evaluate<'b>(
     let sources = std::array::from_fn(|i| modified_source(instruction, i, sources[i]));
     let alu = Alu::new(wave, instruction, sources);
     let mut outcome = alu.compute()?;
+    wave.divisions.follow(alu, &mut outcome);
     if let Some(float) = alu.float(instruction.op.dst_types()[0]) {
         outcome.value = float.scaled(outcome.value, instruction.omod(), alu.target);
         outcome.value = float.clamped(outcome.value, alu.clamp);

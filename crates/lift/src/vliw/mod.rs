@@ -207,12 +207,7 @@ impl Machine {
                 queued: [state::MAX_QUEUED / 2; 2],
                 ..State::at(start, position)
             };
-            let (mode, full_exec) = (state.to_bits(), false);
-            let entry = Entry {
-                pc,
-                mode,
-                full_exec,
-            };
+            let entry = Entry::new(pc, state.to_bits());
             let mut wave = Wave::new(&builder, self, entry, Facts::default());
             let refusal = Kernel::new(&mut wave, bytes, state).step(pc).err();
             let text = line.text(self.target, &()).to_string();

@@ -56,7 +56,7 @@ fn refusals(target: Target) -> impl Iterator<Item = (Op, Option<Refusal>)> {
         shared: 0,
         private: 0,
     };
-    let machine = Machine { target, apertures };
+    let machine = Machine::new(target, apertures);
     let ops = Op::ALL.iter().filter(move |op| op.exists_on(target));
     ops.map(move |&op| (op, machine.refusal(&specimen(op, target))))
 }

@@ -160,7 +160,7 @@ impl Generator {
         let parsed = wavesmith_isa::parse(target, line.as_bytes(), &mut NumbersOnly).ok();
         let decoded = parsed.and_then(|parsed| wavesmith_isa::decode(target, &parsed.code).ok());
         let runs = decoded.is_some_and(|(instruction, _)| {
-            Machine { target, apertures }
+            Machine::new(target, apertures)
                 .refusal(&instruction)
                 .is_none()
         });

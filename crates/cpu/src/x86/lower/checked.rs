@@ -120,7 +120,7 @@ impl Lowering<'_> {
 
     /// A pattern's constant for the first lane of the pass, unless that is always zero.
     fn at_first_lane(&mut self, pattern: Pattern) -> Option<Reg> {
-        let last_pass = self.block.wave_lanes as usize - self.pass_lanes();
+        let last_pass = self.width() - self.pass_lanes();
         (self.plan.has_loops && pattern.at(last_pass) != 0).then(|| {
             let table = self.pattern_table(pattern);
             self.load(Kind::Dword, self.strip_in(table, 0, 1))
@@ -257,11 +257,11 @@ impl Lowering<'_> {
         let data: Vec<_> = data.map(|&dword| self.lanes(dword)).collect();
         let strips = 0..self.plan.strips;
         match footprint.lanes {
-            Lanes::InWindows(layout, _) if footprint.active.is_none() => {
+            Lanes::InWindows(layout, _) if footprint.active.is_none() || access.bytes < 4 => {
                 let places: Vec<_> = strips
                     .map(|strip| self.in_strip(footprint, layout, strip, (0, 0)))
                     .collect();
-                let stores = self.whole_stores(&places, &data[0], args[0]);
+                let stores = self.whole_stores(&places, &data[0], access.bytes, args[0]);
                 self.program
                     .steps
                     .extend(stores.into_iter().map(Step::Inst));
@@ -308,7 +308,7 @@ impl Lowering<'_> {
         if written != 0 {
             let window = self.compose(None, &writers, |_, dword| Arg::Any(dwords[dword]));
             let mask = (written != self.whole_strip()).then(|| self.constant_mask(written));
-            let store = self.whole_store(memory, window, mask);
+            let store = self.whole_store(memory, window, 4, mask);
             self.program.steps.push(Step::Inst(store));
         }
     }

@@ -3,11 +3,13 @@
 use super::{EAX, Lowering, RAX, scalar_home};
 use crate::wave::{PATIENCE, Wave};
 use crate::x86::frame::{Frame, Leave};
+use crate::x86::jumps::Jumps;
+use crate::x86::linker::Constant;
 use crate::x86::mir::{Arg, Base, Condition, Kind, Memory, Reg, Step, Target, WAVE};
-use iced_x86::{Code::*, Register};
+use iced_x86::{Code::*, OpKind, Register};
 use std::mem::offset_of;
 use wavesmith_ir::{Entry, ExecState, Exit, Value, scalar_slot};
-use wavesmith_lift::{Guesses, Version};
+use wavesmith_lift::{Facts, Guesses, Version};
 
 /// Waves take turns at the passes of a loop only if it is shorter than this. A longer one has
 /// enough independent work within a pass, and several waves' registers would fill the cache.
@@ -51,12 +53,18 @@ impl Lowering<'_> {
             Exit::End => self.leave(Leave::End),
             Exit::Indirect(target) => {
                 let target = self.scalar(target);
-                self.leave_at(target, Leave::Indirect);
+                self.set_pc(target);
+                self.for_each_form(0, 0, |this, entry| {
+                    let key = Arg::Immediate(OpKind::Immediate64, Jumps::key(entry) as i64);
+                    this.effect(Mov_r64_imm64, &[RAX, key]);
+                    this.jump_to_address(None, this.linker.stubs.jump);
+                });
             }
             Exit::Trap(pc) | Exit::Illegal(pc) => {
                 let pc = self.number(Kind::Qword, pc as i64);
                 let is_trap = matches!(self.block.exit, Exit::Trap(_));
-                self.leave_at(pc, if is_trap { Leave::Trap } else { Leave::Illegal });
+                self.set_pc(pc);
+                self.leave(if is_trap { Leave::Trap } else { Leave::Illegal });
             }
         }
     }
@@ -74,11 +82,10 @@ impl Lowering<'_> {
         self.jump_to_address(None, self.linker.stubs.leave);
     }
 
-    fn leave_at(&mut self, pc: Reg, reason: Leave) {
+    fn set_pc(&mut self, pc: Reg) {
         self.program
             .steps
             .push(Step::Store(pc, Memory::wave(offset_of!(Wave, pc))));
-        self.leave(reason);
     }
 
     fn jump_to_address(&mut self, condition: Option<Condition>, address: u64) {
@@ -89,24 +96,45 @@ impl Lowering<'_> {
 
     /// Goes to the form of the block at `pc` that fits EXEC, by way of the scheduler if `pause`.
     fn go_to(&mut self, pc: u64, pause: Option<Leave>) {
-        let mode = self.block.exit_mode;
+        self.for_each_form(pc, self.block.exit_mode, |this, entry| {
+            this.enter(entry, pause)
+        });
+    }
+
+    /// Tests EXEC as far as it is unknown, and has `go` leave the block in each case.
+    fn for_each_form(&mut self, pc: u64, mode: u32, go: impl Fn(&mut Self, Entry)) {
+        let (wide, own) = (Entry::new(pc, mode), self.block.entry);
         let entry = |full_exec| Entry {
-            pc,
-            mode,
+            lanes: own.lanes,
             full_exec,
+            ..wide
         };
-        if self.block.exit_exec == ExecState::Unknown {
-            let partial = self.program.label();
-            let exec = Arg::Memory(scalar_home(scalar_slot::EXEC));
-            match self.block.wave_lanes {
-                32 => self.effect(Cmp_rm32_imm32, &[exec, Arg::dword(u32::MAX)]),
-                _ => self.effect(Cmp_rm64_imm32, &[exec, Arg::signed(-1)]),
-            }
-            self.jump(Condition::NotEqual, partial);
-            self.enter(entry(true), pause);
-            self.program.steps.push(Step::Label(partial));
+        if self.block.exit_exec != ExecState::Unknown {
+            return go(self, entry(self.block.exit_exec == ExecState::Full));
         }
-        self.enter(entry(self.block.exit_exec == ExecState::Full), pause);
+        let [partial, wider] = [(); 2].map(|()| self.program.label());
+        let exec = Arg::Memory(scalar_home(scalar_slot::EXEC));
+        let lanes = own.lane_mask();
+        match (self.block.wave_lanes, i32::try_from(lanes as i64)) {
+            (32, _) => self.effect(Cmp_rm32_imm32, &[exec, Arg::dword(lanes as u32)]),
+            (_, Ok(lanes)) => self.effect(Cmp_rm64_imm32, &[exec, Arg::signed(lanes)]),
+            (_, Err(_)) => {
+                let lanes = Memory::absolute(self.linker.constant(Constant::of_qwords(lanes)));
+                self.effect(Mov_r64_rm64, &[RAX, Arg::Memory(lanes)]);
+                self.effect(Cmp_rm64_r64, &[exec, RAX]);
+            }
+        }
+        self.jump(Condition::Below, partial);
+        if own.is_narrow() {
+            self.jump(Condition::Above, wider);
+        }
+        go(self, entry(true));
+        self.program.steps.push(Step::Label(partial));
+        go(self, entry(false));
+        if own.is_narrow() {
+            self.program.steps.push(Step::Label(wider));
+            go(self, wide);
+        }
     }
 
     fn enter(&mut self, entry: Entry, pause: Option<Leave>) {
@@ -117,7 +145,11 @@ impl Lowering<'_> {
             .expect("it is a successor");
         let version = Version {
             entry,
-            facts: facts.clone(),
+            // They say nothing of the lanes that a narrow wave lacks.
+            facts: match entry.lanes == self.block.entry.lanes {
+                true => facts.clone(),
+                false => Facts::default(),
+            },
             guesses: Guesses::Branches,
         };
         self.load_link(&version);

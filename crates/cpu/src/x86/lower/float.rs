@@ -8,7 +8,9 @@ use crate::Vectors::{Avx2, Avx512};
 use crate::x86::frame::Frame;
 use crate::x86::mir::{Arg, Condition, Inst, Kind, Memory, Reg, Step};
 use iced_x86::Code::*;
-use wavesmith_ir::{self as ir, Denormals, FloatEnv, FloatOp, Relation, Rounding, Value, Width};
+use wavesmith_ir::{
+    self as ir, Denormals, FloatEnv, FloatOp, HostFloat, Relation, Rounding, Value, Width,
+};
 
 const ROUNDING_BITS: u32 = 0x6000;
 /// Flush-to-zero and denormals-are-zero.
@@ -124,6 +126,52 @@ impl Lowering<'_> {
         // The order decides which NaN comes out, so the operands never swap.
         let b = self.lanes(inst.args[1]);
         self.zip(&a, &b, |this, a, b| this.binary(code, a, b))
+    }
+
+    /// Only AVX-512 has these.
+    pub(super) fn host_float(&mut self, inst: &ir::Inst, op: HostFloat, env: FloatEnv) -> Regs {
+        /// What `vrangeps` takes to give the lesser, or the greater, with its own sign.
+        const EXTREMES: [u8; 2] = [4, 5];
+        self.require_environment(env, op == HostFloat::Scale);
+        let is_double = self.block[inst.args[0]].ty.width == Width::B64;
+        let code = match op {
+            HostFloat::Scale => [
+                EVEX_Vscalefps_zmm_k1z_zmm_zmmm512b32_er,
+                EVEX_Vscalefpd_zmm_k1z_zmm_zmmm512b64_er,
+            ],
+            HostFloat::Exponent => [
+                EVEX_Vgetexpps_zmm_k1z_zmmm512b32_sae,
+                EVEX_Vgetexppd_zmm_k1z_zmmm512b64_sae,
+            ],
+            HostFloat::Min | HostFloat::Max => [
+                EVEX_Vrangeps_zmm_k1z_zmm_zmmm512b32_imm8_sae,
+                EVEX_Vrangepd_zmm_k1z_zmm_zmmm512b64_imm8_sae,
+            ],
+        }[usize::from(is_double)];
+        let a = self.lanes(inst.args[0]);
+        let convert = |this: &mut Self, code, regs: &[Reg]| {
+            this.map(regs, |this, reg| this.vector(code, &[Arg::Any(reg)]))
+        };
+        if op == HostFloat::Exponent {
+            let floats = self.map(&a, |this, a| {
+                this.define(Kind::Vector, code, &[Arg::Any(a)])
+            });
+            return match is_double {
+                true => self.narrow(codes::TO_INT_DOUBLE, &floats),
+                false => convert(self, codes::TO_INT, &floats),
+            };
+        }
+        let b = self.lanes(inst.args[1]);
+        let extreme = [Arg::byte(EXTREMES[usize::from(op == HostFloat::Max)])];
+        let (b, rest) = match op {
+            HostFloat::Scale if is_double => (self.widen(codes::FROM_INT_DOUBLE, &b), &[][..]),
+            HostFloat::Scale => (convert(self, codes::FROM_INT, &b), &[][..]),
+            _ => (b, &extreme[..]),
+        };
+        self.zip(&a, &b, |this, a, b| {
+            let operands = [&[this.read(a), Arg::Any(b)], rest].concat();
+            this.define(Kind::Vector, code, &operands)
+        })
     }
 
     /// The first register of a 64-bit value has the strip's even pairs of lanes.

@@ -5,7 +5,7 @@ use crate::Vectors::{Avx2, Avx512};
 use crate::x86::linker::Constant;
 use crate::x86::mir::{Arg, FIRST_LANE, Kind, Reg, Step};
 use iced_x86::Code::*;
-use wavesmith_ir::{self as ir, FloatOp, IntOp, Op, Value};
+use wavesmith_ir::{self as ir, FloatOp, IntOp, Op, Pattern, Value};
 
 /// Negation is only noted, since most users can take either sense at no cost.
 #[derive(Clone)]
@@ -133,7 +133,18 @@ impl Lowering<'_> {
         })
     }
 
-    pub(super) fn mask_operation(&mut self, inst: &ir::Inst) -> Mask {
+    /// The two values of a comparison of `a & b` with zero, which AVX-512 does in one instruction.
+    fn tested_bits(&self, comparison: Value) -> Option<[Value; 2]> {
+        let [both, zero] = [0, 1].map(|index| self.block[comparison].args[index]);
+        let fits = self.vectors == Avx512
+            && self.block[both].op == Op::Int(IntOp::And)
+            && self.block.constant(zero) == Some(0)
+            && self.is_near(both, comparison);
+        fits.then(|| [0, 1].map(|index| self.block[both].args[index]))
+    }
+
+    pub(super) fn mask_operation(&mut self, value: Value) -> Mask {
+        let inst = &self.block[value];
         let [a, b] = [inst.args[0], inst.args[1]];
         match inst.op {
             Op::Float(FloatOp::Compare(relation), env) => self.compare_floats(a, b, relation, env),
@@ -141,6 +152,16 @@ impl Lowering<'_> {
             Op::Int(op) if op.is_logic() => {
                 let (a, b) = (self.mask(a), self.mask(b));
                 self.mask_logic(op, a, b)
+            }
+            Op::Int(op @ (IntOp::Eq | IntOp::Ne)) if let Some([a, b]) = self.tested_bits(value) => {
+                let code = match op {
+                    IntOp::Eq => EVEX_Vptestnmd_kr_k1_zmm_zmmm512b32,
+                    _ => EVEX_Vptestmd_kr_k1_zmm_zmmm512b32,
+                };
+                let (a, b) = (self.lanes(a), self.lanes(b));
+                Mask::new(self.zip(&a, &b, |this, a, b| {
+                    this.define(Kind::Mask, code, &[this.read(a), Arg::Any(b)])
+                }))
             }
             Op::Int(op) => {
                 let (a, b) = (self.lanes(a), self.lanes(b));
@@ -310,6 +331,25 @@ impl Lowering<'_> {
         self.arithmetic(XOR, Kind::Qword, bits[0], ones)
     }
 
+    fn as_mask(&mut self, qword: Reg, width: ir::Width) -> Reg {
+        match width {
+            ir::Width::B64 => qword,
+            _ => self.define(Kind::Dword, Mov_r32_rm32, &[Arg::Use(qword, Kind::Dword)]),
+        }
+    }
+
+    pub(super) fn pattern_lanes(&mut self, inst: &ir::Inst, pattern: Pattern, op: IntOp) -> Reg {
+        let number = self.scalar(inst.args[0]);
+        let number = self.broadcast(number, ir::Width::B32);
+        let firsts = (0..self.block.wave_lanes as usize).step_by(self.vectors.lanes());
+        let constants: Regs = firsts
+            .map(|first| self.table(|lane| pattern.at(first + lane as usize)))
+            .collect();
+        let mask = self.compare_integers(op, &constants, &Regs::from_elem(number, constants.len()));
+        let bits = self.mask_bits(&mask);
+        self.as_mask(bits, inst.ty.width)
+    }
+
     pub(super) fn ballot(&mut self, value: Value) {
         let mask = self.mask(self.block[value].args[0]);
         let mut bits = self.mask_bits(&mask);
@@ -319,10 +359,7 @@ impl Lowering<'_> {
                 bits = self.update(Kind::Qword, Shl_rm64_imm8, bits, &[place]);
                 bits = self.arithmetic(super::scalar::OR, Kind::Qword, bits, earlier);
             }
-            self.scalars[value.index()] = Some(match self.block[value].ty.width {
-                ir::Width::B64 => bits,
-                _ => self.define(Kind::Dword, Mov_r32_rm32, &[Arg::Use(bits, Kind::Dword)]),
-            });
+            self.scalars[value.index()] = Some(self.as_mask(bits, self.block[value].ty.width));
             return;
         };
         let placed = self.define(

@@ -1,7 +1,7 @@
 //! Memory accesses.
 //!
 //! A load whose strips each lie in one register's worth of memory is a permute from memory, which
-//! covers consecutive, repeated and uniform addresses, and consecutive dwords are stored whole.
+//! covers consecutive, repeated and uniform addresses, and consecutive elements are stored whole.
 //! Stubs do the other checked loads and stores. Everything else is a request to Rust, which also
 //! fills the cache.
 
@@ -191,7 +191,7 @@ impl Lowering<'_> {
                 store,
             ];
         }
-        if self.is_true(mask) {
+        if self.holds_everywhere(mask) {
             let all = self.number(Kind::Qword, (u64::MAX >> (64 - self.pass_lanes())) as i64);
             return vec![step(Mov_r64_rm64, &[RAX, Arg::Any(all)]), store];
         }
@@ -363,7 +363,7 @@ impl Lowering<'_> {
         mask: Value,
         data: &[Regs],
     ) -> Vec<Step> {
-        let is_masked = !self.is_true(mask);
+        let is_masked = !self.holds_everywhere(mask);
         let mut steps = if is_masked {
             self.hand_over_mask(mask, false)
         } else {
@@ -412,38 +412,71 @@ impl Lowering<'_> {
             .collect();
         let scattered = self.scattered(&Scattered::of(&probe, access), access, args[0], &data);
         let rare = self.if_checked(&probe, scattered, request);
-        if access.bytes != 4 {
+        let is_masked = !self.holds_everywhere(args[0]);
+        if access.bytes > 4 || (access.bytes < 4 && !self.vectors.stores_narrow(is_masked)) {
             return self.guard(None, Vec::new(), rare);
         }
         let displacement = probe.displacement(access);
         let places = probe.pointers.iter();
         let places: Vec<_> = places.map(|&at| Memory::at(at, displacement)).collect();
-        let usual = self.whole_stores(&places, &data[0], args[0]);
+        let usual = self.whole_stores(&places, &data[0], access.bytes, args[0]);
         let condition = self.test(probe.is_scattered);
         self.guard(Some(condition), usual, rare);
     }
 
-    /// Stores each strip as consecutive dwords.
+    /// Stores each strip as consecutive elements of up to a dword.
     pub(super) fn whole_stores(
         &mut self,
         places: &[Memory],
         data: &[Reg],
+        bytes: u8,
         mask: Value,
     ) -> Vec<Inst> {
-        let masks = (!self.is_true(mask)).then(|| {
+        let masks = (!self.holds_everywhere(mask)).then(|| {
             let mask = self.mask(mask);
             self.upright(&mask)
         });
         let store = |strip: usize| {
             let mask = masks.as_ref().map(|masks| masks[strip]);
-            self.whole_store(places[strip], data[strip], mask)
+            self.whole_store(places[strip], data[strip], bytes, mask)
         };
         (0..places.len()).map(store).collect()
     }
 
-    pub(super) fn whole_store(&self, place: Memory, data: Reg, mask: Option<Reg>) -> Inst {
-        let (place, data) = (Arg::Memory(place), self.read(data));
-        let plain = Inst::effect(Kind::Vector.store(self.vectors), &[place, data]);
+    /// AVX2 has no store that narrows, so this moves the low bytes of each lane to the start.
+    fn packed(&mut self, data: Reg, bytes: u8) -> Reg {
+        let bytes = u32::from(bytes);
+        let source = |byte: u32| byte / bytes % 4 * 4 + byte % bytes;
+        let within_halves = self.table(|dword| {
+            u32::from_le_bytes([0, 1, 2, 3].map(|byte| source(dword % 4 * 4 + byte) as u8))
+        });
+        let halves = self.binary(codes::SHUFFLE_BYTES, data, within_halves);
+        let together = self.table(|dword| dword / bytes % 2 * 4 + dword % bytes);
+        self.binary(codes::PERMUTE, together, halves)
+    }
+
+    pub(super) fn whole_store(
+        &mut self,
+        place: Memory,
+        data: Reg,
+        bytes: u8,
+        mask: Option<Reg>,
+    ) -> Inst {
+        let (code, data) = match (bytes, self.vectors) {
+            (1, Avx512) => (EVEX_Vpmovdb_xmmm128_k1z_zmm, self.read(data)),
+            (2, Avx512) => (EVEX_Vpmovdw_ymmm256_k1z_zmm, self.read(data)),
+            (1, Avx2) => (
+                VEX_Vmovq_xmmm64_xmm,
+                Arg::Use(self.packed(data, 1), Kind::Xmm),
+            ),
+            (2, Avx2) => (
+                VEX_Vmovdqu_xmmm128_xmm,
+                Arg::Use(self.packed(data, 2), Kind::Xmm),
+            ),
+            _ => (Kind::Vector.store(self.vectors), self.read(data)),
+        };
+        let place = Arg::Memory(place);
+        let plain = Inst::effect(code, &[place, data]);
         match (mask, self.vectors) {
             (None, _) => plain,
             (Some(mask), Avx512) => Inst {

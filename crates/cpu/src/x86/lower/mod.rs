@@ -219,7 +219,7 @@ impl Lowering<'_> {
                 self.store_row(&new, row);
             }
             _ if inst.ty.width == Width::Bool => {
-                let mask = self.mask_operation(inst);
+                let mask = self.mask_operation(value);
                 self.pass.masks.insert(value, mask);
             }
             _ => {
@@ -236,6 +236,7 @@ impl Lowering<'_> {
         match inst.op {
             Op::Int(op) => self.integer(value, op),
             Op::Float(op, env) => self.float(inst, op, env),
+            Op::HostFloat(op, env) => self.host_float(inst, op, env),
             Op::Shuffle => self.shuffle(inst),
             Op::GetIndexed => {
                 let row = self.indexed_row(inst.args[0]);
@@ -343,6 +344,10 @@ impl Lowering<'_> {
 
     fn is_true(&self, value: Value) -> bool {
         self.block.constant(value) == Some(1)
+    }
+
+    fn holds_everywhere(&self, condition: Value) -> bool {
+        self.vectors.holds_everywhere(self.block, condition)
     }
 
     fn register(&mut self, kind: Kind, home: Option<Home>) -> Reg {

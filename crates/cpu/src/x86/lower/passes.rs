@@ -6,6 +6,10 @@ use iced_x86::Code;
 use wavesmith_ir::{Op, Value, scalar_slot};
 
 impl Lowering<'_> {
+    pub(super) fn width(&self) -> usize {
+        self.vectors.width(self.block)
+    }
+
     pub(super) fn pass_lanes(&self) -> usize {
         self.plan.strips * self.vectors.lanes()
     }
@@ -35,7 +39,9 @@ impl Lowering<'_> {
         self.prepare_probes(run);
         let [top, next] = [(); 2].map(|()| self.program.label());
         self.join(top);
-        if self.block.active_lanes_only && !self.block.entry.full_exec {
+        let entry = self.block.entry;
+        let has_empty_pass = usize::from(entry.lanes) + self.pass_lanes() <= self.width();
+        if self.block.active_lanes_only && (has_empty_pass || !entry.full_exec) {
             let active = scalar_home(scalar_slot::EXEC).indexed(Base::Fixed(FIRST_MASK_BYTE), 1);
             let (code, zero) = match self.pass_lanes() {
                 8 => (Code::Cmp_rm8_imm8, iced_x86::OpKind::Immediate8),
@@ -56,7 +62,7 @@ impl Lowering<'_> {
         }
         self.effect(
             Code::Cmp_rm64_imm32,
-            &[counters[1], Arg::signed(self.block.wave_lanes as i32)],
+            &[counters[1], Arg::signed(self.width() as i32)],
         );
         self.jump(Condition::Below, top);
         for counter in counters {

@@ -82,7 +82,7 @@ impl Lowering<'_> {
             return self.fixed_shuffle(inst.args[0], from);
         }
         let (row, from) = (self.whole_row(inst.args[0]), self.lanes(inst.args[1]));
-        let registers = self.block.wave_lanes as usize / self.vectors.lanes();
+        let registers = self.width() / self.vectors.lanes();
         self.pick_dwords(row, &from, registers)
     }
 
@@ -94,7 +94,9 @@ impl Lowering<'_> {
                 .iter_mut()
                 .zip(&from[self.first_lane_of(strip)..])
             {
-                *pick = Some((from as usize / lanes, (from as usize % lanes) as u32));
+                // What a narrow wave takes from the lanes that it lacks is unspecified.
+                let from = from as usize % self.width();
+                *pick = Some((from / lanes, (from % lanes) as u32));
             }
             self.compose(None, &picks, |this, number| match this.plan.passes {
                 1 => Arg::Any(this.lanes(source)[number]),

@@ -70,7 +70,7 @@ pub(super) struct Probe {
     /// Not zero if some active lane is not known to be in valid memory.
     pub is_unchecked: Reg,
     /// Not zero if that is so, or if some strip does not lie in one register's worth of memory
-    /// from its first lane's address. For a store, unless each strip is consecutive dwords.
+    /// from its first lane's address. For a store, unless each strip is consecutive elements.
     pub is_scattered: Reg,
     /// The first lane's address in each strip.
     pub pointers: Regs,
@@ -132,7 +132,7 @@ impl Lowering<'_> {
         } = self.reach(value, access, &span);
         let has_high = self.has_high(value) && index.is_none();
         let index = index.map(|index| (index, base));
-        let mask = (!self.is_true(mask)).then(|| self.mask(mask));
+        let mask = (!self.holds_everywhere(mask)).then(|| self.mask(mask));
         let active = |this: &mut Self, lanes: Regs| match &mask {
             Some(mask) => this.only_where(mask, &lanes),
             None => lanes,
@@ -190,7 +190,7 @@ impl Lowering<'_> {
         });
         let mut allowed = self.vectors.bytes() as u32 - u32::from(key.unit);
         if access.writes() {
-            let consecutive = self.table(|lane| 4 * lane);
+            let consecutive = self.table(|lane| u32::from(key.unit) * lane);
             distances = self.map(&distances, |this, distance| {
                 this.binary(codes::XOR, distance, consecutive)
             });

@@ -9,7 +9,7 @@ impl Lowering<'_> {
     /// What a register write leaves in the register.
     pub(super) fn merged(&mut self, write: &ir::Inst, old: impl FnOnce(&mut Self) -> Regs) -> Regs {
         let new = self.lanes(write.args[0]);
-        if self.is_true(write.args[1]) {
+        if self.holds_everywhere(write.args[1]) {
             return new;
         }
         let (mask, old) = (self.mask(write.args[1]), old(self));

@@ -173,6 +173,7 @@ impl Lowering<'_> {
         let reg = match inst.op {
             Op::Int(op) => self.scalar_integer(value, op),
             Op::Float(..) => self.scalar_float(value),
+            Op::PatternLanes(pattern, op) => self.pattern_lanes(inst, pattern, op),
             Op::ReadLane => {
                 let lane = self.scalar(inst.args[1]);
                 let row = self.whole_row(inst.args[0]);
@@ -236,7 +237,7 @@ impl Lowering<'_> {
     fn scalar_float(&mut self, value: Value) -> Reg {
         let inst = &self.block[value];
         if inst.ty.width == Width::Bool {
-            let mask = self.mask_operation(inst);
+            let mask = self.mask_operation(value);
             let strip = self.upright(&mask)[0];
             let bits = self.define(Kind::Dword, MASK_BITS.on(self.vectors), &[self.read(strip)]);
             let first = self.number(Kind::Dword, 1);

@@ -5,12 +5,14 @@ mod scattered;
 use super::arena::Arena;
 use super::assemble::{Line, Operand, assemble};
 use super::frame::{Frame, Leave};
+use super::jumps::{Jump, Jumps};
 use super::mir::{Condition, FIRST_LANE, FIRST_MASK_BYTE, FRAME, Kind, Label, Target, WAVE};
 use super::{Error, profile, routines};
 use crate::Vectors;
 use crate::wave::Wave;
 use iced_x86::{Code, Code::*, OpKind, Register, Register::*};
 use std::mem::offset_of;
+use wavesmith_ir::scalar_slot;
 
 const CALLEE_SAVED: [Register; 6] = [RBX, RBP, R12, R13, R14, R15];
 const CALLER_SAVED: [Register; 8] = [RCX, RDX, RSI, RDI, R8, R9, R10, R11];
@@ -28,6 +30,8 @@ pub(super) struct Stubs {
     /// These two take a link in `rax`, and leave.
     pub untranslated: u64,
     pub out_of_fuel: u64,
+    /// Goes to the wave's `pc`. It takes a [key](Jumps::key) in `rax`, without its MODE.
+    pub jump: u64,
     /// Replaces each offset in the first vector register by the dword that far from `rax`.
     pub gather: u64,
     /// For 1, 2 and 4 strips.
@@ -58,6 +62,7 @@ impl Stubs {
         let leave = writer.leave();
         let untranslated = writer.leave_with_link(Leave::Untranslated, leave);
         let out_of_fuel = writer.leave_with_link(Leave::OutOfFuel, leave);
+        let jump = writer.jump(leave, out_of_fuel);
         let fault = writer.fault(leave);
         let steps = 1..=u32::from(vectors.registers()) / SAVE_STEP;
         let requests: Vec<_> = steps
@@ -70,6 +75,7 @@ impl Stubs {
             leave: code.address_of(leave),
             untranslated: code.address_of(untranslated),
             out_of_fuel: code.address_of(out_of_fuel),
+            jump: code.address_of(jump),
             gather: code.address_of(gather),
             record_loads: record_loads.map(|label| code.address_of(label)),
             scatters: scatters.map(|pair| pair.map(|label| code.address_of(label))),
@@ -164,6 +170,42 @@ impl Writer {
             &[Operand::at(WAVE, offset_of!(Wave, link)), RAX.into()],
         );
         self.leave_as(reason, leave);
+        label
+    }
+
+    /// A block has ended, so the stub may use any register.
+    fn jump(&mut self, leave: Label, out_of_fuel: Label) -> Label {
+        let missed = self.label();
+        let key = Operand::at(FRAME, Frame::JUMPS + Jumps::MISSED);
+        self.add(Mov_rm64_r64, &[key, RAX.into()]);
+        self.leave_as(Leave::Indirect, leave);
+
+        let label = self.label();
+        let mode = offset_of!(Wave, scalars) + 4 * usize::from(scalar_slot::MODE);
+        self.add(Mov_r32_rm32, &[EDX.into(), Operand::at(WAVE, mode)]);
+        self.add(Or_r64_rm64, &[RAX.into(), RDX.into()]);
+        let pc = Operand::at(WAVE, offset_of!(Wave, pc));
+        self.add(Mov_r64_rm64, &[RCX.into(), pc]);
+        self.add(Mov_r32_rm32, &[EDX.into(), ECX.into()]);
+        let low_bits = Operand::Immediate(OpKind::Immediate32, 4 * (Jumps::PLACES as i64 - 1));
+        self.add(And_rm32_imm32, &[EDX.into(), low_bits]);
+        let field = |offset: usize| Operand::Memory {
+            base: FRAME,
+            index: RDX,
+            scale: size_of::<Jump>() as u32 / 4,
+            displacement: (Frame::JUMPS + Jumps::TABLE + offset) as i64,
+        };
+        for (wanted, offset) in [(RCX, offset_of!(Jump, pc)), (RAX, offset_of!(Jump, key))] {
+            self.add(Cmp_r64_rm64, &[wanted.into(), field(offset)]);
+            (self.lines).push(Line::Jump(Some(Condition::NotEqual), Target::Label(missed)));
+        }
+        self.add(Mov_r64_rm64, &[RAX.into(), field(offset_of!(Jump, link))]);
+        self.add(Dec_rm32, &[Operand::at(WAVE, offset_of!(Wave, fuel))]);
+        (self.lines).push(Line::Jump(
+            Some(Condition::Less),
+            Target::Label(out_of_fuel),
+        ));
+        self.add(Jmp_rm64, &[Operand::at(RAX, 0)]);
         label
     }
 

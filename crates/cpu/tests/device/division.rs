@@ -1,0 +1,88 @@
+//! LLVM's sequences for exact division give IEEE's quotient, whether they run step by step, as on
+//! the interpreter, or as the one operation that the JIT makes of them.
+
+use crate::{assemble, backends, bind, open};
+use fastrand::Rng;
+use wavesmith_runtime::Grid;
+
+/// These divide `v[2:3]` by `v[4:5]`, or their low halves, and leave the quotient in `v[6:7]`.
+const SINGLE: &str = "v_div_scale_f32 v6, s[20:21], v4, v4, v2
+    v_div_scale_f32 v8, vcc, v2, v4, v2
+    v_rcp_f32 v10, v6
+    v_fma_f32 v12, -v6, v10, 1.0
+    v_fma_f32 v10, v12, v10, v10
+    v_mul_f32 v12, v8, v10
+    v_fma_f32 v14, -v6, v12, v8
+    v_fma_f32 v12, v14, v10, v12
+    v_fma_f32 v6, -v6, v12, v8
+    v_div_fmas_f32 v6, v6, v10, v12
+    v_div_fixup_f32 v6, v6, v4, v2
+    v_mov_b32 v7, 0";
+const DOUBLE: &str = "v_div_scale_f64 v[6:7], s[20:21], v[4:5], v[4:5], v[2:3]
+    v_rcp_f64 v[10:11], v[6:7]
+    v_fma_f64 v[12:13], -v[6:7], v[10:11], 1.0
+    v_fma_f64 v[10:11], v[10:11], v[12:13], v[10:11]
+    v_div_scale_f64 v[8:9], vcc, v[2:3], v[4:5], v[2:3]
+    v_fma_f64 v[12:13], -v[6:7], v[10:11], 1.0
+    v_fma_f64 v[10:11], v[10:11], v[12:13], v[10:11]
+    v_mul_f64 v[12:13], v[8:9], v[10:11]
+    v_fma_f64 v[6:7], -v[6:7], v[12:13], v[8:9]
+    v_div_fmas_f64 v[6:7], v[6:7], v[10:11], v[12:13]
+    v_div_fixup_f64 v[6:7], v[6:7], v[4:5], v[2:3]";
+
+const PAIRS: usize = 1 << 15;
+
+/// Exponents and fractions are often at or near their limits.
+fn operand(rng: &mut Rng, exponent_bits: u32, fraction_bits: u32) -> u64 {
+    let mut field = |bits: u32| {
+        let (any, near) = (rng.u64(..), rng.u64(..3));
+        let choices = [any, any, near, !near, (1 << (bits - 1)) - near];
+        rng.choice(choices).unwrap() & ((1 << bits) - 1)
+    };
+    let magnitude = field(exponent_bits) << fraction_bits | field(fraction_bits);
+    u64::from(rng.bool()) << (exponent_bits + fraction_bits) | magnitude
+}
+
+/// `quotient` gives `None` for a NaN. Its bits need only be the same on all back ends.
+fn check(steps: &str, fields: [u32; 2], quotient: impl Fn(u64, u64) -> Option<u64>) {
+    let mut rng = Rng::with_seed(1);
+    let mut pair = || [(); 2].map(|()| operand(&mut rng, fields[0], fields[1]));
+    let pairs: Vec<_> = (0..PAIRS).map(|_| pair()).collect();
+    let target = "gfx900".parse().unwrap();
+    let body = format!(
+        "s_setreg_imm32_b32 hwreg(HW_REG_MODE, 0, 8), 0xf0
+        v_lshl_add_u32 v0, s6, 6, v0\nv_lshlrev_b32 v1, 4, v0\nv_lshlrev_b32 v0, 3, v0
+        global_load_dwordx4 v[2:5], v1, s[10:11]\ns_waitcnt vmcnt(0)
+        {steps}\nglobal_store_dwordx2 v0, v[6:7], s[8:9]"
+    );
+    let (code, mut interpreted) = (assemble(target, &body), None);
+    for setup in backends() {
+        let agent = open(target, setup, 1);
+        let output = agent.allocate(8 * PAIRS).unwrap();
+        let buffers = [output, agent.buffer_from(pairs.as_flattened()).unwrap()];
+        let dispatch = bind(&agent, &code, Grid::new([PAIRS as u32], [64]), &buffers);
+        agent.create_queue(4).unwrap().run(&dispatch).unwrap();
+        let actual = buffers[0].to_vec::<u64>();
+        let interpreted = interpreted.get_or_insert_with(|| actual.clone());
+        for (place, &[a, b]) in pairs.iter().enumerate() {
+            let expected = quotient(a, b).unwrap_or(interpreted[place]);
+            assert_eq!(actual[place], expected, "{a:#x} / {b:#x} on {setup:?}");
+        }
+    }
+}
+
+#[test]
+fn single_precision() {
+    check(SINGLE, [8, 23], |a, b| {
+        let quotient = f32::from_bits(a as u32) / f32::from_bits(b as u32);
+        (!quotient.is_nan()).then(|| quotient.to_bits().into())
+    });
+}
+
+#[test]
+fn double_precision() {
+    check(DOUBLE, [11, 52], |a, b| {
+        let quotient = f64::from_bits(a) / f64::from_bits(b);
+        (!quotient.is_nan()).then(|| quotient.to_bits())
+    });
+}
