@@ -41,7 +41,8 @@ pub(super) enum Progress {
     Busy {
         has_polled: bool,
     },
-    /// Every wave that could run sleeps or waits. The group is idle if none wrote anything first.
+    /// Every wave that could run sleeps or waits, and some have polled. The group is idle if none
+    /// has written anything since it was last asleep.
     Asleep {
         is_idle: bool,
     },
@@ -177,20 +178,25 @@ impl Group {
             }
             if !self.paused.is_empty() {
                 Self::make_ready(&mut self.ready, &mut self.paused);
-                let is_idle = !std::mem::take(&mut self.has_written);
-                let polled = |wave: &mut Box<Wave>| std::mem::take(&mut wave.has_polled);
-                return Ok(match std::mem::take(&mut self.ran_out_of_fuel) {
-                    true => Progress::Busy {
-                        has_polled: self.ready.iter_mut().map(polled).fold(false, |a, b| a | b),
-                    },
-                    false => Progress::Asleep { is_idle },
-                });
+                return Ok(self.end_round());
             }
             if self.waiting.is_empty() {
                 return Ok(Progress::Done);
             }
             self.pass_barrier(runner, spare)?;
         }
+    }
+
+    fn end_round(&mut self) -> Progress {
+        let polled = |wave: &mut Box<Wave>| std::mem::take(&mut wave.has_polled);
+        let has_polled = self.ready.iter_mut().map(polled).fold(false, |a, b| a | b);
+        // Waves that sleep without polling only let time pass. To park them for each sleep would
+        // hold up the groups that really wait for them.
+        if std::mem::take(&mut self.ran_out_of_fuel) || !has_polled {
+            return Progress::Busy { has_polled };
+        }
+        let is_idle = !std::mem::take(&mut self.has_written);
+        Progress::Asleep { is_idle }
     }
 
     pub fn is_at_global_barrier(&self) -> bool {

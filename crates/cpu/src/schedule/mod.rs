@@ -1,7 +1,7 @@
 //! Hands a dispatch's work-groups to threads.
 //!
 //! Threads claim groups in batches from one counter, and run each to its end. A group that takes
-//! long, or sleeps, is parked on a shared queue and a new one starts, until as many are resident as
+//! long, or sleeps between polls, is parked on a shared queue and a new one starts, until as many are resident as
 //! the chip would hold. So groups that wait for each other make progress on any number of threads.
 //! A resident group holds its scratch memory, so where that is large, groups that show no sign of
 //! waiting get longer turns, and few of them are resident at once.

@@ -55,6 +55,8 @@ fn scratch_areas(body: &str, groups: u32) -> usize {
 fn long_groups_with_much_scratch_memory_are_resident_together_only_if_they_wait() {
     let count = "s_mov_b32 s12, 10000000\ntop: s_sub_u32 s12, s12, 1\ns_cbranch_scc0 top";
     assert!(scratch_areas(count, 40) <= 10);
+    let delay = "s_mov_b32 s12, 100\ntop: s_sleep 63\ns_sub_u32 s12, s12, 1\ns_cbranch_scc0 top";
+    assert!(scratch_areas(delay, 40) <= 10);
     let meet = "s_mov_b64 exec, 1\nv_mov_b32 v1, 0\nv_mov_b32 v2, 1\nglobal_atomic_add v1, v2, s[10:11]
         wait: global_load_dword v3, v1, s[10:11] glc\nv_cmp_gt_u32 vcc, 40, v3\ns_cbranch_vccnz wait";
     assert_eq!(scratch_areas(meet, 40), 40);
