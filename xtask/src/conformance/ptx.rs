@@ -50,7 +50,12 @@ pub fn run(options: &Options) -> Result<()> {
     let wanted = [&options.only, &options.target].map(|part| part.as_deref().unwrap_or_default());
     sources.retain(|source| wanted.iter().all(|part| source.name().contains(part)));
     let step = if options.sample { 31 } else { 1 };
-    let sources: Vec<_> = sources.iter().enumerate().step_by(step).collect();
+    let mut sources: Vec<_> = sources.iter().enumerate().step_by(step).collect();
+    sources.retain(|(_, source)| {
+        // One that cannot be translated stays, and fails below.
+        let is_too_large = |seed| Random::new(seed)?.is_too_large_for_nvidia();
+        !matches!(source, Source::Random(seed) if is_too_large(*seed).unwrap_or(false))
+    });
     let results = tools::parallel_map(&sources, |&(index, source)| {
         let mappings = source
             .case(&folder)

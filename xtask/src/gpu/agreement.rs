@@ -56,6 +56,9 @@ pub fn compiled_groestl(count: usize) -> Result<Case> {
 
 fn random(seed: u64) -> Result<&'static str> {
     let random = Random::new(seed)?;
+    if random.is_too_large_for_nvidia()? {
+        return Ok("random programs are too large for the driver, and did not run");
+    }
     let with = |body: &str| compare(&random.with_body(body), seed.is_multiple_of(7));
     match with(&random.parts[1]) {
         Ok(false) => Ok("random programs agree, by wave"),

@@ -1,7 +1,7 @@
 //! Kernels with their launches, to be run in this process on any agent.
 
 use crate::test_kernel::{self, BENCHMARKS, Element, Launch, TestKernel};
-use crate::tools;
+use crate::{conformance::ptx::translate, tools};
 use anyhow::{Context, Result, bail, ensure};
 use std::{fs, path::Path, time::Duration};
 use wavesmith_isa::Target;
@@ -96,6 +96,22 @@ impl Random {
             inputs: [STATE_DWORDS, DATA_DWORDS].map(|dwords| generator.values(dwords)),
             parts: generator.program(),
         })
+    }
+
+    /// The code after a write of four computed bits to MODE is translated once for each value, and
+    /// a function once more for each call. With both, NVIDIA's compiler may need many minutes.
+    pub fn is_too_large_for_nvidia(&self) -> Result<bool> {
+        const MAX_PTX_LINES: usize = 150_000;
+        let body = &self.parts[1];
+        if !(body.contains("s_setreg_b32") && body.contains("s_swappc_b64")) {
+            return Ok(false);
+        }
+        let translation = translate(
+            &self.with_body(body),
+            Default::default(),
+            Default::default(),
+        )?;
+        Ok(translation.ptx().lines().count() > MAX_PTX_LINES)
     }
 
     pub fn with_body(&self, body: &str) -> Case {
