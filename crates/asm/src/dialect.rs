@@ -3,7 +3,7 @@
 //! The assembler reads the source, expands its macros and follows its `.if`s. It offers each label
 //! and statement that is left to a [`Dialect`], which answers by calling the [`Assembler`]'s methods.
 
-pub use crate::assembler::{Assembler, assemble, leaves_only_effects};
+pub use crate::assembler::{Assembler, Declared, Function, assemble, leaves_only_effects};
 pub use crate::expression::{Number, Operator, Term, read_number};
 pub use crate::sources::{Line, Location, Sources, display_path};
 pub use crate::symbols::Address;
@@ -52,7 +52,6 @@ pub trait Dialect {
 }
 
 /// LLVM's syntax, and nothing else.
-#[derive(Default)]
 pub struct Plain;
 
 impl Dialect for Plain {}

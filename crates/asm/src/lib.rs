@@ -39,5 +39,5 @@ pub fn assemble(source: impl AsRef<[u8]>, options: &Options) -> Result<Vec<u8>, 
 
 /// Like [`assemble`], and keeps the warnings of a source that has no error.
 pub fn assemble_with_warnings(source: &[u8], options: &Options) -> Assembly {
-    dialect::assemble::<dialect::Plain>(source, options).0
+    dialect::assemble(source, options, || dialect::Plain).0
 }

@@ -7,6 +7,7 @@
 //! the groups that did not fit move up in the order, and it is tried again.
 
 use crate::check::Finding;
+use crate::forms::Abilities;
 use crate::program::{Origin, Program};
 use std::cmp::Reverse;
 use std::ops::Range;
@@ -106,10 +107,10 @@ struct Problem<'a> {
     slots: usize,
 }
 
-fn alignment(program: &Program, operand: Registers) -> u32 {
+pub fn alignment(abilities: &Abilities, operand: Registers) -> u32 {
     match operand.file() {
         File::Scalar => operand.count.next_power_of_two().min(4),
-        _ => program.abilities.vector_alignment.min(operand.count),
+        _ => abilities.vector_alignment.min(operand.count),
     }
 }
 
@@ -134,11 +135,13 @@ fn index_of(register: Register) -> usize {
     (register.number() - Register::FIRST_VIRTUAL) as usize
 }
 
+/// `taken` has the registers that the code around the program names.
 pub fn allocate(
     program: &Program,
     ranges: &[LiveRange],
     file: File,
     budget: &Budget,
+    taken: &RegisterSet,
 ) -> Result<Allocation, Box<Finding>> {
     let mut problem = Problem {
         program,
@@ -166,6 +169,8 @@ pub fn allocate(
     }
     problem.form_groups()?;
     let named_count = problem.reserve_named(budget)?;
+    let numbers = (0..budget.registers).filter(|&it| taken.contains(Register::new(file, it)));
+    numbers.for_each(|number| problem.named.take(number));
     let (slot, pressure) = problem.highest_pressure();
     if pressure > budget.registers {
         return Err(problem.over_budget(slot, pressure, None, budget));
@@ -249,8 +254,10 @@ impl Problem<'_> {
                 .into_iter()
                 .flat_map(|line| line.variables());
             for operand in operands.filter(|operand| operand.file() == self.file) {
-                let (dword, alignment) =
-                    (index_of(operand.first), alignment(self.program, operand));
+                let (dword, alignment) = (
+                    index_of(operand.first),
+                    alignment(&self.program.abilities, operand),
+                );
                 let group = &mut groups[group_of[dword]];
                 let remainder = ((dword - group.dwords.start) as u32).wrapping_neg() % alignment;
                 let common = alignment.min(group.alignment);
@@ -295,6 +302,9 @@ impl Problem<'_> {
             let is_own = |register: &Register| register.number() < Taken::COUNT;
             for register in access.registers.iter().filter(is_own) {
                 let number = register.number();
+                if number >= budget.registers && self.program.header.is_none() {
+                    continue;
+                }
                 if number >= budget.registers {
                     let (most, plural, reason) = (budget.registers, self.plural(), &budget.reason);
                     return Err(self.at_item(

@@ -64,6 +64,22 @@ fn hide_scratch(item: &Item, step: &mut Step) {
     });
 }
 
+/// Each of VCC, SCC and M0 that a form uses as scratch, with the first place that does.
+pub fn scratch_registers(program: &Program) -> Vec<(Register, Location)> {
+    let mut found: Vec<(Register, Location)> = Vec::new();
+    let is_form = |item: &&Item| item.instruction().is_some_and(|line| line.given.is_some());
+    for item in program.items.iter().filter(is_form) {
+        let mut step = item.step.clone();
+        hide_scratch(item, &mut step);
+        for access in step.accesses.iter().filter(|it| it.mode == Mode::Forget) {
+            if found.iter().all(|it| it.0 != access.registers.first) {
+                found.push((access.registers.first, item.location));
+            }
+        }
+    }
+    found
+}
+
 /// Reads of what some path leaves unset. VGPRs follow a lane's paths, and SGPRs the wave's.
 pub fn unset_uses(program: &Program, mut steps: Vec<Step>, graph: &Graph) -> Vec<Finding> {
     let (items, positions) = (&program.items, program.label_positions());

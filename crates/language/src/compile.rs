@@ -1,19 +1,22 @@
 //! Takes a whole [`Program`] through the passes: checks, registers, waits and hazards, and the output.
 
-use crate::allocate::{Budget, MOST_SGPRS, Placement, allocate};
+use crate::allocate::{Budget, MOST_SGPRS, Placement, alignment, allocate};
 use crate::check::{self, Finding};
 use crate::emit::{self, RegisterCounts};
-use crate::failure::{Failure, Result};
+use crate::failure::{Failure, Result, fail};
+use crate::forms::Abilities;
 use crate::insert::{insertions, placed};
 use crate::program::{Header, Item, Program, When};
+use crate::surroundings::{Room, Site, Surroundings};
 use crate::{KernelMap, Severity};
 use wavesmith_asm::dialect::Assembler;
 use wavesmith_flow::{
-    File, Graph, Liveness, Occupancy, Queue, Register, Step, errata, vgprs_needed,
+    File, Graph, Liveness, Occupancy, Queue, Register, RegisterSet, Registers, Step, errata,
+    vgprs_needed,
 };
 use wavesmith_hsaco::metadata;
-use wavesmith_hsaco::{Field, KernelDescriptor, ReservedSgprs};
-use wavesmith_isa::{Features, Target, sreg, vreg};
+use wavesmith_hsaco::{Field, KernelDescriptor, MAX_GROUP_SIZE, ReservedSgprs};
+use wavesmith_isa::{Features, Target, Traits, sreg, vreg};
 
 /// Drops the items that turn out not to be needed.
 fn settle_items(program: &mut Program) {
@@ -129,6 +132,7 @@ fn reserved_sgprs(program: &Program, descriptor: &KernelDescriptor) -> ReservedS
 pub fn compile(
     assembler: &mut Assembler,
     mut program: Program,
+    surroundings: &mut Surroundings,
 ) -> Result<Option<(metadata::Value, KernelMap)>> {
     let mut descriptor = None;
     if program.header.is_some() {
@@ -144,12 +148,7 @@ pub fn compile(
         check::unset_uses(&program, steps.clone(), &graph),
     )?;
     let (Some(header), Some(descriptor)) = (&program.header, descriptor) else {
-        let placement = Placement::default();
-        let steps = placed(&program, steps, &placement);
-        report_errata(assembler, &program, &steps, None)?;
-        let inserted = insertions(program.target, steps, &graph);
-        emit::code(assembler, &program, &placement, &inserted)?;
-        return Ok(None);
+        return compile_block(assembler, &program, (steps, graph), surroundings).map(|()| None);
     };
     let liveness = Liveness::new(program.target, &steps, &graph, program.skippable.clone());
     let mut placement = Placement {
@@ -168,7 +167,13 @@ pub fn compile(
         if file == File::Vector {
             most_vgprs = budget.registers;
         }
-        match allocate(&program, &placement.ranges, file, &budget) {
+        match allocate(
+            &program,
+            &placement.ranges,
+            file,
+            &budget,
+            &RegisterSet::default(),
+        ) {
             Ok(allocation) => placement.files[file as usize] = allocation,
             Err(finding) => findings.push(*finding),
         }
@@ -209,6 +214,134 @@ pub fn compile(
     Ok(Some((entry, map)))
 }
 
+/// What variables of plain code may have of a file.
+fn budget_in(target: Target, room: &Room, file: File) -> Budget {
+    let header = Header {
+        group: room
+            .most_group_items
+            .map(|items| [items.clamp(1, MAX_GROUP_SIZE), 1, 1]),
+        ..Header::default()
+    };
+    let whole = budget(target, &header, file, ReservedSgprs::default_for(target));
+    let accumulators = match file {
+        File::Vector => room.taken.count(File::Accumulator).min(whole.registers),
+        _ => 0,
+    };
+    share(target, whole, accumulators)
+}
+
+/// An `automatic` block outside a kernel.
+fn compile_block(
+    assembler: &mut Assembler,
+    program: &Program,
+    (steps, graph): (Vec<Step>, Graph),
+    surroundings: &mut Surroundings,
+) -> Result {
+    let (target, start) = (program.target, assembler.address());
+    let (has_variables, overwritten) = (
+        !program.variables.is_empty(),
+        check::scratch_registers(program),
+    );
+    let is_lasting = steps.iter().any(|step| step.is(Traits::CALLS));
+    let (mut placement, mut findings) = (Placement::default(), Vec::new());
+    let [mut named, mut given] = [(); 2].map(|()| RegisterSet::default());
+    let accesses = steps.iter().flat_map(|step| &step.accesses);
+    (accesses.filter(|it| !it.registers.first.is_virtual()))
+        .for_each(|it| named.insert(it.registers));
+    if has_variables {
+        let room = surroundings.room(is_lasting).unwrap_or_default();
+        placement.ranges =
+            Liveness::new(target, &steps, &graph, program.skippable.clone()).ranges();
+        for file in [File::Scalar, File::Accumulator, File::Vector] {
+            if program.virtual_count(file) == 0 {
+                continue;
+            }
+            match allocate(
+                program,
+                &placement.ranges,
+                file,
+                &budget_in(target, &room, file),
+                &room.taken,
+            ) {
+                Ok(allocation) => placement.files[file as usize] = allocation,
+                Err(finding) => findings.push(*finding),
+            }
+            let numbers = placement.files[file as usize].places.iter().flatten();
+            numbers.for_each(|&number| given.insert(Register::new(file, number).span(1)));
+        }
+        for variable in &program.variables {
+            let pinned = variable
+                .pin
+                .map(|pin| Register::new(variable.held.registers.file(), pin));
+            pinned.inspect(|first| named.insert(first.span(variable.held.count())));
+        }
+    }
+    report_findings(assembler, findings)?;
+    let is_site = has_variables || !overwritten.is_empty();
+    if is_site {
+        let has_vcc = overwritten.iter().any(|it| it.0 == Register::VCC);
+        assembler.count_registers_here(has_vcc || given.count(File::Scalar) > 0);
+    }
+    let steps = placed(program, steps, &placement);
+    report_errata(assembler, program, &steps, None)?;
+    emit::code(
+        assembler,
+        program,
+        &placement,
+        &insertions(target, steps, &graph),
+    )?;
+    if is_site {
+        let site = Site {
+            section: start.section,
+            offsets: start.offset..assembler.address().offset,
+            target,
+            has_variables,
+            named,
+            overwritten,
+        };
+        surroundings.add(site, &given, is_lasting);
+    }
+    Ok(())
+}
+
+/// The first of as many registers as `shape` has, for a variable that lasts through a function of plain code.
+pub fn lasting_registers(
+    assembler: &mut Assembler,
+    surroundings: &mut Surroundings,
+    target: Target,
+    shape: Registers,
+) -> Result<u32> {
+    let (file, room) = (shape.file(), surroundings.room(true));
+    let Budget { registers, reason } = budget_in(target, &room.clone().unwrap_or_default(), file);
+    let at = |first| Register::new(file, first).span(shape.count);
+    let mut starts = (0..(registers + 1).saturating_sub(shape.count))
+        .step_by(alignment(&Abilities::of(target), shape) as usize);
+    // The first pass takes the last registers, which are then thought to be named. They are the least likely to be needed.
+    let first = match &room {
+        Some(room) => starts.find(|&first| !at(first).iter().any(|it| room.taken.contains(it))),
+        None => starts.next_back(),
+    };
+    let Some(first) = first else {
+        return fail(format!(
+            "this needs {} in a row, and the function leaves no such registers free among the {registers} {reason}",
+            shape.count
+        ));
+    };
+    let (start, mut given) = (assembler.address(), RegisterSet::default());
+    given.insert(at(first));
+    assembler.count_registers_here(file == File::Scalar);
+    let site = Site {
+        section: start.section,
+        offsets: start.offset..start.offset,
+        target,
+        has_variables: true,
+        named: RegisterSet::default(),
+        overwritten: Vec::new(),
+    };
+    surroundings.add(site, &given, true);
+    Ok(first)
+}
+
 /// Refuses what the chip would get wrong, and warns of what it might.
 fn report_errata(
     assembler: &mut Assembler,
@@ -234,7 +367,7 @@ fn report_errata(
     report_findings(assembler, findings)
 }
 
-fn report_findings(assembler: &mut Assembler, findings: Vec<Finding>) -> Result {
+pub fn report_findings(assembler: &mut Assembler, findings: Vec<Finding>) -> Result {
     let is_clean = findings.is_empty();
     for finding in findings {
         assembler.report_located(

@@ -9,6 +9,8 @@
 //!    variables are virtual registers. `forms` chooses the target's instructions for it.
 //! 3. At the closing brace, `compile` takes the program through `check`, `allocate` and `insert`, which adds waits.
 //! 4. `emit` hands the assembler its instructions, its descriptor and its metadata.
+//!
+//! Variables outside a `kernel` get registers that the plain code around them leaves free, which `surroundings` finds.
 
 mod allocate;
 mod check;
@@ -23,6 +25,7 @@ pub mod library;
 pub mod limits;
 mod map;
 mod program;
+mod surroundings;
 mod syntax;
 mod types;
 mod value;
@@ -54,7 +57,13 @@ pub fn assemble(source: impl AsRef<[u8]>, options: &Options) -> Result<Vec<u8>, 
 
 /// Like [`assemble`], and keeps the warnings of a source that has no error.
 pub fn assemble_with_warnings(source: &[u8], options: &Options) -> Assembly {
-    let (plain, language) = wavesmith_asm::dialect::assemble::<evaluate::Language>(source, options);
+    let pass = |rooms: Option<_>| {
+        wavesmith_asm::dialect::assemble(source, options, || evaluate::Language::new(rooms.clone()))
+    };
+    let (mut plain, mut language) = pass(None);
+    if let Some(rooms) = language.surroundings.rooms.take() {
+        (plain, language) = pass(Some(rooms));
+    }
     Assembly {
         output: plain.output,
         diagnostics: plain.diagnostics,

@@ -3,6 +3,7 @@
 
 use super::Assembler;
 use super::fixup::Reference;
+use super::functions::Needs;
 use crate::Emit;
 use crate::expression::Term;
 use crate::sources::Location;
@@ -43,6 +44,11 @@ impl Kernels {
             .is_some_and(|block| block.layout == Layout::KernelCode)
     }
 
+    /// The label of each kernel's code.
+    pub fn entries(&self) -> impl Iterator<Item = SymbolId> {
+        self.closed.iter().map(|block| block.entry)
+    }
+
     /// What would end the open block.
     #[inline]
     pub fn closing_directive(&self) -> Option<&'static str> {
@@ -65,13 +71,27 @@ pub struct Kernel {
     pub registers: [u32; 2],
     pub reserved: ReservedSgprs,
     address: Address,
-    settings: Vec<(Key, u64, Location)>,
+    pub(super) settings: Vec<(Key, u64, Location)>,
+    /// The settings that were raised to count a dialect's registers, with their new values.
+    pub raised: Vec<(Key, u32)>,
+    /// What the metadata's counts of VGPRs, SGPRs and accumulation registers are raised to.
+    pub least_counts: [u32; 3],
 }
 
 impl Kernel {
     pub fn setting(&self, key: Key) -> Option<(u64, Location)> {
         let (_, value, location) = self.settings.iter().rfind(|setting| setting.0 == key)?;
         Some((*value, *location))
+    }
+
+    pub fn reserved_sgprs(&self, target: Target) -> ReservedSgprs {
+        let usual = ReservedSgprs::default_for(target);
+        let flag = |key, usual| self.setting(key).map_or(usual, |(value, _)| value != 0);
+        ReservedSgprs {
+            vcc: flag(Key::ReserveVcc, usual.vcc),
+            flat_scratch: flag(Key::ReserveFlatScratch, usual.flat_scratch),
+            xnack_mask: flag(Key::ReserveXnackMask, usual.xnack_mask),
+        }
     }
 
     /// The line that sets `key`, or else the start of the block.
@@ -247,15 +267,41 @@ impl Assembler<'_> {
         }
     }
 
-    pub(super) fn resolve_kernels(&mut self, target: Target) -> Vec<Kernel> {
-        let blocks = std::mem::take(&mut self.kernels.closed);
-        blocks
-            .into_iter()
-            .filter_map(|block| self.resolve_kernel(block, target))
-            .collect()
+    /// The VGPRs and the SGPRs that a kernel's block states, where their values are known by now.
+    pub(super) fn declared_registers(&mut self, entry: SymbolId) -> [Option<u32>; 2] {
+        let keys = [
+            [Key::NextFreeVgpr, Key::Field(Field::VgprCount)],
+            [Key::NextFreeSgpr, Key::Field(Field::SgprCount)],
+        ];
+        let block = self
+            .kernels
+            .closed
+            .iter()
+            .find(|block| block.entry == entry);
+        keys.map(|keys| {
+            let (_, value, _) = block?.settings.iter().rfind(|it| keys.contains(&it.0))?;
+            u32::try_from(self.scope.integer(*value).ok()?)
+                .ok()
+                .filter(|&count| count <= 512)
+        })
     }
 
-    fn resolve_kernel(&mut self, block: DescriptorBlock, target: Target) -> Option<Kernel> {
+    pub(super) fn resolve_kernels(&mut self, target: Target) -> Vec<Kernel> {
+        let needs = self.register_needs();
+        let blocks = std::mem::take(&mut self.kernels.closed).into_iter();
+        let resolve = |block: DescriptorBlock| {
+            let own = needs.iter().find(|(entry, _)| *entry == block.entry);
+            self.resolve_kernel(block, own.map(|own| own.1), target)
+        };
+        blocks.filter_map(resolve).collect()
+    }
+
+    fn resolve_kernel(
+        &mut self,
+        block: DescriptorBlock,
+        needs: Option<Needs>,
+        target: Target,
+    ) -> Option<Kernel> {
         let target = Target {
             wave_lanes: block.wave_lanes,
             ..target
@@ -269,6 +315,8 @@ impl Assembler<'_> {
             reserved: ReservedSgprs::default(),
             address: block.address,
             settings: Vec::new(),
+            raised: Vec::new(),
+            least_counts: [0; 3],
         };
         let errors = self.errors;
         for (key, value, location) in block.settings {
@@ -292,6 +340,10 @@ impl Assembler<'_> {
             return None;
         }
         let target = kernel.descriptor.target(target);
+        if let Some(needs) = needs {
+            let has_accumulators = self.registers.runs.iter().any(|run| run.peaks[2].0 > 0);
+            kernel.cover(needs, has_accumulators, target);
+        }
         let counted = match block.layout {
             Layout::Descriptor => count_registers(&mut kernel, target),
             Layout::KernelCode => {
@@ -375,13 +427,7 @@ fn count_registers(
         };
         kernel.registers[index] = kernel.setting(key).ok_or_else(missing)?.0 as u32;
     }
-    let usual = ReservedSgprs::default_for(target);
-    let flag = |key, usual| kernel.setting(key).map_or(usual, |(value, _)| value != 0);
-    kernel.reserved = ReservedSgprs {
-        vcc: flag(Key::ReserveVcc, usual.vcc),
-        flat_scratch: flag(Key::ReserveFlatScratch, usual.flat_scratch),
-        xnack_mask: flag(Key::ReserveXnackMask, usual.xnack_mask),
-    };
+    kernel.reserved = kernel.reserved_sgprs(target);
     let ([vgprs, named], reserved, most) = (
         kernel.registers,
         kernel.reserved.count(target),

@@ -75,14 +75,35 @@ impl Assembler<'_> {
                 "amdgpu_metadata",
             ),
         };
-        let (mut listing, mut kernels) = (head.into_bytes(), kernels.iter());
+        let (mut listing, mut kernels, mut raised) = (head.into_bytes(), kernels.iter(), &[][..]);
         for line in statements.split_inclusive(|&byte| byte == b'\n') {
             let mut cursor = Cursor::new(line);
+            let starts_with = |word| { cursor }.eat_word(word);
+            // A setting that was raised takes the place of the source's.
+            if starts_with(".amd_kernel_code_t") {
+                raised = kernels.next().map_or(&[], |kernel| &kernel.raised);
+            } else if starts_with(".end_amd_kernel_code_t") || starts_with(".end_amdhsa_kernel") {
+                for &(key, value) in std::mem::take(&mut raised) {
+                    listing.extend(
+                        match key {
+                            Key::Field(field) => format!("    {} = {value}\n", field.keys()[0]),
+                            _ => format!("    {} {value}\n", key.directive().unwrap_or_default()),
+                        }
+                        .bytes(),
+                    );
+                }
+            } else if raised
+                .iter()
+                .any(|(key, _)| key.directive().is_some_and(starts_with))
+            {
+                continue;
+            }
             let kernel = cursor.eat_word(".amdhsa_kernel").then(|| kernels.next());
             let Some(kernel) = kernel.flatten() else {
                 listing.extend(line);
                 continue;
             };
+            raised = &kernel.raised;
             // We export each descriptor, align it and give it the size of the arguments. LLVM does these only when
             // told to, so the listing tells it.
             if self.scope.symbols[kernel.entry].binding.is_none() {

@@ -60,6 +60,16 @@ impl Assembler<'_> {
         self.metadata.push(MetadataBlock { document, location });
     }
 
+    /// By kernel, the most work-items that the metadata so far allows in a group.
+    pub(super) fn group_limits(&self) -> FxHashMap<String, u32> {
+        let all = self
+            .metadata
+            .iter()
+            .flat_map(|block| Metadata::from_document(&block.document));
+        let kernels = all.flat_map(|metadata| metadata.kernels);
+        (kernels.filter_map(|it| Some((it.kernel_name().to_owned(), it.max_group_size?)))).collect()
+    }
+
     /// `used` has the VGPRs and the SGPRs that each kernel's code names.
     pub(super) fn resolve_metadata(
         &mut self,
@@ -76,6 +86,13 @@ impl Assembler<'_> {
         let completes = version > Version::V2 && !self.keeps_metadata_as_written;
         if completes {
             self.complete_metadata(&mut blocks, kernels, &by_name, version, target);
+        }
+        if !self.choices.is_empty() {
+            for (name, entry) in blocks.iter_mut().flat_map(|it| it.document.kernels_mut()) {
+                if let Some(&index) = by_name.get(&name) {
+                    raise_counts(entry, kernels[index].least_counts);
+                }
+            }
         }
         let (mut described, errors) = (vec![false; kernels.len()], self.errors);
         for block in &blocks {
@@ -304,6 +321,24 @@ fn complete_entry(entry: &mut Value, name: &str, kernel: &Kernel, target: Target
     ];
     for (key, value) in REQUIRED_KERNEL_KEYS.into_iter().zip(values) {
         add_missing(entry, key, value);
+    }
+}
+
+/// Raises those counts of registers that a kernel's entry has.
+fn raise_counts(entry: &mut Value, [vgprs, sgprs, accumulators]: [u32; 3]) {
+    if let Some(of_version_2) = get_mut(entry, "CodeProps") {
+        return raise_counts(of_version_2, [vgprs, sgprs, accumulators]);
+    }
+    for (key, least) in [
+        (".vgpr_count", vgprs),
+        (".sgpr_count", sgprs),
+        (".agpr_count", accumulators),
+        ("NumVGPRs", vgprs),
+        ("NumSGPRs", sgprs),
+    ] {
+        if let Some(count) = get_mut(entry, key).filter(|it| it.as_u64() < Some(least.into())) {
+            *count = least.into();
+        }
     }
 }
 

@@ -9,6 +9,7 @@ mod data;
 mod directive;
 mod expansion;
 mod fixup;
+mod functions;
 mod generated;
 mod host;
 mod include;
@@ -25,6 +26,7 @@ mod symbol;
 mod target;
 mod vliw;
 
+pub use functions::{Declared, Function};
 pub use listing::leaves_only_effects;
 
 use crate::dialect::Dialect;
@@ -67,6 +69,7 @@ pub struct Assembler<'s> {
     target: target::Choice,
     registers: instruction::RegisterUse,
     kernels: kernel::Kernels,
+    choices: Vec<functions::Choice>,
     metadata: Vec<metadata::MetadataBlock>,
     /// `.metadata_as_written`
     keeps_metadata_as_written: bool,
@@ -76,11 +79,15 @@ pub struct Assembler<'s> {
     vliw: vliw::State,
 }
 
-/// Also gives the dialect back, as the end of the source left it.
-pub fn assemble<D: Dialect + Default>(source: &[u8], options: &Options) -> (Assembly, D) {
+/// Each pass has a `new` dialect. Also gives the last back, as the end of the source left it.
+pub fn assemble<D: Dialect>(
+    source: &[u8],
+    options: &Options,
+    new: impl Fn() -> D,
+) -> (Assembly, D) {
     let (mut padded, mut passes) = (BTreeSet::new(), 0);
     loop {
-        let (known, mut dialect) = (padded.len(), D::default());
+        let (known, mut dialect) = (padded.len(), new());
         let (mut assembler, mut output) = one_pass(source, options, padded, &mut dialect);
         (padded, passes) = (std::mem::take(&mut assembler.padding.padded), passes + 1);
         if padded.len() > known && output.is_some() {
@@ -126,6 +133,7 @@ fn one_pass<'s>(
         target: target::Choice::default(),
         registers: instruction::RegisterUse::new(&mut scope.symbols),
         kernels: kernel::Kernels::default(),
+        choices: Vec::new(),
         metadata: Vec::new(),
         keeps_metadata_as_written: false,
         lines: lines::Lines::default(),

@@ -64,6 +64,25 @@ impl Document {
         yaml::parse(text).map(Self)
     }
 
+    /// The entry of each kernel, with the name that [`crate::Kernel`] has.
+    pub fn kernels_mut(&mut self) -> impl Iterator<Item = (String, &mut Value)> {
+        let lists = match &mut self.0 {
+            Value::Map(entries) => &mut entries[..],
+            _ => &mut [],
+        };
+        let lists = lists
+            .iter_mut()
+            .filter_map(|(key, value)| match (key.as_str(), value) {
+                (Some("amdhsa.kernels" | "Kernels"), Value::Array(kernels)) => Some(kernels),
+                _ => None,
+            });
+        lists.flatten().filter_map(|entry| {
+            let symbol = entry[".symbol"].as_str();
+            let name = symbol.and_then(|symbol| symbol.strip_suffix(".kd"));
+            Some((name.or(entry["Name"].as_str())?.to_owned(), entry))
+        })
+    }
+
     /// Fails if [`Self::to_yaml`] would lose something.
     pub fn check_printable(&self) -> Result<(), MetadataError> {
         match yaml::is_printable(&self.0) {
@@ -77,5 +96,19 @@ impl Document {
     /// The text between `.amdgpu_metadata` and `.end_amdgpu_metadata`, from `---` to `...`.
     pub fn to_yaml(&self) -> String {
         yaml::print(&self.0)
+    }
+}
+
+/// Gives a key of a map this value, in its old place if it has one. `Nil` removes the key.
+pub fn set(map: &mut Value, key: &str, value: Value) {
+    let Value::Map(entries) = map else { return };
+    match entries
+        .iter()
+        .position(|(own, _)| own.as_str() == Some(key))
+    {
+        Some(at) if value.is_nil() => drop(entries.remove(at)),
+        Some(at) => entries[at].1 = value,
+        None if value.is_nil() => {}
+        None => entries.push((key.into(), value)),
     }
 }

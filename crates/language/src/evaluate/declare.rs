@@ -1,12 +1,13 @@
 //! Declarations of variables, LDS arrays and tables.
 
 use super::Evaluator;
+use crate::compile::lasting_registers;
 use crate::failure::{Result, fail, within};
-use crate::program::Origin;
+use crate::program::{Origin, Program};
 use crate::syntax::{Declarator, Expression, Name};
 use crate::types::{Data, Type};
-use crate::value::{Base, MemoryPlace, Value};
-use wavesmith_flow::File;
+use crate::value::{Base, Held, MemoryPlace, Value};
+use wavesmith_flow::{File, Register};
 use wavesmith_isa::{Features, Target, describe_targets};
 
 /// No register file has more.
@@ -23,6 +24,22 @@ fn array(base: Base, element: Data, bytes: u32) -> Value {
         extent: Some(bytes),
     };
     Value::Array(place.into())
+}
+
+/// The number of the register that `@` names.
+fn first_of_pin(name: &str, shape: Held, pin: Held) -> Result<u32> {
+    let first = pin.first();
+    if first.is_virtual()
+        || !first.is_general()
+        || first.file() != shape.registers.file()
+        || ![1, shape.count()].contains(&pin.count())
+    {
+        let what = shape.describe();
+        return fail(format!(
+            "`{name}` is {what}, so `@` must name its first register, or all of them"
+        ));
+    }
+    Ok(first.number())
 }
 
 impl Evaluator<'_, '_> {
@@ -44,7 +61,8 @@ impl Evaluator<'_, '_> {
     ) -> Result {
         let has_file =
             |target: Target| file != File::Accumulator || target.has(Features::ACCUMULATORS);
-        if !has_file(self.program()?.target) {
+        let target = self.assembler.require_target(0..0)?;
+        if !has_file(target) {
             let owners = describe_targets(has_file).unwrap_or_default();
             return fail(format!("only {owners} have accumulation registers"));
         }
@@ -58,6 +76,16 @@ impl Evaluator<'_, '_> {
             let pin = (declarator.pin.as_ref())
                 .map(|pin| self.evaluate_as(pin, Value::held))
                 .transpose()?;
+            let shape = Held {
+                registers: Register::new(file, 0).span(ty.dwords(target) * length.unwrap_or(1)),
+                ty,
+                stride: length.map(|_| ty.dwords(target) as u16),
+            };
+            let pin = pin.map(|pin| first_of_pin(name, shape, pin)).transpose()?;
+            if self.language.program.is_none() {
+                self.declare_in_function(&declarator.name, shape, pin, initial.as_ref())?;
+                continue;
+            }
             let held =
                 self.program()?
                     .fresh_variable(name, (file, ty, length), Origin::Declared)?;
@@ -66,25 +94,52 @@ impl Evaluator<'_, '_> {
             if program.has_written_branch {
                 program.skippable.insert(held.registers);
             }
-            if let (Some(pin), Some(variable)) = (pin, program.variables.last_mut()) {
-                let first = pin.first();
-                if first.is_virtual()
-                    || !first.is_general()
-                    || first.file() != file
-                    || ![1, held.count()].contains(&pin.count())
-                {
-                    let what = held.describe();
-                    return fail(format!(
-                        "`{name}` is {what}, so `@` must name its first register, or all of them"
-                    ));
-                }
-                variable.pin = Some(first.number());
+            if let Some(variable) = program.variables.last_mut() {
+                variable.pin = pin;
             }
             if let Some(initial) = &initial {
                 program.mov(held, initial)?;
             }
         }
         Ok(())
+    }
+
+    /// A variable of plain code, outside any `automatic` block. It has its registers for the whole function.
+    fn declare_in_function(
+        &mut self,
+        name: &Name,
+        shape: Held,
+        pin: Option<u32>,
+        initial: Option<&Value>,
+    ) -> Result {
+        let (target, file) = (self.assembler.require_target(0..0)?, shape.registers.file());
+        let first = match pin {
+            Some(pin) => pin,
+            None => lasting_registers(
+                self.assembler,
+                &mut self.language.surroundings,
+                target,
+                shape.registers,
+            )?,
+        };
+        let held = Held {
+            registers: Register::new(file, first).span(shape.count()),
+            ..shape
+        };
+        self.define(name, held.into(), false)?;
+        if !self.language.scopes.is_nested() {
+            self.language.function_variables.push(name.text.into());
+        }
+        let Some(initial) = initial else {
+            return Ok(());
+        };
+        self.language.program = Some(Program::new(target, None, self.language.scopes.current()));
+        let result = self
+            .program()?
+            .mov(held, initial)
+            .and_then(|_| self.compile_program());
+        self.language.program = None;
+        result
     }
 
     pub(super) fn declare_lds(&mut self, declarators: &[Declarator], element: Data) -> Result {

@@ -22,6 +22,7 @@ impl Evaluator<'_, '_> {
         if self.language.program.is_some() {
             return fail("a kernel cannot be inside another");
         }
+        self.language.end_function_variables();
         self.assembler
             .use_layout(Layout::Descriptor, &Cursor::new(b""))?;
         self.collect(Some(Header::default()), kernel.lines, |this| {
@@ -87,10 +88,15 @@ impl Evaluator<'_, '_> {
                 this.program()?.emit(Op::s_endpgm, &[]).map(drop)
             })?;
         }
+        self.compile_program()
+    }
+
+    pub(super) fn compile_program(&mut self) -> Result {
         let names = std::mem::take(&mut self.program()?.labels);
         self.program()?.labels = names.iter().map(|name| self.unique_label(name)).collect();
         if let Some(program) = self.language.program.take()
-            && let Some((entry, map)) = compile(self.assembler, program)?
+            && let Some((entry, map)) =
+                compile(self.assembler, program, &mut self.language.surroundings)?
         {
             self.language.entries.push(entry);
             self.language.maps.push(map);

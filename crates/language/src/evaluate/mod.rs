@@ -19,10 +19,11 @@ pub use statement::Function;
 use crate::failure::{Failure, Result, fail, fatal, within};
 use crate::forms::{Form, Policy};
 use crate::program::Program;
+use crate::surroundings::{Room, Surroundings};
 use crate::syntax::{self, BracedLines, Keyword, Parser, Statement};
 use crate::value::Value;
 use crate::{KernelMap, Severity, emit};
-use std::ops::Range;
+use std::{ops::Range, rc::Rc};
 use wavesmith_asm::dialect::{self, Assembler, Body, Cursor, Dialect, Reader, lower_case};
 use wavesmith_hsaco::metadata;
 use wavesmith_isa::Features;
@@ -54,6 +55,25 @@ pub struct Language {
     /// The metadata's entry for each kernel so far.
     entries: Vec<metadata::Value>,
     pub maps: Vec<KernelMap>,
+    pub surroundings: Surroundings,
+    /// The variables that the current function of plain code has declared outside all blocks.
+    function_variables: Vec<Box<[u8]>>,
+}
+
+impl Language {
+    pub fn new(rooms: Option<Rc<[Room]>>) -> Self {
+        Self {
+            surroundings: Surroundings::new(rooms),
+            ..Self::default()
+        }
+    }
+
+    /// Their registers are free only in the function that declared them.
+    fn end_function_variables(&mut self) {
+        for name in self.function_variables.drain(..) {
+            self.scopes.unbind_outermost(&name);
+        }
+    }
 }
 
 /// The language and the assembler, while a statement runs.
@@ -116,6 +136,9 @@ impl Dialect for Language {
         span: Range<usize>,
     ) -> dialect::Result<bool> {
         if self.program.is_none() {
+            if !self.function_variables.is_empty() && assembler.starts_function(name) {
+                self.end_function_variables();
+            }
             return Ok(false);
         }
         let mut evaluator = Evaluator {
@@ -138,6 +161,10 @@ impl Dialect for Language {
     }
 
     fn finish(&mut self, assembler: &mut Assembler) {
+        if assembler.error_count() == 0 {
+            let findings = self.surroundings.survey(assembler);
+            let _reported = crate::compile::report_findings(assembler, findings);
+        }
         if let Err(mistake) = emit::end_of_source(assembler, std::mem::take(&mut self.entries)) {
             assembler.report_general(mistake.message);
         }

@@ -105,6 +105,10 @@ impl Scopes {
         self.innermost().names.insert(name.into(), binding);
     }
 
+    pub fn unbind_outermost(&mut self, name: &[u8]) {
+        self.frames[0].names.remove(name);
+    }
+
     pub fn bind_if_new(&mut self, name: &[u8], value: Value) {
         if !self.innermost().names.contains_key(name) {
             self.bind(name, value, true);

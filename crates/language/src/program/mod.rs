@@ -253,9 +253,6 @@ impl Program {
         origin: Origin,
     ) -> Result<Held> {
         let location = self.location;
-        if self.header.is_none() {
-            return fail("this needs registers of its own, which only a `kernel` can give");
-        }
         let stride = ty.dwords(self.target);
         let (owners, count) = (
             &mut self.owners[file as usize],

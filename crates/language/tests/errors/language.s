@@ -8,7 +8,7 @@ let v3 = 1                              //! stands for a register
 let typo = shrot                        //! did you mean `short`?
 let ratio = 1 / 0                       //! division by zero
 let mixed = "a" + 1                     //! expected a number
-vector outside                          //! belongs inside a `kernel`
+lds outside[4]                          //! belongs inside a `kernel`
 assert len(short) == 2, "not ", 2       //! not 2
 table bytes: u8 = [256]                 //! from -128 to 255, found 256
 

@@ -3,6 +3,7 @@
 mod examples;
 mod forms;
 mod library;
+mod plain_code;
 mod random_programs;
 
 use bytemuck::Pod;
