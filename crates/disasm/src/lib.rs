@@ -91,6 +91,20 @@ pub fn disassemble_with_comments(
     Ok(summary)
 }
 
+/// The code of a kernel and of the functions that it refers to, each piece with its address.
+pub fn code_of<'a>(object: &CodeObject<'a>, kernel: &str) -> Result<Vec<(u64, &'a [u8])>, Error> {
+    let plan = Plan::new(object, Some(find_kernel(object, kernel)?));
+    let mut code = Vec::new();
+    for (section, planned) in object.sections.iter().zip(&plan.sections) {
+        let spans = planned.spans.iter();
+        for span in spans.filter(|span| span.is_kept && span.content == plan::Content::Code) {
+            let address = section.address + span.range.start as u64;
+            code.push((address, &section.data[span.range.clone()]));
+        }
+    }
+    Ok(code)
+}
+
 /// Disassembles bare instruction bytes.
 pub fn disassemble_raw(
     target: Target,

@@ -82,6 +82,19 @@ pub struct Section<'a> {
     pub relocations: Vec<Relocation>,
 }
 
+impl Section<'_> {
+    /// Whether it is code or data that is loaded, and none of the tables that a linker makes.
+    pub fn is_contents(&self) -> bool {
+        self.flags.allocated
+            && !matches!(self.kind, SectionKind::Table(_) | SectionKind::Notes)
+            && self.name != ".relro_padding"
+    }
+
+    pub fn holds(&self, address: u64) -> bool {
+        address.wrapping_sub(self.address) < self.size
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum SymbolKind {
     #[default]

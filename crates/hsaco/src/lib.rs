@@ -10,6 +10,7 @@ mod error;
 mod fields;
 mod lines;
 pub mod metadata;
+pub mod names;
 mod read;
 pub mod setting;
 mod version;

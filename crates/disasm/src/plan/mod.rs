@@ -6,9 +6,7 @@ mod spans;
 use super::names::{Name, Names, SectionOffset, is_named};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::ops::Range;
-use wavesmith_hsaco::{
-    CodeObject, FileKind, Relocation, RelocationKind, Section, SectionKind, SymbolPlace,
-};
+use wavesmith_hsaco::{CodeObject, FileKind, Relocation, RelocationKind, SymbolPlace};
 use wavesmith_isa::InstructionSet;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -81,17 +79,10 @@ pub struct Plan<'a> {
     pending: Vec<(usize, usize)>,
 }
 
-/// What is loaded, less what the linker makes.
-pub fn is_shown(section: &Section) -> bool {
-    section.flags.allocated
-        && !matches!(section.kind, SectionKind::Table(_) | SectionKind::Notes)
-        && section.name != ".relro_padding"
-}
-
 impl<'a> Plan<'a> {
     pub fn new(object: &'a CodeObject<'a>, kernel: Option<usize>) -> Self {
         let mut by_address: Vec<_> = (0..object.sections.len()).collect();
-        by_address.retain(|&index| is_shown(&object.sections[index]));
+        by_address.retain(|&index| object.sections[index].is_contents());
         by_address.sort_by_key(|&index| object.sections[index].address);
         let mut plan = Self {
             object,
@@ -144,7 +135,7 @@ impl<'a> Plan<'a> {
         };
         let section = &self.object.sections[index];
         let offset = symbol.value.checked_sub(section.address)?;
-        (is_shown(section) && offset <= section.size).then_some(SectionOffset {
+        (section.is_contents() && offset <= section.size).then_some(SectionOffset {
             section: index,
             offset: offset as usize,
         })

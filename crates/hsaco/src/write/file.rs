@@ -59,7 +59,7 @@ impl FileSection {
         }
     }
 
-    fn header(&self, name: u32) -> elf::SectionHeader64<Le> {
+    pub fn header(&self, name: u32) -> elf::SectionHeader64<Le> {
         let flags = [
             (self.flags.allocated, elf::SHF_ALLOC),
             (self.flags.writable, elf::SHF_WRITE),
@@ -93,7 +93,7 @@ impl FileSection {
 }
 
 /// Appends a name to a string table, and returns its offset.
-fn add_string(table: &mut Vec<u8>, name: &str) -> u32 {
+pub(super) fn add_string(table: &mut Vec<u8>, name: &str) -> u32 {
     if name.is_empty() {
         return 0;
     }

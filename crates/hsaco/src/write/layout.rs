@@ -164,7 +164,7 @@ pub(super) fn place(
     Ok(headers)
 }
 
-fn program_header(
+pub(super) fn program_header(
     kind: elf::ProgramType,
     flags: SectionFlags,
     [offset, address]: [u64; 2],

@@ -1,7 +1,7 @@
 //! Writes DWARF 5 line tables.
 
 use super::{InputSection, Module};
-use crate::{Relocation, RelocationKind, SectionFlags, SectionKind, Symbol};
+use crate::{Lines, Relocation, RelocationKind, SectionFlags, SectionKind, Symbol};
 use gimli::write::{
     Address, AttributeValue, Dwarf, EndianVec, LineProgram, LineString, Range, RangeList,
     RelocateWriter, RelocationTarget, Sections, Unit, Writer,
@@ -110,6 +110,31 @@ impl Module<'_> {
             });
         }
     }
+}
+
+/// A table for `.debug_line` of code that already has its addresses.
+pub(super) fn linked_table(lines: &Lines) -> Result<Vec<u8>, gimli::write::Error> {
+    let runs = lines.rows.chunk_by(|a, b| a.0.end == b.0.start);
+    let runs = Vec::from_iter(runs.map(|run| {
+        let (start, end) = (run[0].0.start, run[run.len() - 1].0.end);
+        let rows = run.iter().map(|(addresses, file, line)| LineRow {
+            offset: (addresses.start - start) as u32,
+            file: *file as u32,
+            line: *line,
+            column: 0,
+        });
+        (Address::Constant(start), end - start, Vec::from_iter(rows))
+    }));
+    let code = Vec::from_iter((runs.iter()).map(|(start, size, rows)| (*start, *size, &rows[..])));
+    let table = LineTable {
+        directory: ".".into(),
+        files: lines.files.clone(),
+        ..Default::default()
+    };
+    let (mut dwarf, mut written) = (Dwarf::new(), Sections::new(EndianVec::new(LittleEndian)));
+    dwarf.line_programs.push(line_program(&table, &code));
+    dwarf.write(&mut written)?;
+    Ok(written.debug_line.0.into_vec())
 }
 
 /// A section of code: its start, its size and its rows.

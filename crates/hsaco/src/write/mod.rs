@@ -1,5 +1,6 @@
-//! Writes a [`Module`] as a linked code object, or as a relocatable one.
+//! Writes a [`Module`] as a linked code object, or as a relocatable one, and adds to a linked one.
 
+mod amend;
 mod file;
 mod hash;
 mod layout;
@@ -7,6 +8,7 @@ mod lines;
 mod link;
 mod relocatable;
 
+pub use amend::Amendment;
 pub use lines::{LineRow, LineTable};
 
 use crate::{Document, Note, Relocation, SectionFlags, SectionKind, Symbol, Version};
@@ -79,13 +81,7 @@ impl Module<'_> {
     /// The contents of `.note`.
     fn notes(&self) -> Vec<u8> {
         let mut notes = Vec::new();
-        let mut add = |(owner, kind): (&[u8], u32), data: &[u8]| {
-            notes.extend(words([owner.len() as u32 + 1, data.len() as u32, kind]));
-            for part in [&[owner, b"\0"].concat(), data] {
-                notes.extend(part);
-                notes.resize(notes.len().next_multiple_of(4), 0);
-            }
-        };
+        let mut add = |id, data: &[u8]| push_note(&mut notes, id, data);
         if self.version == Version::V2 {
             add(Note::VERSION_V2, &words([2, 1]));
             let name_sizes = [4, 0, 7, 0];
@@ -95,13 +91,25 @@ impl Module<'_> {
                 &[&name_sizes, &*isa, b"AMD\0AMDGPU\0"].concat(),
             );
         }
-        for document in &self.metadata {
-            match self.version {
-                Version::V2 => add(Note::METADATA_V2, document.to_yaml().as_bytes()),
-                _ => add(Note::METADATA, &document.to_message_pack()),
-            }
-        }
+        push_metadata(&mut notes, self.version, &self.metadata);
         notes
+    }
+}
+
+fn push_note(notes: &mut Vec<u8>, (owner, kind): (&[u8], u32), data: &[u8]) {
+    notes.extend(words([owner.len() as u32 + 1, data.len() as u32, kind]));
+    for part in [&[owner, b"\0"].concat(), data] {
+        notes.extend(part);
+        notes.resize(notes.len().next_multiple_of(4), 0);
+    }
+}
+
+fn push_metadata(notes: &mut Vec<u8>, version: Version, documents: &[Document]) {
+    for document in documents {
+        match version {
+            Version::V2 => push_note(notes, Note::METADATA_V2, document.to_yaml().as_bytes()),
+            _ => push_note(notes, Note::METADATA, &document.to_message_pack()),
+        }
     }
 }
 
