@@ -126,4 +126,16 @@ impl Engine for CpuEngine {
     fn run(&self, launch: &Launch) -> Result<LaunchReport, Fault> {
         Dispatch::new(self, launch).run()
     }
+
+    fn gds(&self) -> Vec<u8> {
+        let words = self.gds.words().iter();
+        Vec::from_iter(words.flat_map(|word| word.load(Relaxed).to_le_bytes()))
+    }
+
+    fn set_gds(&self, bytes: &[u8]) {
+        let mut values = bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes);
+        for word in self.gds.words() {
+            word.store(values.next().unwrap_or(0), Relaxed);
+        }
+    }
 }

@@ -24,16 +24,30 @@ pub fn device(
     target: Target,
     run: impl Fn(&CpuEngine, &Launch) -> Result<(), Fault> + Send + Sync + 'static,
 ) -> HostDevice {
+    HostDevice::new(name, target, 1, engine(run))
+}
+
+/// The engine of such a device.
+pub fn engine(
+    run: impl Fn(&CpuEngine, &Launch) -> Result<(), Fault> + Send + Sync + 'static,
+) -> impl Engine {
     struct Tool<F>(CpuEngine, F);
 
     impl<F: Fn(&CpuEngine, &Launch) -> Result<(), Fault> + Send + Sync> Engine for Tool<F> {
         fn run(&self, launch: &Launch) -> Result<LaunchReport, Fault> {
             self.1(&self.0, launch).map(|()| LaunchReport::default())
         }
+
+        fn gds(&self) -> Vec<u8> {
+            self.0.gds()
+        }
+
+        fn set_gds(&self, bytes: &[u8]) {
+            self.0.set_gds(bytes);
+        }
     }
 
-    let engine = CpuEngine::new(Backend::Interpreter, 1);
-    HostDevice::new(name, target, 1, Tool(engine, run))
+    Tool(CpuEngine::new(Backend::Interpreter, 1), run)
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

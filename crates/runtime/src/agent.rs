@@ -145,6 +145,12 @@ impl Agent {
         self.0.running_kernels(stop)
     }
 
+    /// Gives GDS and GWS a state that [`Engine::gds`](crate::host::Engine::gds) has saved. Only the
+    /// devices that run on this machine's processor take it.
+    pub fn set_gds(&self, bytes: &[u8]) {
+        self.0.set_gds(bytes);
+    }
+
     pub fn create_signal(&self, value: i64) -> Result<Signal, Error> {
         self.0.create_signal(value).map(Signal::from)
     }

@@ -119,6 +119,11 @@ impl Kernarg {
         Ok(kernarg)
     }
 
+    pub fn of(bytes: &[u8], group_bytes: u64) -> Result<Self, ArgumentError> {
+        let mut kernarg = Self::new(bytes.len(), group_bytes)?;
+        kernarg.put(0, bytes.len(), bytes).map(|()| kernarg)
+    }
+
     fn place(&mut self, offset: usize, size: usize) -> Result<&mut [u8], ArgumentError> {
         let end = offset + size;
         if end > MAX_KERNARG_BYTES {
@@ -271,26 +276,45 @@ impl Kernarg {
                 HiddenRemainderY => remainder(1),
                 HiddenRemainderZ => remainder(2),
                 HiddenGridDims => grid.dimensions.into(),
-                HiddenPrintfBuffer => options
-                    .printf
-                    .as_ref()
-                    .map_or(0, |printf| printf.buffer.address()),
                 HiddenDynamicLdsSize => self
                     .group_bytes
                     .saturating_sub(metadata.group_segment_size.into()),
-                HiddenPrivateBase => agent.private_aperture >> 32,
-                HiddenSharedBase => agent.shared_aperture >> 32,
                 // The queue's address is known on submission. The other services are absent.
-                kind if kind.is_hidden() => 0,
+                kind if kind.is_hidden() => agents_own(kind, options, agent).unwrap_or(0),
                 _ => continue,
             };
-            self.put(
-                parameter.offset as usize,
-                parameter.size as usize,
-                &value.to_le_bytes(),
-            )?;
+            self.put_number(parameter, value)?;
         }
         Ok(())
+    }
+
+    pub fn put_agents_own<'a>(
+        &mut self,
+        mut parameters: impl Iterator<Item = &'a hsaco::Argument>,
+        options: &DispatchOptions,
+        agent: &AgentInfo,
+    ) -> Result<(), ArgumentError> {
+        parameters.try_for_each(
+            |parameter| match agents_own(parameter.kind, options, agent) {
+                Some(value) => self.put_number(parameter, value),
+                None => Ok(()),
+            },
+        )
+    }
+
+    fn put_number(&mut self, parameter: &hsaco::Argument, value: u64) -> Result<(), ArgumentError> {
+        let (offset, size) = (parameter.offset as usize, parameter.size as usize);
+        self.put(offset, size, &value.to_le_bytes())
+    }
+}
+
+/// The value of a hidden argument that differs from one agent to the next.
+fn agents_own(kind: ValueKind, options: &DispatchOptions, agent: &AgentInfo) -> Option<u64> {
+    match kind {
+        ValueKind::HiddenPrintfBuffer => Some(options.printf.as_ref()?.buffer.address()),
+        ValueKind::HiddenPrivateBase => Some(agent.private_aperture >> 32),
+        ValueKind::HiddenSharedBase => Some(agent.shared_aperture >> 32),
+        _ => None,
     }
 }
 

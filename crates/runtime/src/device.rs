@@ -40,6 +40,9 @@ pub trait Device: Send + Sync {
         Vec::new()
     }
 
+    /// See [`Agent::set_gds`](crate::Agent::set_gds).
+    fn set_gds(&self, _bytes: &[u8]) {}
+
     /// `object` is linked, and its target suits the agent.
     fn load(
         &self,
@@ -102,11 +105,17 @@ pub trait Heap: Send + Sync {
 
 /// # Safety
 /// `bytes` must always give the same memory, valid for reads and writes while `self` lives: by
-/// kernels and [`Heap::copy`], and by the host too if it [`is_shared`](Self::is_shared).
+/// kernels and [`Heap::copy`], and by the host too if it [`is_shared`](Self::is_shared). So must
+/// the padding be, for reads, if it says that it has any.
 pub unsafe trait DeviceMemory: Send + Sync {
     fn bytes(&self) -> NonNull<[u8]>;
 
     fn is_shared(&self) -> bool;
+
+    /// Whether [`PADDING`](crate::host::PADDING) bytes after its end can be read too.
+    fn is_padded(&self) -> bool {
+        false
+    }
 
     /// See [`Buffer::export`](crate::Buffer::export).
     fn export(&self) -> Result<Arc<MemoryFile>, Error> {

@@ -28,6 +28,18 @@ pub struct DispatchOptions {
     pub cooperative: bool,
 }
 
+/// A launch's arguments as the kernel reads them, with the sizes that go into its packet.
+#[derive(Clone, Copy, Debug)]
+pub struct LaidOut<'a> {
+    pub bytes: &'a [u8],
+    /// All the LDS of a work-group.
+    pub group_bytes: u64,
+    /// All the scratch memory of a work-item.
+    pub private_bytes: u64,
+    /// The dispatch keeps them alive.
+    pub buffers: &'a [Buffer],
+}
+
 /// A launch that is ready to be submitted, any number of times. It keeps its kernel and its
 /// buffers alive. Clones share it.
 #[derive(Clone, Debug)]
@@ -53,21 +65,53 @@ impl Kernel {
         arguments: &[Argument],
         options: &DispatchOptions,
     ) -> Result<Dispatch, Error> {
-        let agent = self.0.agent.info();
-        grid.validate(agent).map_err(PacketError::from)?;
-        let filled = self
-            .check_groups(&grid)
-            .and_then(|()| self.fill_kernarg(&grid, arguments, options));
-        let filled = filled.map_err(|error| Error::Arguments {
-            kernel: self.name().to_owned(),
-            error,
-        })?;
         let stack = if self.descriptor().uses_dynamic_stack() {
             DYNAMIC_STACK_BYTES
         } else {
             0
         };
         let private_bytes = u64::from(self.descriptor().private_segment_size()) + stack;
+        let buffers = arguments.iter().filter_map(|argument| match argument {
+            Argument::Buffer(buffer) => Some(buffer),
+            _ => None,
+        });
+        let fill = || self.fill_kernarg(&grid, arguments, options);
+        self.bind_filled(grid, fill, private_bytes, buffers, options)
+    }
+
+    /// Like [`bind_with`](Self::bind_with), for arguments that are laid out already. Of the hidden
+    /// ones, it fills in only those that belong to this agent.
+    pub fn bind_laid_out(
+        &self,
+        grid: Grid,
+        laid_out: &LaidOut,
+        options: &DispatchOptions,
+    ) -> Result<Dispatch, Error> {
+        let fill = || {
+            let mut kernarg = Kernarg::of(laid_out.bytes, laid_out.group_bytes)?;
+            let parameters = self.metadata().into_iter().flat_map(|it| &it.arguments);
+            kernarg.put_agents_own(parameters, options, self.0.agent.info())?;
+            Ok(kernarg)
+        };
+        let buffers = laid_out.buffers.iter();
+        self.bind_filled(grid, fill, laid_out.private_bytes, buffers, options)
+    }
+
+    fn bind_filled<'a>(
+        &self,
+        grid: Grid,
+        fill: impl FnOnce() -> Result<Kernarg, ArgumentError>,
+        private_bytes: u64,
+        buffers: impl Iterator<Item = &'a Buffer>,
+        options: &'a DispatchOptions,
+    ) -> Result<Dispatch, Error> {
+        let agent = self.0.agent.info();
+        grid.validate(agent).map_err(PacketError::from)?;
+        let filled = self.check_groups(&grid).and_then(|()| fill());
+        let filled = filled.map_err(|error| Error::Arguments {
+            kernel: self.name().to_owned(),
+            error,
+        })?;
         let group_bytes = filled
             .group_bytes
             .next_multiple_of(if options.round_lds_up { LDS_GRANULE } else { 1 });
@@ -82,10 +126,6 @@ impl Kernel {
             None => self.0.agent.allocate_shared(filled.bytes.len())?,
         };
         kernarg.write(0, &filled.bytes)?;
-        let buffers = arguments.iter().filter_map(|argument| match argument {
-            Argument::Buffer(buffer) => Some(buffer),
-            _ => None,
-        });
         Ok(Dispatch(Arc::new(Bound {
             kernel: self.clone(),
             packet: DispatchPacket {

@@ -1,8 +1,8 @@
 //! Loaded code objects, and their kernels and variables.
 
-use crate::{Agent, Buffer, DeviceExecutable, Error, Grid};
+use crate::{Agent, Buffer, DeviceExecutable, DeviceMemory, Error, Grid};
 use parking_lot::Mutex;
-use std::{collections::HashMap, fmt, sync::Arc};
+use std::{collections::HashMap, fmt, ops::Range, ptr::NonNull, sync::Arc};
 use wavesmith_hsaco::{
     Binding, CodeObject, KernelDescriptor, KernelMetadata, SymbolKind, SymbolPlace,
 };
@@ -10,6 +10,9 @@ use wavesmith_hsaco::{
 /// A code object in an agent's memory. It stays there while it or one of its kernels lives.
 #[derive(Clone)]
 pub struct Executable {
+    agent: Agent,
+    /// The addresses in the code object of its segments that hold no code.
+    data_segments: Vec<Range<u64>>,
     loaded: Arc<dyn DeviceExecutable>,
     kernels: Vec<Kernel>,
     variables: Vec<Variable>,
@@ -75,10 +78,12 @@ impl Executable {
             address: base.wrapping_add(symbol.value),
             size: symbol.size,
         });
+        let data = object.segments.iter().filter(|segment| !segment.executable);
         Ok(Self {
             kernels: kernels.collect(),
             variables: variables.collect(),
-
+            data_segments: Vec::from_iter(data.map(|it| it.address..it.address + it.size)),
+            agent,
             loaded,
         })
     }
@@ -113,6 +118,37 @@ impl Executable {
 
     pub fn variables(&self) -> &[Variable] {
         &self.variables
+    }
+
+    /// Its memory at these addresses of the code object, if they lie in one segment and are no code.
+    pub fn data(&self, addresses: Range<u64>) -> Option<Buffer> {
+        let len = addresses.end.checked_sub(addresses.start)? as usize;
+        let holds = |it: &&Range<u64>| it.start <= addresses.start && addresses.end <= it.end;
+        self.data_segments.iter().find(holds)?;
+        let data = Data {
+            start: self.base() + addresses.start,
+            len,
+            loaded: self.loaded.clone(),
+        };
+        Some(Buffer::new(self.agent.clone(), Box::new(data)))
+    }
+}
+
+struct Data {
+    start: u64,
+    len: usize,
+    loaded: Arc<dyn DeviceExecutable>,
+}
+
+// SAFETY: the bytes lie in a segment of the executable, which it keeps loaded.
+unsafe impl DeviceMemory for Data {
+    fn bytes(&self) -> NonNull<[u8]> {
+        let start = NonNull::new(self.start as *mut u8).expect("nothing is loaded at address zero");
+        NonNull::slice_from_raw_parts(start, self.len)
+    }
+
+    fn is_shared(&self) -> bool {
+        self.loaded.base() == self.loaded.host_base()
     }
 }
 

@@ -33,7 +33,7 @@ pub use device::{
     Device, DeviceExecutable, DeviceMemory, DeviceQueue, DeviceSignal, ErrorCallback, Externals,
     Heap, Placement,
 };
-pub use dispatch::{Dispatch, DispatchOptions};
+pub use dispatch::{Dispatch, DispatchOptions, LaidOut};
 pub use error::{Error, PacketError, QueueError};
 pub use executable::{Executable, Kernel, Variable};
 pub use fault::{Access, Fault, FaultKind, FaultSite, KernelFault, Space};

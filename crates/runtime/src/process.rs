@@ -21,6 +21,15 @@ pub fn warn(message: impl Display) {
     let _ = io::stderr().write_all(format!("wavesmith: {message}\n").as_bytes());
 }
 
+/// Ends the program from inside a call of its runtime library, whose exit handlers must then not run.
+pub fn end_program(status: i32) -> ! {
+    // SAFETY: the calls touch no memory of ours.
+    unsafe {
+        libc::fflush(std::ptr::null_mut());
+        libc::_exit(status)
+    }
+}
+
 /// Why nothing runs in a process for which [`is_forked`] holds.
 pub const FORKED: &str = "this process was forked from one that had already used the GPU, so it \
     cannot run kernels; fork before the first queue is made, or start the child with exec";

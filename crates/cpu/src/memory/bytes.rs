@@ -29,6 +29,13 @@ impl SharedBytes {
         }
     }
 
+    /// Those of [`Self::range`].
+    pub fn words(&self) -> &[AtomicU64] {
+        let (Range { start, len }, words) = (self.range(), self.0.as_deref().unwrap_or_default());
+        let skip = (start as usize).saturating_sub(words.as_ptr().addr());
+        &words[skip / 8..][..len as usize / 8]
+    }
+
     /// Exactly `len` bytes, with whatever they held.
     pub fn take(&mut self, len: u64) -> Range {
         if self.range().len < len {

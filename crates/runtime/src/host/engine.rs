@@ -14,9 +14,19 @@ pub trait Engine: Send + Sync {
     /// Runs every work-group of a dispatch. It is called on the queue's own thread, and by several
     /// queues at once. It returns when no thread touches the launch's memory any more.
     fn run(&self, launch: &Launch) -> Result<LaunchReport, Fault>;
+
+    /// A copy of what lasts from one launch to the next: GDS, and then the counters of GWS. It is
+    /// empty if the engine does not show them.
+    fn gds(&self) -> Vec<u8> {
+        Vec::new()
+    }
+
+    /// Puts such a copy back. What it lacks at its end becomes zeros.
+    fn set_gds(&self, _bytes: &[u8]) {}
 }
 
 /// One valid dispatch.
+#[derive(Clone)]
 pub struct Launch<'a> {
     /// The agent's, with the kernel's wave size. The code object decides a setting that the agent
     /// leaves open.

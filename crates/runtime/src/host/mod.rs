@@ -22,7 +22,7 @@ pub use heap::ProcessHeap;
 pub use image::Image;
 pub use pages::{MemoryFile, Pages, page_bytes};
 pub use raw_memory::PADDING;
-pub use regions::Region;
+pub use regions::{Region, RegionKind};
 pub use space::Memory;
 
 use crate::{
@@ -126,6 +126,12 @@ impl HostDevice {
         self
     }
 
+    /// Gives its launches to another engine, which `wrap` makes of the present one.
+    pub fn map_engine(mut self, wrap: impl FnOnce(Arc<dyn Engine>) -> Arc<dyn Engine>) -> Self {
+        self.0.engine = wrap(self.0.engine);
+        self
+    }
+
     /// Says whether the engine's atomics on shared memory are atomic against the host's too.
     pub fn with_host_atomics(mut self, has_host_atomics: bool) -> Self {
         self.0.info.has_host_atomics = has_host_atomics;
@@ -189,6 +195,10 @@ impl Device for HostDevice {
             packets,
             on_error,
         )?))
+    }
+
+    fn set_gds(&self, bytes: &[u8]) {
+        self.0.engine.set_gds(bytes);
     }
 
     fn running_kernels(&self, stop: bool) -> Vec<String> {

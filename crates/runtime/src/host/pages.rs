@@ -106,7 +106,7 @@ impl Pages {
     }
 
     /// Only a hint: without huge pages the memory is slower, and no less right.
-    pub(super) fn prefer_huge_pages(&self) {
+    pub fn prefer_huge_pages(&self) {
         // SAFETY: the advice changes no byte.
         unsafe { libc::madvise(self.0.as_ptr().cast(), self.0.len(), libc::MADV_HUGEPAGE) };
     }

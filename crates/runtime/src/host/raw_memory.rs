@@ -39,7 +39,7 @@ impl RawMemory {
         Self {
             bytes: NonNull::slice_from_raw_parts(whole.cast(), len),
             is_shared: memory.is_shared(),
-            is_padded: whole.len() - len >= PADDING,
+            is_padded: whole.len() - len >= PADDING || memory.is_padded(),
             is_writable,
             memory,
         }

@@ -43,6 +43,29 @@ pub(super) enum Owner {
     Process,
 }
 
+/// What a region is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RegionKind {
+    Buffer,
+    /// Signals and queues.
+    Runtime,
+    /// A segment of a code object.
+    Image,
+    /// A mapping of the process, which only the full profile reaches.
+    Process,
+}
+
+impl Owner {
+    pub fn kind(&self) -> RegionKind {
+        match self {
+            Self::Buffer(_) => RegionKind::Buffer,
+            Self::Runtime(_) => RegionKind::Runtime,
+            Self::Image(_) => RegionKind::Image,
+            Self::Process => RegionKind::Process,
+        }
+    }
+}
+
 #[derive(Clone)]
 pub(super) struct Entry {
     pub region: Region,

@@ -7,7 +7,7 @@
 use super::{
     Era, Image, MemoryFile, mappings,
     raw_memory::RawMemory,
-    regions::{Entry, Key, Owner, Region, Regions, Snapshot},
+    regions::{Entry, Key, Owner, Region, RegionKind, Regions, Snapshot},
 };
 use crate::{DeviceMemory, Error, Heap, Placement, Profile, process::warn};
 use parking_lot::{Mutex, RwLock};
@@ -276,6 +276,11 @@ impl<'a> Memory<'a> {
             Owner::Image(image) => Some(image),
             _ => None,
         }
+    }
+
+    /// What holds `address`.
+    pub fn kind_at(&self, address: u64) -> Option<RegionKind> {
+        Some(self.entry(address)?.owner.kind())
     }
 
     pub(super) fn entry(&self, address: u64) -> Option<Entry> {
