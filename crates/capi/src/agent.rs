@@ -1,5 +1,6 @@
 //! The process's GPUs, as `wavesmith exec` describes them in the environment.
 
+use crate::tuning::watched;
 use std::{error::Error, fs::File, io::Write, str::FromStr, sync::LazyLock};
 use wavesmith_check::{Checker, Report};
 use wavesmith_devices::{
@@ -57,10 +58,10 @@ fn open() -> Result<Agent, Box<dyn Error>> {
         let tally = tally.map_err(|error| format!("{CHECK_VARIABLE}: {error}"))?;
         let device = Checker::device(target, true, move |report| publish(report, &tally));
         // SAFETY: as below.
-        return Ok(Agent::new(unsafe { with_chip_profile(device) }));
+        return Ok(Agent::new(watched(unsafe { with_chip_profile(device) })));
     }
     // SAFETY: the kernels belong to a C program, which answers for its pointers.
-    Ok(unsafe { options.open_as_chip(target) }?)
+    Ok(unsafe { options.open_as_chip(target, watched) }?)
 }
 
 fn publish(report: Report, mut tally: &File) {
@@ -74,7 +75,7 @@ fn publish(report: Report, mut tally: &File) {
     }
 }
 
-fn setting<T: FromStr<Err: Error>>(name: &str) -> Result<Option<T>, String> {
+pub fn setting<T: FromStr<Err: Error>>(name: &str) -> Result<Option<T>, String> {
     let parse = |text: std::ffi::OsString| {
         text.to_string_lossy()
             .parse()

@@ -7,7 +7,10 @@ use libc::{SIG_DFL, SIG_IGN, SIGINT, c_int, c_void, sigaction, siginfo_t};
 use std::{
     io::{self, PipeReader, PipeWriter, Read, Write},
     mem, ptr,
-    sync::OnceLock,
+    sync::{
+        Arc, OnceLock,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
     thread,
 };
 use wavesmith_runtime::{Agent, process::warn};
@@ -21,6 +24,18 @@ struct Watch {
 }
 
 static WATCH: OnceLock<Watch> = OnceLock::new();
+
+/// What Ctrl-C sets, and all that it does, while the debugger has a launch.
+static DEBUGGER: OnceLock<Arc<AtomicBool>> = OnceLock::new();
+static IS_DEBUGGING: AtomicBool = AtomicBool::new(false);
+
+/// Runs `debug` with a flag that Ctrl-C sets meanwhile.
+pub fn redirected<T>(debug: impl FnOnce(Arc<AtomicBool>) -> T) -> T {
+    IS_DEBUGGING.store(true, Relaxed);
+    let result = debug(DEBUGGER.get_or_init(Arc::default).clone());
+    IS_DEBUGGING.store(false, Relaxed);
+    result
+}
 
 fn current_action() -> sigaction {
     // SAFETY: zeros are a valid `sigaction`, and with no new action the call only reads the old one.
@@ -62,6 +77,9 @@ pub fn watch(agent: Agent) -> io::Result<()> {
 
 extern "C" fn on_interrupt(signal: c_int, details: *mut siginfo_t, context: *mut c_void) {
     let Some(watch) = WATCH.get() else { return };
+    if let Some(interrupt) = DEBUGGER.get().filter(|_| IS_DEBUGGING.load(Relaxed)) {
+        return interrupt.store(true, Relaxed);
+    }
     // A handler that the program has set up since may call this one, and does not mean to end.
     let is_fatal = watch.before.sa_sigaction == SIG_DFL
         && current_action().sa_sigaction == on_interrupt as *const () as usize;

@@ -6,3 +6,4 @@ mod driver_files;
 mod hsa;
 mod interrupt;
 mod opencl;
+mod tuning;

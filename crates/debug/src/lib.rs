@@ -1,5 +1,6 @@
 //! The debugger: reads commands, and moves a launch forwards and backwards.
 
+pub mod console;
 mod expression;
 mod history;
 mod motion;
@@ -8,6 +9,7 @@ mod scope;
 mod show;
 mod value;
 
+pub use console::Console;
 pub use history::MOST_HISTORY_BYTES;
 
 use expression::Expression;
@@ -23,7 +25,7 @@ use wavesmith_inspect::machine::{self, Machine, WaveId};
 use wavesmith_inspect::{Program, Sources};
 use wavesmith_isa::Target;
 use wavesmith_language::KernelMap;
-use wavesmith_runtime::host::HostDevice;
+use wavesmith_runtime::host::{Engine, HostDevice};
 use wavesmith_runtime::{Fault, FaultKind};
 
 pub const HELP: &str = "\
@@ -50,19 +52,13 @@ EXPR has C's operators, and:
   memory(ADDRESS[, BYTES])                  also lds(...) and scratch(...); 4 bytes by default
   TYPE(EXPR)                                its bits as u8 to u64, i8 to i64, f16 to f64, bf16, x or x8 to x64";
 
-/// Where commands come from, and where a command's error goes.
-pub trait Console: Send {
-    /// `None` ends the session.
-    fn read(&mut self) -> Option<String>;
-
-    fn complain(&mut self, message: &str);
-}
-
 pub struct Debugger {
     /// Those of the source, if it is in the kernel language.
     pub maps: Vec<KernelMap>,
     /// Whether a missing wait is a fault.
     pub is_strict: bool,
+    /// Unless the host may write to memory while a kernel runs, waves that only poll are deadlocked.
+    pub host_may_write: bool,
     /// To set it stops the command that is running.
     pub interrupt: Arc<AtomicBool>,
     pub console: Box<dyn Console>,
@@ -125,11 +121,17 @@ impl Debugger {
     /// A device on which each launch is a session. One that is left before the kernel has finished
     /// ends in the fault at which it stands, or else as stopped.
     pub fn device(self, target: Target) -> HostDevice {
+        HostDevice::new("debugger", target, 1, self.engine())
+    }
+
+    /// The engine of that device.
+    pub fn engine(self) -> impl Engine {
         let debugger = Mutex::new(self);
-        machine::device("debugger", target, move |engine, launch| {
+        machine::engine(move |engine, launch| {
             let Self {
                 maps,
                 is_strict,
+                host_may_write,
                 interrupt,
                 console,
                 output,
@@ -142,7 +144,7 @@ impl Debugger {
                     .kernel(launch.name)
                     .map_or(0, |kernel| kernel.entry_address);
                 let session = Session {
-                    machine: Machine::new(stepper, false),
+                    machine: Machine::new(stepper, *host_may_write),
                     program,
                     base: launch.image.base(),
                     sources: Sources::read(&program.lines.files),

@@ -25,6 +25,8 @@ pub const DRIVER_FILES_VARIABLE: &CStr = c"WAVESMITH_DRIVER_FILES";
 /// In the environment, has the shared library check each launch. Its value is a file, which gets
 /// a byte for each finding.
 pub const CHECK_VARIABLE: &str = "WAVESMITH_CHECK";
+/// In the environment, the folder with the plan of `exec`: what to capture, replace or debug.
+pub const PLAN_VARIABLE: &str = "WAVESMITH_PLAN";
 
 /// A way to run kernels.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -110,22 +112,33 @@ impl DeviceOptions {
 
     /// What `exec` gives a program: the chip's profile, on a device that
     /// [forgives](wavesmith_runtime::AgentInfo::forgives) what the chip does. The strict device is
-    /// there to find faults, and so forgives nothing.
+    /// there to find faults, and so forgives nothing. `adjust` sees any device but AMD's.
     ///
     /// # Safety
     /// As for [`open_with_chip_profile`](Self::open_with_chip_profile).
-    pub unsafe fn open_as_chip(self, target: Target) -> Result<Agent, Error> {
-        self.open_with(target, |device| {
-            // SAFETY: the caller answers for its kernels.
-            let device = unsafe { with_chip_profile(device) };
-            match self.kind {
-                DeviceKind::Strict => device,
-                _ => device.forgiving(),
-            }
-        })
+    pub unsafe fn open_as_chip(
+        self,
+        target: Target,
+        adjust: impl FnOnce(HostDevice) -> HostDevice,
+    ) -> Result<Agent, Error> {
+        // SAFETY: the caller answers for its kernels.
+        let profiled = |device| unsafe { with_chip_profile(device) };
+        self.open_with(target, |device| adjust(self.forgiving(profiled(device))))
     }
 
-    /// `adjust` sees only a device that runs on this machine's processor.
+    /// Like [`open`](Self::open), on a device that forgives as that of `exec` does.
+    pub fn open_forgiving(self, target: Target) -> Result<Agent, Error> {
+        self.open_with(target, |device| self.forgiving(device))
+    }
+
+    fn forgiving(self, device: HostDevice) -> HostDevice {
+        match self.kind {
+            DeviceKind::Strict | DeviceKind::Cuda => device,
+            _ => device.forgiving(),
+        }
+    }
+
+    /// `adjust` sees any device but AMD's.
     fn open_with(
         self,
         target: Target,
@@ -150,7 +163,7 @@ impl DeviceOptions {
             DeviceKind::Amd => return wavesmith_amd::open(target),
             DeviceKind::Cuda => {
                 let options = wavesmith_cuda::Options::from_environment()?;
-                return wavesmith_cuda::open(target, options).map(Agent::new);
+                return Ok(Agent::new(adjust(wavesmith_cuda::open(target, options)?)));
             }
         };
         let mut engine = CpuEngine::new(backend, threads);
@@ -163,12 +176,12 @@ impl DeviceOptions {
     }
 }
 
-/// Gives the device of an APU the full profile.
+/// Gives the device of an APU the full profile, unless it has memory of its own.
 ///
 /// # Safety
 /// Its kernels may then touch any memory of the process, as C functions can.
 pub unsafe fn with_chip_profile(device: HostDevice) -> HostDevice {
-    match device.info().target.has(Features::APU) {
+    match device.info().target.has(Features::APU) && device.info().memory_bytes.is_none() {
         // SAFETY: the caller makes the same promise.
         true => unsafe { device.with_full_profile() },
         false => device,

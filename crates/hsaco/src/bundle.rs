@@ -1,12 +1,13 @@
 //! Clang's offload bundles, plain and compressed, and the fat binaries of HIP programs, which are
 //! bundles one after another.
 
+use crate::elf::STT_AMDGPU_HSA_KERNEL;
 use crate::metadata::Value;
-use crate::{CodeObject, Document, Error, is_elf};
+use crate::{Document, Error, is_elf};
 use miniz_oxide::inflate::stream::{InflateState, inflate};
 use miniz_oxide::{DataFormat, MZFlush, MZStatus};
 use object::LittleEndian as Le;
-use object::elf::{EM_AMDGPU, FileHeader64, SHT_DYNSYM, SHT_SYMTAB};
+use object::elf::{EM_AMDGPU, FileHeader64, SHT_DYNSYM, SHT_SYMTAB, STT_OBJECT};
 use object::read::elf::{FileHeader, SectionHeader};
 use ruzstd::decoding::StreamingDecoder;
 use std::borrow::Cow;
@@ -41,31 +42,33 @@ impl<'a> Entry<'a> {
         )
     }
 
-    /// Whether it has a kernel of this name, with or without `.kd`. It reads only the symbols, so a
-    /// library of a gigabyte is searched in milliseconds.
-    pub fn has_kernel(&self, name: &str) -> bool {
-        let name = name.strip_suffix(".kd").unwrap_or(name).as_bytes();
-        let is_named_in = |table| -> object::Result<bool> {
+    /// The names of its kernels. It reads only the symbols, so a library of a gigabyte is searched
+    /// in milliseconds.
+    pub fn kernel_names(&self) -> Vec<&'a str> {
+        let names_in = |table| -> object::Result<Vec<_>> {
             let sections = FileHeader64::<Le>::parse(self.data)?.sections(Le, self.data)?;
             let symbols = sections.symbols(Le, self.data, table)?;
-            let mut names = (symbols.iter()).flat_map(|symbol| symbols.symbol_name(Le, symbol));
-            Ok(names.any(|found| found.strip_suffix(b".kd").unwrap_or(found) == name))
+            let names = symbols.iter().filter_map(|symbol| {
+                let name = || str::from_utf8(symbols.symbol_name(Le, symbol).ok()?).ok();
+                match symbol.st_type() {
+                    STT_AMDGPU_HSA_KERNEL => name(),
+                    STT_OBJECT => name()?.strip_suffix(".kd"),
+                    _ => None,
+                }
+            });
+            Ok(names.collect())
         };
-        [SHT_DYNSYM, SHT_SYMTAB]
-            .into_iter()
-            .any(|table| is_named_in(table).unwrap_or(false))
-            && CodeObject::parse(self.data).is_ok_and(|object| {
-                object
-                    .kernels
-                    .iter()
-                    .any(|kernel| kernel.name.as_bytes() == name)
-            })
+        // The static table has all symbols, but may have been stripped.
+        let mut tables = [SHT_SYMTAB, SHT_DYNSYM].into_iter().flat_map(names_in);
+        tables.find(|names| !names.is_empty()).unwrap_or_default()
     }
 }
 
 pub struct Bundle<'a> {
     /// Borrowed unless it had to be unpacked.
     bytes: Cow<'a, [u8]>,
+    /// As the file has it.
+    pub stored: &'a [u8],
 }
 
 impl Bundle<'_> {
@@ -115,7 +118,10 @@ impl<'a> Bundles<'a> {
             (Cow::Borrowed(&bytes[..size]), size)
         };
         self.rest = &bytes[size..];
-        Ok(Bundle { bytes: bundle })
+        Ok(Bundle {
+            bytes: bundle,
+            stored: &bytes[..size],
+        })
     }
 }
 
@@ -282,16 +288,31 @@ pub fn embedded_targets(file: &[u8]) -> Vec<String> {
 
 /// A plain bundle of one code object, as a HIP program carries it.
 pub fn for_hip(target: wavesmith_isa::Target, code_object: &[u8]) -> Vec<u8> {
-    const CODE_OFFSET: usize = 4096;
     let host = format!("host-{}-unknown-linux-gnu-", std::env::consts::ARCH);
     let device = format!("hipv4-amdgcn-amd-amdhsa--{target}");
-    let mut bundle = [MAGIC, &2u64.to_le_bytes()].concat();
-    for (id, size) in [(host, 0), (device, code_object.len())] {
-        let numbers = [CODE_OFFSET, size, id.len()];
+    write(&[(&host, &[][..]), (&device, code_object)].map(|(id, data)| Entry { id, data }))
+}
+
+/// HIP wants a bundle, and each code object in it, to start at a multiple of this.
+pub const ALIGNMENT: usize = 4096;
+
+/// A plain bundle.
+pub fn write(entries: &[Entry]) -> Vec<u8> {
+    let mut bundle = [MAGIC, &(entries.len() as u64).to_le_bytes()].concat();
+    let headers = entries
+        .iter()
+        .map(|entry| 3 * size_of::<u64>() + entry.id.len());
+    let mut end = bundle.len() + headers.sum::<usize>();
+    for Entry { id, data } in entries {
+        let offset = end.next_multiple_of(ALIGNMENT);
+        end = offset + data.len();
+        let numbers = [offset, data.len(), id.len()];
         bundle.extend(numbers.iter().flat_map(|&it| (it as u64).to_le_bytes()));
         bundle.extend(id.bytes());
     }
-    bundle.resize(CODE_OFFSET, 0);
-    bundle.extend(code_object);
+    for entry in entries {
+        bundle.resize(bundle.len().next_multiple_of(ALIGNMENT), 0);
+        bundle.extend(entry.data);
+    }
     bundle
 }

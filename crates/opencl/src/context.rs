@@ -6,7 +6,7 @@ use crate::{
 use opencl_sys::*;
 use parking_lot::Mutex;
 use std::{collections::BTreeMap, sync::Arc};
-use wavesmith_runtime::{Agent, Buffer};
+use wavesmith_runtime::{Agent, Buffer, Executable};
 
 /// The application's callback for errors that happen later.
 pub type Notify = Box<dyn Fn(&str) + Send + Sync>;
@@ -38,6 +38,13 @@ impl Context {
 
     pub(crate) fn agent(&self) -> &Agent {
         &self.device.agent
+    }
+
+    pub(crate) fn load(
+        &self,
+        code_object: &[u8],
+    ) -> std::result::Result<Executable, wavesmith_runtime::Error> {
+        self.agent().load(&(self.device.rewrite)(code_object))
     }
 
     /// Tells the user what an error code cannot: through the callback, or else on standard error.

@@ -1,3 +1,4 @@
+use crate::platform::Rewrite;
 use crate::{
     Error, Info, Result,
     handle::{self, Handle, object},
@@ -32,6 +33,7 @@ pub(crate) const ABSENT_EXTENSIONS: &str = "-cl-ext=-cl_khr_3d_image_writes,-cl_
 
 pub struct Device {
     handle: Handle,
+    pub(crate) rewrite: Rewrite,
     platform: usize,
     pub(crate) agent: Agent,
     memory_bytes: u64,
@@ -39,12 +41,18 @@ pub struct Device {
 object!(Device, CL_INVALID_DEVICE);
 
 impl Device {
-    pub(crate) fn new(agent: Agent, memory_bytes: u64, platform: usize) -> Arc<Self> {
+    pub(crate) fn new(
+        agent: Agent,
+        memory_bytes: u64,
+        rewrite: Rewrite,
+        platform: usize,
+    ) -> Arc<Self> {
         handle::create(|handle| Self {
             handle,
             platform,
             agent,
             memory_bytes,
+            rewrite,
         })
     }
 

@@ -4,12 +4,15 @@ use crate::{
     require,
 };
 use opencl_sys::*;
-use std::sync::Arc;
+use std::{borrow::Cow, sync::Arc};
 use wavesmith_runtime::Agent;
 
 pub(crate) const NAME: &str = "Wavesmith";
 pub(crate) const VERSION: &str = concat!("OpenCL 1.2 Wavesmith ", env!("CARGO_PKG_VERSION"));
 pub(crate) const PROFILE: &str = "FULL_PROFILE";
+
+/// Gives the code object to load in place of one that a program has built. The program's binary stays as it is.
+pub type Rewrite = fn(&[u8]) -> Cow<'_, [u8]>;
 
 /// A platform with one device.
 pub struct Platform {
@@ -20,9 +23,9 @@ object!(Platform, CL_INVALID_PLATFORM);
 
 impl Platform {
     /// Its device reports `memory_bytes`.
-    pub fn new(agent: Agent, memory_bytes: u64) -> Arc<Self> {
+    pub fn new(agent: Agent, memory_bytes: u64, rewrite: Rewrite) -> Arc<Self> {
         handle::create(|handle| Self {
-            device: Device::new(agent, memory_bytes, handle.address()),
+            device: Device::new(agent, memory_bytes, rewrite, handle.address()),
             handle,
         })
     }

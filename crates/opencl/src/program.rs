@@ -265,7 +265,7 @@ impl Program {
             .and_then(|options| make(&options))
             .and_then(|(binary, log)| {
                 let executable = (binary.kind == CL_PROGRAM_BINARY_TYPE_EXECUTABLE)
-                    .then(|| self.context.agent().load(&binary.bytes));
+                    .then(|| self.context.load(&binary.bytes));
                 Ok((
                     executable
                         .transpose()

@@ -1,10 +1,12 @@
 //! Write AMD GPU machine code, see exactly what you get, and run it anywhere.
 
+pub use wavesmith_capture as capture;
 pub use wavesmith_compile as compile;
 pub use wavesmith_devices::{DeviceKind, DeviceOptions, open};
 pub use wavesmith_hsaco as hsaco;
 pub use wavesmith_hsail as hsail;
 pub use wavesmith_isa::{self as isa, Target};
+pub use wavesmith_patch as patch;
 pub use wavesmith_runtime::{
     self as runtime, Agent, Argument, Buffer, Completion, Condition, Dispatch, Executable, Grid,
     Kernel, Queue, Signal, Ticket, Waiting, Word, WorkQueue,

@@ -1,6 +1,7 @@
 //! The commands, as users call them.
 
 mod inspect;
+mod tuning;
 
 use std::{
     fs,
@@ -306,7 +307,8 @@ fn a_kernel_is_found_among_the_code_objects_of_a_library() {
             .succeeds("disasm library --kernel add")
             .contains("\nadd:")
     );
-    folder.fails("disasm library --kernel ad", 1, &["no kernel `ad`"]);
+    folder.fails("disasm library --kernel ad", 1, &["`ad` fits 2 kernels"]);
+    folder.fails("disasm library --kernel sub", 1, &["no kernel `sub`"]);
     folder.fails(
         "disasm library --kernel add_twice",
         1,

@@ -9,6 +9,7 @@ use std::{
 };
 use wavesmith_compile::hip;
 use wavesmith_isa::{Features, PROCESSORS, Target};
+use wavesmith_runtime::process::end_program;
 
 fn contents(path: &Path) -> Option<memmap2::Mmap> {
     // SAFETY: the process has the file loaded already, and so relies on its not changing.
@@ -65,11 +66,7 @@ impl Caller {
             path.display(),
             target.processor.name
         ));
-        // SAFETY: the calls touch no memory of ours. HIP is half started, so its exit handlers must not run.
-        unsafe {
-            libc::fflush(std::ptr::null_mut());
-            libc::_exit(1)
-        }
+        end_program(1)
     }
 }
 

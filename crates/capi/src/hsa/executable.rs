@@ -65,6 +65,7 @@ fn load(handle: u64, agent: u64, bytes: &[u8]) -> Result<u64> {
     change(handle, |executable| {
         let gpu = Role::of(agent)?;
         require(gpu.is_gpu(), Status::INCOMPATIBLE_ARGUMENTS)?;
+        let bytes = &*crate::tuning::with_replacements(bytes);
         let object = CodeObject::parse(bytes).map_err(reported)?;
         let externals = |name: &str| executable.symbols.address_of(name, gpu);
         let image = runtime()?.load_with(bytes, &externals).map_err(reported)?;

@@ -20,7 +20,11 @@ fn the_platform() -> Result<&'static Arc<Platform>> {
     static PLATFORM: LazyLock<Option<Arc<Platform>>> = LazyLock::new(|| {
         handle::set_dispatch_table(table::address());
         let machine = crate::agent::machine()?;
-        Some(Platform::new(machine.agent.clone(), machine.memory_bytes))
+        Some(Platform::new(
+            machine.agent.clone(),
+            machine.memory_bytes,
+            crate::tuning::with_replacements,
+        ))
     });
     PLATFORM.as_ref().ok_or(Error(CL_PLATFORM_NOT_FOUND_KHR))
 }

@@ -6,7 +6,7 @@ use std::{
     io::{self, Read, Write},
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 use tempfile::NamedTempFile;
 
@@ -44,21 +44,21 @@ fn read_stream(path: &Path) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// A file's bytes, of which only those that are used are read.
-pub enum Contents {
-    Mapped(memmap2::Mmap),
-    /// From a pipe or a device, which cannot be mapped.
-    Read(Vec<u8>),
+/// A file's bytes. Of one that can be mapped, only those that are used are read. Clones share them.
+#[derive(Clone)]
+pub struct Contents(Arc<dyn AsRef<[u8]> + Send + Sync>);
+
+impl AsRef<[u8]> for Contents {
+    fn as_ref(&self) -> &[u8] {
+        (*self.0).as_ref()
+    }
 }
 
 impl std::ops::Deref for Contents {
     type Target = [u8];
 
     fn deref(&self) -> &[u8] {
-        match self {
-            Self::Mapped(bytes) => bytes,
-            Self::Read(bytes) => bytes,
-        }
+        self.as_ref()
     }
 }
 
@@ -66,13 +66,13 @@ impl std::ops::Deref for Contents {
 pub fn map(path: &Path) -> Result<Contents> {
     protect(path);
     if !path.is_file() {
-        return read(path).map(Contents::Read);
+        return read(path).map(|bytes| Contents(Arc::new(bytes)));
     }
     // SAFETY: the bytes are only read, and our own outputs replace a file without changing it. As
     // with any linker, another program must not rewrite an input while it is in use.
     let mapped = fs::File::open(path).and_then(|file| unsafe { memmap2::Mmap::map(&file) });
     mapped
-        .map(Contents::Mapped)
+        .map(|bytes| Contents(Arc::new(bytes)))
         .with_context(|| format!("cannot read {}", path.display()))
 }
 

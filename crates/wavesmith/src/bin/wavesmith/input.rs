@@ -1,15 +1,17 @@
-//! A command's `FILE`, which may be source or a code object.
+//! A command's `FILE`, which may be source, a code object or a capture.
 
-use crate::{Reported, files};
+use crate::Reported;
+use crate::files::{self, Contents};
 use anyhow::{Context, Result, ensure};
 use std::{borrow::Cow, ffi::OsString, path::PathBuf};
 use wavesmith::compile::{self, Emit, HsailFile, Job, Language, Source};
 use wavesmith::hsaco::bundle::{Bundles, Entry};
 use wavesmith::{Target, asm, hsaco, hsaco::CodeObject, inspect::Program, isa::Features};
+use wavesmith::{capture::Capture, hsaco::names};
 
-#[derive(clap::Args, Clone)]
+#[derive(clap::Args, Clone, Default)]
 pub struct Input {
-    /// A code object, or source to build one from
+    /// A code object, source to build one from, or a capture
     #[arg(index = 1)]
     pub file: PathBuf,
     /// `gfx803`, `gfx906:xnack-` or a chip's name; needed only when the file names none
@@ -35,6 +37,9 @@ pub struct Built<Bytes = Vec<u8>> {
     pub is_source: bool,
     /// One for each `kernel` of the kernel language.
     pub maps: Vec<asm::KernelMap>,
+    /// The symbol of the kernel that was asked for, or captured.
+    pub kernel: Option<String>,
+    pub capture: Option<Capture>,
 }
 
 impl<Bytes> Built<Bytes> {
@@ -65,23 +70,18 @@ pub fn definition(text: &str) -> Result<(String, String)> {
 
 impl Input {
     /// The file's code object, built first if the file is source. Of the code objects in a library, it
-    /// is the one that has `kernel`.
+    /// is the one that has `kernel`, which is a name as users give it.
     pub fn build(&self, kernel: Option<&str>) -> Result<Built> {
         let contents = files::map(&self.file)?;
-        let Built {
-            bytes,
-            target,
-            name,
-            is_source,
-            maps,
-        } = self.build_from(&contents, kernel, true)?;
-        let bytes = bytes.into_owned();
+        let built = self.build_from(&contents, kernel, true)?;
         Ok(Built {
-            bytes,
-            target,
-            name,
-            is_source,
-            maps,
+            bytes: built.bytes.into_owned(),
+            target: built.target,
+            name: built.name,
+            is_source: built.is_source,
+            maps: built.maps,
+            kernel: built.kernel,
+            capture: built.capture,
         })
     }
 
@@ -97,19 +97,23 @@ impl Input {
     /// Like [`Self::build`], given the file's contents, and whether to give assembly a line table.
     pub fn build_from<'a>(
         &self,
-        contents: &'a [u8],
+        contents: &'a Contents,
         kernel: Option<&str>,
         line_table: bool,
     ) -> Result<Built<Cow<'a, [u8]>>> {
         let (name, mut maps) = (self.file.display().to_string(), Vec::new());
-        let (bytes, is_source): (Cow<_>, _) = if let Some(language) = Language::of_path(&self.file)
-        {
+        let capture =
+            Capture::is_one(&self.file, contents).then(|| Capture::open(contents.clone()));
+        let capture = capture.transpose().with_context(|| name.clone())?;
+        let (bytes, is_source): (Cow<_>, _) = if let Some(capture) = &capture {
+            (capture.code_object().to_vec().into(), false)
+        } else if let Some(language) = Language::of_path(&self.file) {
             (self.compile(language, Emit::CodeObject)?.into(), true)
         } else if let Some(file) = self.hsail(contents)? {
             (passed_on(file.compile(self.given_target()?))?.into(), true)
         } else if let Some(bundles) = Bundles::find(contents) {
             (
-                self.only_entry(bundles, kernel)
+                self.only_entry(contents, bundles, kernel)
                     .with_context(|| name.clone())?
                     .into(),
                 false,
@@ -123,11 +127,18 @@ impl Input {
             (bytes, maps) = self.assemble(contents, options)?;
             (bytes.into(), true)
         } else {
-            (contents.into(), false)
+            (contents[..].into(), false)
         };
-        let built_for = CodeObject::parse(&bytes)
+        let object = CodeObject::parse(&bytes).with_context(|| name.clone())?;
+        let symbols = Vec::from_iter(object.kernels.iter().map(|kernel| kernel.name));
+        let kernel = kernel.or(capture.as_ref().map(|it| it.manifest().kernel.as_str()));
+        let kernel = kernel
+            .map(|wanted| names::choose(wanted, &symbols))
+            .transpose();
+        let kernel = kernel
             .with_context(|| name.clone())?
-            .target;
+            .map(|index| symbols[index].to_owned());
+        let built_for = capture.as_ref().map_or(object.target, Capture::target);
         if let Some(target) = self.target {
             ensure!(
                 built_for.is_compatible_with(target),
@@ -140,6 +151,8 @@ impl Input {
             name,
             is_source,
             maps,
+            kernel,
+            capture,
         })
     }
 
@@ -168,27 +181,37 @@ impl Input {
             .is_some_and(|name| self.target.is_none_or(|target| allows(name, target)))
     }
 
-    fn only_entry(&self, bundles: Bundles, kernel: Option<&str>) -> Result<Vec<u8>> {
-        let (mut found, mut has_target) = (None, false);
+    fn only_entry(
+        &self,
+        contents: &[u8],
+        bundles: Bundles,
+        kernel: Option<&str>,
+    ) -> Result<Vec<u8>> {
+        const LACKS_TARGET: &str =
+            "it holds no code object for the target; `wavesmith info` lists what it has";
+        let symbol = kernel.map(|wanted| {
+            let mut kernels = wavesmith::patch::kernels_in(contents)?;
+            kernels.retain(|(_, own)| {
+                self.target
+                    .is_none_or(|target| own.is_compatible_with(target))
+            });
+            ensure!(!kernels.is_empty(), LACKS_TARGET);
+            let symbols = Vec::from_iter(kernels.iter().map(|(symbol, _)| symbol.as_str()));
+            Ok(symbols[names::choose(wanted, &symbols)?].to_owned())
+        });
+        let (symbol, mut found) = (symbol.transpose()?, None);
         for bundle in bundles {
             for entry in bundle?.entries()?.iter().filter(|entry| self.takes(entry)) {
-                has_target = true;
-                if kernel.is_some_and(|name| !entry.has_kernel(name)) {
-                    continue;
+                if (symbol.as_deref()).is_none_or(|symbol| entry.kernel_names().contains(&symbol)) {
+                    ensure!(
+                        found.replace(entry.data.to_vec()).is_none(),
+                        "it holds several code objects; choose one with --target and --kernel, or take \
+                         them out with `wavesmith info --extract DIR`"
+                    );
                 }
-                ensure!(
-                    found.replace(entry.data.to_vec()).is_none(),
-                    "it holds several code objects; choose one with --target and --kernel, or take \
-                     them out with `wavesmith info --extract DIR`"
-                );
             }
         }
-        found.with_context(|| match kernel.filter(|_| has_target) {
-            Some(name) => format!("it has no kernel `{name}`; `wavesmith info --json` lists them"),
-            None => {
-                "it holds no code object for the target; `wavesmith info` lists what it has".into()
-            }
-        })
+        found.context(LACKS_TARGET)
     }
 
     /// Runs the assembler, and passes its messages on. `options` has what this input does not.

@@ -19,6 +19,7 @@ mod commands;
 mod files;
 mod input;
 mod launch;
+mod replacement;
 mod status_line;
 
 use clap::Parser;
@@ -45,6 +46,9 @@ fn main() -> ExitCode {
     if io_error.is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
         // The reader, `head` say, has all that it wants.
         return ExitCode::SUCCESS;
+    }
+    if let Some(usage) = error.downcast_ref::<clap::Error>() {
+        usage.exit();
     }
     if !error.is::<Reported>() {
         tell!("error: {error:#}");

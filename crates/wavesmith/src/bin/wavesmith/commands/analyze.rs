@@ -4,10 +4,10 @@ use crate::launch::{LaunchArgs, TimeLimit};
 use anyhow::{Result, ensure};
 use std::io::{self, Write};
 use std::{path::PathBuf, sync::mpsc};
+use wavesmith::Target;
 use wavesmith::inspect::analyze::{Build, Profile, Report};
-use wavesmith::{Agent, Target};
 
-/// Show registers, occupancy, instruction mix and cycles; with --grid, also a profile
+/// Show registers, occupancy, instruction mix and cycles; with --grid or a capture, also a profile
 #[derive(clap::Args)]
 #[command(mut_args(LaunchArgs::optional))]
 pub struct Args {
@@ -41,14 +41,18 @@ pub fn run(args: Args) -> Result<()> {
         other
     });
     let built = args.launch.build(&input)?;
-    let other = other.map(|other| args.launch.build(&other)).transpose()?;
+    // A replacement is shown beside the kernel that it replaces.
+    let other = other.or(args.launch.replace.is_some().then_some(input));
+    let other = other
+        .map(|other| args.launch.build_original(&other))
+        .transpose()?;
     let builds = Vec::from_iter([&built].into_iter().chain(&other));
     if builds.iter().any(|built| built.is_vliw()) {
         ensure!(
-            !(args.launch.has_grid() || args.listing || args.html.is_some()),
+            !(args.launch.has_launch(&built) || args.listing || args.html.is_some()),
             "--grid, --listing and --html need GCN or later; `disasm` shows a VLIW kernel's slots"
         );
-        return super::vliw::report(&builds, args.launch.kernel.as_deref(), args.json);
+        return super::vliw::report(&builds, args.json);
     }
     let report = Report {
         build: analyze(&args, &built)?,
@@ -73,17 +77,13 @@ fn analyze(args: &Args, built: &Built) -> Result<Build> {
     if args.against_target.is_some() {
         label += &format!(" for {}", built.target);
     }
-    if !args.launch.has_grid() {
-        return Ok(Build::of(
-            label,
-            &program,
-            args.launch.named_kernel(&program)?,
-            None,
-        ));
+    if !args.launch.has_launch(built) {
+        return Ok(Build::of(label, &program, built.kernel.as_deref(), None));
     }
     let (sender, profiles) = mpsc::channel();
     let device = Profile::device(built.target, move |profile| _ = sender.send(profile));
-    let (kernel, _) = args.launch.run_on(Agent::new(device), built, &args.limit)?;
+    let agent = args.launch.agent_of(device, built);
+    let (kernel, _) = args.launch.run_on(agent, built, &args.limit)?;
     Ok(Build::of(
         label,
         &program,

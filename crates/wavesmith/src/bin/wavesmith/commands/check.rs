@@ -14,7 +14,7 @@ use wavesmith::{
     runtime::{FaultKind, QueueError},
 };
 
-/// Find missing waits, hazards and other faults in the code; with --grid, also in a run
+/// Find missing waits, hazards and other faults in the code; with --grid or a capture, also in a run
 #[derive(clap::Args)]
 #[command(mut_args(LaunchArgs::optional))]
 pub struct Args {
@@ -31,9 +31,9 @@ pub fn run(args: Args) -> Result<()> {
     let built = args.launch.build(&args.launch.input.with_line_tables())?;
     crate::input::require_gcn(built.target)?;
     let program = built.program()?;
-    let kernel = args.launch.named_kernel(&program)?;
+    let kernel = built.kernel.as_deref();
     let warnings = check::warnings(&program, kernel);
-    let (findings, outcome) = match args.launch.has_grid() {
+    let (findings, outcome) = match args.launch.has_launch(&built) {
         true => check_launch(&args, &built),
         false => (check::check(&program, kernel), Ok(None)),
     };

@@ -15,7 +15,7 @@ pub struct Args {
     /// The file is bare instruction bytes
     #[arg(long, requires = "target", conflicts_with = "kernel")]
     raw: bool,
-    /// Only this kernel, with the functions and data that it refers to
+    /// Only the kernel with this name or unique part of one, with the functions and data that it refers to
     #[arg(long, value_name = "NAME")]
     kernel: Option<String>,
     /// Show each instruction's address and encoding in a comment
@@ -42,14 +42,26 @@ pub fn run(args: Args) -> Result<()> {
         None if let Some(file) = args.input.hsail(&contents)? => {
             let listing = passed_on(file.listing(args.input.given_target()?))?;
             let (object, comments) = (CodeObject::parse(&listing.code_object)?, listing.comments);
-            disasm::disassemble_with_comments(&object, &options, &comments, &mut stdout.lock())
+            let symbols = Vec::from_iter(object.kernels.iter().map(|kernel| kernel.name));
+            let kernel = options
+                .kernel
+                .map(|wanted| hsaco::names::choose(wanted, &symbols));
+            let kernel = kernel.transpose()?.map(|index| symbols[index]);
+            disasm::disassemble_with_comments(
+                &object,
+                &Options { kernel, ..options },
+                &comments,
+                &mut stdout.lock(),
+            )
         }
         None => {
-            let bytes = args
-                .input
-                .build_from(&contents, options.kernel, false)?
-                .bytes;
-            disasm::disassemble(&CodeObject::parse(&bytes)?, &options, &mut stdout.lock())
+            let built = args.input.build_from(&contents, options.kernel, false)?;
+            let kernel = built.kernel.as_deref();
+            let (object, options) = (
+                CodeObject::parse(&built.bytes)?,
+                Options { kernel, ..options },
+            );
+            disasm::disassemble(&object, &options, &mut stdout.lock())
         }
     };
     let undecoded = summary.with_context(|| name.to_string())?.undecoded_bytes;

@@ -30,6 +30,7 @@ mod exec;
 mod info;
 mod lsp;
 mod man;
+mod patch;
 mod run;
 mod vliw;
 
@@ -43,6 +44,7 @@ commands! {
     Debug debug,
     Analyze analyze,
     Exec exec,
+    Patch patch,
     Devices devices,
     Doctor doctor,
     Lsp lsp,

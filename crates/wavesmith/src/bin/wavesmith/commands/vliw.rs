@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use wavesmith::inspect::analyze::VliwReport;
 
 /// The second build, if there is one, is what the first is compared against.
-pub fn report(builds: &[&Built<impl AsRef<[u8]>>], kernel: Option<&str>, json: bool) -> Result<()> {
+pub fn report(builds: &[&Built<impl AsRef<[u8]>>], json: bool) -> Result<()> {
     let mut reports = Vec::new();
     for built in builds {
         let name = &built.name;
@@ -16,12 +16,8 @@ pub fn report(builds: &[&Built<impl AsRef<[u8]>>], kernel: Option<&str>, json: b
             built.target
         );
         let mut report = VliwReport::of(built.bytes.as_ref()).with_context(|| name.clone())?;
-        if let Some(kernel) = kernel {
-            report.kernels.retain(|own| own.name == kernel);
-            ensure!(
-                !report.kernels.is_empty(),
-                "{name} has no kernel `{kernel}`"
-            );
+        if let Some(kernel) = &built.kernel {
+            report.kernels.retain(|own| own.name == *kernel);
         }
         reports.push(report);
     }

@@ -15,6 +15,9 @@ pub struct ResultBuffer {
     /// Its place among the arguments, from 1.
     pub number: usize,
     pub name: Option<String>,
+    /// Raw bytes have a type only if the kernel's metadata gives one.
+    pub known_element: Option<Scalar>,
+    /// The type in which it is printed or saved.
     pub element: Scalar,
     pub buffer: Buffer,
     /// What it holds before a run, if not zeros.
@@ -94,11 +97,12 @@ pub fn prepare(
             .as_ref()
             .map_or(String::new(), |name| format!(" ({name})"));
         let context = || format!("argument {}{label}", index + 1);
-        let mut result = |buffer: Buffer, element, initial, file| {
+        let mut result = |buffer: Buffer, known: Option<Scalar>, element, initial, file| {
             let argument = Argument::from(&buffer);
             results.push(ResultBuffer {
                 number: index + 1,
                 name: name.clone(),
+                known_element: known.or(parameter.and_then(Scalar::of_pointee)),
                 element,
                 buffer,
                 initial,
@@ -139,7 +143,13 @@ pub fn prepare(
                 Spec::Out(array, path) => {
                     check_element(parameter, Some(array.element))?;
                     let file = path.as_deref().map(|path| create(path, &[])).transpose()?;
-                    result(agent.allocate(array.bytes())?, array.element, None, file)
+                    result(
+                        agent.allocate(array.bytes())?,
+                        Some(array.element),
+                        array.element,
+                        None,
+                        file,
+                    )
                 }
                 Spec::InOut(from, to) => {
                     let contents = files::read(from)?;
@@ -147,6 +157,7 @@ pub fn prepare(
                     check_element(parameter, data.element)?;
                     result(
                         agent.allocate(data.bytes.len())?,
+                        data.element,
                         Scalar::U8,
                         Some(data.bytes.to_vec()),
                         Some(create(to, data.header)?),
@@ -162,9 +173,7 @@ pub fn prepare(
 /// Refuses a buffer whose numbers the kernel would take for another type.
 fn check_element(parameter: Option<&hsaco::Argument>, given: Option<Scalar>) -> Result<()> {
     if let Some(name) = parameter.and_then(|parameter| parameter.type_name.as_deref())
-        && let Some(wanted) = name
-            .strip_suffix('*')
-            .and_then(|name| Scalar::of_metadata(name.trim()))
+        && let Some(wanted) = parameter.and_then(Scalar::of_pointee)
         && let Some(given) = given.filter(|&given| !wanted.suits(given))
     {
         bail!("it is a `{name}`, and the buffer holds {given}; give {wanted}, or raw bytes as u8");

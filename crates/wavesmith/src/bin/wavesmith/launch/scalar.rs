@@ -1,8 +1,10 @@
 //! The number types of `--arg`.
 
+use super::float8::Float8;
 use anyhow::{Context, Result, anyhow};
-use half::f16;
+use half::{bf16, f16};
 use std::{fmt, str::FromStr};
+use wavesmith::hsaco::Argument;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scalar {
@@ -17,17 +19,21 @@ pub enum Scalar {
     F16,
     F32,
     F64,
+    Bf16,
+    F8(Float8),
 }
 
-/// Evaluates `$body` with `$T` as the Rust type of a [`Scalar`].
+/// Evaluates `$body` with `$T` as the Rust type in which NumPy holds a [`Scalar`].
 macro_rules! with_type {
     ($scalar:expr, $T:ident => $body:expr) => {
-        with_type!(@ $scalar, $T, $body, I8 i8, U8 u8, I16 i16, U16 u16, I32 i32, U32 u32,
-            I64 i64, U64 u64, F16 half::f16, F32 f32, F64 f64)
+        with_type!(@ $scalar, $T, $body, Scalar::I8 => i8, Scalar::U8 | Scalar::F8(_) => u8,
+            Scalar::I16 => i16, Scalar::U16 | Scalar::Bf16 => u16, Scalar::I32 => i32,
+            Scalar::U32 => u32, Scalar::I64 => i64, Scalar::U64 => u64, Scalar::F16 => half::f16,
+            Scalar::F32 => f32, Scalar::F64 => f64)
     };
-    (@ $scalar:expr, $T:ident, $body:expr, $($variant:ident $type:ty),*) => {
+    (@ $scalar:expr, $T:ident, $body:expr, $($variants:pat => $type:ty),*) => {
         match $scalar {
-            $(Scalar::$variant => {
+            $($variants => {
                 type $T = $type;
                 $body
             })*
@@ -37,19 +43,52 @@ macro_rules! with_type {
 pub(super) use with_type;
 
 /// Each with our name and OpenCL C's.
-const NAMES: [(Scalar, &str, &str); 11] = [
-    (Scalar::I8, "i8", "char"),
-    (Scalar::U8, "u8", "uchar"),
-    (Scalar::I16, "i16", "short"),
-    (Scalar::U16, "u16", "ushort"),
-    (Scalar::I32, "i32", "int"),
-    (Scalar::U32, "u32", "uint"),
-    (Scalar::I64, "i64", "long"),
-    (Scalar::U64, "u64", "ulong"),
-    (Scalar::F16, "f16", "half"),
-    (Scalar::F32, "f32", "float"),
-    (Scalar::F64, "f64", "double"),
+const NAMES: [(Scalar, &str, Option<&str>); 16] = [
+    (Scalar::I8, "i8", Some("char")),
+    (Scalar::U8, "u8", Some("uchar")),
+    (Scalar::I16, "i16", Some("short")),
+    (Scalar::U16, "u16", Some("ushort")),
+    (Scalar::I32, "i32", Some("int")),
+    (Scalar::U32, "u32", Some("uint")),
+    (Scalar::I64, "i64", Some("long")),
+    (Scalar::U64, "u64", Some("ulong")),
+    (Scalar::F16, "f16", Some("half")),
+    (Scalar::F32, "f32", Some("float")),
+    (Scalar::F64, "f64", Some("double")),
+    (Scalar::Bf16, "bf16", None),
+    (Scalar::F8(Float8::E4M3), "f8e4m3", None),
+    (Scalar::F8(Float8::E5M2), "f8e5m2", None),
+    (Scalar::F8(Float8::E4M3Fnuz), "f8e4m3fnuz", None),
+    (Scalar::F8(Float8::E5M2Fnuz), "f8e5m2fnuz", None),
 ];
+
+/// A value of any [`Scalar`], exactly.
+#[derive(Clone, Copy)]
+pub enum Number {
+    Integer(i128),
+    Float(f64),
+}
+
+impl Number {
+    pub fn to_f64(self) -> f64 {
+        match self {
+            Self::Integer(value) => value as f64,
+            Self::Float(value) => value,
+        }
+    }
+
+    /// Two NaNs have none between them, and a NaN is infinitely far from any number.
+    pub fn distance(self, other: Self) -> f64 {
+        if let (Self::Integer(a), Self::Integer(b)) = (self, other) {
+            return a.abs_diff(b) as f64;
+        }
+        match (self.to_f64(), other.to_f64()) {
+            (a, b) if a == b || (a.is_nan() && b.is_nan()) => 0.0,
+            (a, b) if a.is_nan() || b.is_nan() => f64::INFINITY,
+            (a, b) => (a - b).abs(),
+        }
+    }
+}
 
 impl Scalar {
     /// The type that metadata spells `f32`, `float` or `float4`.
@@ -58,8 +97,22 @@ impl Scalar {
         let element = name.trim_end_matches(|c: char| c.is_ascii_digit());
         let found = NAMES
             .iter()
-            .find(|(_, ours, opencl)| name == *ours || element == *opencl);
+            .find(|(_, ours, opencl)| name == *ours || Some(element) == *opencl);
         found.map(|(scalar, ..)| *scalar)
+    }
+
+    /// What an argument points to, if the metadata says.
+    pub fn of_pointee(parameter: &Argument) -> Option<Self> {
+        Self::of_metadata(parameter.type_name.as_deref()?.strip_suffix('*')?.trim())
+    }
+
+    /// NumPy lacks the smallest floats, so a file holds their bits.
+    pub fn in_numpy(self) -> Self {
+        match self {
+            Self::Bf16 => Self::U16,
+            Self::F8(_) => Self::U8,
+            other => other,
+        }
     }
 
     /// The type of this size in which to read `text`, where nothing names one.
@@ -68,6 +121,7 @@ impl Scalar {
         let mut types = NAMES.iter().map(|(scalar, ..)| *scalar);
         types.find(|scalar| {
             scalar.bytes() == bytes
+                && scalar.in_numpy() == *scalar
                 && scalar.is_float() == is_float
                 && (is_float || scalar.is_signed() == text.starts_with('-'))
         })
@@ -78,15 +132,19 @@ impl Scalar {
     }
 
     /// Whether a kernel that takes this type reads the numbers of a buffer of `other` rightly.
-    /// Signs do not count, and bytes stand for anything.
+    /// Signs do not count, bytes stand for anything, and a float that OpenCL C lacks goes by its bits.
     pub fn suits(self, other: Self) -> bool {
+        let other = other.in_numpy();
         self.bytes() == 1
             || other == Self::U8
             || (self.bytes(), self.is_float()) == (other.bytes(), other.is_float())
     }
 
-    fn is_float(self) -> bool {
-        matches!(self, Self::F16 | Self::F32 | Self::F64)
+    pub fn is_float(self) -> bool {
+        matches!(
+            self,
+            Self::F16 | Self::F32 | Self::F64 | Self::Bf16 | Self::F8(_)
+        )
     }
 
     fn is_signed(self) -> bool {
@@ -108,9 +166,8 @@ impl Scalar {
     fn bits(self, text: &str) -> Option<u64> {
         let width = self.bytes() as u32 * 8;
         Some(match self {
-            Self::F16 => f16::from_f64(text.parse().ok()?).to_bits().into(),
             Self::F32 => text.parse::<f32>().ok()?.to_bits().into(),
-            Self::F64 => text.parse::<f64>().ok()?.to_bits(),
+            _ if self.is_float() => self.nearest_float(text.parse().ok()?)?,
             _ => {
                 // Hexadecimal spells bits, so it may set a signed type's top one.
                 let range = match (self.is_signed(), is_hexadecimal(text)) {
@@ -122,23 +179,53 @@ impl Scalar {
         })
     }
 
+    /// `None` for an integer type.
+    fn nearest_float(self, value: f64) -> Option<u64> {
+        Some(match self {
+            Self::F8(format) => format.encode(value).into(),
+            Self::Bf16 => bf16::from_f64(value).to_bits().into(),
+            Self::F16 => f16::from_f64(value).to_bits().into(),
+            Self::F32 => (value as f32).to_bits().into(),
+            Self::F64 => value.to_bits(),
+            _ => return None,
+        })
+    }
+
     /// The bytes of 0, 1, 2 and so on. Integers wrap.
     pub fn range(self, count: usize) -> Vec<u8> {
-        let bits = |index: usize| match self {
-            Self::F16 => f16::from_f64(index as f64).to_bits().into(),
-            Self::F32 => (index as f32).to_bits().into(),
-            Self::F64 => (index as f64).to_bits(),
-            _ => index as u64,
-        };
+        let bits = |index: usize| self.nearest_float(index as f64).unwrap_or(index as u64);
         (0..count)
             .flat_map(|index| bits(index).to_le_bytes().into_iter().take(self.bytes()))
             .collect()
     }
 
-    /// Each number in `bytes`, in the fewest digits that read back the same.
+    /// The number that has these bytes.
+    pub fn value(self, bytes: &[u8]) -> Number {
+        let bits = (bytes.iter()).rfold(0, |bits, &byte| bits << 8 | u64::from(byte));
+        let unused = 64 - 8 * bytes.len();
+        match self {
+            Self::F8(format) => Number::Float(format.decode(bits as u8)),
+            Self::Bf16 => Number::Float(bf16::from_bits(bits as u16).into()),
+            Self::F16 => Number::Float(f16::from_bits(bits as u16).into()),
+            Self::F32 => Number::Float(f32::from_bits(bits as u32).into()),
+            Self::F64 => Number::Float(f64::from_bits(bits)),
+            _ if self.is_signed() => Number::Integer(((bits << unused) as i64 >> unused).into()),
+            _ => Number::Integer(bits.into()),
+        }
+    }
+
+    /// The same as text, in few digits that read back the same.
+    pub fn text(self, bytes: &[u8]) -> String {
+        match self.value(bytes) {
+            Number::Integer(value) => value.to_string(),
+            Number::Float(value) if self == Self::F64 => format!("{value:?}"),
+            Number::Float(value) => format!("{:?}", value as f32),
+        }
+    }
+
+    /// The text of each number in `bytes`.
     pub fn decode(self, bytes: &[u8]) -> impl Iterator<Item = String> {
-        let text = move |bytes| with_type!(self, T => format!("{:?}", bytemuck::pod_read_unaligned::<T>(bytes)));
-        bytes.chunks_exact(self.bytes()).map(text)
+        (bytes.chunks_exact(self.bytes())).map(move |bytes| self.text(bytes))
     }
 }
 
@@ -176,6 +263,7 @@ impl FromStr for Scalar {
 
 impl fmt::Display for Scalar {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(NAMES[*self as usize].1)
+        let own = NAMES.iter().find(|(scalar, ..)| scalar == self);
+        f.write_str(own.map_or("", |(_, name, _)| name))
     }
 }

@@ -40,8 +40,8 @@ An argument of the kernel; one for each, in order
   local:BYTES           LDS
   null                  a null pointer
 
-The types are i8 to i64, u8 to u64, and f16 to f64. A .npy file has NumPy's format, and any other \
-is raw bytes.";
+The types are i8 to i64, u8 to u64, f16 to f64, bf16, and the floats of 8 bits: f8e4m3 and f8e5m2, \
+or for CDNA3 f8e4m3fnuz and f8e5m2fnuz. A .npy file has NumPy's format, and any other is raw bytes.";
 
 impl Spec {
     pub fn parse(text: &str) -> Result<Self> {

@@ -1,4 +1,5 @@
 mod alias;
+mod tuning;
 
 use crate::launch::DeviceArgs;
 use anyhow::{Context, Result, ensure};
@@ -21,7 +22,7 @@ use wavesmith::{
 };
 use wavesmith_devices::{
     CHECK_VARIABLE, DEFAULT_TARGET, DEVICE_VARIABLE, DRIVER_FILES_VARIABLE, GPUS_VARIABLE,
-    MEMORY_VARIABLE, TARGET_VARIABLE, THREADS_VARIABLE,
+    MEMORY_VARIABLE, PLAN_VARIABLE, TARGET_VARIABLE, THREADS_VARIABLE,
     machine::{DriverFile, MOST_GPUS, driver_files},
 };
 
@@ -45,6 +46,8 @@ pub struct Args {
     /// Check each kernel and each launch as `check` does; any finding fails the run
     #[arg(long, conflicts_with_all = ["device", "threads"])]
     check: bool,
+    #[command(flatten)]
+    tuning: tuning::TuningArgs,
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
     command: Vec<OsString>,
@@ -71,6 +74,7 @@ pub fn run(args: Args) -> Result<()> {
         &[library.as_os_str().as_bytes(), b"\n"].concat(),
     )?;
     let device = args.device.options();
+    let tuning = args.tuning.prepare(args.target, device.kind)?;
 
     let mut command = Command::new(&args.command[0]);
     command
@@ -94,21 +98,28 @@ pub fn run(args: Args) -> Result<()> {
     if device.kind != DeviceKind::Amd {
         replace_hsa_runtime(&mut command, library)?;
         command.env(DRIVER_FILES_VARIABLE.to_str()?, write_driver_files(&args)?);
+    } else if tuning.is_some() {
+        command.env(TOOLS_VARIABLE, with_tool(&library));
     }
     let cannot_run = || format!("cannot run {}", args.command[0].display());
-    if !args.check {
+    if !args.check && tuning.is_none() {
         return Err(command.exec()).with_context(cannot_run);
     }
     // Each process that has findings adds a byte for each to this file.
-    let tally = tempfile::NamedTempFile::new()?;
+    let tally = args.check.then(tempfile::NamedTempFile::new).transpose()?;
     // Ctrl-C reaches the program too, which decides what it means.
     ctrlc::set_handler(|| {})?;
     let status = command
-        .env(CHECK_VARIABLE, tally.path())
+        .envs(tally.iter().map(|tally| (CHECK_VARIABLE, tally.path())))
+        .envs(
+            tuning
+                .iter()
+                .map(|tuning| (PLAN_VARIABLE, &tuning.folder.0)),
+        )
         .status()
         .with_context(cannot_run)?;
-    let findings = tally.as_file().metadata()?.len();
-    drop(tally);
+    let findings = tally.map_or(Ok(0), |tally| tally.as_file().metadata().map(|it| it.len()))?;
+    tuning.map_or(Ok(()), |tuning| args.tuning.conclude(tuning))?;
     ensure!(
         findings == 0,
         "{findings} finding{}",
@@ -120,6 +131,18 @@ pub fn run(args: Args) -> Result<()> {
             .or(status.signal().map(|signal| 128 + signal))
             .unwrap_or(1),
     )
+}
+
+/// The libraries that AMD's runtime loads as tools. Spaces separate them, and a backslash escapes.
+const TOOLS_VARIABLE: &str = "HSA_TOOLS_LIB";
+
+fn with_tool(library: &Path) -> OsString {
+    let escaped = library.as_os_str().as_bytes().iter().flat_map(|byte| {
+        let escape = b" \"\\".contains(byte).then_some(b'\\');
+        escape.into_iter().chain([*byte])
+    });
+    let own = OsStr::from_bytes(&Vec::from_iter(escaped)).to_owned();
+    Vec::from_iter([own].into_iter().chain(env::var_os(TOOLS_VARIABLE))).join(OsStr::new(" "))
 }
 
 fn write_driver_files(args: &Args) -> Result<PathBuf> {

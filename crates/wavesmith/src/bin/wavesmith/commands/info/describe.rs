@@ -48,6 +48,17 @@ pub fn code_object(object: &CodeObject) -> Result<Value, Error> {
     }))
 }
 
+pub fn capture(launch: &wavesmith::capture::Manifest) -> Value {
+    json!({
+        "kernel": launch.kernel,
+        "launch": launch.launch,
+        "grid": launch.grid,
+        "group": launch.group,
+        "memory_bytes": launch.memory_bytes(),
+        "fault": launch.fault,
+    })
+}
+
 fn kernel(
     object: &CodeObject,
     kernel: &Kernel,
@@ -68,6 +79,7 @@ fn kernel(
         .map(|sgpr| json!({ "first": sgpr.first, "count": sgpr.value.count(), "value": sgpr.value.to_string() }));
     json!({
         "name": kernel.name,
+        "demangled": wavesmith::hsaco::names::demangled(kernel.name),
         "entry_address": kernel.entry_address,
         "descriptor_address": kernel.descriptor_address,
         "code_bytes": code_bytes,

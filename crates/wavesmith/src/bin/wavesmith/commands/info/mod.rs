@@ -11,8 +11,8 @@ use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 use std::io::{self, Write};
 use std::{fs, path::PathBuf};
-use wavesmith::hsaco::CodeObject;
 use wavesmith::hsaco::bundle::{Bundles, Entry};
+use wavesmith::hsaco::{CodeObject, names::demangled};
 
 /// Describe a code object, or list those in an offload bundle or a HIP program
 #[derive(clap::Args)]
@@ -40,12 +40,20 @@ pub fn run(args: Args) -> Result<()> {
             let built = args.input.build_from(&contents, None, false)?;
             if built.is_vliw() {
                 args.extract(0, &built.target.to_string(), &built.bytes, &mut json!({}))?;
-                return super::vliw::report(&[&built], None, args.json);
+                return super::vliw::report(&[&built], args.json);
             }
-            let Built { bytes, target, .. } = built;
+            let Built {
+                bytes,
+                target,
+                capture,
+                ..
+            } = built;
             let object =
                 CodeObject::parse(&bytes).and_then(|object| describe::code_object(&object));
             let mut description = object.with_context(name)?;
+            if let Some(capture) = capture {
+                description["capture"] = describe::capture(capture.manifest());
+            }
             args.extract(0, &target.to_string(), &bytes, &mut description)?;
             description
         }
@@ -110,7 +118,7 @@ fn describe_entry(number: usize, target: &str, entry: Entry) -> Value {
             description["kernels"] = object
                 .kernels
                 .iter()
-                .map(|kernel| json!({ "name": kernel.name }))
+                .map(|kernel| json!({ "name": kernel.name, "demangled": demangled(kernel.name) }))
                 .collect();
         }
         // An object for another target can still be listed and extracted.

@@ -6,8 +6,26 @@ use std::io::{Result, Write};
 pub fn print(description: &Value, out: &mut impl Write) -> Result<()> {
     match description["code_objects"].as_array() {
         Some(objects) => bundle(objects, out),
+        None if description["capture"].is_object() => capture(description, out),
         None => code_object(description, out),
     }
+}
+
+/// Of its code object's kernels, which may be thousands, it shows the one that ran.
+fn capture(description: &Value, out: &mut impl Write) -> Result<()> {
+    let launch = &description["capture"];
+    let [number, grid, group, bytes, fault] =
+        ["launch", "grid", "group", "memory_bytes", "fault"].map(|key| plain(&launch[key]));
+    let target = plain(&description["target"]);
+    writeln!(
+        out,
+        "launch {number} on {target}: a grid of {grid} in groups of {group}, with {bytes} bytes of memory"
+    )?;
+    if !fault.is_empty() {
+        writeln!(out, "it did not finish: {fault}")?;
+    }
+    let mut kernels = list(&description["kernels"]).iter();
+    (kernels.find(|each| each["name"] == launch["kernel"])).map_or(Ok(()), |own| kernel(own, out))
 }
 
 /// A string without its quotes, and with no control character left to act on a terminal.
@@ -83,6 +101,9 @@ fn registers(letter: char, first: u64, count: u64) -> String {
 fn kernel(kernel: &Value, out: &mut impl Write) -> Result<()> {
     writeln!(out, "\nkernel {}", plain(&kernel["name"]))?;
     let mut row = |title: &str, text: String| writeln!(out, "  {title:<11}{}", text.trim_end());
+    if kernel["demangled"] != kernel["name"] {
+        row("in C++", plain(&kernel["demangled"]))?;
+    }
     let size = kernel["code_bytes"]
         .as_u64()
         .map_or(String::new(), |bytes| format!("{bytes} bytes "));
