@@ -19,6 +19,8 @@ WAVES = 4
 TILE = 64
 HEAD = 64
 
+random = numpy.random.default_rng(1)
+
 
 @triton.jit
 def product(a, b, c, n, depth, TILE: tl.constexpr, STEP: tl.constexpr):
@@ -95,23 +97,26 @@ def multiply(size, tile, options):
     return a.astype("f4"), b.astype("f4"), seconds
 
 
-def attend(length, options):
-    q, k, v = inputs = [halves(length, HEAD) for _ in range(3)]
-    groups, constants = [length // TILE, 1], {"TILE": TILE, "HEAD": HEAD}
-    result, _ = run(attention, constants, groups, inputs, q.shape, [length], options)
+def expected_attention(q, k, v):
     weights = numpy.tril(numpy.exp(q.astype("f8") @ k.astype("f8").T / HEAD**0.5))
-    expected = weights / weights.sum(1, keepdims=True) @ v.astype("f8")
+    return weights / weights.sum(1, keepdims=True) @ v.astype("f8")
+
+
+def attend(length, options):
+    inputs = [halves(length, HEAD) for _ in range(3)]
+    groups, constants = [length // TILE, 1], {"TILE": TILE, "HEAD": HEAD}
+    result, _ = run(attention, constants, groups, inputs, (length, HEAD), [length], options)
     # The kernel rounds its weights to f16.
-    numpy.testing.assert_allclose(result, expected, atol=2e-3)
+    numpy.testing.assert_allclose(result, expected_attention(*inputs), atol=2e-3)
 
 
-wavesmith, folder, job, target = sys.argv[1], Path(sys.argv[2]), sys.argv[3], sys.argv[4]
-random = numpy.random.default_rng(1)
-if job == "check":
-    for device in ["cpu", "interpreter"]:
-        multiply(128, TILE, ["--device", device])
-        attend(128, ["--device", device])
-else:
-    threads, repeat = sys.argv[5:]
-    a, b, seconds = multiply(1024, 128, ["--threads", threads, "--repeat", repeat])
-    print(seconds, min(timeit.repeat(lambda: a @ b, number=1, repeat=2 * int(repeat))))
+if __name__ == "__main__":
+    wavesmith, folder, job, target = sys.argv[1], Path(sys.argv[2]), sys.argv[3], sys.argv[4]
+    if job == "check":
+        for device in ["cpu", "interpreter"]:
+            multiply(128, TILE, ["--device", device])
+            attend(128, ["--device", device])
+    else:
+        threads, repeat = sys.argv[5:]
+        a, b, seconds = multiply(1024, 128, ["--threads", threads, "--repeat", repeat])
+        print(seconds, min(timeit.repeat(lambda: a @ b, number=1, repeat=2 * int(repeat))))

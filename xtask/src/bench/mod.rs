@@ -1,6 +1,7 @@
 //! Benchmarks. Each reports ratios to a peer that it measures in the same run. One file for each.
 
 pub mod assembler;
+mod capture;
 mod check;
 mod disassembler;
 mod footprint;
@@ -27,6 +28,7 @@ type Benchmark = fn(&Options) -> Result<()>;
 
 const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("assembler", assembler::run),
+    ("capture", capture::run),
     ("check", check::run),
     ("disassembler", disassembler::run),
     ("footprint", footprint::run),

@@ -24,6 +24,7 @@ pub mod ptx;
 mod rocm;
 mod spellings;
 pub mod triton;
+mod tuning;
 mod waits;
 
 use anyhow::{Result, ensure};
@@ -52,6 +53,7 @@ const SUITES: &[(&str, Suite)] = &[
     ("machine", machine::run),
     ("hsail", hsail::run),
     ("triton", triton::run),
+    ("tuning", tuning::run),
     ("docs", docs::run),
     ("install", install::run),
     ("rocm", rocm::run),

@@ -7,12 +7,19 @@ use std::{path::Path, process::Command};
 
 const TARGETS: [&str; 5] = ["gfx942", "gfx1100", "gfx90a", "gfx950", "gfx1201"];
 
-/// The start of a command line of the script, with the packages that `.ci/run` installs.
+/// Lets a command's Python use the packages that `.ci/run` installs.
+pub fn provide(command: &mut Command) -> Result<()> {
+    command.env("PYTHONPATH", tools::installed("triton")?);
+    command.env("PYTHONDONTWRITEBYTECODE", "1");
+    command.env("TRITON_HIP_LLD_PATH", "/usr/lib/llvm-22/bin/ld.lld");
+    command.env("TRITON_CACHE_DIR", tools::work_folder("triton/cache")?);
+    Ok(())
+}
+
+/// The start of a command line of the script.
 pub fn script(wavesmith: &Path) -> Result<Command> {
     let (mut python, folder) = (Command::new("python3"), tools::work_folder("triton")?);
-    python.env("PYTHONPATH", tools::installed("triton")?);
-    python.env("TRITON_HIP_LLD_PATH", "/usr/lib/llvm-22/bin/ld.lld");
-    python.env("TRITON_CACHE_DIR", folder.join("cache"));
+    provide(&mut python)?;
     python
         .arg("tests/triton/kernels.py")
         .arg(wavesmith)

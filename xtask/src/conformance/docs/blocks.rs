@@ -95,7 +95,9 @@ fn synopsis(text: &str, shell: &Shell) -> Result<()> {
 /// Files keep their made-up names, so a command ends as soon as it has accepted its options.
 fn sample_value(word: &str) -> &str {
     match word {
-        "N" | "X,Y,Z" | "ARG" | "BYTES" | "SECONDS" => "4",
+        "N" | "X,Y,Z" | "ARG" | "BYTES" | "SECONDS" | "NUMBERS" | "X" => "4",
+        "KERNEL=FILE" | "N=FILE" => "4=FILE",
+        "TYPE" => "f32",
         "SIZE" => "1G",
         "T" => "gfx900",
         "D" => "cpu",

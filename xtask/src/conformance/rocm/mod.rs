@@ -4,7 +4,7 @@ mod libraries;
 mod results;
 mod system;
 
-use super::{Options, docs, hsa};
+use super::{Options, docs, hsa, tuning};
 use crate::tools;
 use anyhow::{Context, Result, ensure};
 use std::{fs, path::Path, process::Command};
@@ -21,6 +21,9 @@ pub fn run(options: &Options) -> Result<()> {
     }
     if options.chooses("recipes") {
         recipes(&system).context("in recipes")?;
+    }
+    if options.chooses("captures") {
+        captures(&system, &wavesmith, options).context("in captures")?;
     }
     libraries::run(&system, options)
 }
@@ -113,13 +116,23 @@ fn programs(system: &System, options: &Options) -> Result<()> {
     Ok(())
 }
 
+/// The first launch of each kernel in rocBLAS's tests of small products replays to the same bits.
+fn captures(system: &System, wavesmith: &Path, options: &Options) -> Result<()> {
+    const FOLDER: &str = "/tmp/captures";
+    eprintln!("captures: {}", system.install(&["librocblas4-tests"])?);
+    let program = system.file_of("librocblas4-tests", "rocblas-test")?;
+    for target in options.targets(&["gfx90a"]) {
+        let folder = tools::emptied(system.path(FOLDER))?;
+        let mut exec = system.exec(&["--target", target, "--capture", FOLDER]);
+        tools::output(exec.args([&program, "--gtest_filter=*quick*gemm_small*"]))?;
+        tuning::replay_all(wavesmith, &folder)?;
+    }
+    Ok(())
+}
+
 /// The commands of the docs that need Debian unstable.
 fn recipes(system: &System) -> Result<()> {
-    let folder = system.path("/tmp/recipes");
-    if folder.exists() {
-        fs::remove_dir_all(&folder)?;
-    }
-    fs::create_dir(&folder)?;
+    let folder = tools::emptied(system.path("/tmp/recipes"))?;
     tools::run(Command::new("cp").args(["-R", "examples"]).arg(&folder))?;
     let run = |command: &str, _: &str, _| {
         let script = format!("set -e; cd /tmp/recipes; exec 2>&1; {command}");
