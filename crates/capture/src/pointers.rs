@@ -5,7 +5,8 @@ use std::ops::Range;
 use wavesmith_runtime::host::ALIAS;
 
 /// Memory is worked on in pieces of this size, which stay in the processor's cache from one pass to the next.
-pub const CHUNK: u64 = 64 << 10;
+/// Smaller ones take longer to write to a file.
+pub const CHUNK: u64 = 256 << 10;
 const POINTER: usize = size_of::<u64>();
 
 /// Cuts addresses at the multiples of [`CHUNK`], so that no aligned pointer is cut.

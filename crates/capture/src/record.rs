@@ -370,6 +370,6 @@ impl Recording {
 }
 
 fn is_zeros(bytes: &[u8]) -> bool {
-    static ZEROS: [u8; crate::pointers::CHUNK as usize] = [0; _];
-    *bytes == ZEROS[..bytes.len()]
+    static ZEROS: [u8; 4096] = [0; _];
+    (bytes.chunks(ZEROS.len())).all(|part| *part == ZEROS[..part.len()])
 }
