@@ -14,6 +14,8 @@ const LONGEST_RUN: &str = "2h";
 
 /// One of llama.cpp's tests allocates 10 GiB at once, so its runs need the machine to themselves.
 const LLAMA_MEMORY: &str = "20GiB";
+/// It matches that test. ggml keeps what earlier tests have allocated, so this one gets a process of its own.
+const LLAMA_LARGEST: &str = r"q4_0.*n=8400000,k=32,bs=\[1,1\],nr=\[2,1\]";
 
 #[derive(Clone, Copy)]
 enum Programs {
@@ -119,28 +121,31 @@ const SUITES: &[Suite] = &[
 impl Suite {
     fn run(&self, system: &System, target: &str, seed: u64) -> Result<Results> {
         let (mut results, folder) = (Results::default(), tools::work_folder("rocm")?);
-        let (programs, filter) = match self.programs {
+        let (programs, filters) = match self.programs {
             Programs::GoogleTest(filter) => (
                 system.test_programs(self.packages[0])?,
-                Some(format!("--gtest_filter={filter}")),
+                vec![vec![format!("--gtest_filter={filter}")]],
             ),
             Programs::BackendOps => (
                 vec![system.file_of(self.packages[0], "test-backend-ops")?],
-                None,
+                [format!("^(?!.*{LLAMA_LARGEST})"), LLAMA_LARGEST.into()]
+                    .map(|pattern| vec!["-p".into(), pattern])
+                    .into(),
             ),
         };
-        for program in programs {
+        let parts = |program| (filters.iter().enumerate()).map(move |part| (program, part));
+        for (program, (part, filter)) in programs.iter().flat_map(parts) {
             let name = program.rsplit('/').next().unwrap_or_default();
-            let path = folder.join(format!("{}-{target}-{name}.log", self.name));
+            let path = folder.join(format!("{}-{target}-{name}-{part}.log", self.name));
             let log = fs::File::create(&path)?;
             let memory: &[_] = match self.programs {
                 Programs::GoogleTest(_) => &[],
                 Programs::BackendOps => &["--memory", LLAMA_MEMORY],
             };
             let mut exec = system.exec(&[&["--target", target, "--threads", "1"], memory].concat());
-            exec.args(["timeout", LONGEST_RUN, &program])
+            exec.args(["timeout", LONGEST_RUN, program])
                 .args(self.arguments);
-            exec.args(&filter)
+            exec.args(filter)
                 .env("GTEST_TOTAL_SHARDS", self.one_in.to_string())
                 .env("GTEST_SHARD_INDEX", (seed % self.one_in).to_string())
                 // rocBLAS and rocSPARSE otherwise name only the tests that fail.
