@@ -151,6 +151,11 @@ fn errors_name_the_place_and_the_cause() {
             "v_add_u32 v0, vcc, v1, {v2}",
             "is called `v_add_co_u32` here",
         ),
+        (
+            "gfx700",
+            "v_add_co_u32_e64 v0, vcc, v1, {50}",
+            "write `v_add_i32`",
+        ),
         ("gfx900", "{v_fmac_f32} v0, v1, v2", "it exists on gfx906"),
         (
             "gfx803",

@@ -1,6 +1,8 @@
 //! Other names that an instruction may be written with. The printer never uses them.
 
-use crate::{Features, Generation, Op, Target, Traits};
+use super::operand::Content;
+use super::{ParseError, Statement};
+use crate::{Features, Generation, Op, Target, Traits, codes};
 use Generation::*;
 use std::ops::RangeInclusive;
 
@@ -89,6 +91,24 @@ pub(super) fn means_long_encoding(name: &[u8], op: Op, target: Target) -> bool {
             Op::v_add_co_u32 | Op::v_sub_co_u32 | Op::v_subrev_co_u32
         )
         && name == op.name().0.as_bytes()
+}
+
+/// As in LLVM, such a name takes only a VGPR as its second source.
+#[cold]
+pub(super) fn check_second_source(
+    op: Op,
+    target: Target,
+    statement: &Statement,
+) -> Result<(), ParseError> {
+    let [_, _, _, source] = statement.arguments() else {
+        return Ok(());
+    };
+    if matches!(source.content, Content::Registers(it) if it.code >= codes::FIRST_VGPR) {
+        return Ok(());
+    }
+    let message = format!("on {target}, `{}` takes only a VGPR here", op.name());
+    let own = op.spelling(target).unwrap_or(op.name());
+    Err(ParseError::new(source.span.range(), message).with_help(format!("write `{own}`")))
 }
 
 /// A matrix instruction's name in the style of CDNA1, which has no count of blocks and no `_` after

@@ -124,6 +124,8 @@ pub(super) struct Mnemonic {
     /// All of the instruction's forms, whatever the suffix.
     pub forms: &'static [Form],
     pub span: Range<usize>,
+    /// Whether it is an alias that [means the long encoding](alias::means_long_encoding).
+    pub is_long_alias: bool,
 }
 
 /// An unknown mnemonic gives its span.
@@ -137,7 +139,8 @@ pub(super) fn parse(cursor: &mut Cursor, known_length: usize) -> Result<Mnemonic
     let Some(op) = mnemonics.get(stem).or_else(internal) else {
         return Err(span);
     };
-    let suffix = match (alias::means_long_encoding(stem, op, target), suffix) {
+    let is_long_alias = alias::means_long_encoding(stem, op, target);
+    let suffix = match (is_long_alias, suffix) {
         (true, Suffix::None | Suffix::E64) => Suffix::E64,
         (true, _) => return Err(span),
         (false, written) => written,
@@ -148,5 +151,6 @@ pub(super) fn parse(cursor: &mut Cursor, known_length: usize) -> Result<Mnemonic
         suffix,
         forms,
         span,
+        is_long_alias,
     })
 }

@@ -63,6 +63,9 @@ pub fn parse_in(
                 statement
                     .read(&mut cursor, &mnemonic)
                     .map_err(|error| *error)?;
+                if mnemonic.is_long_alias {
+                    alias::check_second_source(mnemonic.op, set.target, &statement)?;
+                }
                 return select::assemble(set, &mnemonic, &statement)
                     .ok_or_else(|| refusal::explain(set, &mnemonic, &statement));
             }

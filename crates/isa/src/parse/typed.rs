@@ -60,6 +60,7 @@ pub fn build(
         modifiers.iter().map(given),
     )?;
     let mnemonic = Mnemonic {
+        is_long_alias: false,
         op,
         suffix: Suffix::None,
         forms: set.forms(op),
