@@ -12,7 +12,13 @@ const TUNED: &[&str] = &["gfx900", "gfx906", "gfx908", "gfx90a", "gfx1030", "gfx
 
 const LONGEST_RUN: &str = "2h";
 
-/// One of llama.cpp's tests allocates 10 GiB at once, so its runs need the machine to themselves.
+/// Tests that do not use Google Test. They print nothing, and only have to end well.
+const PLAIN: &[&str] = &["test_no_half_operators"];
+
+/// Some of their tests need 17 GiB or more, so each of their runs has the machine to itself.
+const LARGE: &[&str] = &["rocprim", "llama"];
+
+/// One of llama.cpp's tests allocates 10 GiB at once.
 const LLAMA_MEMORY: &str = "20GiB";
 /// It matches that test. ggml keeps what earlier tests have allocated, so this one gets a process of its own.
 const LLAMA_LARGEST: &str = r"q4_0.*n=8400000,k=32,bs=\[1,1\],nr=\[2,1\]";
@@ -155,6 +161,10 @@ impl Suite {
             let status = exec.stdout(log.try_clone()?).stderr(log).status()?;
             let log = String::from_utf8_lossy(&fs::read(&path)?).into_owned();
             let read = match self.programs {
+                Programs::GoogleTest(_) if status.success() && PLAIN.contains(&name) => {
+                    results.passed.insert(name.into());
+                    Ok(())
+                }
                 Programs::GoogleTest(_) => results.add_google_test(&log),
                 Programs::BackendOps => results.add_backend_ops(&log),
             };
@@ -189,7 +199,7 @@ pub fn run(system: &System, options: &Options) -> Result<()> {
         outcome.inspect_err(|error| eprintln!("{name} on {target}: {error:#}"))
     };
     let (alone, together): (Vec<_>, Vec<_>) =
-        (runs.iter()).partition(|(suite, _)| matches!(suite.programs, Programs::BackendOps));
+        (runs.iter()).partition(|(suite, _)| LARGE.contains(&suite.name));
     let mut outcomes = tools::parallel_map(&together, run);
     outcomes.extend(alone.iter().map(run));
     let failed = outcomes.iter().filter(|outcome| outcome.is_err()).count();
