@@ -87,10 +87,11 @@ const SUITES: &[Suite] = &[
         one_in: 23,
         targets: FAMILIES,
     },
+    // HIP's textures need images, which our GPUs lack, and these tests then end their program.
     Suite {
         name: "rocprim",
         packages: &["librocprim-tests"],
-        programs: Programs::GoogleTest("*"),
+        programs: Programs::GoogleTest("*-RocprimTextureCacheIteratorTests/*"),
         arguments: &[],
         one_in: 53,
         targets: FAMILIES,
