@@ -143,7 +143,10 @@ pub fn driver_files(target: Target, gpus: u32, memory_bytes: u64) -> Vec<(String
     for gpu in (0..gpus).map(Gpu) {
         let (node, index) = (format!("{TOPOLOGY}/nodes/{}", gpu.node()), gpu.0);
         let (card, render) = (format!("card{index}"), format!("renderD{}", 128 + index));
-        let device = format!("sys/class/drm/{card}/device");
+        // A card is a link into its PCI device's folder, from whose name RCCL's SMI takes the address.
+        let address = format!("0000:{:02x}:00.0", gpu.pci_location() >> 8);
+        let below_sys = format!("devices/virtual/kfd/{address}");
+        let device = format!("sys/{below_sys}");
         let simds = chip.compute_units * chip.simds_per_unit;
         let own = properties(&[
             ("cpu_cores_count", 0),
@@ -193,11 +196,13 @@ pub fn driver_files(target: Target, gpus: u32, memory_bytes: u64) -> Vec<(String
                 format!("{device}/drm/{render}/dev"),
                 line(format!("226:{}", 128 + index)),
             ),
-            (
-                format!("sys/class/drm/{render}/device"),
-                DriverFile::Link(format!("../{card}/device")),
-            ),
         ]);
+        for name in [card, render] {
+            let to_device = DriverFile::Link(format!("../../../{address}"));
+            let to_own = DriverFile::Link(format!("../../{below_sys}/drm/{name}"));
+            files.push((format!("{device}/drm/{name}/device"), to_device));
+            files.push((format!("sys/class/drm/{name}"), to_own));
+        }
     }
     files
 }
