@@ -212,6 +212,14 @@ mod tests {
     use super::Gpu;
 
     #[test]
+    fn a_card_is_a_link_that_names_its_pci_address() {
+        let files = super::driver_files("gfx90a".parse().unwrap(), 2, 1 << 30);
+        let card = files.iter().find(|(path, _)| path == "sys/class/drm/card1");
+        let ending = "/0000:02:00.0/drm/card1";
+        assert!(matches!(card, Some((_, super::DriverFile::Link(to))) if to.ends_with(ending)));
+    }
+
+    #[test]
     fn the_list_of_visible_gpus_ends_at_its_first_mistake() {
         let by_uuid = format!("{}, 0", Gpu(2).uuid().to_lowercase());
         for (list, expected) in [
