@@ -3,22 +3,27 @@
 mod html;
 mod json;
 mod occupancy;
-mod profile;
+mod perfetto;
+mod prediction;
+mod ranking;
 mod summary;
 mod text;
-mod timing;
+mod variables;
 mod vliw;
 
 pub use occupancy::{Residence, Resource};
-pub use profile::{Counts, Profile};
-pub use timing::Unit;
+pub use prediction::{duration, provenance};
+pub use ranking::{Outputs, Ranking, Variant};
+pub use summary::Table;
 pub use vliw::{VliwKernel, VliwReport};
+pub use wavesmith_timing::{Counts, Profile, Unit};
 
 use std::ops::Range;
 use wavesmith_flow::{File, Loops, Resources};
 use wavesmith_hsaco::{Field, KernelAbi};
 use wavesmith_inspect::{Extent, Program, Routine, Sources, Usage};
 use wavesmith_isa::{Features, Target};
+use wavesmith_timing::{Stalls, Timing, issue_cycles};
 
 const MOST_GROUP_ITEMS: u32 = 1024;
 
@@ -57,6 +62,8 @@ pub struct Kernel {
     pub loops: Vec<Loop>,
     /// Its profile is that of the whole run, with the functions that it calls.
     pub total: Cost,
+    /// Of its launch, if it has one.
+    pub timing: Option<Timing>,
 }
 
 pub struct Instruction {
@@ -69,6 +76,9 @@ pub struct Instruction {
     /// The SGPRs, and the vector registers, that are in use as it reads or as it writes.
     pub live: [u32; 2],
     pub profile: Option<Counts>,
+    pub stalls: Option<Stalls>,
+    /// Its operands that are variables of the kernel language: the registers, and the name.
+    pub variables: Vec<(String, String)>,
 }
 
 /// Of one pass through each of some instructions.
@@ -156,6 +166,16 @@ impl Report {
         std::iter::once(&self.build).chain(&self.against)
     }
 
+    /// What a reader should know of the figures.
+    fn notes(&self) -> Vec<String> {
+        let kernels = self.builds().flat_map(|build| &build.kernels);
+        let timings = kernels.filter_map(|kernel| kernel.timing.as_ref());
+        let mut notes = Vec::from_iter(timings.map(|timing| provenance(&timing.card)));
+        notes.dedup();
+        notes.push(summary::ESTIMATES.into());
+        notes
+    }
+
     /// The other build's kernel, with the labels of both builds.
     fn labelled<'a>(&'a self, other: Option<&'a Kernel>) -> Option<(&'a Kernel, [&'a str; 2])> {
         Some((other?, [&self.build.label, &self.against.as_ref()?.label]))
@@ -232,6 +252,7 @@ impl Kernel {
             blocks: Vec::new(),
             loops: Vec::new(),
             total: Cost::default(),
+            timing: profile.map(|profile| profile.timing.clone()),
         };
         analysis.add_blocks(
             program,
@@ -282,12 +303,14 @@ impl Kernel {
                     text: routine.extent.text(address),
                     line: program.lines.find(address),
                     unit: Unit::of(step),
-                    cycles: decoded.map_or(0, |(decoded, _)| {
-                        timing::issue_cycles(self.target, step, &decoded)
-                    }),
+                    cycles: decoded
+                        .map_or(0, |(decoded, _)| issue_cycles(self.target, step, &decoded)),
                     live: live[index],
                     profile: profile
                         .map(|profile| profile.counts.get(&address).copied().unwrap_or_default()),
+                    stalls: profile
+                        .map(|it| it.timing.stalls.get(&address).copied().unwrap_or_default()),
+                    variables: Vec::new(),
                 };
                 cost.add_instruction(&instruction);
                 self.instructions.push(instruction);

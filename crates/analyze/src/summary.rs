@@ -1,21 +1,21 @@
 //! The tables that the text and the page both show.
 
-use super::{Cost, Counts, Instruction, Kernel, Unit};
+use super::{Cost, Counts, Instruction, Kernel, Unit, duration};
 
-pub(super) const ESTIMATES: &str = "Cycles, bank conflicts and coalescing are estimates. Cycles count one \
-    wave's issue, and leave out the time that memory takes.";
+pub(super) const ESTIMATES: &str = "The cycles of instructions, blocks and loops are estimates of one \
+    wave's issue, and leave out its stalls.";
 
 /// A heading, and rows of as many cells.
-pub(super) struct Table {
+pub struct Table {
     pub heading: Vec<String>,
     pub rows: Vec<Vec<String>>,
 }
 
-fn or_blank<T>(value: Option<T>, show: impl Fn(T) -> String) -> String {
+pub(super) fn or_blank<T>(value: Option<T>, show: impl Fn(T) -> String) -> String {
     value.map_or(String::new(), show)
 }
 
-fn percent(share: f64) -> String {
+pub(super) fn percent(share: f64) -> String {
     format!("{:.0}%", 100.0 * share)
 }
 
@@ -79,6 +79,16 @@ fn facts(kernel: &Kernel) -> Vec<(&'static str, Option<i64>, String)> {
                 None,
                 or_blank(run.coalescing(), percent),
             ),
+        ]);
+    }
+    if let Some(timing) = &kernel.timing {
+        let groups = format!(" of {}", timing.groups);
+        facts.extend([
+            count("groups run", timing.sampled_groups, &groups),
+            ("card", None, timing.card.name.into()),
+            count("predicted cycles", timing.cycles, ""),
+            ("predicted time", None, duration(timing.nanoseconds)),
+            ("predicted bound", None, timing.bound.name().into()),
         ]);
     }
     facts
@@ -210,6 +220,7 @@ pub(super) fn listing_heading(kernel: &Kernel) -> Vec<String> {
     ["address", "line", "VGPRs", "SGPRs", "cycles"]
         .into_iter()
         .chain(profile)
+        .chain(kernel.timing.iter().map(|_| "stall"))
         .map(String::from)
         .collect()
 }
@@ -229,6 +240,8 @@ pub(super) fn listing_cells(instruction: &Instruction) -> Vec<String> {
             .iter()
             .flat_map(|&counts| profile_cells(counts.executed, counts)),
     );
+    let stall = || or_blank(instruction.mean_stall(), |mean| format!("{mean:.1}"));
+    cells.extend(instruction.stalls.map(|_| stall()));
     cells
 }
 

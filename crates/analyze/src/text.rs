@@ -1,7 +1,7 @@
 //! The report for a terminal.
 
 use super::summary::{self, Table};
-use super::{Kernel, Report};
+use super::{Build, Kernel, Report, prediction};
 use std::io::{self, Write};
 
 /// Without a listing, no more blocks than this are shown.
@@ -22,11 +22,13 @@ fn listing(kernel: &Kernel) -> Table {
             let instruction = &kernel.instructions[index];
             let label = (index == block.instructions.start).then(|| format!("B{number}"));
             let cells = summary::listing_cells(instruction).into_iter();
+            let remark = prediction::remark(kernel, instruction);
+            let remark = summary::or_blank(remark, |remark| format!("  ; {remark}"));
             rows.push(
                 [label.unwrap_or_default()]
                     .into_iter()
                     .chain(cells)
-                    .chain([instruction.text.clone()])
+                    .chain([instruction.text.clone() + &remark])
                     .collect(),
             );
         }
@@ -35,6 +37,23 @@ fn listing(kernel: &Kernel) -> Table {
         heading: [vec!["block".into()], summary::listing_heading(kernel)].concat(),
         rows,
     }
+}
+
+fn write_prediction(out: &mut dyn Write, build: &Build, kernel: &Kernel) -> io::Result<()> {
+    let Some(timing) = &kernel.timing else {
+        return Ok(());
+    };
+    (prediction::sentences(timing).iter()).try_for_each(|line| writeln!(out, "  {line}"))?;
+    writeln!(out)?;
+    let lines = prediction::hot_lines(kernel, &build.files, &build.sources());
+    let tables = [
+        prediction::pipes(timing),
+        prediction::hot_spots(kernel),
+        lines,
+    ];
+    tables
+        .iter()
+        .try_for_each(|table| write_table(out, table, 1))
 }
 
 impl Report {
@@ -53,6 +72,7 @@ impl Report {
                 if other.is_some() {
                     writeln!(out, "  {}", build.label)?;
                 }
+                write_prediction(out, build, kernel)?;
                 write_table(out, &summary::loops(kernel), 1)?;
                 let most = if has_listing { usize::MAX } else { MOST_BLOCKS };
                 if kernel.blocks.len() > most {
@@ -68,6 +88,6 @@ impl Report {
                 }
             }
         }
-        writeln!(out, "{}", summary::ESTIMATES)
+        (self.notes().iter()).try_for_each(|note| writeln!(out, "{note}"))
     }
 }

@@ -35,6 +35,14 @@ pub struct Plan {
     pub captures_all: bool,
     /// Which launches of a kernel to capture or debug, counted from 1. With none, it is the first.
     pub launches: Vec<RangeInclusive<u64>>,
+    /// To predict each launch's time: the text of the target, which may name a card.
+    pub profiled_card: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Prediction {
+    pub nanoseconds: u64,
+    pub bound: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -45,6 +53,8 @@ pub enum Event {
     Granted(Wish),
     /// A launch was captured to a file of this name.
     Saved(String),
+    /// The kernel with this symbol was launched while the plan asked for predictions.
+    Timed(String, Option<Prediction>),
     /// A message has said what went wrong.
     Failed,
 }

@@ -236,12 +236,14 @@ impl Evaluator {
                         has_high: true,
                         cache: None,
                     };
-                    observe(&mut Touch {
+                    let mut touch = Touch {
                         surroundings,
                         wave,
                         site,
                         operands,
-                    });
+                    };
+                    observe(&mut touch);
+                    let site = touch.site;
                     surroundings.access(wave, &site, 0, operands)?;
                 }
                 Op::Loaded(dword) if inst.on_lanes() => {

@@ -15,6 +15,7 @@ mod x86;
 
 pub use memory::Touch;
 pub use schedule::{SteppedWave, Stepper, Undo, Yield};
+pub use wavesmith_ir::AccessKind;
 
 use memory::SharedBytes;
 use parking_lot::Mutex;

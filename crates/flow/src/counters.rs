@@ -71,7 +71,7 @@ impl Counter {
     }
 
     /// The count that stands for no wait.
-    pub(crate) fn highest(self, target: Target) -> u8 {
+    pub fn highest(self, target: Target) -> u8 {
         self.in_field(target, !0).unwrap_or(match self {
             Self::Exp | Self::Bvh => 7,
             Self::Km => 31,

@@ -29,6 +29,13 @@ pub enum Queue {
     ParameterLoad,
 }
 
+impl Queue {
+    /// Those that count such work on a target.
+    pub fn counters(self, target: Target) -> &'static [Counter] {
+        (Family::of(target).tracking)(self).counters
+    }
+}
+
 /// How a wave learns that work of one [`Queue`] has finished.
 pub(crate) struct Tracking {
     pub counters: &'static [Counter],

@@ -16,6 +16,8 @@ use wavesmith_runtime::{Fault, FaultKind};
 
 /// How often a group's waves run out of fuel before another group gets a turn.
 const PATIENCE: u32 = 64;
+/// The same for a sample, which is meant to run few groups, and so gives way only to one that is stuck.
+const SAMPLING_PATIENCE: u32 = 4096;
 const HOST_POLL: Duration = Duration::from_micros(100);
 
 /// A device whose launches go to `run`.
@@ -135,13 +137,25 @@ pub struct Machine<'s, 'a> {
     /// Counts what could free a wave that polls.
     changes: u64,
     host_may_write: bool,
+    is_sampling: bool,
 }
 
 impl<'s, 'a> Machine<'s, 'a> {
     /// Starts the first group, so that the default [`WaveId`] can run.
     pub fn new(stepper: &'s mut Stepper<'a>, host_may_write: bool) -> Self {
-        let launch = stepper.launch();
         let mut machine = Self {
+            host_may_write,
+            is_sampling: false,
+            ..Self::for_sampling(stepper)
+        };
+        machine.start(0);
+        machine
+    }
+
+    /// Starts no group. One that the caller starts runs alone, unless it turns out to wait for others.
+    pub fn for_sampling(stepper: &'s mut Stepper<'a>) -> Self {
+        let launch = stepper.launch();
+        Self {
             most_live: stepper.residency().groups().max(1),
             rows: KernelAbi::new(launch.descriptor, launch.target).vgprs as usize,
             stepper,
@@ -150,10 +164,27 @@ impl<'s, 'a> Machine<'s, 'a> {
             next_group: 0,
             early: BTreeSet::new(),
             changes: 1,
-            host_may_write,
-        };
-        machine.start(0);
-        machine
+            host_may_write: false,
+            is_sampling: true,
+        }
+    }
+
+    fn patience(&self) -> u32 {
+        match self.is_sampling {
+            true => SAMPLING_PATIENCE,
+            false => PATIENCE,
+        }
+    }
+
+    /// A wave of the first group that has not ended.
+    pub fn first_ready(&self) -> Option<WaveId> {
+        self.ready(*self.live.first()?, 0)
+    }
+
+    fn ready(&self, group: u64, from: usize) -> Option<WaveId> {
+        let states = &self.groups.get(&group)?.states;
+        let index = (from..states.len()).find(|&index| states[index] == State::Ready)?;
+        Some(WaveId { group, index })
     }
 
     /// Starts a group, unless it has been started or the chip is full. Says whether it did.
@@ -197,6 +228,7 @@ impl<'s, 'a> Machine<'s, 'a> {
     /// Takes in that a wave has yielded at `pc`. If that completes a barrier, gives the states in
     /// which the group's waves were.
     pub fn settle(&mut self, id: WaveId, why: Yield, pc: u64) -> Option<Vec<State>> {
+        let patience = self.patience();
         let group = self.groups.get_mut(&id.group).expect("the group is kept");
         let (wave, spin) = (&mut group.waves[id.index], &mut group.spins[id.index]);
         self.changes += u64::from(wave.take_has_written());
@@ -206,9 +238,11 @@ impl<'s, 'a> Machine<'s, 'a> {
             _ => {
                 spin.observe(self.changes, fingerprint(wave, self.rows));
                 spin.is_at_global_barrier = why == Yield::GlobalBarrier;
-                group.impatience += match why == Yield::OutOfFuel && !spin.is_stuck {
+                let may_be_working =
+                    why == Yield::OutOfFuel || self.is_sampling && why == Yield::Sleep;
+                group.impatience += match may_be_working && !spin.is_stuck {
                     true => 1,
-                    false => PATIENCE,
+                    false => patience,
                 };
             }
         }
@@ -282,18 +316,14 @@ impl<'s, 'a> Machine<'s, 'a> {
     }
 
     fn choose(&mut self, last: WaveId) -> Option<WaveId> {
-        let ready = |machine: &Self, group: u64, from: usize| {
-            let states = &machine.groups.get(&group)?.states;
-            let index = (from..states.len()).find(|&index| states[index] == State::Ready)?;
-            Some(WaveId { group, index })
-        };
-        if let Some(later) = ready(self, last.group, last.index + 1) {
+        let patience = self.patience();
+        if let Some(later) = self.ready(last.group, last.index + 1) {
             return Some(later);
         }
         if self.live.contains(&last.group) {
             let group = self.groups.get_mut(&last.group)?;
-            if group.impatience < PATIENCE {
-                return ready(self, last.group, 0);
+            if group.impatience < patience {
+                return self.ready(last.group, 0);
             }
             group.impatience = 0;
         }
@@ -302,7 +332,7 @@ impl<'s, 'a> Machine<'s, 'a> {
             true => new,
             false => *(self.live.range(last.group + 1..).next()).or(self.live.first())?,
         };
-        ready(self, group, 0)
+        self.ready(group, 0)
     }
 }
 

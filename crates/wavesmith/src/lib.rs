@@ -11,6 +11,7 @@ pub use wavesmith_runtime::{
     self as runtime, Agent, Argument, Buffer, Completion, Condition, Dispatch, Executable, Grid,
     Kernel, Queue, Signal, Ticket, Waiting, Word, WorkQueue,
 };
+pub use wavesmith_timing as timing;
 pub use wavesmith_vliw as vliw;
 
 /// Assembly text and the kernel language to code objects, and back.

@@ -2,9 +2,10 @@
 
 mod charts;
 mod graph;
+mod timing;
 
 use super::summary::{self, Table};
-use super::{Kernel, Report};
+use super::{Kernel, Report, prediction};
 use std::fmt::{self, Write};
 use wavesmith_inspect::Sources;
 
@@ -30,13 +31,18 @@ struct Shown<'a> {
     id: &'a str,
 }
 
-/// A first cell that names a block links to it.
-fn table(out: &mut String, class: &str, table: &Table, id: &str) -> fmt::Result {
+/// `anchor` gives what a row's first cell links to.
+fn table(
+    out: &mut String,
+    class: &str,
+    table: &Table,
+    anchor: impl Fn(&str) -> Option<String>,
+) -> fmt::Result {
     write!(out, "<div class=scroll><table class={class}><tr>")?;
     (table.heading.iter()).try_for_each(|cell| write!(out, "<th>{}", Escaped(cell)))?;
     for row in &table.rows {
-        match row[0].rsplit_once('B').filter(|_| class == "costs") {
-            Some((_, block)) => write!(out, "\n<tr><td><a href=#{id}b{block}>{}</a>", row[0])?,
+        match anchor(&row[0]) {
+            Some(anchor) => write!(out, "\n<tr><td><a href=#{anchor}>{}</a>", Escaped(&row[0]))?,
             None => write!(out, "\n<tr><td>{}", Escaped(&row[0]))?,
         }
         (row[1..].iter()).try_for_each(|cell| write!(out, "<td>{}", Escaped(cell)))?;
@@ -51,7 +57,19 @@ fn listing(out: &mut String, Shown { kernel, id }: Shown, sources: &Sources) -> 
         String::from_iter(cells.iter().zip(&titles).map(padded))
     };
     let heading = columns(&titles);
-    write!(out, "<div class=listing><p class=heading>{heading}</p>")?;
+    write!(
+        out,
+        "<div class=listing><div><p class=heading>{heading}</p>"
+    )?;
+    let stalled =
+        |instruction: &crate::Instruction| instruction.stalls.map_or(0, |it| it.stalled());
+    let worst = kernel
+        .instructions
+        .iter()
+        .map(stalled)
+        .max()
+        .unwrap_or(0)
+        .max(1);
     let (mut line, most_live) = (None, kernel.total.live[1].max(1));
     for (number, block) in kernel.blocks.iter().enumerate() {
         let Some(first) = block.instructions.clone().next() else {
@@ -74,11 +92,21 @@ fn listing(out: &mut String, Shown { kernel, id }: Shown, sources: &Sources) -> 
                     instruction.unit.name(),
                 );
                 let cells = columns(&summary::listing_cells(instruction));
+                let heat = match 40 * stalled(instruction) / worst {
+                    0 => String::new(),
+                    heat => format!(" class=hot style=--heat:{heat}%"),
+                };
                 write!(
                     out,
-                    "<p id={id}i{index}>{cells}<i style=--live:{share}%></i><code class={unit}>{}</code>",
+                    "<p id={id}i{index}{heat}>{cells}<i style=--live:{share}%></i><code class={unit}>{}</code>",
                     Escaped(&instruction.text)
                 )?;
+                for (registers, name) in &instruction.variables {
+                    write!(out, "<var>{registers}={}</var> ", Escaped(name))?;
+                }
+                if let Some(remark) = prediction::remark(kernel, instruction) {
+                    write!(out, "<em>{}</em> ", Escaped(&remark))?;
+                }
                 if std::mem::replace(&mut line, instruction.line) != line
                     && let Some(text) = line.and_then(|line| sources.line(line))
                 {
@@ -89,7 +117,7 @@ fn listing(out: &mut String, Shown { kernel, id }: Shown, sources: &Sources) -> 
             write!(out, "</div>")?;
         }
     }
-    writeln!(out, "</div>")
+    writeln!(out, "</div></div>")
 }
 
 fn details(out: &mut String, shown: Shown, sources: &Sources) -> fmt::Result {
@@ -106,7 +134,9 @@ fn details(out: &mut String, shown: Shown, sources: &Sources) -> fmt::Result {
     ] {
         if !costs.rows.is_empty() {
             write!(out, "<h3>{title}</h3>")?;
-            table(out, "costs", &costs, id)?;
+            table(out, "costs", &costs, |cell| {
+                Some(format!("{id}b{}", cell.rsplit_once('B')?.1))
+            })?;
         }
     }
     write!(out, "</figure></div><h3>Listing</h3>")?;
@@ -126,9 +156,11 @@ impl Report {
             out,
             "<!doctype html><html lang=en><meta charset=utf-8>\
              <meta name=viewport content='width=device-width,initial-scale=1'>\
-             <title>{title}</title><style>{style}</style><h1>{title}</h1><p class=note>{}</p>",
-            summary::ESTIMATES
+             <title>{title}</title><style>{style}</style><h1>{title}</h1>"
         )?;
+        for note in self.notes() {
+            write!(out, "<p class=note>{}</p>", Escaped(&note))?;
+        }
         if self.build.kernels.len() > 1 {
             write!(out, "<nav>")?;
             for (number, kernel) in self.build.kernels.iter().enumerate() {
@@ -153,7 +185,7 @@ impl Report {
                 out,
                 "facts",
                 &summary::overview(kernel, self.labelled(other)),
-                "",
+                |_| None,
             )?;
             write!(
                 out,
@@ -165,6 +197,12 @@ impl Report {
                 Some(build) => format!(": {}", Escaped(&build.label)),
                 None => String::new(),
             };
+            for ((at, &shown), build) in all.iter().enumerate().zip(self.builds()) {
+                if other.is_some() && shown.kernel.timing.is_some() {
+                    write!(out, "<h2>Prediction{}</h2>", label(at))?;
+                }
+                timing::section(out, shown, &build.files, &sources[at])?;
+            }
             for (at, &shown) in all.iter().enumerate() {
                 write!(
                     out,

@@ -1,3 +1,5 @@
+mod timing;
+
 use super::{Folder, REDUCE, example, plain};
 use serde_json::json;
 

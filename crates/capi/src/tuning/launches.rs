@@ -1,6 +1,7 @@
-//! Stands between the queues and the engine, and captures or debugs the launches that are chosen.
+//! Stands between the queues and the engine, and captures, debugs or profiles the launches that are chosen.
 
 use super::Tuning;
+use super::profile::Profiler;
 use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::fs::{self, File};
@@ -25,6 +26,7 @@ pub struct Watcher {
     tuning: &'static Tuning,
     engine: Arc<dyn Engine>,
     seen: Mutex<Seen>,
+    profiler: Profiler,
     /// One launch at a time has the terminal.
     terminal: Mutex<()>,
 }
@@ -56,6 +58,7 @@ impl Watcher {
             tuning,
             engine,
             seen: Mutex::default(),
+            profiler: Profiler::default(),
             terminal: Mutex::default(),
         }
     }
@@ -233,6 +236,11 @@ impl Engine for Watcher {
         }
         for &wish in &watched.wishes {
             self.tuning.report(Event::Granted(wish.clone()));
+        }
+        if let Some(card) = &self.tuning.plan.profiled_card {
+            let prediction = self.profiler.predict(&launch, card);
+            self.tuning
+                .report(Event::Timed(launch.name.to_owned(), prediction));
         }
         let run = || match watched.is_debugged {
             true => self.debug(&launch, number),

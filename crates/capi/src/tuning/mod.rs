@@ -1,6 +1,7 @@
-//! Carries out `exec --capture`, `--replace` and `--debug` inside the program.
+//! Carries out `exec --capture`, `--replace`, `--debug` and `--profile` inside the program.
 
 mod launches;
+mod profile;
 mod rocr_tool;
 
 use parking_lot::Mutex;

@@ -11,7 +11,7 @@ pub struct Touch<'a> {
     pub(crate) surroundings: &'a Surroundings<'a>,
     pub(crate) wave: &'a mut Wave,
     pub(crate) site: Site,
-    pub(crate) operands: &'a Operands,
+    pub(crate) operands: &'a mut Operands,
 }
 
 /// A store that puts back what an access is about to overwrite.
@@ -54,9 +54,23 @@ impl Touch<'_> {
         }
     }
 
+    /// Keeps the access from changing global memory. A store leaves out the lanes that would, and an
+    /// atomic only loads.
+    pub fn spare_global_memory(&mut self) {
+        if !self.site.access.writes() {
+            return;
+        }
+        let is_global = |&lane: &usize| self.place(lane).0 == runtime::Space::Global;
+        let global: u64 = self.lanes().filter(is_global).map(|lane| 1 << lane).sum();
+        match self.site.access.kind {
+            AccessKind::Atomic(_) if global != 0 => self.site.access.kind = AccessKind::Load,
+            _ => self.operands.mask &= !global,
+        }
+    }
+
     /// For a store, a bit for each lane whose bytes already hold its data.
     pub fn idle_lanes(&mut self) -> u64 {
-        let (access, new) = (self.site.access, self.operands);
+        let access = self.site.access;
         let bits = u32::MAX >> (32 - 8 * access.bytes.min(4));
         let Some(old) = self.restorer().filter(|_| access.kind == AccessKind::Store) else {
             return 0;
@@ -66,7 +80,7 @@ impl Touch<'_> {
                 .operands
                 .data
                 .iter()
-                .zip(&new.data)
+                .zip(&self.operands.data)
                 .take(access.dwords());
             rows.all(|(old, new)| (old.0[lane] ^ new.0[lane]) & bits == 0)
         };

@@ -94,6 +94,14 @@ impl Input {
         input
     }
 
+    /// The same input with these symbols, which take the place of any of their names.
+    pub fn defining(&self, defines: &[(String, String)]) -> Self {
+        let mut input = self.clone();
+        (input.defines).retain(|(name, _)| defines.iter().all(|(new, _)| new != name));
+        input.defines.extend_from_slice(defines);
+        input
+    }
+
     /// Like [`Self::build`], given the file's contents, and whether to give assembly a line table.
     pub fn build_from<'a>(
         &self,

@@ -15,6 +15,7 @@ macro_rules! tell {
     }};
 }
 
+mod card;
 mod commands;
 mod files;
 mod input;

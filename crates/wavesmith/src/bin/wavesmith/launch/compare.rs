@@ -94,6 +94,32 @@ impl CompareArgs {
         self.expect.iter().map(read).collect()
     }
 
+    /// Those of `--expect`. Without any, they are what a launch that has run has left in its results.
+    pub fn references_or_outputs(&self, launch: &Launch) -> Result<Vec<Reference>> {
+        if !self.expect.is_empty() {
+            return self.references(launch);
+        }
+        let reference = |result: &super::ResultBuffer| {
+            let label = label(result.number, result.name.as_deref());
+            let element = self.type_or_default(&label, result.known_element.or(self.compare_as))?;
+            let bytes = result.buffer.try_to_vec()?;
+            // Raw bytes need not come to a whole number of elements.
+            let element = if bytes.len().is_multiple_of(element.bytes()) {
+                element
+            } else {
+                Scalar::U8
+            };
+            Ok(Reference {
+                argument: result.number,
+                label,
+                element,
+                bytes,
+                own_element: element,
+            })
+        };
+        launch.results.iter().map(reference).collect()
+    }
+
     fn reference(
         &self,
         launch: &Launch,

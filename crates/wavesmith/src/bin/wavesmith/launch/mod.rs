@@ -9,7 +9,7 @@ mod scalar;
 mod spec;
 
 pub use arguments::ResultBuffer;
-pub use compare::{CompareArgs, Differences};
+pub use compare::{CompareArgs, Differences, Reference};
 pub use limit::{TimeLimit, progress, stop_on_interrupt};
 
 use crate::files::Output;

@@ -1,6 +1,8 @@
 mod alias;
+mod profile;
 mod tuning;
 
+use crate::card::TargetNames;
 use crate::launch::DeviceArgs;
 use anyhow::{Context, Result, ensure};
 use std::{
@@ -32,6 +34,8 @@ static LIBRARY: &[u8] = wavesmith_embed::shared_library!(wavesmith_capi);
 /// Run a program with Wavesmith as its HSA runtime and its only OpenCL driver
 #[derive(clap::Args)]
 pub struct Args {
+    #[command(flatten)]
+    names: TargetNames,
     /// The chip that the program sees
     #[arg(long, default_value = DEFAULT_TARGET)]
     target: Target,
@@ -74,7 +78,9 @@ pub fn run(args: Args) -> Result<()> {
         &[library.as_os_str().as_bytes(), b"\n"].concat(),
     )?;
     let device = args.device.options();
-    let tuning = args.tuning.prepare(args.target, device.kind)?;
+    let tuning = args
+        .tuning
+        .prepare(args.target, args.names.own(), device.kind)?;
 
     let mut command = Command::new(&args.command[0]);
     command

@@ -1,5 +1,5 @@
-//! `--capture`, `--replace` and `--debug`: makes the plan that the shared library follows, and says
-//! afterwards what came of it.
+//! `--capture`, `--replace`, `--debug` and `--profile`: makes the plan that the shared library follows,
+//! and says afterwards what came of it.
 
 use crate::input::Input;
 use crate::replacement::{Replace, SourceCheck};
@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use std::{collections::BTreeSet, fs, ops::RangeInclusive, path::PathBuf};
 use tempfile::TempDir;
 use wavesmith::capture::plan::{Action, Event, Folder, Plan, Wish};
-use wavesmith::{DeviceKind, Target, hsaco::names};
+use wavesmith::{DeviceKind, Target, hsaco::names, timing::Card};
 
 #[derive(clap::Args)]
 #[command(group(clap::ArgGroup::new("watches").args(["capture", "debug"]).multiple(true)))]
@@ -27,6 +27,9 @@ pub struct TuningArgs {
     /// Give the program the kernel of this source or code object in place of its own; may be repeated
     #[arg(long, value_name = "KERNEL=FILE", value_parser = Replace::parse)]
     replace: Vec<Replace>,
+    /// Afterwards, list the program's kernels with the times that they are predicted to take on the target's card
+    #[arg(long)]
+    profile: bool,
     #[command(flatten)]
     source_check: SourceCheck,
 }
@@ -48,14 +51,24 @@ fn launches(text: &str) -> Result<RangeInclusive<u64>> {
 pub struct Tuning {
     pub folder: Folder,
     plan: Plan,
+    target: Target,
     device: DeviceKind,
     _temporary: TempDir,
 }
 
 impl TuningArgs {
-    /// `None` if nothing is asked for.
-    pub fn prepare(&self, target: Target, device: DeviceKind) -> Result<Option<Tuning>> {
-        if self.capture.is_none() && self.debug.is_none() && self.replace.is_empty() {
+    /// `None` if nothing is asked for. `card` is the text that named the target.
+    pub fn prepare(
+        &self,
+        target: Target,
+        card: &str,
+        device: DeviceKind,
+    ) -> Result<Option<Tuning>> {
+        if self.capture.is_none()
+            && self.debug.is_none()
+            && self.replace.is_empty()
+            && !self.profile
+        {
             return Ok(None);
         }
         crate::input::require_gcn(target)?;
@@ -64,8 +77,9 @@ impl TuningArgs {
             "AMD's runtime shows no launches; capture on another device, and `run --device amd` the capture"
         );
         ensure!(
-            self.debug.is_none() || !matches!(device, DeviceKind::Amd | DeviceKind::Cuda),
-            "--debug needs a device that runs on this machine's processor"
+            self.debug.is_none() && !self.profile
+                || !matches!(device, DeviceKind::Amd | DeviceKind::Cuda),
+            "--debug and --profile need a device that runs on this machine's processor"
         );
         let build = |replace: &Replace| replace.build(&Input::default(), Some(target));
         let replacements = self.replace.iter().map(build).collect::<Result<Vec<_>>>()?;
@@ -94,6 +108,7 @@ impl TuningArgs {
             })),
             captures_all: self.capture.is_some() && self.kernel.is_empty(),
             launches: self.launch.clone(),
+            profiled_card: self.profile.then(|| card.into()),
         };
         folder.write_plan(&plan)?;
         for (number, built) in replacements.iter().enumerate() {
@@ -102,6 +117,7 @@ impl TuningArgs {
         Ok(Some(Tuning {
             folder,
             plan,
+            target,
             device,
             _temporary: temporary,
         }))
@@ -110,6 +126,9 @@ impl TuningArgs {
     /// Fails unless the program has done all that was asked.
     pub fn conclude(&self, tuning: Tuning) -> Result<()> {
         let events = tuning.folder.events()?;
+        if let Some(card) = &tuning.plan.profiled_card {
+            super::profile::print(&events, &Card::named(card, tuning.target));
+        }
         let (mut launched, mut saved) = (BTreeSet::new(), 0);
         for event in &events {
             match (event, &self.capture) {

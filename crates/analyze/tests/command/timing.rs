@@ -1,0 +1,292 @@
+use super::{Folder, REDUCE, example};
+use serde_json::{Value, json};
+
+/// The kernel's part of the report, with its listing.
+#[track_caller]
+fn analyze(source: &str, options: &str) -> Value {
+    Folder::new().json("analyze", source, &format!("--listing {options}"))["kernels"][0].take()
+}
+
+#[track_caller]
+fn cycles(source: &str, options: &str) -> u64 {
+    analyze(source, options)["timing"]["cycles"]
+        .as_u64()
+        .unwrap()
+}
+
+/// A kernel of one wave, which runs these instructions.
+fn straight(code: &str) -> String {
+    format!(
+        "kernel k() {{\nlds tile[8192]\n{}\n}}",
+        code.replace("; ", "\n")
+    )
+}
+
+/// Each pass of its loop loads a factor of each kind, and does 32 multiply-adds. With `EARLY`, they are those
+/// of the pass before, so the loads have that time to arrive.
+const PRODUCT: &str = "kernel product(out: *f32, a: *f32, b: *f32) group(64) {
+    vector sum = 0
+    vector index = global_id.x
+    vector x = 0
+    vector y = 0
+    vector next_x
+    vector next_y
+    scalar left = 256
+again:
+    load next_x, a[index]
+    load next_y, b[index]
+    .if !EARLY
+        v_mov_b32 x, next_x
+        v_mov_b32 y, next_y
+    .endif
+    .rept 32
+        v_fma_f32 sum, x, y, sum
+    .endr
+    .if EARLY
+        v_mov_b32 x, next_x
+        v_mov_b32 y, next_y
+    .endif
+    v_add_u32 index, 64, index
+    s_sub_u32 left, left, 1
+    s_cmp_lg_u32 left, 0
+    s_cbranch_scc1 again
+    store out[global_id.x], sum
+}";
+const PRODUCT_LAUNCH: &str =
+    "--target gfx900 --grid 64 --arg out:f32x64 --arg out:f32x16384 --arg out:f32x16384";
+
+/// Both run as many instructions, but the early one hides the 128 cycles of its arithmetic in each of 256 passes.
+#[test]
+fn a_product_that_hides_its_loads_beats_one_that_waits_at_once() {
+    let [waiting, early] =
+        [0, 1].map(|early| analyze(PRODUCT, &format!("{PRODUCT_LAUNCH} -D EARLY={early}")));
+    let executed = |kernel: &Value| kernel["profile"]["executed"].as_u64();
+    assert_eq!(executed(&early), executed(&waiting));
+    let [slow, fast] =
+        [&waiting, &early].map(|kernel| kernel["timing"]["cycles"].as_u64().unwrap());
+    assert!(
+        (256 * 112..=256 * 132).contains(&(slow - fast)),
+        "{slow} and {fast}"
+    );
+    assert_eq!(waiting["timing"]["bound"], "memory_wait");
+
+    let rows = waiting["instructions"].as_array().unwrap();
+    let wait =
+        (rows.iter()).max_by_key(|row| row["timing"]["stall_cycles"]["memory_wait"].as_u64());
+    let load = rows
+        .iter()
+        .find(|row| row["address"] == wait.unwrap()["timing"]["waits_for"]);
+    assert!(
+        load.unwrap()["text"]
+            .as_str()
+            .unwrap()
+            .starts_with("global_load_dword")
+    );
+}
+
+/// With a stride of 2 dwords, two lanes of each half of the wave meet in a bank. With one of 32, all do.
+#[test]
+fn bank_conflicts_cost_their_passes() {
+    let time = |stride: u32| {
+        let reads =
+            "ds_read_b32 v2, v1; ds_read_b32 v3, v1; ds_read_b32 v4, v1; ds_read_b32 v5, v1";
+        let code = format!(
+            "v_and_b32 v1, 63, local_id.x; v_mul_u32_u24 v1, {}, v1; .rept 16; {reads}; s_waitcnt lgkmcnt(0); .endr",
+            4 * stride
+        );
+        analyze(&straight(&code), "--target gfx900 --grid 1024 --group 1024")["timing"].take()
+    };
+    let reads = 16 * 64;
+    for (stride, passes) in [(2, 4), (8, 16), (32, 64)] {
+        let timing = time(stride);
+        let cycles = timing["cycles"].as_u64().unwrap();
+        assert!(
+            (reads * passes..reads * passes * 11 / 10).contains(&cycles),
+            "{stride}: {cycles}"
+        );
+        assert_eq!(timing["bound"], "lds");
+        assert!(
+            timing["advice"]
+                .as_str()
+                .unwrap()
+                .contains("bank conflicts")
+        );
+    }
+}
+
+/// llvm-mca 22 gives 321 and 84 cycles. AMD's traces of gfx1100 show 5 cycles for each dependent one too.
+#[test]
+fn dependent_arithmetic_waits_on_rdna_and_not_on_gcn() {
+    let chain = straight(".rept 64; v_fma_f32 v1, v1, v1, v1; .endr");
+    let apart = Vec::from_iter((1..=64).map(|n| format!("v_fma_f32 v{n}, v0, v0, v0")));
+    let apart = straight(&apart.join("; "));
+    let [slow, fast] = [&chain, &apart].map(|source| cycles(source, "--target gfx1100 --grid 32"));
+    assert!(
+        (305..=337).contains(&slow) && (64..=84).contains(&fast),
+        "{slow} and {fast}"
+    );
+    assert_eq!(
+        cycles(&chain, "--target gfx900 --grid 64"),
+        cycles(&apart, "--target gfx900 --grid 64")
+    );
+}
+
+/// The sets of lanes are those that were measured on an MI300X, an MI350X, a W7900 and an RX 9070 XT.
+#[test]
+fn wide_reads_conflict_within_each_familys_sets_of_lanes() {
+    let conflicts = |target: &str, other: u32| {
+        let exec = match target.starts_with("gfx9") {
+            true => format!("s_mov_b64 exec, {}", 1 | 1 << other),
+            false => format!("s_mov_b32 exec_lo, {}", 1 | 1 << other),
+        };
+        let code = format!("v_lshlrev_b32 v1, 8, local_id.x; {exec}; ds_read_b128 v[4:7], v1");
+        let kernel = analyze(&straight(&code), &format!("--target {target} --grid 32"));
+        kernel["profile"]["estimated_bank_conflicts"] == 1
+    };
+    for (target, with_lane_0) in [
+        ("gfx942", [false, false, true, false]),
+        ("gfx950", [false, true, true, true]),
+        ("gfx1100", [false, false, true, false]),
+        ("gfx1201", [true, false, false, false]),
+    ] {
+        assert_eq!(
+            [4, 12, 20, 24].map(|lane| conflicts(target, lane)),
+            with_lane_0,
+            "{target}"
+        );
+    }
+}
+
+/// A Fury X has 512 GB/s and an RX 580 has 256, of which streaming reaches 70% to 100%.
+#[test]
+fn a_large_copy_is_sampled_and_bound_by_the_named_cards_memory() {
+    let copy = "kernel k(to: *u32x4, from: *u32x4) {\nvector x: u32x4\nload x, from[global_id.x]\nstore to[global_id.x], x\n}";
+    for (target, card, peak) in [
+        ("gfx803", "r9-fury-x", 512.0),
+        ("RX580:wave64", "rx580", 256.0),
+        ("polaris10", "rx580", 256.0),
+    ] {
+        let launch =
+            format!("--target {target} --grid 2097152 --arg out:u32x8388608 --arg out:u32x8388608");
+        let kernel = analyze(copy, &launch);
+        let timing = &kernel["timing"];
+        assert_eq!([&timing["card"], &timing["bound"]], [card, "memory"]);
+        assert_eq!(timing["card_was_named"], target != "gfx803");
+        assert!(timing["sampled_groups"].as_u64() < timing["groups"].as_u64());
+        assert_eq!(kernel["profile"]["memory_bytes"], 64 << 20);
+        let share = f64::from(64 << 20) / timing["nanoseconds"].as_f64().unwrap() / peak;
+        assert!((0.7..1.0).contains(&share), "{target}: {share}");
+    }
+}
+
+/// A Vega 64 has 64 compute units, and each holds one group that takes all of LDS.
+#[test]
+fn one_group_more_than_the_chip_holds_takes_a_second_round() {
+    let source = "kernel k() group(256) {\nlds all[16384]\n.rept 1000\nv_mov_b32 v1, 0\n.endr\nstore all[0], v1\n}";
+    let rounds =
+        |groups: u64| cycles(source, &format!("--target gfx900 --grid {}", 256 * groups)) / 4000;
+    assert_eq!([1, 64, 65, 128, 129].map(rounds), [1, 1, 2, 2, 3]);
+}
+
+#[test]
+fn a_sampled_group_that_waits_for_another_still_ends() {
+    let source = "kernel k(flag: *u32) group(64) {
+        vector seen = 1
+        s_cmp_lg_u32 group_id.x, 0
+        s_cbranch_scc1 again
+        store flag[0], seen
+    again:
+        v_mov_b32 seen, 0
+        global_load_dword seen, seen, flag glc
+        v_cmp_eq_u32 vcc, 0, seen
+        s_cbranch_vccnz again
+    }";
+    let kernel = analyze(source, "--target gfx900 --grid 512 --arg out:u32x1");
+    assert_eq!(kernel["timing"]["groups_interact"], true);
+}
+
+#[test]
+fn a_sweep_ranks_its_variants_and_finds_the_wrong_ones() {
+    let folder = Folder::new();
+    let source = "kernel k(out: *u32) {
+        vector x = 0
+        .if WORK == 3
+            .error \"three is not allowed\"
+        .endif
+        .rept 100 * WORK
+            v_mov_b32 x, VALUE
+        .endr
+        store out[global_id.x], x
+    }";
+    folder.write("k.s", source);
+    let command =
+        "analyze k.s --target gfx900 --grid 64 --arg out:u32x64 -D VALUE=1 --sweep WORK=4,3,1,2";
+    let output = folder
+        .command(&format!("{command} --json"))
+        .output()
+        .unwrap();
+    let report: Value = serde_json::from_slice(&output.stdout).unwrap();
+    let order = report["variants"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|it| &it["defines"]["WORK"]);
+    assert_eq!(Vec::from_iter(order), ["1", "2", "4"]);
+    assert_eq!(report["unbuilt"], json!([{"WORK": "3"}]));
+    assert!(output.status.success());
+    let wrong = folder
+        .command(&format!("{command} --sweep VALUE=1,2"))
+        .output()
+        .unwrap();
+    let table = String::from_utf8(wrong.stdout).unwrap();
+    let verdicts = table
+        .lines()
+        .skip(1)
+        .take(6)
+        .map(|row| (row.contains("VALUE=2"), row.ends_with("differ")));
+    assert_eq!(
+        Vec::from_iter(verdicts),
+        [[(false, false); 3], [(true, true); 3]].concat()
+    );
+    assert_eq!(wrong.status.code(), Some(1));
+    folder.fails(&format!("{command} --sweep WORK=1"), 1, &["WORK twice"]);
+    folder.fails("analyze k.s --sweep WORK=1,", 2, &["a name and its values"]);
+    folder.fails("analyze k.s --rtol 1", 2, &["--sweep"]);
+
+    let both = folder.json(
+        "analyze",
+        source,
+        "--target gfx900 -D VALUE=1 -D WORK=1 --against-define WORK=2",
+    );
+    let valu = |build: &Value| build["kernels"][0]["mix"]["valu"].as_u64().unwrap();
+    assert_eq!(valu(&both["against"]) - valu(&both), 100);
+}
+
+#[test]
+fn the_page_names_variables_and_the_timeline_has_each_waves_spans_in_order() {
+    let folder = Folder::new();
+    folder.write("product.s", PRODUCT);
+    let page = folder.succeeds(&format!(
+        "analyze product.s {PRODUCT_LAUNCH} -D EARLY=0 --html -"
+    ));
+    assert!(page.contains("=next_x</var>") && page.contains("the usual card of gfx900"));
+
+    folder.write("reduce.s", example("reduce.s"));
+    let trace = folder.succeeds(&format!(
+        "analyze reduce.s {REDUCE} --html page.html --timeline -"
+    ));
+    let trace: Value = serde_json::from_str(&trace).unwrap();
+    let spans = trace["traceEvents"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|it| it["ph"] == "X");
+    let spans = Vec::from_iter(spans);
+    assert!(spans.iter().any(|span| span["name"] == "barrier"));
+    for pair in spans.windows(2) {
+        let [start, length, next] =
+            [&pair[0]["ts"], &pair[0]["dur"], &pair[1]["ts"]].map(|it| it.as_f64().unwrap());
+        assert!((start + length - next).abs() < 1e-6, "{pair:?}");
+    }
+    folder.fails("analyze reduce.s --timeline t.json", 1, &["needs a launch"]);
+}

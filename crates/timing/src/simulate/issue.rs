@@ -1,0 +1,187 @@
+//! What it does to the pipes when a wave issues an instruction.
+
+use super::memory::Request;
+use super::wave::{Hold, Unfinished};
+use super::{Port, Simulation};
+use crate::operation::{Kind, Operation};
+use crate::{Cause, Pipe};
+
+/// LDS and the first cache take instructions into a queue until they have so many cycles of work.
+const LDS_QUEUE_CYCLES: u64 = 32;
+const MEMORY_QUEUE_CYCLES: u64 = 128;
+
+/// When an instruction reaches its pipe, and when its wave can issue the next.
+struct Issued {
+    start: u64,
+    next: u64,
+}
+
+impl Simulation<'_> {
+    #[inline]
+    pub(super) fn issue(&mut self, index: usize, port: Port, now: u64) {
+        let wave = &mut self.waves[index];
+        let number =
+            *(wave.operations.split_off_first()).expect("a seated wave has an instruction");
+        let (operation, simd) = (&self.operations[number as usize], wave.simd);
+        let at_once = |cycles| Issued {
+            start: now,
+            next: now + cycles,
+        };
+        let Issued { start, next } = match operation.kind {
+            Kind::Vector | Kind::Transcendental | Kind::Matrix { .. } => {
+                self.compute(index, operation, now)
+            }
+            Kind::Scalar => {
+                self.simds[simd].free[Port::Scalar as usize] = now + operation.cycles;
+                self.outcome.busy[Pipe::Scalar as usize] += operation.cycles as f64;
+                at_once(operation.cycles)
+            }
+            Kind::ScalarMemory | Kind::VectorMemory(_) | Kind::Lds => {
+                self.access(index, number, now)
+            }
+            Kind::Priority(priority) => {
+                (wave.priority, self.simds[simd].is_sorted) = (priority, false);
+                at_once(self.beat)
+            }
+            Kind::Idle => at_once(operation.cycles.next_multiple_of(self.beat)),
+            _ => at_once(self.beat),
+        };
+        let is_alu = matches!(port, Port::Vector | Port::Transcendental | Port::Matrix);
+        self.account(
+            index,
+            number,
+            port,
+            [now, if is_alu { start } else { now }, next],
+        );
+        self.outcome.end.issued += 1;
+
+        let wave = &mut self.waves[index];
+        wave.note_results(operation, start);
+        (wave.earliest, wave.hold) = (next, Hold::new(next, Cause::Fetch));
+        let following = operation.address.wrapping_add(operation.length.into());
+        if operation.kind == Kind::Branch
+            && (wave.operations.first())
+                .is_some_and(|&it| self.operations[it as usize].address != following)
+        {
+            wave.hold
+                .extend(now + self.design.branch_cycles, Cause::Fetch);
+        }
+    }
+
+    /// For the vector ALU and the pipes behind it.
+    #[inline]
+    fn compute(&mut self, index: usize, operation: &Operation, now: u64) -> Issued {
+        let wave = &self.waves[index];
+        let (simd, busy) = (&mut self.simds[wave.simd], &mut self.outcome.busy);
+        let has_switched = std::mem::replace(&mut simd.last_vector_wave, index) != index;
+        let switched =
+            simd.free[Port::Vector as usize] + u64::from(has_switched) * self.design.switch_cycles;
+        let start = now.max(switched).max(wave.operands(operation));
+        let (own_port, pipe, in_alu) = match operation.kind {
+            Kind::Transcendental if self.is_rdna => (
+                Port::Transcendental,
+                Pipe::Transcendental,
+                operation.cycles / 4,
+            ),
+            Kind::Transcendental => (Port::Transcendental, Pipe::Transcendental, operation.cycles),
+            Kind::Matrix { is_apart: true } => (Port::Matrix, Pipe::Matrix, self.beat),
+            Kind::Matrix { is_apart: false } => (Port::Matrix, Pipe::Matrix, operation.cycles),
+            _ => (Port::Vector, Pipe::Vector, operation.cycles),
+        };
+        busy[pipe as usize] += operation.cycles as f64;
+        if pipe == Pipe::Transcendental {
+            busy[Pipe::Vector as usize] += in_alu as f64;
+        }
+        simd.free[own_port as usize] = start + operation.cycles;
+        for port in [Port::Vector, Port::Transcendental, Port::Matrix] {
+            simd.free[port as usize] = simd.free[port as usize].max(start + in_alu);
+        }
+        // A wave of CDNA can go on with scalar and memory instructions while its product runs.
+        let held = if pipe == Pipe::Matrix && !self.is_rdna {
+            self.beat
+        } else {
+            in_alu
+        };
+        Issued {
+            start,
+            next: start + held,
+        }
+    }
+
+    fn access(&mut self, index: usize, number: u32, now: u64) -> Issued {
+        let (operation, wave) = (&self.operations[number as usize], &mut self.waves[index]);
+        let (access, lines) = wave.take_access();
+        let request = Request {
+            access,
+            lines,
+            own_share: self.sample.own_shares[number as usize],
+            copy: self.groups.copy(wave.group),
+        };
+        let (simd, per_half) = (wave.simd, self.layout.simds / self.layout.halves);
+        let (half, mut next) = (simd / per_half, now + self.beat);
+        let (start, end, cause) = match operation.kind {
+            Kind::ScalarMemory => {
+                self.simds[simd].free[Port::Scalar as usize] = next;
+                self.outcome.busy[Pipe::Scalar as usize] += self.beat as f64;
+                (now, self.memory.scalar(now, request), Cause::ScalarMemory)
+            }
+            // A flat access may turn out to be for LDS alone.
+            Kind::VectorMemory(transfer) if !lines.is_empty() || access.lds_passes == 0 => {
+                let start = self.memory.free(half).max(now);
+                let end = self.memory.vector(now, half, transfer, request);
+                let room = self.memory.free(half).saturating_sub(MEMORY_QUEUE_CYCLES);
+                for neighbour in &mut self.simds[half * per_half..][..per_half] {
+                    neighbour.free[Port::VectorMemory as usize] = room.max(now + 1);
+                }
+                (start, end, Cause::Memory)
+            }
+            _ => {
+                let (start, end) = self.use_lds(index, operation, access.lds_passes.into(), now);
+                if operation.writes.is_empty() && !self.is_rdna {
+                    next = now + operation.cycles.max(self.beat);
+                }
+                (start, end, Cause::Lds)
+            }
+        };
+        let unfinished = Unfinished {
+            end,
+            operation: number,
+            cause,
+        };
+        self.waves[index].count(now, operation.counters, unfinished);
+        Issued { start, next }
+    }
+
+    /// Gives the times at which LDS begins the access, and at which the wave learns of its end.
+    fn use_lds(
+        &mut self,
+        index: usize,
+        operation: &Operation,
+        passes: u64,
+        now: u64,
+    ) -> (u64, u64) {
+        let (wave, layout) = (&self.waves[index], self.layout);
+        // Two SIMDs share a bus to LDS. On RDNA each bus has a part of LDS at its end, and an access
+        // to the other part takes up both.
+        let (bus, part) = (wave.simd / 2, wave.group % layout.halves);
+        let passes = passes
+            .max(u64::from(layout.target.wave_lanes) / self.design.lds_banks)
+            .max(1);
+        let on_bus = match self.is_rdna {
+            true => passes.max(operation.cycles),
+            false => operation.cycles * 32 / self.design.lds_banks,
+        };
+        let start = now.max(self.lds_free[part]).max(self.lds_bus_free[bus]);
+        (self.lds_free[part], self.lds_bus_free[bus]) = (start + passes, start + on_bus);
+        self.outcome.busy[Pipe::Lds as usize] += passes as f64;
+        if self.is_rdna && bus != part {
+            self.lds_free[bus] = self.lds_free[bus].max(start + passes);
+            self.outcome.busy[Pipe::Lds as usize] += passes as f64;
+        }
+        let end = start + passes.max(on_bus);
+        for neighbour in &mut self.simds[2 * bus..][..2] {
+            neighbour.free[Port::Lds as usize] = end.saturating_sub(LDS_QUEUE_CYCLES).max(now + 1);
+        }
+        (start, end + self.design.lds_latency)
+    }
+}
