@@ -343,6 +343,8 @@ fn errata_are_avoided_or_refused() {
     let store = "lds t[64]\nstore t[i + 1], 0";
     assert!(listing("gfx700", store).unwrap().contains("offset:4"));
     assert!(!listing("gfx600", store).unwrap().contains("offset:4"));
+    let by_byte = "lds t[257]\nstore t[byte(i, 1) + 1], 0";
+    assert!(listing("gfx600", by_byte).unwrap().contains("offset:4"));
     let shift = "v_mov_b32 v7, 1\nv_lshlrev_b64 v[2:3], v7, 1";
     assert!(
         listing("gfx90a", shift)

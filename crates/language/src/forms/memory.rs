@@ -212,7 +212,9 @@ impl Program {
             Base::Table(_) => {}
         }
         // In `array[i + 1]`, `i` may be negative although the element is within the array.
-        let may_be_negative = place.offset > 0 && !terms.is_empty();
+        let has_sign = |index: Index| index.byte.is_none() || index.scale < 0;
+        let is_pointer = matches!(place.base, Base::Pointer(_));
+        let may_be_negative = place.offset > 0 && (is_pointer || place.index.is_some_and(has_sign));
         let needs_sum = may_be_negative && self.target.has(Features::NEGATIVE_LDS_BASE_BUG);
         if needs_sum || !(0..=LDS_OFFSET + 1 - bytes.max(1)).contains(&offset) {
             terms.push(std::mem::take(&mut offset).into());
