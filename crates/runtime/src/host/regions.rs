@@ -111,6 +111,10 @@ pub(super) struct Regions {
 }
 
 impl Regions {
+    pub fn find(&self, address: u64) -> Option<&Entry> {
+        self.outer.find(address)
+    }
+
     pub fn snapshot(&self) -> Snapshot {
         self.outer.clone()
     }

@@ -319,8 +319,9 @@ impl<'a> Memory<'a> {
         {
             return Some(entry.clone());
         }
-        let entry = match self.space.snapshot().find(address) {
-            Some(entry) => entry.clone(),
+        let live = self.space.live.lock().find(address).cloned();
+        let entry = match live {
+            Some(entry) => entry,
             None if self.profile == Profile::Full => Entry {
                 region: mappings::find(address)?,
                 owner: Owner::Process,
