@@ -186,7 +186,11 @@ impl Kernel {
         let required = self
             .metadata()
             .and_then(|metadata| metadata.required_group_size);
-        grid.group = required.unwrap_or_else(|| {
+        // Memory may be contiguous along either axis. A tile does well in both cases.
+        const TILE: [u32; 3] = [32, 8, 1];
+        let has_tiles = |axis: usize| grid.size[axis].is_multiple_of(TILE[axis]);
+        let tile = (room == 256 && has_tiles(0) && has_tiles(1)).then_some(TILE);
+        grid.group = required.or(tile).unwrap_or_else(|| {
             grid.size.map(|size| {
                 let group = (1..=room.min(size))
                     .rev()
