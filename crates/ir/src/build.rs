@@ -49,7 +49,7 @@ pub struct Builder {
     may_assume: bool,
     has_host_floats: bool,
     /// The conditions behind the ballots that have been made in scalars.
-    conditions: RefCell<FxHashMap<Value, Value>>,
+    origins: RefCell<FxHashMap<Value, Value>>,
     has_several_waves: Cell<bool>,
     turn: Cell<Turn>,
     early_loads: RefCell<Vec<Value>>,
@@ -65,7 +65,7 @@ impl Builder {
             specialises: false,
             may_assume: false,
             has_host_floats: false,
-            conditions: RefCell::default(),
+            origins: RefCell::default(),
             has_several_waves: Cell::new(false),
             turn: Cell::new(Turn::first(0)),
             early_loads: RefCell::default(),
@@ -98,15 +98,15 @@ impl Builder {
         self.has_host_floats
     }
 
-    pub(crate) fn note_condition(&self, ballot: Val, condition: Val) {
-        (self.conditions.borrow_mut()).insert(ballot.value(), condition.value());
+    pub(crate) fn note_origin(&self, ballot: Val, condition: Val) {
+        (self.origins.borrow_mut()).insert(ballot.value(), condition.value());
     }
 
     /// The condition on lanes of which this is the ballot.
-    pub(crate) fn condition_of<'b>(&'b self, bits: Val<'b>) -> Option<Val<'b>> {
+    pub(crate) fn origin_of<'b>(&'b self, bits: Val<'b>) -> Option<Val<'b>> {
         match bits.op() {
             Op::Ballot => Some(bits.arg(0)),
-            _ => Some(self.val(*self.conditions.borrow().get(&bits.value())?)),
+            _ => Some(self.val(*self.origins.borrow().get(&bits.value())?)),
         }
     }
 

@@ -5,6 +5,7 @@
 //! [`Builder`] simplifies as it builds, [`eval`] defines what each pure operation means, and
 //! [`Block::validate`] lists what back ends may assume.
 
+mod agreement;
 mod block;
 mod build;
 pub mod eval;

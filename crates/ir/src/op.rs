@@ -101,6 +101,8 @@ pub enum Op {
     SetScalar(u8),
     /// `(value, mask)`
     SetVector(u16),
+    /// `(value)`: one lane of a VGPR, active or not. Only a specialising builder makes it.
+    SetLane(u16, u8),
     /// `(value, mask, index)`: a scalar slot or a VGPR, by shape. The index is in range.
     SetIndexed,
     /// `(value)`: outlives a write to the register that the value came from.
@@ -151,7 +153,7 @@ impl Op {
     pub fn is_register_write(self) -> bool {
         matches!(
             self,
-            Self::SetScalar(_) | Self::SetVector(_) | Self::SetIndexed
+            Self::SetScalar(_) | Self::SetVector(_) | Self::SetLane(..) | Self::SetIndexed
         )
     }
 
@@ -272,7 +274,7 @@ impl FloatOp {
     }
 }
 
-/// Operations on lanes that some processors have, and that the lifter otherwise builds from
+/// Operations that some processors have, and that the lifter otherwise builds from
 /// ordinary ones, with the same bits. A builder makes them only [if asked](crate::Builder::with_host_floats).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum HostFloat {

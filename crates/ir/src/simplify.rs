@@ -66,6 +66,9 @@ fn binary<'b>(op: IntOp, a: Val<'b>, b: Val<'b>) -> Option<Val<'b>> {
     }
     match op {
         Pack => rejoin(a, b),
+        Add if let Some((constant, holds)) = assumed_constant(b).filter(|_| a.is_early()) => {
+            (a + constant).assuming(holds)
+        }
         Sub | Xor if a == b => Some(a.like(0)),
         MinU | MinS | MaxU | MaxS if a == b => Some(a),
         _ if op.is_comparison() && a == b => Some(a.builder().bool(matches!(op, Eq | LeU | LeS))),
@@ -81,6 +84,12 @@ fn binary<'b>(op: IntOp, a: Val<'b>, b: Val<'b>) -> Option<Val<'b>> {
         Or if is_subset(b, a) => Some(a),
         _ => None,
     }
+}
+
+/// A constant that rests on an assumption, and that assumption.
+fn assumed_constant(value: Val<'_>) -> Option<(Val<'_>, Val<'_>)> {
+    (value.op() == Op::Assumed && value.arg(0).constant().is_some())
+        .then(|| (value.arg(0), value.arg(1)))
 }
 
 /// A uniform dword as the sum of another and a constant.
@@ -112,6 +121,9 @@ fn constant_last<'b>(op: IntOp, a: Val<'b>, b: Val<'b>) -> Option<Val<'b>> {
 /// The high half of a signed dword that has been widened and shifted left.
 fn sign_extension<'b>(above: Val<'b>, below: Val<'b>) -> Option<Val<'b>> {
     let (sign, up) = above.as_binary(IntOp::Shl)?;
+    if sign.op() == Op::Assumed && below.op() == Op::Assumed && sign.arg(1) == below.arg(1) {
+        return sign_extension(sign.arg(0) << up, below.arg(0))?.assuming(sign.arg(1));
+    }
     let (value, down) = below.as_binary(IntOp::Shr)?;
     let (of, count) = sign.as_binary(IntOp::Sar)?;
     let fits =
@@ -128,6 +140,16 @@ fn rejoin<'b>(low: Val<'b>, high: Val<'b>) -> Option<Val<'b>> {
         (Op::Int(IntOp::Low), Op::Int(IntOp::High)) if low.arg(0) == high.arg(0) => {
             Some(low.arg(0))
         }
+        // Compilers also change the sign of an f64 in its high half alone.
+        (Op::Int(IntOp::Low), Op::Int(op)) if op.is_logic() && !low.is_uniform() => {
+            let (whole, bits) = (low.arg(0), high.arg(1).constant()?);
+            let unchanged = if op == IntOp::And { u32::MAX } else { 0 };
+            let is_own = high.arg(0).op() == Op::Int(IntOp::High) && high.arg(0).arg(0) == whole;
+            is_own.then(|| whole.binary(op, bits << 32 | u64::from(unchanged)))
+        }
+        // A half whose bits are all known has become a constant.
+        (Op::Int(IntOp::Low), Op::Const(_)) if low.arg(0).high() == high => Some(low.arg(0)),
+        (Op::Const(_), Op::Int(IntOp::High)) if high.arg(0).low() == low => Some(high.arg(0)),
         (Op::GetScalar(first), Op::GetScalar(second)) if first + 1 == second => {
             Some(low.builder().get_scalar(first, Width::B64))
         }
@@ -146,6 +168,7 @@ fn with_constant(op: IntOp, a: Val<'_>, bits: u64) -> Option<Val<'_>> {
         Add | Sub | Or | Xor | Shl | Shr | Sar | RotateRight | MaxU if bits == 0 => a,
         And | Mul | MulHighU | MulHighS | MinU if bits == 0 => a.like(0),
         And if a.known().possible & !bits == 0 => a,
+        LeU if bits == width.ones() => a.builder().bool(true),
         MinU if a.known().possible <= bits => a,
         Sar if a.known().possible & a.sign_mask() == 0 => a >> bits,
         Sub => a + bits.wrapping_neg(),
@@ -210,6 +233,11 @@ fn select<'b>(condition: Val<'b>, a: Val<'b>, b: Val<'b>) -> Option<Val<'b>> {
         Some(0) => Some(b),
         Some(_) => Some(a),
         None if a == b => Some(a),
+        None if let Some((constant, holds)) = assumed_constant(condition)
+            && [a, b].map(Val::constant) == [Some(1), Some(0)] =>
+        {
+            constant.select(a, b).assuming(holds)
+        }
         None if a.width() == Width::Bool => Some((condition & a) | (!condition & b)),
         None if b.op() == Op::Int(IntOp::Select) && b.arg(0) == condition => {
             Some(condition.select(a, b.arg(2)))
@@ -290,9 +318,16 @@ pub(crate) fn is_subset<'b>(a: Val<'b>, b: Val<'b>) -> bool {
     search(a, b, SEARCH_DEPTH)
 }
 
+fn is_choice_of_constants(value: Val<'_>) -> bool {
+    value.op() == Op::Int(IntOp::Select)
+        && [1, 2]
+            .iter()
+            .all(|&arm| value.arg(arm).constant().is_some())
+}
+
 fn comes_from_lanes(bits: Val<'_>, depth: u32) -> bool {
     match bits.op() {
-        _ if bits.builder().condition_of(bits).is_some() => true,
+        _ if bits.builder().origin_of(bits).is_some() => true,
         Op::Int(op) if op.is_logic() && depth > 0 => {
             comes_from_lanes(bits.arg(0), depth - 1) || comes_from_lanes(bits.arg(1), depth - 1)
         }
@@ -307,10 +342,8 @@ pub(crate) fn lane_bit(bits: Val<'_>) -> Val<'_> {
         let all = builder.all_lanes();
         match bits.op() {
             Op::Const(mask) if mask & all == all || mask & all == 0 => builder.bool(mask & 1 == 1),
-            _ if let Some(condition) = builder.condition_of(bits) => condition,
-            Op::Int(IntOp::Select)
-                if [1, 2].iter().all(|&arm| bits.arg(arm).constant().is_some()) =>
-            {
+            _ if let Some(condition) = builder.origin_of(bits) => condition,
+            Op::Int(IntOp::Select) if is_choice_of_constants(bits) => {
                 let [if_true, if_false] = [1, 2].map(|arm| through_logic(bits.arg(arm), 0));
                 bits.arg(0).select(if_true, if_false)
             }

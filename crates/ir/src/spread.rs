@@ -20,6 +20,13 @@ pub struct Spread<'b> {
 const RARELY_CROSSED_BIT: u32 = 16;
 const RARELY_CROSSED_BIT_OF_ROWS: u32 = 24;
 
+/// A shift by this many bits or more makes the high half of an address. Such shifts all assume that
+/// no multiple of this power of two lies between the lanes, so that one test serves them all.
+const HIGH_HALF_BIT: u32 = 28;
+
+/// A pointer that moves by at most this many bytes seldom moves into another 4 GiB.
+const SMALL_STEP: u32 = 1 << 16;
+
 /// How far apart the addresses of a group's waves usually lie, at most.
 const NEIGHBOURHOOD: u32 = 1 << 14;
 
@@ -70,9 +77,9 @@ impl<'b> Spread<'b> {
             Some(0) => lanes,
             _ => builder.pure(Op::Int(IntOp::Add), ty, &[lanes, rest]),
         };
-        let flat = match self.pattern {
-            Pattern::ZERO => self.first,
-            pattern => plus(self.first, of_pattern(pattern)),
+        let flat = match self.pattern.is_uniform() {
+            true => self.first + self.pattern.at(0),
+            false => plus(self.first, of_pattern(self.pattern)),
         };
         self.rows.map_or(flat, |(rows, pitch)| {
             plus(
@@ -82,17 +89,32 @@ impl<'b> Spread<'b> {
         })
     }
 
-    /// How far the last lane is from the first, and whether that fits a dword. A pitch that fits
-    /// is below 2^31, so the sum of two such pitches has not wrapped either.
-    fn reach(self) -> (Val<'b>, Val<'b>) {
-        let flat = self.first.like(self.pattern.greatest());
+    /// How far the greatest lane is from `first`, and whether that is at most `limit`.
+    fn reach_within(self, limit: u32) -> (Val<'b>, Val<'b>) {
+        let flat = self.pattern.greatest();
+        let fits = self.first.builder().bool(flat <= limit);
         match self.rows {
-            None => (flat, flat.builder().bool(true)),
+            None => (self.first.like(flat), fits),
             Some((rows, pitch)) => (
                 pitch * rows.greatest() + flat,
-                pitch.le_u(i32::MAX as u32 / rows.greatest()),
+                fits & pitch.le_u(limit.saturating_sub(flat) / rows.greatest()),
             ),
         }
+    }
+
+    fn reach(self) -> (Val<'b>, Val<'b>) {
+        self.reach_within(i32::MAX as u32)
+    }
+
+    /// No lane lies outside the first two values, as long as the third holds.
+    pub(crate) fn range(self, is_signed: bool) -> (Val<'b>, Val<'b>, Val<'b>) {
+        let (reach, fits) = self.reach();
+        let in_order = match reach.constant() {
+            Some(0) => fits,
+            _ if is_signed => fits & self.first.le_s(reach.like(i32::MAX) - reach),
+            _ => self.never_wraps(),
+        };
+        (self.first, self.first + reach, in_order)
     }
 
     fn never_wraps(self) -> Val<'b> {
@@ -100,25 +122,29 @@ impl<'b> Spread<'b> {
         fits & self.first.le_u(!reach)
     }
 
-    /// The waves of a group have the same `first` but for a small constant, and each would make an
-    /// assumption of its own about it. This drops the constant and widens the pattern to cover it,
-    /// so that one assumption serves them all. Only the result's range is meaningful.
-    fn with_neighbours(self) -> Self {
+    /// A number that no lane is below, how far above it the lanes go, and whether that reach fits.
+    ///
+    /// Where each wave of a group is a row of its own, the waves have the same `first` but for a
+    /// small constant. This counts that constant as reach, so that one assumption serves them all.
+    fn span_with_neighbours(self) -> (Val<'b>, Val<'b>, Val<'b>) {
+        let (reach, fits) = self.reach_within(i32::MAX as u32 - NEIGHBOURHOOD);
         let is_shared = self.first.builder().has_several_waves() && self.first.constant().is_none();
         let (first, constant) = split_constant(self.first).unwrap_or((self.first, 0));
-        let slack = |bit| if bit == 0 { NEIGHBOURHOOD } else { 0 };
-        match Pattern::from_strides(|bit| Some(self.pattern.stride(bit) + slack(bit))) {
-            Some(pattern)
-                if is_shared && self.pattern != Pattern::ZERO && constant <= NEIGHBOURHOOD =>
-            {
-                Self {
-                    first,
-                    pattern,
-                    ..self
-                }
-            }
-            _ => self,
+        match is_shared && self.pattern != Pattern::ZERO && constant <= NEIGHBOURHOOD {
+            true => (first, reach + NEIGHBOURHOOD, fits),
+            false => (self.first, reach, fits),
         }
+    }
+
+    /// Whether adding a small number carries, on the guess that no lane crosses a multiple of 2^32.
+    /// The high half of an address then stays the same value, so nearby accesses share one check.
+    fn carry_of_step(self, step: i32) -> Option<Val<'b>> {
+        let (reach, fits) = self.reach_within(i32::MAX as u32 - SMALL_STEP);
+        let holds = match step {
+            0.. => self.first.le_u(!(reach + step)),
+            _ => self.first.le_u(!reach) & self.first.ge_u(-step),
+        };
+        self.first.builder().bool(step < 0).assuming(fits & holds)
     }
 
     /// The same lanes, in the order of signed numbers.
@@ -134,21 +160,21 @@ impl<'b> Spread<'b> {
 
     fn times(self, factor: Val<'b>) -> Option<Self> {
         let constant = factor.constant().map(|factor| factor as u32);
-        let scaled = constant.and_then(|by| self.pattern.map(|stride| stride.checked_mul(by)));
-        let (pattern, rows) = match (scaled, self.rows) {
-            (Some(pattern), rows) => (pattern, rows.map(|(rows, pitch)| (rows, pitch * factor))),
+        let scaled = constant.and_then(|by| Pattern::ZERO.plus_multiple(self.pattern, by as i32));
+        let ((pattern, shift), rows) = match (scaled, self.rows) {
+            (Some(scaled), rows) => (scaled, rows.map(|(rows, pitch)| (rows, pitch * factor))),
             // So large a constant belongs to a hash, not to an address. Its products wrap between
             // the lanes, so later assumptions about them would fail.
             (None, None) if constant >= Some(1 << RARELY_CROSSED_BIT_OF_ROWS) => return None,
             (None, None) => {
                 let zeros = self.pattern.union().trailing_zeros();
-                let rows = self.pattern.map(|stride| Some(stride >> zeros))?;
-                (Pattern::ZERO, Some((rows, factor << zeros)))
+                let rows = self.pattern.map(|stride| stride >> zeros);
+                ((Pattern::ZERO, 0), Some((rows, factor << zeros)))
             }
             (None, Some(_)) => return None,
         };
         Some(Self {
-            first: self.first * factor,
+            first: self.first * factor + shift,
             pattern,
             rows,
         })
@@ -171,11 +197,11 @@ impl<'b> Spread<'b> {
         let mask = (1 << bits) - 1;
         let low = Self {
             first: self.first & mask,
-            pattern: self.pattern.map(|stride| Some(stride & mask))?,
+            pattern: self.pattern.map(|stride| stride & mask),
             ..self
         };
-        let (reach, fits) = low.reach();
-        let holds = fits & reach.le_u(mask) & low.first.le_u(reach.like(mask) - reach);
+        let (reach, fits) = low.reach_within(mask);
+        let holds = fits & low.first.le_u(reach.like(mask) - reach);
         let rarely_crossed = match self.rows {
             None => RARELY_CROSSED_BIT,
             Some(_) => RARELY_CROSSED_BIT_OF_ROWS,
@@ -187,10 +213,16 @@ impl<'b> Spread<'b> {
         use IntOp::*;
         let Self { first, pattern, .. } = self;
         let of_first = || first.binary(op, bits);
-        let shifted = || pattern.map(|stride| Some(stride >> bits));
+        let shifted = || pattern.map(|stride| stride >> bits);
         Some(match op {
             And if self.is_carry_free() => {
-                Self::flat(of_first(), pattern.map(|stride| Some(stride & bits))?)
+                Self::flat(of_first(), pattern.map(|stride| stride & bits))
+            }
+            Xor if self.is_carry_free() => {
+                Self::flat(first ^ (bits & !pattern.union()), pattern.xor(bits)?)
+            }
+            Xor if bits == u32::MAX => {
+                Self::flat(first.like(bits), Pattern::ZERO).plus(self, Sub)?
             }
             And if bits.checked_add(1)?.is_power_of_two() => {
                 let (low, holds) = self.low_part(bits.count_ones())?;
@@ -199,13 +231,12 @@ impl<'b> Spread<'b> {
             }
             _ if bits >= 32 => return None,
             Shl => self.times(first.like(1u32 << bits))?,
-            Shr if self.is_carry_free() => Self::flat(of_first(), shifted()?),
+            Shr if self.is_carry_free() => Self::flat(of_first(), shifted()),
             Shr | Sar => {
-                let (high, (_, holds)) = (shifted()?, self.low_part(bits)?);
+                let (high, (_, holds)) = (shifted(), self.low_part(bits.min(HIGH_HALF_BIT))?);
                 let holds = match high {
                     Pattern::ZERO => holds,
-                    _ if op == Shr => holds & self.never_wraps(),
-                    _ => return None,
+                    _ => holds & self.range(op == Sar).2,
                 };
                 Self::flat(of_first().assuming(holds)?, high)
             }
@@ -214,36 +245,34 @@ impl<'b> Spread<'b> {
     }
 
     fn plus(self, other: Self, op: IntOp) -> Option<Self> {
-        let join = if op == IntOp::Add {
-            u32::checked_add
-        } else {
-            u32::checked_sub
-        };
-        let strides = |bit| join(self.pattern.stride(bit), other.pattern.stride(bit));
+        let sign = if op == IntOp::Add { 1 } else { -1 };
+        let (pattern, shift) = self.pattern.plus_multiple(other.pattern, sign)?;
+        let mut first = self.first.binary(op, other.first) + shift;
         let rows = match (self.rows, other.rows) {
             (own, None) => own,
-            (None, others) if op == IntOp::Add => others,
+            (None, Some((rows, pitch))) => {
+                let (rows, shift) = Pattern::ZERO.plus_multiple(rows, sign)?;
+                first = first + pitch * shift;
+                Some((rows, pitch))
+            }
             (Some((rows, own)), Some((same, pitch))) if rows == same => {
                 Some((rows, own.binary(op, pitch)))
             }
             _ => return None,
         };
         let sum = Self {
-            pattern: Pattern::from_strides(strides)?,
-            first: self.first.binary(op, other.first),
+            first,
+            pattern,
             rows,
         };
         Some(sum.without_rows().unwrap_or(sum))
     }
 
-    /// Compilers get `4 * y` from `64 * y` by adding `-60 * y`, which alone is no pattern.
+    /// Two pitches may cancel, or leave one that is small enough for a pattern.
     fn without_rows(self) -> Option<Self> {
         let (rows, pitch) = self.rows?;
-        let pitch = pitch.constant()? as u32;
-        let stride =
-            |bit| (rows.stride(bit).wrapping_mul(pitch)).wrapping_add(self.pattern.stride(bit));
-        let pattern = Pattern::from_strides(|bit| Some(stride(bit)))?;
-        Some(Self::flat(self.first, pattern))
+        let (pattern, shift) = self.pattern.plus_multiple(rows, pitch.constant()? as i32)?;
+        Some(Self::flat(self.first + shift, pattern))
     }
 }
 
@@ -273,10 +302,19 @@ pub(crate) fn binary<'b>(op: IntOp, a: Val<'b>, b: Val<'b>) -> Option<Val<'b>> {
 /// Whether `a + b` carries, if all lanes can be taken to agree.
 pub(crate) fn carry<'b>(a: Val<'b>, b: Val<'b>) -> Option<Val<'b>> {
     let [x, y] = spreads(a, b)?;
-    let [x, y] = [x, y].map(Spread::with_neighbours);
-    let sum = x.plus(y, IntOp::Add)?;
-    let holds = x.never_wraps() & y.never_wraps() & sum.never_wraps();
-    sum.first.lt_u(y.first).assuming(holds)
+    let step =
+        |step: Val| Some(step.constant()? as i32).filter(|step| step.unsigned_abs() <= SMALL_STEP);
+    if let Some((spread, step)) = step(b)
+        .map(|step| (x, step))
+        .or(step(a).map(|step| (y, step)))
+        && spread.first.constant().is_none()
+    {
+        return spread.carry_of_step(step);
+    }
+    let [(x, x_reach, x_fits), (y, y_reach, y_fits)] = [x, y].map(Spread::span_with_neighbours);
+    let never_wraps = |first: Val<'b>, reach: Val<'b>| first.le_u(!reach);
+    let holds = x_fits & y_fits & never_wraps(x, x_reach) & never_wraps(y, y_reach);
+    ((x + y).lt_u(y)).assuming(holds & never_wraps(x + y, x_reach + y_reach))
 }
 
 /// The lanes in which a comparison of a spread with a uniform number holds.
@@ -302,8 +340,13 @@ pub(crate) fn ballot(comparison: Val<'_>) -> Option<Val<'_>> {
         LtS | LeS => side.biased(),
         _ => side,
     });
-    let is_consecutive = pattern == Pattern::lane_ids(builder.wave_lanes());
-    let distance = limit.first - numbers.first;
+    let is_consecutive = pattern.is_consecutive(builder.wave_lanes());
+    // Such lanes can be counted from the wave's own first one.
+    let numbers = match is_consecutive {
+        true => Spread::flat(numbers.first + pattern.at(0), pattern.of_bits(1..=32)),
+        false => numbers,
+    };
+    let (pattern, distance) = (numbers.pattern, limit.first - numbers.first);
     // Only an early mask gains anything over a ballot.
     if !is_consecutive && !distance.is_early() {
         return None;
@@ -335,9 +378,8 @@ pub(crate) fn ballot(comparison: Val<'_>) -> Option<Val<'_>> {
         (_, false) => below()? | equal(),
         (_, true) => !below()?,
     };
-    // Lanes that need only their own bit get it sooner from the comparison.
-    if !is_consecutive && mask.constant().is_none() {
-        builder.note_condition(mask, comparison);
+    if mask.constant().is_none() {
+        builder.note_origin(mask, comparison);
     }
     Some(mask)
 }

@@ -2,7 +2,7 @@
 
 use crate::{
     Builder, FloatEnv, FloatOp, HostFloat, IntOp, KnownBits, Op, Pattern, Relation, Rounding,
-    Shape, Spread, Type, Value, Width, eval, simplify, spread,
+    Shape, Spread, Type, Value, Width, agreement, eval, simplify, spread,
 };
 
 #[derive(Clone, Copy)]
@@ -269,6 +269,12 @@ impl<'b> Val<'b> {
         simplify::ballot(self)
     }
 
+    /// An early condition under which this lane mask has `bit` in all of `lanes`. It is quick to
+    /// test, but may fail although the mask does have those bits.
+    pub fn surely_has(self, bit: bool, lanes: u64) -> Self {
+        agreement::in_lanes(self, lanes, bit)
+    }
+
     /// Whether every bit set in this value is provably set in `other`.
     pub fn is_subset_of(self, other: Self) -> bool {
         simplify::is_subset(self, other)
@@ -315,16 +321,20 @@ impl<'b> Val<'b> {
         self.builder.pure(Op::Float(op, env), ty, args)
     }
 
-    /// `None` if the back end lacks it, or if ordinary operations would keep the result uniform.
+    /// `None` if the back end lacks it, or if ordinary operations would give a constant.
     pub fn host_float(self, op: HostFloat, other: Option<Self>, env: FloatEnv) -> Option<Self> {
         let args: smallvec::SmallVec<[Self; 2]> = [self].into_iter().chain(other).collect();
-        if !self.builder.has_host_floats() || args.iter().all(|arg| arg.is_uniform()) {
+        if !self.builder.has_host_floats() || args.iter().all(|arg| arg.constant().is_some()) {
             return None;
         }
-        let ty = Type::lanes(match op {
+        let width = match op {
             HostFloat::Exponent => Width::B32,
             _ => self.width(),
-        });
+        };
+        let ty = match args.iter().all(|arg| arg.is_uniform()) {
+            true => Type::uniform(width),
+            false => Type::lanes(width),
+        };
         Some(self.builder.pure(Op::HostFloat(op, env), ty, &args))
     }
 

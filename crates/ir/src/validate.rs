@@ -89,6 +89,7 @@ fn widths_fit(inst: &Inst, args: &[Width], mask: Width) -> bool {
         Op::GetIndexed | Op::Loaded(_) | Op::Sum(_) => args == [B32] && result == B32,
         Op::SetScalar(_) | Op::Copy => args == [result],
         Op::SetVector(_) => args == [B32, Bool],
+        Op::SetLane(..) => args == [B32] && !inst.on_lanes(),
         Op::SetIndexed => args == [B32, Bool, B32],
         Op::PatternLanes(..) => args == [B32] && result == mask && !inst.on_lanes(),
         Op::HostFloat(op, _) => match op {

@@ -270,3 +270,111 @@ fn a_comparison_of_ids_is_that_of_every_lane() {
         assert!(applied > 0);
     }
 }
+
+/// A difference has a pattern that falls, and the other rules must hold for such a pattern too.
+#[test]
+fn the_rules_hold_for_a_difference() {
+    type Rule = (for<'b> fn(Val<'b>, Val<'b>) -> Val<'b>, Model<u32>);
+    let rules: [Rule; 8] = [
+        (|x, y| x - y, u32::wrapping_sub),
+        (
+            |x, y| (x - y) * -60,
+            |x, y| x.wrapping_sub(y).wrapping_mul(-60i32 as u32),
+        ),
+        (|x, y| (x - y) >> 30, |x, y| x.wrapping_sub(y) >> 30),
+        (
+            |x, y| (x - y).sar(31),
+            |x, y| (x.wrapping_sub(y) as i32 >> 31) as u32,
+        ),
+        (
+            |x, y| ((x - y) << 8).sar(8),
+            |x, y| ((x.wrapping_sub(y) << 8) as i32 >> 8) as u32,
+        ),
+        (
+            |x, y| !(x - y) & 0xff_ffff,
+            |x, y| !x.wrapping_sub(y) & 0xff_ffff,
+        ),
+        (
+            |x, y| (!x).carries_with(y).to_b32(),
+            |x, y| (!x).overflowing_add(y).1.into(),
+        ),
+        (
+            |x, y| ((x - y) ^ 0x8000_0002u32) + y,
+            |x, y| (x.wrapping_sub(y) ^ 0x8000_0002).wrapping_add(y),
+        ),
+    ];
+    let numbers = around_eighths(32);
+    for forms in [
+        [UNIFORM, FORMS[0]],
+        [FORMS[1], FORMS[0]],
+        [FORMS[0], FORMS[2]],
+    ] {
+        for (build, expected) in rules {
+            assert!(check(forms, [&numbers; 2], build, expected) > 0);
+        }
+    }
+}
+
+#[test]
+fn a_small_step_carries_as_in_every_lane() {
+    let numbers = Vec::from_iter(
+        (-20..20)
+            .map(|near: i32| near as u32)
+            .chain([1 << 20, 1 << 31]),
+    );
+    for (form, step) in FORMS
+        .into_iter()
+        .flat_map(|form| [4, -4, 1 << 16].map(|step| (form, step)))
+    {
+        let applied = check(
+            [form, UNIFORM],
+            [&numbers, &[0]],
+            |x, _| x.carries_with(x.like(step)).to_b32() + 7,
+            |x, _| u32::from(x.overflowing_add(step as u32).1) + 7,
+        );
+        assert!(applied > 0);
+    }
+}
+
+/// The quick test may fail although all lanes agree, but it must not hold unless they do.
+#[test]
+fn lanes_agree_whenever_the_quick_test_says_so() {
+    let near = |edge: u32| (-4..=3).map(move |step| edge.wrapping_add_signed(step));
+    let numbers: Vec<_> = near(0).chain(near(1 << 31)).collect();
+    let mut values = Vec::new();
+    let joins = [Add, Or, MinU, MinS, MaxU, MaxS];
+    for (join, op) in joins
+        .into_iter()
+        .flat_map(|join| [Eq, Ne, LtU, LeU, LtS, LeS].map(|op| (join, op)))
+    {
+        let mut proofs = 0;
+        for (variant, limit) in
+            (0..4).flat_map(|variant| [0, 5, u32::MAX].map(|limit| (variant, limit)))
+        {
+            let (bit, is_mirrored) = (variant % 2 == 1, variant >= 2);
+            let b = Builder::specialising(64, true);
+            let joined = FORMS[0].value(&b, 0).binary(join, FORMS[1].value(&b, 2));
+            let mut sides = [joined, b.b32(limit)];
+            sides.rotate_left(is_mirrored.into());
+            let block = finish(
+                &b,
+                sides[0].binary(op, sides[1]).ballot().surely_has(bit, 15),
+            );
+            for ([x, _], xs) in FORMS[0].cases(&numbers) {
+                for ([y, pitch], ys) in FORMS[1].cases(&numbers) {
+                    if evaluate(&block, [x, 0, y, pitch], 0, &mut values) != Some(1) {
+                        continue;
+                    }
+                    let int = |op, args: [u64; 2]| eval::int(op, Width::B32, Once::new(&args));
+                    for (x, y) in xs.into_iter().zip(ys) {
+                        let mut sides = [int(join, [x.into(), y.into()]), limit.into()];
+                        sides.rotate_left(is_mirrored.into());
+                        assert_eq!(int(op, sides) == 1, bit, "{block}with {xs:x?} and {ys:x?}");
+                    }
+                    proofs += 1;
+                }
+            }
+        }
+        assert!(proofs > 0 || join != Add, "{op:?} is never shown");
+    }
+}

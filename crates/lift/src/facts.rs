@@ -10,8 +10,8 @@ pub enum Register {
     Vector(u16),
 }
 
-/// Each of the [wave's lanes](wavesmith_ir::Entry::lanes), active or not, holds what a [`Spread`]
-/// with these patterns gives it.
+/// Each of the [wave's lanes](wavesmith_ir::Entry::lanes) in which the register is live, active or
+/// not, holds what a [`Spread`] with these patterns gives it. So do its [key lanes](Self::key_lanes).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Fact {
     pub(crate) first: KnownBits,
@@ -45,16 +45,26 @@ impl Fact {
 
     /// The VGPR of which it holds.
     pub(crate) fn value(self, b: &Builder, register: u16) -> Val<'_> {
-        let first = b.get_known(Op::GetLane(register, 0), self.first);
+        let in_lane = |lane: u8, known| b.get_known(Op::GetLane(register, lane), known);
+        let unknown = KnownBits::nothing(Width::B32);
+        let first = match self.pattern.at(0) {
+            above if above > 0 && self.first.constant().is_none() => in_lane(0, unknown) - above,
+            _ => in_lane(0, self.first),
+        };
         let rows = self.rows.unit_lane().map(|lane| {
-            let next_row = b.get_known(Op::GetLane(register, lane), KnownBits::nothing(Width::B32));
-            (self.rows, next_row - first - self.pattern.at(lane.into()))
+            let pitch = in_lane(lane, unknown) - first - self.pattern.at(lane.into());
+            (self.rows, pitch)
         });
         Spread {
             rows,
             ..Spread::flat(first, self.pattern)
         }
         .value()
+    }
+
+    /// The lanes from which [`value`](Self::value) works out the others.
+    pub(crate) fn key_lanes(self) -> impl Iterator<Item = u8> {
+        [0].into_iter().chain(self.rows.unit_lane())
     }
 
     fn patterns(self) -> [Pattern; 2] {

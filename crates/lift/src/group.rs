@@ -132,6 +132,7 @@ impl<'b> Tracer<'b> {
             }
             let next = pc + length as u64;
             self.b.set_pc(pc);
+            let before = wave.exec();
             pc = match trace::execute(wave, &instruction, pc, next).ok()? {
                 Flow::Next => next,
                 Flow::Jump(target) => target,
@@ -149,11 +150,32 @@ impl<'b> Tracer<'b> {
             if !wave.knows_mode() || wave.has_indexed() {
                 return None;
             }
-            if let Some(exec) = self.pin(wave.exec()) {
+            if let Some(exec) = self.pin_lanes(wave.exec(), before) {
                 wave.set_exec(exec);
             }
             self.pin_sizes(wave, &instruction);
         }
+    }
+
+    /// The same as [`pin`](Self::pin) for a new EXEC. It mostly has all the lanes that were active
+    /// `before`, or none, and there are quicker tests for that.
+    fn pin_lanes(&mut self, exec: Val<'b>, before: Val<'b>) -> Option<Val<'b>> {
+        if let (None, Some(lanes)) = (exec.constant(), before.constant())
+            && exec.known().possible & !lanes == 0
+        {
+            for (bit, pinned) in [(true, lanes), (false, 0)] {
+                let holds = exec.surely_has(bit, lanes);
+                if self
+                    .sampler
+                    .value(holds)
+                    .is_some_and(|holds| holds.bits == 1)
+                {
+                    self.b.assume(holds);
+                    return Some(self.b.mask(pinned));
+                }
+            }
+        }
+        self.pin(exec)
     }
 
     /// The constant that an early value is in the sample, and is from now on assumed to be.

@@ -81,7 +81,9 @@ impl<'a> Guesser<'a> {
             self.has_guessed.set(true);
             return Some(taken);
         };
-        let keeps = wave.keeps_its_lanes()?;
+        let exactly = wave.keeps_its_lanes()?;
+        let keeps = (wave.surely_keeps_its_lanes()).filter(|&keeps| b.can_assume(keeps));
+        let keeps = keeps.unwrap_or(exactly);
         if !(b.can_assume(keeps) && (target > pc || repeats(target))) {
             // The guess that all lanes go the same way cannot be checked at the block's start. A
             // later check wastes work when it fails, which pays only inside a short loop: in other

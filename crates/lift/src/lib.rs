@@ -11,6 +11,7 @@ mod fork;
 mod group;
 mod guess;
 mod hardware_register;
+
 mod liveness;
 mod loops;
 mod matrix;
@@ -140,14 +141,9 @@ impl Lifter {
         let trace = Trace::follow(&builder, self.machine, code, entry, reach);
         let summary = trace.summary();
         let live = self.liveness.after(self.machine, code, &summary);
-        let facts = trace.facts();
-        let successors = summary.successors.iter().flatten();
-        let at = |next: &Entry| {
-            (
-                next.pc,
-                self.liveness.worth_keeping(&facts, entry.pc, *next),
-            )
-        };
+        let facts = trace.facts(&live);
+        let at = |next| self.liveness.worth_keeping(&facts, entry.pc, next);
+        let exit_facts = Vec::from_iter(summary.next_entries().map(|next| (next.pc, at(next))));
         let fewer = match guesses {
             Guesses::None => None,
             _ if guesser.has_guessed() => Some(Guesses::Addresses),
@@ -155,13 +151,14 @@ impl Lifter {
         };
         SpecialisedBlock {
             version: version.clone(),
-            exit_facts: successors.map(at).collect(),
+
             fallback: fewer.map(|guesses| Version {
                 guesses,
                 ..version.clone()
             }),
             is_in_loop: self.liveness.loops.component_of(entry.pc).is_some(),
-            block: trace.finish(&live),
+            block: trace.finish(&live, &exit_facts),
+            exit_facts,
         }
     }
 
@@ -182,8 +179,8 @@ impl Lifter {
         BasicBlock {
             end: trace.end,
             calls: trace.calls,
-            live_on_entry: summary.live_before(live),
-            block: trace.finish(&live),
+            live_on_entry: summary.live_before(&live),
+            block: trace.finish(&live, &[]),
         }
     }
 }
@@ -209,7 +206,7 @@ impl Machine {
     /// The one instruction at `entry`, after which all registers are exact.
     pub fn lift_exactly(self, code: &dyn Code, entry: Entry) -> Block {
         Trace::follow(&self.builder(), self, code, entry, Reach::OneInstruction)
-            .finish(&Live::EVERYTHING)
+            .finish(&Live::everything(), &[])
     }
 
     /// All that a group's waves do, from start to end, as one block that writes no register. It

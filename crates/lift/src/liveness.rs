@@ -1,9 +1,10 @@
 //! Which registers may be read again.
 //!
-//! A VGPR write leaves inactive lanes as they were, so on its own it never makes a register dead.
-//! The analysis therefore tells apart registers that are live only in the lanes active at that
-//! point, which a write does kill, from those live in any lane. Going backward, the first kind
-//! becomes the second wherever EXEC may grow.
+//! A VGPR write leaves inactive lanes as they were, so it ends a value's life only in the active
+//! ones. Each lane mask in the scalar registers therefore has its own set, of the VGPRs that are live
+//! in its lanes. A read adds to EXEC's set, and a write removes from it. Going backward, a block
+//! that computes a mask hands the mask's set to those masks on entry that have all its lanes. For
+//! example, `exec |= saved` gives the set to both, and the branch above it can then empty EXEC's.
 //!
 //! Its facts come from the lifted code, so they cannot disagree with the semantics.
 
@@ -11,6 +12,7 @@ use crate::loops::Loops;
 use crate::trace::{Reach, Trace};
 use crate::{Code, Facts, Machine, Register};
 use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
 use std::ops::{BitOr, Sub};
 use wavesmith_ir::scalar_slot::{CODE_BASE, EXEC, MODE};
 use wavesmith_ir::{Entry, VECTOR_REGISTERS};
@@ -32,6 +34,16 @@ impl RegisterSet {
     }
 }
 
+impl FromIterator<u16> for RegisterSet {
+    fn from_iter<T: IntoIterator<Item = u16>>(registers: T) -> Self {
+        let mut set = Self::default();
+        registers
+            .into_iter()
+            .for_each(|register| set.insert(register));
+        set
+    }
+}
+
 impl BitOr for RegisterSet {
     type Output = Self;
 
@@ -49,66 +61,101 @@ impl Sub for RegisterSet {
 }
 
 /// The registers that may be read again.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Live {
     pub(crate) scalars: RegisterSet,
-    pub(crate) in_active_lanes: RegisterSet,
     pub(crate) in_any_lane: RegisterSet,
+    /// The first slot of a mask, and the VGPRs that are live in its lanes. It is sorted, and has no
+    /// empty set.
+    by_mask: SmallVec<[(u8, RegisterSet); 1]>,
 }
 
 impl Live {
-    pub(crate) const EVERYTHING: Self = Self {
-        scalars: RegisterSet::ALL,
-        in_active_lanes: RegisterSet::ALL,
-        in_any_lane: RegisterSet::ALL,
-    };
+    pub(crate) fn everything() -> Self {
+        Self {
+            scalars: RegisterSet::ALL,
+            in_any_lane: RegisterSet::ALL,
+            by_mask: SmallVec::new(),
+        }
+    }
 
     pub fn has_scalar(&self, slot: u8) -> bool {
         self.scalars.contains(slot) || matches!(slot & !1, EXEC | CODE_BASE) || slot == MODE
     }
 
     pub fn has_vector(&self, register: u16) -> bool {
-        self.in_active_lanes.contains(register) || self.in_any_lane.contains(register)
+        self.in_any_lane.contains(register) || self.masks_of(register).next().is_some()
+    }
+
+    /// The masks in whose lanes a VGPR is live.
+    pub(crate) fn masks_of(&self, register: u16) -> impl Iterator<Item = u8> {
+        let sets = self.by_mask.iter();
+        sets.filter_map(move |&(mask, set)| set.contains(register).then_some(mask))
+    }
+
+    pub(crate) fn add(&mut self, mask: u8, more: RegisterSet) {
+        match self.by_mask.binary_search_by_key(&mask, |&(own, _)| own) {
+            Ok(place) => self.by_mask[place].1 = self.by_mask[place].1 | more,
+            Err(_) if more == RegisterSet::default() => {}
+            Err(place) => self.by_mask.insert(place, (mask, more)),
+        }
     }
 }
 
-impl BitOr for Live {
-    type Output = Self;
+/// The first slots of masks that together have all the lanes of another.
+pub(crate) type Cover = SmallVec<[u8; 4]>;
 
-    fn bitor(self, other: Self) -> Self {
-        Self {
-            scalars: self.scalars | other.scalars,
-            in_active_lanes: self.in_active_lanes | other.in_active_lanes,
-            in_any_lane: self.in_any_lane | other.in_any_lane,
-        }
-    }
+/// A scalar register, or a pair, as a block leaves it.
+pub(crate) struct MaskSummary {
+    pub slot: u8,
+    /// In terms of the masks on entry. `None` if it may have any lane.
+    pub cover: Option<Cover>,
+    /// The VGPRs that the block writes in all of its lanes.
+    pub kills: RegisterSet,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Successor {
+    pub entry: Entry,
+    /// Whether a wave goes there only when no lane is active.
+    pub is_idle: bool,
 }
 
 /// What a block does to liveness.
 pub(crate) struct Summary {
     /// What it reads before it writes.
     pub reads: Live,
-    /// What it overwrites: in all lanes that were active on entry, and in every lane.
-    pub kills: Live,
-    /// In any lanes.
+    pub written_scalars: RegisterSet,
+    /// In some lanes, and in every lane.
     pub written_vectors: RegisterSet,
-    pub exec_may_grow: bool,
+    pub replaced_vectors: RegisterSet,
+    /// EXEC, and the masks that it may change.
+    pub masks: Vec<MaskSummary>,
     /// `None` if it may go anywhere.
-    pub successors: Option<Vec<Entry>>,
+    pub successors: Option<SmallVec<[Successor; 2]>>,
 }
 
 impl Summary {
-    pub fn live_before(&self, after: Live) -> Live {
-        let in_any_lane = match self.exec_may_grow {
-            true => after.in_any_lane | after.in_active_lanes,
-            false => after.in_any_lane,
-        };
-        self.reads
-            | Live {
-                scalars: after.scalars - self.kills.scalars,
-                in_active_lanes: after.in_active_lanes - self.kills.in_active_lanes,
-                in_any_lane: in_any_lane - self.kills.in_any_lane,
+    pub fn next_entries(&self) -> impl Iterator<Item = Entry> {
+        self.successors.iter().flatten().map(|next| next.entry)
+    }
+
+    pub fn live_before(&self, after: &Live) -> Live {
+        let mut live = self.reads.clone();
+        live.scalars = live.scalars | (after.scalars - self.written_scalars);
+        live.in_any_lane = live.in_any_lane | (after.in_any_lane - self.replaced_vectors);
+        for &(slot, set) in &after.by_mask {
+            let set = set - self.replaced_vectors;
+            let Some(mask) = self.masks.iter().find(|mask| mask.slot == slot) else {
+                live.add(slot, set);
+                continue;
+            };
+            match &mask.cover {
+                Some(cover) => (cover.iter()).for_each(|&slot| live.add(slot, set - mask.kills)),
+                None => live.in_any_lane = live.in_any_lane | (set - mask.kills),
             }
+        }
+        live
     }
 }
 
@@ -129,7 +176,7 @@ pub(crate) struct Liveness {
 impl Liveness {
     /// What is live when a block leaves.
     pub fn after(&mut self, machine: Machine, code: &dyn Code, block: &Summary) -> Live {
-        let mut pending = block.successors.clone().unwrap_or_default();
+        let mut pending = Vec::from_iter(block.next_entries());
         let mut found = Vec::new();
         while let Some(entry) = pending.pop() {
             if self.before.contains_key(&entry) || found.len() == MAX_BLOCKS_AT_ONCE {
@@ -139,9 +186,9 @@ impl Liveness {
             let trace = Trace::follow(&builder, machine, code, entry, Reach::Far(&self.cuts));
             let summary = trace.summary();
             if trace.is_cut_off() {
-                self.cuts.extend(summary.successors.iter().flatten());
+                self.cuts.extend(summary.next_entries());
             }
-            pending.extend(summary.successors.iter().flatten());
+            pending.extend(summary.next_entries());
             self.before.insert(entry, Live::default());
             found.push((entry, summary));
         }
@@ -150,8 +197,10 @@ impl Liveness {
         let mut changed = true;
         while std::mem::take(&mut changed) {
             for (entry, summary) in &found {
-                let before = summary.live_before(self.known_after(summary));
-                changed |= self.before.insert(*entry, before) != Some(before);
+                let before = summary.live_before(&self.known_after(summary));
+                let known = self.before.get_mut(entry).expect("it has been found");
+                changed |= *known != before;
+                *known = before;
             }
         }
         self.known_after(block)
@@ -160,7 +209,7 @@ impl Liveness {
     /// The facts about live registers, less those that a loop which the edge enters would soon
     /// outdate. Each further set of facts costs another translation.
     pub fn worth_keeping(&self, facts: &Facts, from: u64, to: Entry) -> Facts {
-        let live = self.before.get(&to).copied().unwrap_or_default();
+        let live = self.before.get(&to).cloned().unwrap_or_default();
         let [scalars, vectors] = self.loops.written_after(from, to.pc);
         facts.filter_map(|register, fact| match register {
             Register::Scalar(slot) => (live.scalars - scalars).contains(slot).then_some(fact),
@@ -172,10 +221,21 @@ impl Liveness {
 
     fn known_after(&self, block: &Summary) -> Live {
         let Some(successors) = &block.successors else {
-            return Live::EVERYTHING;
+            return Live::everything();
         };
-        let before = |entry| self.before.get(entry).copied().unwrap_or(Live::EVERYTHING);
-        let live = successors.iter().map(before);
-        live.fold(Live::default(), Live::bitor)
+        let mut live = Live::default();
+        for next in successors {
+            let Some(before) = self.before.get(&next.entry) else {
+                return Live::everything();
+            };
+            live.scalars = live.scalars | before.scalars;
+            live.in_any_lane = live.in_any_lane | before.in_any_lane;
+            for &(mask, set) in &before.by_mask {
+                if mask != EXEC || !next.is_idle {
+                    live.add(mask, set);
+                }
+            }
+        }
+        live
     }
 }

@@ -37,8 +37,7 @@ impl Loops {
             .map(|(entry, summary)| (*entry, graph.add_node((entry.pc, summary))))
             .collect();
         for (entry, summary) in blocks {
-            let successors = summary.successors.iter().flatten();
-            for &next in successors.filter_map(|next| nodes.get(next)) {
+            for &next in summary.next_entries().filter_map(|next| nodes.get(&next)) {
                 graph.add_edge(nodes[entry], next, ());
             }
         }
@@ -48,7 +47,7 @@ impl Loops {
             }
             let component = graph[cycle[0]].0;
             for (pc, summary) in cycle.iter().map(|&node| graph[node]) {
-                let writes = [summary.kills.scalars, summary.written_vectors];
+                let writes = [summary.written_scalars, summary.written_vectors];
                 self.members.insert(pc, Member { component, writes });
             }
             for &node in &cycle {

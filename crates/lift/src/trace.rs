@@ -160,12 +160,12 @@ impl<'b> Trace<'b> {
         self.wave.is_cut_off
     }
 
-    pub fn facts(&self) -> Facts {
-        self.wave.facts()
+    pub fn facts(&self, live: &Live) -> Facts {
+        self.wave.facts(live)
     }
 
-    pub fn finish(self, live: &Live) -> Block {
-        self.wave.finish(self.exit, live)
+    pub fn finish(self, live: &Live, exit_facts: &[(u64, Facts)]) -> Block {
+        self.wave.finish(self.exit, live, exit_facts)
     }
 }
 

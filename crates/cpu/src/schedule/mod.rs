@@ -33,6 +33,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 use wavesmith_runtime::host::{Era, Launch, LaunchReport};
 use wavesmith_runtime::{Fault, FaultKind, Residency, poll_patiently};
+use whole::Declines;
 
 /// A batch grows until it takes this long.
 const BATCH_TIME: Duration = Duration::from_micros(25);
@@ -179,7 +180,7 @@ impl<'a> Dispatch<'a> {
             keeps_group: false,
             outlook: Outlook::default(),
             whole_groups: 0,
-            declined: 0,
+            declines: Declines::default(),
         };
         let outcome = match self.engine.backend {
             #[cfg(all(target_arch = "x86_64", unix))]
@@ -239,8 +240,7 @@ struct Worker<'a, 'r> {
     era: Era,
     outlook: Outlook,
     whole_groups: u64,
-    /// How many groups have run wave by wave since it last studied one.
-    declined: u64,
+    declines: Declines,
 }
 
 #[derive(PartialEq)]

@@ -22,7 +22,9 @@ pub(crate) struct Start {
     id: u64,
     entry: u64,
     scalars: [u32; scalar_slot::COUNT],
-    /// Those that differ from wave to wave, or lie in neither run of slots that is copied whole.
+    /// Those that hold the group's id along an axis.
+    group_ids: SmallVec<[(u8, u8); 4]>,
+    /// The others that differ from wave to wave, or lie in neither run of slots that is copied whole.
     others: SmallVec<[InitialScalar; 8]>,
     /// Of one wave.
     pub scratch_bytes: u64,
@@ -90,6 +92,22 @@ impl GroupShape {
         Pattern::of(lanes).map(|pattern| Fact::flat(first, pattern))
     }
 
+    /// What holds of an id in a wave of a group that is lifted whole.
+    fn fact_in_group(&self, wave: u32, register: usize) -> Option<Fact> {
+        let lanes = self.items_of(0);
+        let waves = self.waves.iter();
+        let ids: Vec<_> = waves
+            .map(|rows| &rows[register].0[..lanes as usize])
+            .collect();
+        match Pattern::of_group(&ids) {
+            Some(pattern) => {
+                let first = KnownBits::exactly(ids[0][0].into());
+                Some(Fact::flat(first, pattern.in_wave(wave as u8)))
+            }
+            None => self.fact(wave, register, lanes),
+        }
+    }
+
     #[inline]
     fn items_of(&self, wave: u32) -> u32 {
         let wave_lanes = self.layout[0];
@@ -118,7 +136,7 @@ impl Start {
     pub fn new(launch: &Launch) -> Self {
         static DISPATCHES: AtomicU64 = AtomicU64::new(1);
         let start = emulation::Start::new(launch);
-        let (mut scalars, mut others) = ([0; _], SmallVec::new());
+        let (mut scalars, mut group_ids, mut others) = ([0; _], SmallVec::new(), SmallVec::new());
         let known_scalars = start.scalars.iter().flat_map(known_halves).collect();
         for mut scalar in start.scalars {
             if let Initial::Launch(value) = scalar.value {
@@ -127,6 +145,7 @@ impl Start {
             let is_copied = !(INITIAL_SGPRS as u8..SCC).contains(&scalar.slot);
             match scalar.value {
                 Initial::Constant(bits) if is_copied => set(&mut scalars, scalar, bits),
+                Initial::GroupId(axis) => group_ids.push((scalar.slot, axis as u8)),
                 _ => others.push(scalar),
             }
         }
@@ -136,6 +155,7 @@ impl Start {
             id: DISPATCHES.fetch_add(1, Ordering::Relaxed),
             entry: launch.entry,
             scalars,
+            group_ids,
             others,
             scratch_bytes: start.scratch_bytes,
             known_scalars,
@@ -176,8 +196,7 @@ impl Start {
     /// `None` unless the ids of each wave have a pattern.
     pub fn of_group(&self, shape: &GroupShape) -> Option<GroupStart> {
         let wave = |index| {
-            let ids =
-                std::array::from_fn(|register| shape.fact(index, register, shape.items_of(0)));
+            let ids = std::array::from_fn(|register| shape.fact_in_group(index, register));
             let mut used = ids.iter().take(self.abi.work_item_id_vgprs as usize);
             used.all(Option::is_some).then_some(())?;
             let mut facts = self.facts_with(ids);
@@ -204,12 +223,8 @@ impl Start {
 
     /// Those that hold the group's id along X.
     pub fn column_slots(&self) -> SmallVec<[u8; 2]> {
-        let holds = |scalar: &&InitialScalar| matches!(scalar.value, Initial::GroupId(0));
-        self.others
-            .iter()
-            .filter(holds)
-            .map(|scalar| scalar.slot)
-            .collect()
+        let along_x = self.group_ids.iter().filter(|&&(_, axis)| axis == 0);
+        along_x.map(|&(slot, _)| slot).collect()
     }
 
     #[inline(always)]
@@ -231,10 +246,13 @@ impl Start {
         for slots in [0..INITIAL_SGPRS, SCC.into()..scalar_slot::COUNT] {
             wave.scalars[slots.clone()].copy_from_slice(&self.scalars[slots]);
         }
+        for &(slot, axis) in &self.group_ids {
+            wave.scalars[usize::from(slot)] = group[usize::from(axis)];
+        }
         for &scalar in &self.others {
             let bits = match scalar.value {
                 Initial::Constant(bits) => bits,
-                Initial::GroupId(axis) => group[axis].into(),
+
                 Initial::GroupIdsYZ => (group[1] & 0xffff | group[2] << 16).into(),
                 Initial::Scratch(flags) => wave.scratch.start | flags,
                 value => {

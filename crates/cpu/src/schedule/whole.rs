@@ -13,6 +13,27 @@ use wavesmith_runtime::{Fault, FaultKind};
 /// Fewer groups than this are not worth the look at an image's translations, which takes a lock.
 const GROUPS_PER_LOOK: u64 = 8;
 
+/// To offer a group to code that declines it wastes time. So after this many declines in a row one
+/// group is not offered, after twice as many two are not, and so on.
+const DECLINES_PER_SKIP: u64 = 8;
+
+/// Counts of the groups that have run wave by wave although there is code for whole ones.
+#[derive(Default)]
+pub(super) struct Declines {
+    in_a_row: u64,
+    to_skip: u64,
+    /// Since one was last studied.
+    unstudied: u64,
+}
+
+impl Declines {
+    fn skips_group(&mut self) -> bool {
+        let skips = self.to_skip > 0;
+        self.to_skip -= u64::from(skips);
+        skips
+    }
+}
+
 /// A group that is about to start.
 pub(crate) struct Example<'a> {
     pub start: &'a Start,
@@ -99,10 +120,10 @@ impl Worker<'_, '_> {
         number: u64,
         runner: &mut impl Runner,
     ) -> Result<Option<u64>, Fault> {
-        match self.outlook.has_code {
-            true => self.run_batch(number, runner),
-            false => Ok(Some(number)),
+        if !self.outlook.has_code || self.declines.skips_group() {
+            return Ok(Some(number));
         }
+        self.run_batch(number, runner)
     }
 
     #[inline(never)]
@@ -137,6 +158,9 @@ impl Worker<'_, '_> {
             wave.has_written = false;
             self.storage.spare_waves.push(wave);
             self.whole_groups += u64::from(x - first);
+            if x > first {
+                self.declines.in_a_row = 0;
+            }
             self.batch.start = number + u64::from(x - first);
             next = self.batch.next();
             if x < end {
@@ -150,14 +174,14 @@ impl Worker<'_, '_> {
         }
     }
 
-    /// Code that mostly declines, and cannot get better, only wastes time.
     fn note_decline(&mut self, id: [u32; 3], runner: &mut impl Runner) {
-        self.declined += 1;
-        if self.outlook.may_improve && self.declined >= GROUPS_PER_LOOK {
-            let groups = std::mem::take(&mut self.declined);
+        let declines = &mut self.declines;
+        declines.to_skip = declines.in_a_row / DECLINES_PER_SKIP;
+        declines.in_a_row += 1 + declines.to_skip;
+        declines.unstudied += 1 + declines.to_skip;
+        if self.outlook.may_improve && declines.unstudied >= GROUPS_PER_LOOK {
+            let groups = std::mem::take(&mut declines.unstudied);
             self.study(id, groups, runner);
-        } else if self.declined > GROUPS_PER_LOOK + self.whole_groups {
-            self.outlook.has_code = false;
         }
     }
 }

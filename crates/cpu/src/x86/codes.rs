@@ -56,10 +56,13 @@ both! {
     SHUFFLE_TWO VEX_Vshufps_ymm_ymm_ymmm256_imm8 EVEX_Vshufps_zmm_k1z_zmm_zmmm512b32_imm8;
     BROADCAST VEX_Vpbroadcastd_ymm_xmmm32 EVEX_Vpbroadcastd_zmm_k1z_xmmm32;
     BROADCAST_QWORD VEX_Vpbroadcastq_ymm_xmmm64 EVEX_Vpbroadcastq_zmm_k1z_xmmm64;
+    BROADCAST_RECORD VEX_Vbroadcasti128_ymm_m128 EVEX_Vbroadcasti32x4_zmm_k1z_m128;
+    INSERT_RECORD VEX_Vinserti128_ymm_ymm_xmmm128_imm8 EVEX_Vinserti32x4_zmm_k1z_zmm_xmmm128_imm8;
     FIRST_LANE VEX_Vmovd_rm32_xmm EVEX_Vmovd_rm32_xmm;
     FIRST_QWORD VEX_Vmovq_rm64_xmm EVEX_Vmovq_rm64_xmm;
     UPPER_HALF VEX_Vextracti128_xmmm128_ymm_imm8 EVEX_Vextracti64x4_ymmm256_k1z_zmm_imm8;
     JOIN_HALVES VEX_Vinserti128_ymm_ymm_xmmm128_imm8 EVEX_Vinserti64x4_zmm_k1z_zmm_ymmm256_imm8;
+    BYTES_TO_DWORDS VEX_Vpmovzxbd_ymm_xmmm64 EVEX_Vpmovzxbd_zmm_k1z_xmmm128;
     WORDS_TO_DWORDS VEX_Vpmovzxwd_ymm_xmmm128 EVEX_Vpmovzxwd_zmm_k1z_ymmm256;
 
     FADD VEX_Vaddps_ymm_ymm_ymmm256 EVEX_Vaddps_zmm_k1z_zmm_zmmm512b32_er;
@@ -72,6 +75,10 @@ both! {
     FDIV_DOUBLE VEX_Vdivpd_ymm_ymm_ymmm256 EVEX_Vdivpd_zmm_k1z_zmm_zmmm512b64_er;
     FMA VEX_Vfmadd231ps_ymm_ymm_ymmm256 EVEX_Vfmadd231ps_zmm_k1z_zmm_zmmm512b32_er;
     FMA_DOUBLE VEX_Vfmadd231pd_ymm_ymm_ymmm256 EVEX_Vfmadd231pd_zmm_k1z_zmm_zmmm512b64_er;
+    FMA_ONTO_FIRST VEX_Vfmadd132ps_ymm_ymm_ymmm256 EVEX_Vfmadd132ps_zmm_k1z_zmm_zmmm512b32_er;
+    FMA_ONTO_FIRST_DOUBLE VEX_Vfmadd132pd_ymm_ymm_ymmm256 EVEX_Vfmadd132pd_zmm_k1z_zmm_zmmm512b64_er;
+    FMA_ONTO_SECOND VEX_Vfmadd213ps_ymm_ymm_ymmm256 EVEX_Vfmadd213ps_zmm_k1z_zmm_zmmm512b32_er;
+    FMA_ONTO_SECOND_DOUBLE VEX_Vfmadd213pd_ymm_ymm_ymmm256 EVEX_Vfmadd213pd_zmm_k1z_zmm_zmmm512b64_er;
     SQRT VEX_Vsqrtps_ymm_ymmm256 EVEX_Vsqrtps_zmm_k1z_zmmm512b32_er;
     ROUND VEX_Vroundps_ymm_ymmm256_imm8 EVEX_Vrndscaleps_zmm_k1z_zmmm512b32_imm8_sae;
     COMPARE VEX_Vcmpps_ymm_ymm_ymmm256_imm8 EVEX_Vcmpps_kr_k1_zmm_zmmm512b32_imm8_sae;
@@ -87,6 +94,10 @@ both! {
     FROM_HALF VEX_Vcvtph2ps_ymm_xmmm128 EVEX_Vcvtph2ps_zmm_k1z_ymmm256_sae;
     TO_HALF VEX_Vcvtps2ph_xmmm128_ymm_imm8 EVEX_Vcvtps2ph_ymmm256_k1z_zmm_imm8_sae;
 }
+
+/// What `SHUFFLE_TWO` takes to pick the lower, or the upper, two of every four dwords.
+pub(super) const LOW_PAIRS: u8 = 0x44;
+pub(super) const HIGH_PAIRS: u8 = 0xee;
 
 /// A strip's conditions, as the low bits of a general-purpose register.
 pub(super) const MASK_BITS: Both = Both(VEX_Vmovmskps_r32_ymm, VEX_Kmovw_r32_kr);

@@ -3,12 +3,14 @@
 //! A block checks those before it does anything else, and falls back if one may stray. The
 //! accesses themselves then need no check, and most need no addresses in vector registers.
 
+use super::plan::gains_from_known_lanes;
 use super::windows::{Layout, Windows};
 use crate::Vectors;
 use crate::wave::lanes_of;
 use rustc_hash::FxHashMap;
 use std::ops::RangeInclusive;
 use wavesmith_ir::{Access, AccessKind, Block, Inst, IntOp, Op, Pattern, Space, Value};
+use wavesmith_lift::Guesses;
 
 /// A greater constant stays part of the uniform value, so displacements fit instructions.
 const MAX_DISPLACEMENT: i64 = 1 << 24;
@@ -16,6 +18,9 @@ const MAX_DISPLACEMENT: i64 = 1 << 24;
 /// whole table is checked. A wider one has its lanes looked at as the code runs (see `probe`),
 /// since they often turn out to be neighbours.
 const TABLE_INDEX_BITS: u32 = 8;
+/// With rows this many bytes apart, a strip no longer lies in one register's worth of memory.
+pub(super) const WIDE_PITCH: i64 = 8;
+
 /// Permutes beat one load for each lane up to this many registers' worth of table.
 const fn permuted_registers(vectors: Vectors) -> u64 {
     match vectors {
@@ -46,6 +51,8 @@ pub(super) struct Extent {
     pub bytes: RangeInclusive<i64>,
     /// The address bits that must be clear.
     pub alignment: u8,
+    /// Whether the block guesses that the pitch is at least [`WIDE_PITCH`].
+    pub has_wide_rows: bool,
 }
 
 pub(super) enum Lanes {
@@ -53,7 +60,9 @@ pub(super) enum Lanes {
     /// In LDS that is [kept in registers](Footprints::keeps_lds).
     InLines(Pattern),
     InTable(Table),
-    /// Their offsets are a pattern that is too wide for windows, or an index into a large table.
+    /// Their pattern is too wide for windows. A store must also know which lanes take part.
+    Strided(Layout),
+    /// Their offsets are such a pattern of any other store, or an index into a large table.
     Apart(Option<Value>),
 }
 
@@ -77,8 +86,9 @@ pub(super) struct Footprint {
 
 #[derive(Default)]
 pub(super) struct Footprints {
-    /// Whether the block is a whole group's, whose passes are unrolled.
-    is_group: bool,
+    /// Whether the block's passes are unrolled, so that each strip's code knows its lanes.
+    pub knows_lanes: bool,
+    may_guess_pitch: bool,
     /// A group that runs in one block needs no LDS, if each dword that it touches there is known.
     keeps_lds: bool,
     pub extents: Vec<Extent>,
@@ -131,14 +141,14 @@ impl Terms {
         place.replace(value).is_none().then_some(())
     }
 
-    /// Also gives the greatest offset within a row at which an element may be read or written.
+    /// Also gives the offsets within a row at which an element may be read or written.
     fn arrange(
         &self,
         block: &Block,
         access: Access,
         active: Option<u64>,
         vectors: Vectors,
-    ) -> Option<(Lanes, i64)> {
+    ) -> Option<(Lanes, RangeInclusive<i64>)> {
         let offsets = match self.lanes.map(|lanes| (lanes, block[lanes].op)) {
             None => Pattern::ZERO,
             Some((_, Op::Pattern(pattern))) => pattern,
@@ -155,15 +165,24 @@ impl Terms {
             }
             _ => active.is_none(),
         };
-        Some(match layout.windows(access, is_masked, vectors) {
+        let computed = u64::MAX >> (64 - vectors.width(block));
+        let taking_part = active.unwrap_or(u64::MAX) & computed;
+        let windows = (layout.within_strip(vectors)).windows(access, is_masked, vectors);
+        Some(match windows {
             Some(windows) => {
-                let last = active.map_or(offsets.greatest(), |active| greatest(offsets, active));
-                (Lanes::InWindows(layout, windows), last.into())
+                // A window may start at the lowest lane of a strip, whether or not that takes part.
+                let strips = offsets.of_bits(vectors.lanes()..=64);
+                let (first, last) = (span(strips, taking_part)?, span(offsets, taking_part)?);
+                (
+                    Lanes::InWindows(layout, windows),
+                    *first.start()..=*last.end(),
+                )
             }
-            // The rows are too many for windows, but the pitch may turn out to be small. So the
-            // access is left to a probe, which sees the real addresses.
-            None if self.rows.is_some() => return None,
-            None => (Lanes::Apart(self.lanes), offsets.greatest().into()),
+            None if access.writes() && active.is_none() => match self.rows {
+                None => (Lanes::Apart(self.lanes), span(offsets, taking_part)?),
+                Some(_) => return None,
+            },
+            None => (Lanes::Strided(layout), span(offsets, taking_part)?),
         })
     }
 
@@ -180,20 +199,41 @@ impl Terms {
     }
 }
 
-fn greatest(offsets: Pattern, active: u64) -> u32 {
-    let offsets = lanes_of(active).map(|lane| offsets.at(lane));
-    offsets.max().unwrap_or_default()
+fn without_assumptions(block: &Block, mut value: Value) -> Value {
+    while block[value].op == Op::Assumed {
+        value = block[value].args[0];
+    }
+    value
+}
+
+/// From the least to the greatest offset of these lanes.
+fn span(offsets: Pattern, lanes: u64) -> Option<RangeInclusive<i64>> {
+    let offsets = || lanes_of(lanes).map(|lane| i64::from(offsets.at(lane)));
+    Some(offsets().min()?..=offsets().max()?)
 }
 
 impl Footprints {
-    pub fn of_wave(block: &Block, vectors: Vectors) -> Self {
-        Self::default().find(block, vectors)
+    pub fn of_wave(block: &Block, vectors: Vectors, guesses: Guesses) -> Self {
+        let empty = Self {
+            knows_lanes: gains_from_known_lanes(block, vectors),
+            may_guess_pitch: guesses == Guesses::Branches,
+            ..Self::default()
+        };
+        match guesses {
+            Guesses::None => empty,
+            _ => empty.find(block, vectors),
+        }
+    }
+
+    pub fn guesses_pitch(&self) -> bool {
+        self.extents.iter().any(|extent| extent.has_wide_rows)
     }
 
     pub fn of_group(block: &Block, vectors: Vectors) -> Self {
         let find = |keeps_lds| {
             let empty = Self {
-                is_group: true,
+                knows_lanes: true,
+                may_guess_pitch: true,
                 keeps_lds,
                 ..Self::default()
             };
@@ -242,7 +282,7 @@ impl Footprints {
             writes: access.writes(),
             base: inst.args[1],
             low: terms.uniform,
-            high: inst.args[3],
+            high: without_assumptions(block, inst.args[3]),
             rows: terms.rows.map(|(rows, pitch)| (rows.greatest(), pitch)),
         };
         let displacement = terms.constant + i64::from(access.offset);
@@ -253,17 +293,22 @@ impl Footprints {
         }
         let possible = terms.lanes.map_or(0, |lanes| block[lanes].known.possible);
         let active = (block.constant_lanes(inst.args[0]))
-            .filter(|_| self.is_group || vectors.holds_everywhere(block, inst.args[0]));
-        let (first, lanes, last);
-        if self.keeps_lds && access.space == Space::Lds {
-            let offsets = terms.in_lines(block, access)?;
-            let active = active?;
-            first = lanes_of(active).map(|lane| offsets.at(lane)).min()?.into();
-            (lanes, last) = (Lanes::InLines(offsets), greatest(offsets, active).into());
-            (first + displacement >= 0).then_some(())?;
-        } else {
-            first = 0;
-            (lanes, last) = terms.arrange(block, access, active, vectors)?;
+            .filter(|_| self.knows_lanes || vectors.holds_everywhere(block, inst.args[0]));
+        let (lanes, offsets) = match self.keeps_lds && access.space == Space::Lds {
+            true => {
+                let offsets = terms.in_lines(block, access)?;
+                let span =
+                    span(offsets, active?).filter(|span| span.start() + displacement >= 0)?;
+                (Lanes::InLines(offsets), span)
+            }
+            false => terms.arrange(block, access, active, vectors)?,
+        };
+        let (first, last) = offsets.into_inner();
+        // The rows are too many for windows, but the pitch may turn out to be small. A probe then
+        // does better, since it sees the real addresses.
+        let has_wide_rows = matches!(lanes, Lanes::Strided(_)) && terms.rows.is_some();
+        if has_wide_rows && !self.may_guess_pitch {
+            return None;
         }
         // In scratch memory, an element that straddles two dwords is not in one piece.
         let alignment = (access.bytes.min(4) - 1) * u8::from(access.space == Space::Buffer);
@@ -272,9 +317,10 @@ impl Footprints {
         }
         let extent = self.include(Extent {
             anchor,
-            lows: terms.constant..=terms.constant + last,
+            lows: terms.constant + first..=terms.constant + last,
             bytes: displacement + first..=displacement + last + i64::from(access.bytes) - 1,
             alignment,
+            has_wide_rows,
         });
         Some(Footprint {
             extent,
@@ -295,6 +341,7 @@ impl Footprints {
             *all = *all.start().min(own.start())..=*all.end().max(own.end());
         }
         extent.alignment |= new.alignment;
+        extent.has_wide_rows |= new.has_wide_rows;
         index
     }
 
@@ -308,11 +355,12 @@ impl Footprints {
         }
         for (index, inst) in block.insts.iter_mut().enumerate().rev() {
             if let Some(footprint) = self.of.get(&Value(index as u32)) {
-                inst.args.drain(1..Access::FIRST_DATA);
+                // The high half stays, for the sake of its assumptions.
+                inst.args.drain(1..Access::FIRST_DATA - 1);
                 inst.args
                     .extend(self.extents[footprint.extent].anchor.values());
                 inst.args.extend(match footprint.lanes {
-                    Lanes::InWindows(..) | Lanes::InLines(_) => None,
+                    Lanes::InWindows(..) | Lanes::InLines(_) | Lanes::Strided(_) => None,
                     Lanes::InTable(table) => Some(table.offsets),
                     Lanes::Apart(offsets) => offsets,
                 });
@@ -334,8 +382,11 @@ impl Footprint {
         let registers = |bytes: usize| bytes.div_ceil(vectors.bytes()).min(vectors.lanes());
         let for_dword = match &self.lanes {
             Lanes::InWindows(_, windows) => windows.0.len(),
-            Lanes::InLines(offsets) => registers(offsets.at(vectors.lanes() - 1) as usize + 4),
+            Lanes::InLines(offsets) => {
+                registers(offsets.of_bits(1..=vectors.lanes() - 1).greatest() as usize + 4)
+            }
             Lanes::InTable(table) => registers(table.bytes as usize),
+            Lanes::Strided(_) => return vectors.lanes(),
             Lanes::Apart(_) => 4,
         };
         for_dword * access.dwords()
@@ -356,7 +407,7 @@ fn look_up(
     offsets: Value,
     access: Access,
     vectors: Vectors,
-) -> Option<(Lanes, i64)> {
+) -> Option<(Lanes, RangeInclusive<i64>)> {
     let known = block[offsets].known;
     let unknown = known.possible ^ known.ones;
     let is_small =
@@ -378,8 +429,8 @@ fn look_up(
                 start,
                 bytes,
             }),
-            (start + bytes - size) as i64,
+            0..=(start + bytes - size) as i64,
         ),
-        false => (Lanes::Apart(Some(offsets)), known.possible as i64),
+        false => (Lanes::Apart(Some(offsets)), 0..=known.possible as i64),
     })
 }

@@ -2,6 +2,7 @@
 
 use crate::Vectors;
 use smallvec::SmallVec;
+use std::ops::RangeInclusive;
 use wavesmith_ir::{Access, Pattern};
 
 /// Past this many permutes for a strip, going lane by lane is as fast.
@@ -24,6 +25,20 @@ pub(super) struct Windows(pub SmallVec<[RowOffset; 4]>);
 impl Layout {
     pub fn at(self, lane: usize) -> RowOffset {
         (self.rows.at(lane), self.offsets.at(lane))
+    }
+
+    /// The part that comes from some bits of a lane's number: see [`Pattern::of_bits`].
+    pub fn of_bits(self, bits: RangeInclusive<usize>) -> Self {
+        Self {
+            rows: self.rows.of_bits(bits.clone()),
+            offsets: self.offsets.of_bits(bits),
+        }
+    }
+
+    /// Where the lanes of any strip are, counted from the lowest of them. The methods below are
+    /// for such a layout.
+    pub fn within_strip(self, vectors: Vectors) -> Self {
+        self.of_bits(1..=vectors.lanes() - 1)
     }
 
     /// Whether a strip's lanes lie so many bytes apart.

@@ -11,6 +11,7 @@ mod progress;
 mod random_groups;
 mod random_ids;
 mod random_programs;
+mod random_walks;
 mod settings;
 mod strict;
 mod whole_groups;

@@ -26,16 +26,22 @@ pub(super) fn compute(alu: Alu<'_>) -> Option<Val<'_>> {
 fn has_class<'b>(float: Float, a: Val<'b>, classes: Val<'b>) -> Val<'b> {
     let magnitude = float.magnitude(a);
     let negative = (a & float.sign()).differs(0);
-    let is_tiny = magnitude.lt_s(float.smallest_normal());
-    let by_magnitude = [
-        magnitude.equals(0),
-        is_tiny & magnitude.differs(0),
-        !is_tiny & magnitude.lt_s(float.infinity()),
-        magnitude.equals(float.infinity()),
+    let is_chosen = |rank: u32| match rank {
+        ..4 => negative.select(classes.bit(5 - rank), classes.bit(6 + rank)),
+        _ => classes.bit(rank - 4),
+    };
+    // By magnitude they rank as zero, denormal, normal, infinite, signaling and quiet. Only the
+    // borders between a chosen class and another need a comparison.
+    let borders = [
+        1,
+        float.smallest_normal(),
+        float.infinity(),
+        float.infinity() + 1,
+        float.infinity() | float.quiet_bit(),
     ];
-    let is_quiet = (a & float.quiet_bit()).differs(0);
-    let nans = float.is_nan(a) & is_quiet.select(classes.bit(1), classes.bit(0));
-    (0..).zip(by_magnitude).fold(nans, |found, (rank, holds)| {
-        found | (holds & negative.select(classes.bit(5 - rank), classes.bit(6 + rank)))
-    })
+    (0..)
+        .zip(borders)
+        .fold(is_chosen(5), |found, (below, border)| {
+            found ^ (magnitude.lt_s(border) & (is_chosen(below) ^ is_chosen(below + 1)))
+        })
 }

@@ -250,6 +250,21 @@ pub(crate) fn frexp(float: Float, a: Val<'_>) -> (Val<'_>, Val<'_>) {
     )
 }
 
+/// Whether it is the fraction that [`frexp`] gives for some value. Equal operations have one value,
+/// so this finds the likely argument and asks again.
+pub(super) fn is_fraction(float: Float, fraction: Val<'_>) -> bool {
+    let whole = match fraction.op() {
+        ir::Op::HostFloat(HostFloat::Scale, _) => fraction.arg(0),
+        ir::Op::Int(ir::IntOp::Select)
+            if matches!(fraction.arg(2).op(), ir::Op::Float(ir::FloatOp::Mul, _)) =>
+        {
+            fraction.arg(2).arg(0)
+        }
+        _ => return false,
+    };
+    frexp(float, whole).0 == fraction
+}
+
 /// Two multiplications, of which the first is exact, so that the result rounds once.
 pub(crate) fn ldexp<'b>(float: Float, a: Val<'b>, power: Val<'b>) -> Val<'b> {
     if let Some(scaled) = a.host_float(HostFloat::Scale, Some(power), float.env()) {

@@ -3,9 +3,10 @@
 //! The hardware's tables are not published. These are within the manual's bound of one unit in the
 //! last place, and are built from ordinary operations, so every device gives the same bits.
 
+use super::float::is_fraction;
 use super::{Alu, Float};
 use std::f64::consts::{FRAC_1_SQRT_2, LN_2, TAU};
-use wavesmith_ir::{FloatEnv, Relation, Rounding, Val, Width};
+use wavesmith_ir::{FloatEnv, HostFloat, Relation, Rounding, Val, Width};
 use wavesmith_isa::{Features, Op, Op::*};
 
 const ENV: FloatEnv = FloatEnv::NORMAL;
@@ -23,10 +24,10 @@ pub(super) fn compute<'b>(alu: Alu<'b>) -> Option<Val<'b>> {
     let float = float.rounding(Rounding::NearestEven);
     let single = Float::single(alu.mode);
     let a = alu.sources[0];
-    // In f32 these flush denormals whatever MODE says.
-    let flushing = |function: fn(Float, Val<'b>) -> Val<'b>| match float.is_half() {
+    // In f32 these flush denormals whatever MODE says. Only a reciprocal can give one.
+    let of = |function: fn(Float, Val<'b>) -> Val<'b>| match float.is_half() {
         true => float.result(function(single, float.source(a))),
-        false => single.flushed(function(single, single.flushed(a))),
+        false => function(single, a),
     };
     let in_turns = |phase| {
         let mut turns = float.source(a);
@@ -37,11 +38,13 @@ pub(super) fn compute<'b>(alu: Alu<'b>) -> Option<Val<'b>> {
         float.result(sine(turns.widen(float.env()), phase).narrow(float.env()))
     };
     Some(match alu.op {
-        v_rcp_f32 | v_rcp_iflag_f32 | v_rcp_f16 => flushing(|_, a| a.like(1.0).fdiv(a, ENV)),
-        v_sqrt_f32 | v_sqrt_f16 => flushing(|_, a| a.sqrt(ENV)),
-        v_rsq_f32 | v_rsq_f16 => flushing(|_, a| inverse_root(a.widen(ENV), ENV).narrow(ENV)),
-        v_exp_f32 | v_exp_legacy_f32 | v_exp_f16 => flushing(exp2),
-        v_log_f32 | v_log_legacy_f32 | v_log_f16 => flushing(log2),
+        v_rcp_f32 | v_rcp_iflag_f32 | v_rcp_f16 => of(reciprocal),
+        v_sqrt_f32 | v_sqrt_f16 => of(|single, a| single.flushed(a).sqrt(ENV)),
+        v_rsq_f32 | v_rsq_f16 => {
+            of(|single, a| inverse_root(single.flushed(a).widen(ENV), ENV).narrow(ENV))
+        }
+        v_exp_f32 | v_exp_legacy_f32 | v_exp_f16 => of(exp2),
+        v_log_f32 | v_log_legacy_f32 | v_log_f16 => of(|single, a| log2(single, single.flushed(a))),
         v_sin_f32 | v_sin_f16 => in_turns(Phase::Sine),
         v_cos_f32 | v_cos_f16 => in_turns(Phase::Cosine),
         v_rcp_f64 => float.result(a.like(1.0).fdiv(float.source(a), float.env())),
@@ -70,6 +73,15 @@ fn without_infinity(op: Op) -> Option<(Op, Infinity)> {
     })
 }
 
+fn reciprocal(single: Float, a: Val<'_>) -> Val<'_> {
+    let of = |a| Val::like(a, 1.0).fdiv(a, ENV);
+    // Compilers divide by way of the denominator's fraction, which is far from the denormals.
+    match is_fraction(single, a) {
+        true => of(a),
+        false => single.flushed(of(single.flushed(a))),
+    }
+}
+
 fn inverse_root(a: Val<'_>, env: FloatEnv) -> Val<'_> {
     a.like(1.0).fdiv(a.sqrt(env), env)
 }
@@ -86,16 +98,17 @@ fn taylor_term(x: f64, n: i32) -> f64 {
     (1..=n).map(|k| x / f64::from(k)).product()
 }
 
+/// A denormal gives exactly one, as zero does.
 fn exp2(single: Float, a: Val<'_>) -> Val<'_> {
-    let bounded = a.compare(Relation::LESS, -127.0, ENV).select(-127.0, a);
-    let bounded = a
-        .compare(Relation::GREATER, 129.0, ENV)
-        .select(129.0, bounded);
+    let bounded = a.compare(Relation::GREATER, 129.0, ENV).select(129.0, a);
     let whole = bounded.round(Rounding::NearestEven, ENV);
     let near_one = polynomial(bounded.fsub(whole, ENV), 8, |n| taylor_term(LN_2, n));
     let power = whole.float_to_int();
-    let halfway = near_one.fmul(single.power_of_two(power.sar(1)), ENV);
-    let result = halfway.fmul(single.power_of_two(power - power.sar(1)), ENV);
+    let scaled = near_one.host_float(HostFloat::Scale, Some(power), ENV);
+    let result = scaled.unwrap_or_else(|| {
+        let halfway = near_one.fmul(single.power_of_two(power.sar(1)), ENV);
+        halfway.fmul(single.power_of_two(power - power.sar(1)), ENV)
+    });
     a.compare(Relation::LESS, -126.0, ENV).select(0, result)
 }
 

@@ -36,9 +36,10 @@ impl Lowering<'_> {
                 let regs = self.look_up(footprint, table, access);
                 self.finish_load(results[0].0, access, regs);
             }
+            Lanes::Strided(layout) => self.load_strided(footprint, layout, access, &results),
             Lanes::Apart(offsets) => {
                 let places = self.apart(footprint, offsets);
-                self.load_lane_by_lane(access, &places, &results);
+                self.load_lane_by_lane(value, access, &places, &results);
             }
         }
     }
@@ -64,16 +65,24 @@ impl Lowering<'_> {
         footprint.displacement - self.footprints.extents[footprint.extent].bytes.start()
     }
 
-    /// The memory at a place that counts from the first lane of one of the pass's strips.
-    fn in_strip(
+    /// The memory at a place that counts from the lowest lane of one of the pass's strips.
+    pub(super) fn in_strip(
         &mut self,
         footprint: &Footprint,
         layout: Layout,
         strip: usize,
         place: RowOffset,
     ) -> Memory {
-        let (row, offset) = layout.at(self.first_lane_of(strip));
-        let pointer = self.row_pointer(footprint.extent, layout, row + place.0);
+        // A loop over passes finds the higher bits' part as it runs.
+        let in_loop = if self.plan.has_loops {
+            self.pass_lanes()
+        } else {
+            usize::MAX
+        };
+        let strips = layout.of_bits(self.vectors.lanes()..=in_loop - 1);
+        let passes = layout.of_bits(in_loop..=usize::MAX);
+        let (row, offset) = strips.at(self.first_lane_of(strip));
+        let pointer = self.row_pointer(footprint.extent, passes, row + place.0);
         Memory::at(
             pointer,
             self.displacement(footprint) + i64::from(offset + place.1),
@@ -88,14 +97,19 @@ impl Lowering<'_> {
             .anchor
             .rows
             .map(|(_, pitch)| pitch);
+        // The greatest step that an address can scale.
+        let step = 1 << row.trailing_zeros().min(3);
+        let has_earlier = row > 0
+            && self
+                .pass
+                .pointers
+                .contains_key(&(extent, layout, row - step));
         let pointer = match pitch {
-            Some(pitch) if row > MAX_ROW_BY_STEPS => {
+            Some(pitch) if row > MAX_ROW_BY_STEPS && !has_earlier => {
                 let (first, rows) = (self.row_pointer(extent, layout, 0), self.times(pitch, row));
                 self.arithmetic(ADD, Kind::Qword, rows, first)
             }
             Some(pitch) if row > 0 => {
-                // The greatest step that an address can scale.
-                let step = 1 << row.trailing_zeros().min(3);
                 let before = Memory::at(self.row_pointer(extent, layout, row - step), 0);
                 let place = before.indexed(Base::Virtual(self.scalar(pitch)), step as u8);
                 self.define(Kind::Qword, Lea_r64_m, &[Arg::Memory(place)])
@@ -120,8 +134,7 @@ impl Lowering<'_> {
 
     /// A pattern's constant for the first lane of the pass, unless that is always zero.
     fn at_first_lane(&mut self, pattern: Pattern) -> Option<Reg> {
-        let last_pass = self.width() - self.pass_lanes();
-        (self.plan.has_loops && pattern.at(last_pass) != 0).then(|| {
+        (pattern != Pattern::ZERO).then(|| {
             let table = self.pattern_table(pattern);
             self.load(Kind::Dword, self.strip_in(table, 0, 1))
         })
@@ -129,6 +142,7 @@ impl Lowering<'_> {
 
     /// Makes the loads that were put off, before memory can change.
     pub(super) fn catch_up(&mut self) {
+        self.pass.records.clear();
         for result in std::mem::take(&mut self.pass.put_off) {
             if !self.pass.lanes.contains_key(&result) {
                 self.load_from_windows(result);
@@ -165,11 +179,24 @@ impl Lowering<'_> {
                         self.program.steps.extend(hints.map(Step::Inst));
                     }
                     let active = self.active_in(footprint, strip);
-                    self.load_strip(&sources, active, layout, windows, access, dword.into())
+                    self.load_strip(
+                        &sources,
+                        active,
+                        layout.within_strip(self.vectors),
+                        windows,
+                        access,
+                        dword.into(),
+                    )
                 }
             });
         }
-        self.finish_load(result, access, regs);
+        match layout
+            .within_strip(self.vectors)
+            .has_step(access.bytes.into(), self.vectors)
+        {
+            true => _ = self.pass.lanes.insert(result, regs),
+            false => self.finish_load(result, access, regs),
+        }
     }
 
     /// The lanes of a strip that may take part. Only their bytes are checked.
@@ -195,6 +222,11 @@ impl Lowering<'_> {
         }
         if layout.has_step(4, self.vectors) {
             return self.define(Kind::Vector, Kind::Vector.load(self.vectors), &[first]);
+        }
+        if layout.has_step(access.bytes.into(), self.vectors) && access.bytes < 4 {
+            let code =
+                [codes::BYTES_TO_DWORDS, codes::WORDS_TO_DWORDS][usize::from(access.bytes / 2)];
+            return self.vector(code, &[first]);
         }
         let lanes = self.vectors.lanes();
         let places: [_; 16] = std::array::from_fn(|lane| windows.find(layout.at(lane % lanes)));
@@ -235,16 +267,19 @@ impl Lowering<'_> {
 
     fn load_lane_by_lane(
         &mut self,
+        value: Value,
         access: Access,
         places: &Scattered,
         results: &[(Value, usize)],
     ) {
-        if access.bytes <= 4 {
+        let mask = self.block[value].args[0];
+        if self.gathers_in_registers(access, mask) {
             let regs = self.new_strips();
             self.call_in_line(self.gathered(places, &regs));
             return self.finish_load(results[0].0, access, regs);
         }
-        self.call_in_line(self.loaded_records(places));
+        let steps = self.loaded_into_frame(places, access, mask);
+        self.call_in_line(steps);
         for &(result, dword) in results {
             let regs = self.load_from_frame(Frame::LOADED + dword * ROW);
             self.finish_load(result, access, regs);
@@ -272,7 +307,13 @@ impl Lowering<'_> {
                     let active = self.active_in(footprint, strip);
                     for &start in &windows.0 {
                         let window = self.in_strip(footprint, layout, strip, start);
-                        self.window_store(window, layout, start, active, &dwords);
+                        self.window_store(
+                            window,
+                            layout.within_strip(self.vectors),
+                            start,
+                            active,
+                            &dwords,
+                        );
                     }
                 }
             }
@@ -282,6 +323,7 @@ impl Lowering<'_> {
                 let steps = self.scattered(&places, access, args[0], &data);
                 self.call_in_line(steps);
             }
+            Lanes::Strided(layout) => self.store_strided(footprint, layout, access, &data),
             Lanes::InTable(_) => unreachable!("a store's index is probed"),
         }
     }

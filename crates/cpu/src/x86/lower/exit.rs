@@ -24,7 +24,14 @@ impl Lowering<'_> {
             None => self.leave(Leave::Declined),
             Some(None) => {}
             Some(Some(fallback)) => {
-                self.load_link(fallback);
+                let guesses = match self.footprints.guesses_pitch() {
+                    true => Guesses::Addresses,
+                    false => fallback.guesses,
+                };
+                self.load_link(&Version {
+                    guesses,
+                    ..fallback.clone()
+                });
                 self.follow_link();
             }
         }

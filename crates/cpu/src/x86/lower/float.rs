@@ -98,14 +98,7 @@ impl Lowering<'_> {
             FloatOp::Sub => pick(codes::FSUB, codes::FSUB_DOUBLE),
             FloatOp::Mul => pick(codes::FMUL, codes::FMUL_DOUBLE),
             FloatOp::Div => pick(codes::FDIV, codes::FDIV_DOUBLE),
-            FloatOp::Fma => {
-                let code = pick(codes::FMA, codes::FMA_DOUBLE).on(self.vectors);
-                let (b, c) = (self.lanes(inst.args[1]), self.lanes(inst.args[2]));
-                let strip = |i: usize| {
-                    self.update(Kind::Vector, code, c[i], &[self.read(a[i]), Arg::Any(b[i])])
-                };
-                return (0..a.len()).map(strip).collect();
-            }
+            FloatOp::Fma => return self.multiply_add(inst, usize::from(from_double)),
             FloatOp::Sqrt => return unary(pick(codes::SQRT, codes::SQRT_DOUBLE), &[]),
             FloatOp::Round(direction) => {
                 return unary(
@@ -126,6 +119,30 @@ impl Lowering<'_> {
         // The order decides which NaN comes out, so the operands never swap.
         let b = self.lanes(inst.args[1]);
         self.zip(&a, &b, |this, a, b| this.binary(code, a, b))
+    }
+
+    /// The instruction overwrites one operand, and has a form for each. All three choose among NaNs
+    /// in the order of the formula. It picks an operand that nothing else needs, to save a copy.
+    fn multiply_add(&mut self, inst: &ir::Inst, precision: usize) -> Regs {
+        let is_spare = |&at: &usize| {
+            self.block[inst.args[at]].on_lanes() && self.plan.use_counts[inst.args[at].index()] == 1
+        };
+        let (forms, order) = match [2, 0, 1].into_iter().find(is_spare) {
+            Some(0) => (
+                [codes::FMA_ONTO_FIRST, codes::FMA_ONTO_FIRST_DOUBLE],
+                [0, 2, 1],
+            ),
+            Some(1) => (
+                [codes::FMA_ONTO_SECOND, codes::FMA_ONTO_SECOND_DOUBLE],
+                [1, 0, 2],
+            ),
+            _ => ([codes::FMA, codes::FMA_DOUBLE], [2, 0, 1]),
+        };
+        let code = forms[precision].on(self.vectors);
+        let [x, y, z] = order.map(|at| self.lanes(inst.args[at]));
+        self.by_strip([&x, &y, &z], |this, [x, y, z]| {
+            this.update(Kind::Vector, code, x, &[this.read(y), Arg::Any(z)])
+        })
     }
 
     /// Only AVX-512 has these.

@@ -2,28 +2,81 @@
 
 use super::Lowering;
 use super::scalar::{ADD, AND, OR};
-use crate::x86::footprint::Extent;
+use crate::x86::footprint::{Extent, WIDE_PITCH};
 use crate::x86::frame::Frame;
 use crate::x86::mir::{Arg, Condition, Inst, Kind, Memory, Reg, Step, Target};
+use crate::x86::plan::Plan;
 use crate::x86::routines::Request;
 use iced_x86::Code::*;
-use wavesmith_ir::{IntOp, Op, Space, Value};
+use rustc_hash::{FxHashMap, FxHashSet};
+use wavesmith_ir::{Block, IntOp, Op, Space, Value};
+
+/// What a block takes for granted.
+#[derive(Default)]
+pub(super) struct Assumptions {
+    /// For a value that must not exceed several constants, the least of them. One test serves all.
+    limits: FxHashMap<Value, u64>,
+    /// The conditions that have been checked, and the values whose limit has been.
+    checked: FxHashSet<Value>,
+}
+
+/// The value and the constant of a condition `value <= constant`.
+fn as_limit(block: &Block, condition: Value) -> Option<(Value, u64)> {
+    match (block[condition].op, &block[condition].args[..]) {
+        (Op::Int(IntOp::LeU), &[value, limit]) => Some((value, block.constant(limit)?)),
+        _ => None,
+    }
+}
+
+impl Assumptions {
+    pub fn of(block: &Block, plan: &Plan) -> Self {
+        let assumes = |&value: &Value| match block[value].op {
+            Op::Assume | Op::Assumed => block[value].args.last().copied(),
+            _ => None,
+        };
+        let mut pending: Vec<_> = plan.order.iter().filter_map(assumes).collect();
+        let (mut all, mut seen) = (Self::default(), FxHashSet::default());
+        while let Some(condition) = pending.pop() {
+            if block[condition].op == Op::Int(IntOp::And) && seen.insert(condition) {
+                pending.extend(&block[condition].args);
+            } else if let Some((value, limit)) = as_limit(block, condition) {
+                let least = all.limits.entry(value).or_insert(limit);
+                *least = limit.min(*least);
+            }
+        }
+        all
+    }
+}
 
 impl Lowering<'_> {
     pub(super) fn assume(&mut self, condition: Value) {
-        let inst = &self.block[condition];
-        if inst.op == Op::Int(IntOp::And) {
-            return inst.args.iter().for_each(|&part| self.assume(part));
+        let (inst, limited) = (&self.block[condition], as_limit(self.block, condition));
+        let subject = limited.map_or(condition, |(value, _)| value);
+        if !self.assumptions.checked.insert(subject) {
+            return;
         }
-        if !self.assumed.contains(&condition) {
-            self.assumed.push(condition);
-            let holds = self.condition(condition);
-            self.jump(holds.negated(), self.fallback);
-        }
+        let holds = match limited {
+            _ if inst.op == Op::Int(IntOp::And) => {
+                return inst.args.iter().for_each(|&part| self.assume(part));
+            }
+            Some((value, _)) => {
+                let (limit, value) = (self.assumptions.limits[&value], self.scalar(value));
+                let limit = self.number(self.kind(value), limit as i64);
+                self.compare(self.kind(value), value, limit);
+                Condition::BelowOrEqual
+            }
+            None => self.condition(condition),
+        };
+        self.jump(holds.negated(), self.fallback);
     }
 
     /// Returns the host address of the extent's first byte.
     pub(super) fn check_extent(&mut self, extent: &Extent) -> Reg {
+        if let Some((_, pitch)) = extent.anchor.rows.filter(|_| extent.has_wide_rows) {
+            let (pitch, least) = (self.scalar(pitch), self.number(Kind::Dword, WIDE_PITCH));
+            self.compare(Kind::Dword, pitch, least);
+            self.jump(Condition::Below, self.fallback);
+        }
         let first_byte = match extent.anchor.space {
             Space::Lds => self.check_in_lds(extent),
             _ => self.check_in_memory(extent),

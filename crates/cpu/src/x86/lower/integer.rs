@@ -118,20 +118,21 @@ impl Lowering<'_> {
     }
 
     fn pack(&mut self, low: &[Reg], high: &[Reg]) -> Regs {
-        let unpack = |(&low, &high)| {
-            [codes::UNPACK_LOW, codes::UNPACK_HIGH].map(|code| self.binary(code, low, high))
-        };
-        low.iter().zip(high).flat_map(unpack).collect()
+        let [first, second] = [codes::UNPACK_LOW, codes::UNPACK_HIGH]
+            .map(|code| self.zip(low, high, |this, low, high| this.binary(code, low, high)));
+        first
+            .into_iter()
+            .zip(second)
+            .flat_map(<[_; 2]>::from)
+            .collect()
     }
 
     pub(super) fn halves(&mut self, wide: &[Reg], which: u8) -> Regs {
-        let pick = |pair: &[Reg]| {
-            self.vector(
-                codes::SHUFFLE_TWO,
-                &[self.read(pair[0]), Arg::Any(pair[1]), Arg::byte(which)],
-            )
-        };
-        wide.chunks(2).map(pick).collect()
+        let (first, second): (Regs, Regs) = wide.chunks(2).map(|pair| (pair[0], pair[1])).unzip();
+        self.zip(&first, &second, |this, first, second| {
+            let operands = [this.read(first), Arg::Any(second), Arg::byte(which)];
+            this.vector(codes::SHUFFLE_TWO, &operands)
+        })
     }
 
     fn mul_high(&mut self, code: Both, a: Reg, b: Reg) -> Reg {
@@ -288,15 +289,10 @@ impl Lowering<'_> {
         let inputs = self.ternary_inputs(root)?;
         let table = Arg::byte(self.truth_table(root, &inputs));
         let [a, b, c] = inputs.map(|input| self.lanes(input));
-        let strip = |i: usize| {
-            self.update(
-                Kind::Vector,
-                EVEX_Vpternlogd_zmm_k1z_zmm_zmmm512b32_imm8,
-                a[i],
-                &[self.read(b[i]), Arg::Any(c[i]), table],
-            )
-        };
-        Some((0..a.len()).map(strip).collect())
+        Some(self.by_strip([&a, &b, &c], |this, [a, b, c]| {
+            let code = EVEX_Vpternlogd_zmm_k1z_zmm_zmmm512b32_imm8;
+            this.update(Kind::Vector, code, a, &[this.read(b), Arg::Any(c), table])
+        }))
     }
 
     /// Opens up the operations under `root` for as long as they have three inputs between them.

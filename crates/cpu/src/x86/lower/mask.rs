@@ -119,6 +119,21 @@ impl Lowering<'_> {
         strips.map(expand).collect()
     }
 
+    /// The pass's part of a mask in scalar registers, as the low bits of a qword.
+    pub(super) fn lane_bits_of_pass(&mut self, bits: Value) -> Reg {
+        let bits = Arg::Use(self.scalar(bits), Kind::Qword);
+        let first = match self.plan.has_loops {
+            true => Arg::Fixed(FIRST_LANE),
+            false => Arg::Use(
+                self.number(Kind::Qword, self.pass.first_lane as i64),
+                Kind::Qword,
+            ),
+        };
+        let from_first = self.define(Kind::Qword, VEX_Shrx_r64_rm64_r64, &[bits, first]);
+        let own = self.number(Kind::Qword, (u64::MAX >> (64 - self.pass_lanes())) as i64);
+        self.arithmetic(super::scalar::AND, Kind::Qword, from_first, own)
+    }
+
     /// The registers in which a set lane means true.
     pub(super) fn upright(&mut self, mask: &Mask) -> Regs {
         if !mask.is_negated {
@@ -247,27 +262,27 @@ impl Lowering<'_> {
         } else {
             (if_true, if_false)
         };
-        let strip = |strip: usize| {
-            let (mask, choices) = (
-                mask.regs[strip],
-                [self.read(if_clear[strip]), Arg::Any(if_set[strip])],
-            );
-            if self.vectors == Avx2 {
-                return self.define(
-                    Kind::Vector,
-                    VEX_Vblendvps_ymm_ymm_ymmm256_ymm,
-                    &[choices[0], choices[1], self.read(mask)],
-                );
-            }
-            let blended = self.define(
-                Kind::Vector,
-                EVEX_Vpblendmd_zmm_k1z_zmm_zmmm512b32,
-                &choices,
-            );
-            self.masked(mask, false);
-            blended
-        };
-        (0..mask.regs.len()).map(strip).collect()
+        let [none, all] = [0, self.whole_strip()].map(|lanes| self.constant_mask(lanes));
+        self.by_strip(
+            [&mask.regs, if_clear, if_set],
+            |this, [mask, if_clear, if_set]| {
+                let choices = [this.read(if_clear), Arg::Any(if_set)];
+                match this.vectors {
+                    _ if mask == none => if_clear,
+                    _ if mask == all => if_set,
+                    Avx2 => {
+                        let operands = [choices[0], choices[1], this.read(mask)];
+                        this.define(Kind::Vector, VEX_Vblendvps_ymm_ymm_ymmm256_ymm, &operands)
+                    }
+                    Avx512 => {
+                        let code = EVEX_Vpblendmd_zmm_k1z_zmm_zmmm512b32;
+                        let blended = this.define(Kind::Vector, code, &choices);
+                        this.masked(mask, false);
+                        blended
+                    }
+                }
+            },
+        )
     }
 
     /// Zero where the condition fails.

@@ -153,9 +153,7 @@ impl Lowering<'_> {
                 true => Regs::from_elem(self.scalar(arg), 1),
                 false => self.lanes(arg),
             };
-            for (strip, &reg) in regs.iter().enumerate() {
-                steps.push(Step::Store(reg, self.in_frame(row, strip)));
-            }
+            steps.extend(self.stores_to_frame(&regs, row));
         }
         let base = index.map_or_else(|| self.scalar(inst.args[1]), |(_, base)| base);
         steps.push(Step::Store(base, Memory::frame(Frame::BASE)));
@@ -194,6 +192,10 @@ impl Lowering<'_> {
         if self.holds_everywhere(mask) {
             let all = self.number(Kind::Qword, (u64::MAX >> (64 - self.pass_lanes())) as i64);
             return vec![step(Mov_r64_rm64, &[RAX, Arg::Any(all)]), store];
+        }
+        if self.block[mask].op == Op::LaneBit {
+            let bits = self.lane_bits_of_pass(self.block[mask].args[0]);
+            return vec![step(Mov_r64_rm64, &[RAX, Arg::Any(bits)]), store];
         }
         let mask = self.mask(mask);
         let (kind, lanes) = (self.mask_kind(), self.vectors.lanes());
@@ -267,7 +269,7 @@ impl Lowering<'_> {
             let condition = self.test(probe.is_unchecked);
             return self.guard(Some(condition), Vec::new(), request);
         }
-        let mut request = Some(request);
+        let (mut request, mask) = (Some(request), self.block[value].args[0]);
         for (result, dword) in results {
             let displacement = probe.displacement(access) + 4 * dword as i64;
             let (regs, places) = (self.new_strips(), Scattered::of(&probe, access));
@@ -285,13 +287,13 @@ impl Lowering<'_> {
             });
             let answers: Vec<_> = answers.collect();
             let rare = match request.take() {
-                Some(request) if access.bytes <= 4 => {
+                Some(request) if self.gathers_in_registers(access, mask) => {
                     let gathered = self.gathered(&places, &regs);
                     self.if_checked(&probe, gathered, [request, answers].concat())
                 }
                 // The first dword's turn loads them all.
                 Some(request) => {
-                    let loaded = self.loaded_records(&places);
+                    let loaded = self.loaded_into_frame(&places, access, mask);
                     [self.if_checked(&probe, loaded, request), answers].concat()
                 }
                 None => answers,
@@ -346,13 +348,32 @@ impl Lowering<'_> {
         steps
     }
 
-    pub(super) fn loaded_records(&self, places: &Scattered) -> Vec<Step> {
-        let mut steps = places.origin_for_stub();
-        let offsets = places.offsets.iter().enumerate();
-        steps.extend(
-            offsets.map(|(strip, &reg)| Step::Store(reg, self.in_frame(Frame::LOW, strip))),
-        );
-        steps.push(Step::Call(self.linker.stubs.load_records(self.plan.strips)));
+    /// With all lanes active, a stub can take a strip's offsets and return its dwords in a register.
+    pub(super) fn gathers_in_registers(&self, access: Access, mask: Value) -> bool {
+        access.bytes <= 4 && self.holds_everywhere(mask)
+    }
+
+    /// The steps that give a stub the pass's mask and offsets in the frame, and the origin in `rax`.
+    fn hand_over_places(&mut self, places: &Scattered, mask: Value) -> Vec<Step> {
+        let mut steps = self.hand_over_mask(mask, false);
+        steps.extend(self.stores_to_frame(&places.offsets, Frame::LOW));
+        steps.extend(places.origin_for_stub());
+        steps
+    }
+
+    fn stores_to_frame(&self, strips: &[Reg], row: usize) -> Vec<Step> {
+        let store = |(strip, &reg)| Step::Store(reg, self.in_frame(row, strip));
+        strips.iter().enumerate().map(store).collect()
+    }
+
+    pub(super) fn loaded_into_frame(
+        &mut self,
+        places: &Scattered,
+        access: Access,
+        mask: Value,
+    ) -> Vec<Step> {
+        let mut steps = self.hand_over_places(places, mask);
+        steps.push(Step::Call(self.linker.stubs.load(access.dwords())));
         steps
     }
 
@@ -363,25 +384,11 @@ impl Lowering<'_> {
         mask: Value,
         data: &[Regs],
     ) -> Vec<Step> {
-        let is_masked = !self.holds_everywhere(mask);
-        let mut steps = if is_masked {
-            self.hand_over_mask(mask, false)
-        } else {
-            Vec::new()
-        };
-        steps.extend(places.origin_for_stub());
-        for (strip, &offsets) in places.offsets.iter().enumerate() {
-            steps.push(Step::Store(offsets, Memory::frame(Frame::LOW)));
-            for (dword, regs) in data.iter().enumerate() {
-                steps.push(Step::Store(
-                    regs[strip],
-                    Memory::frame(Frame::DATA + dword * ROW),
-                ));
-            }
-            steps.push(Step::Call(
-                self.linker.stubs.scatter(access.bytes, is_masked),
-            ));
+        let mut steps = self.hand_over_places(places, mask);
+        for (dword, regs) in data.iter().enumerate() {
+            steps.extend(self.stores_to_frame(regs, Frame::DATA + dword * ROW));
         }
+        steps.push(Step::Call(self.linker.stubs.store(access.bytes)));
         steps
     }
 

@@ -20,6 +20,7 @@ mod probe;
 mod product;
 mod rows;
 mod scalar;
+mod strided;
 
 use super::codes::{self, Both};
 use super::footprint::Footprints;
@@ -28,7 +29,7 @@ use super::linker::{Constant, Linker};
 use super::mir::{
     Arg, Condition, Home, Inst, Kind, Label, Memory, Program, Reg, Role, Step, Target,
 };
-use super::plan::{BlockKind, MAX_UNROLLED, Plan};
+use super::plan::{MAX_UNROLLED, Plan};
 use super::windows::Layout;
 use crate::Vectors;
 use crate::wave::{Row, Wave};
@@ -55,8 +56,7 @@ struct Lowering<'a> {
     footprints: &'a Footprints,
     /// The host address of the first byte of each of their extents.
     extent_pointers: Vec<Reg>,
-    /// The conditions that have been checked.
-    assumed: Vec<Value>,
+    assumptions: guess::Assumptions,
     plan: &'a Plan,
     linker: &'a mut Linker,
     vectors: Vectors,
@@ -90,29 +90,23 @@ struct Pass {
     probes: FxHashMap<probe::Key, probe::Probe>,
     /// Where a row starts, counted from the pass's first lane, for an extent and a layout.
     pointers: FxHashMap<(usize, Layout, u32), Reg>,
+    /// What strided loads have read since the last store.
+    records: Vec<strided::Records>,
     /// Results of loads that are made when they are first used.
     put_off: Vec<Value>,
 }
 
 pub(super) fn lower_wave(specialised: &SpecialisedBlock, linker: &mut Linker) -> Program {
     let block = &specialised.block;
-    let footprints = match specialised.fallback {
-        Some(_) => Footprints::of_wave(block, linker.vectors),
-        None => Footprints::default(),
-    };
-    let kind = if specialised.is_in_loop {
-        BlockKind::InLoop
-    } else {
-        BlockKind::Plain
-    };
-    let plan = Plan::new(block, &footprints, linker.vectors, kind);
+    let footprints = Footprints::of_wave(block, linker.vectors, specialised.version.guesses);
+    let plan = Plan::new(block, &footprints, linker.vectors, specialised.is_in_loop);
     lower(block, Some(specialised), &footprints, &plan, linker)
 }
 
 /// `None` if it is too large to pay.
 pub(super) fn lower_group(block: &Block, linker: &mut Linker) -> Option<Program> {
     let footprints = Footprints::of_group(block, linker.vectors);
-    let plan = Plan::new(block, &footprints, linker.vectors, BlockKind::Group);
+    let plan = Plan::new(block, &footprints, linker.vectors, false);
     let size = |&value: &Value| match block[value].op {
         _ if !block[value].on_lanes() => 0,
         Op::Memory(access) => (footprints.of.get(&value)).map_or(PROBE_OPERATIONS, |footprint| {
@@ -146,7 +140,7 @@ fn lower(
         block,
         footprints,
         extent_pointers: Vec::new(),
-        assumed: Vec::new(),
+        assumptions: guess::Assumptions::of(block, plan),
         fallback,
         plan,
         vectors: linker.vectors,
@@ -420,17 +414,32 @@ impl Lowering<'_> {
         self.vector(code, &[self.read(a), Arg::Any(b)])
     }
 
+    /// A register for each strip. Strips that have the same operands share one, as those do that
+    /// have loaded from the same address.
+    fn by_strip<const N: usize>(
+        &mut self,
+        operands: [&[Reg]; N],
+        mut each: impl FnMut(&mut Self, [Reg; N]) -> Reg,
+    ) -> Regs {
+        let (of, mut results) = (|strip: usize| operands.map(|regs| regs[strip]), Regs::new());
+        for strip in 0..operands[0].len() {
+            let same = (0..strip).find(|&other| of(other) == of(strip));
+            results.push(same.map_or_else(|| each(self, of(strip)), |same| results[same]));
+        }
+        results
+    }
+
     fn zip(
         &mut self,
         a: &[Reg],
         b: &[Reg],
         mut each: impl FnMut(&mut Self, Reg, Reg) -> Reg,
     ) -> Regs {
-        a.iter().zip(b).map(|(&a, &b)| each(self, a, b)).collect()
+        self.by_strip([a, b], |this, [a, b]| each(this, a, b))
     }
 
     fn map(&mut self, a: &[Reg], mut each: impl FnMut(&mut Self, Reg) -> Reg) -> Regs {
-        a.iter().map(|&a| each(self, a)).collect()
+        self.by_strip([a], |this, [a]| each(this, a))
     }
 
     /// A register that is never allocated.

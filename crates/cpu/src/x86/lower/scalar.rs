@@ -172,7 +172,7 @@ impl Lowering<'_> {
         let by_index = |row: Memory, index| row.indexed(Base::Virtual(index), 4);
         let reg = match inst.op {
             Op::Int(op) => self.scalar_integer(value, op),
-            Op::Float(..) => self.scalar_float(value),
+            Op::Float(..) | Op::HostFloat(..) => self.scalar_float(value),
             Op::PatternLanes(pattern, op) => self.pattern_lanes(inst, pattern, op),
             Op::ReadLane => {
                 let lane = self.scalar(inst.args[1]);
@@ -187,6 +187,11 @@ impl Lowering<'_> {
                     true => self.load(kind, place),
                     false => self.register(kind, Some(Home::Memory(place))),
                 }
+            }
+            Op::SetLane(register, lane) => {
+                let place = vector_home(register).plus(4 * usize::from(lane));
+                let dword = Arg::Use(self.scalar(inst.args[0]), Kind::Dword);
+                return self.effect(Mov_rm32_r32, &[Arg::Memory(place), dword]);
             }
             Op::Assume => return self.assume(inst.args[0]),
             Op::GetIndexed => {

@@ -34,10 +34,10 @@ pub(super) struct Stubs {
     pub jump: u64,
     /// Replaces each offset in the first vector register by the dword that far from `rax`.
     pub gather: u64,
-    /// For 1, 2 and 4 strips.
-    record_loads: [u64; 3],
-    /// In the order of [`STORE_SIZES`]: for all lanes, and under a mask.
-    scatters: [[u64; 2]; STORE_SIZES.len()],
+    /// For one, two and four dwords.
+    loads: [u64; 3],
+    /// In the order of [`STORE_SIZES`].
+    stores: [u64; STORE_SIZES.len()],
     requests: Vec<u64>,
 }
 
@@ -55,9 +55,8 @@ impl Stubs {
             labels: 0,
         };
         let gather = writer.gather();
-        let record_loads = [1, 2, 4].map(|strips| writer.load_records(strips));
-        let scatters = STORE_SIZES
-            .map(|bytes| [false, true].map(|is_masked| writer.scatter(bytes.into(), is_masked)));
+        let loads = [1, 2, 4].map(|dwords| writer.load(dwords));
+        let stores = STORE_SIZES.map(|bytes| writer.store(bytes.into()));
         let enter = writer.enter();
         let leave = writer.leave();
         let untranslated = writer.leave_with_link(Leave::Untranslated, leave);
@@ -77,8 +76,8 @@ impl Stubs {
             out_of_fuel: code.address_of(out_of_fuel),
             jump: code.address_of(jump),
             gather: code.address_of(gather),
-            record_loads: record_loads.map(|label| code.address_of(label)),
-            scatters: scatters.map(|pair| pair.map(|label| code.address_of(label))),
+            loads: loads.map(|label| code.address_of(label)),
+            stores: stores.map(|label| code.address_of(label)),
             requests: requests
                 .into_iter()
                 .map(|label| code.address_of(label))
@@ -86,15 +85,15 @@ impl Stubs {
         })
     }
 
-    /// Fills the frame's `LOADED` rows with the four dwords at `rax` plus each offset in `LOW`.
-    pub fn load_records(&self, strips: usize) -> u64 {
-        self.record_loads[strips.ilog2() as usize]
+    /// For each lane of the frame's `MASK`, fills its `LOADED` rows with the dwords at `rax` plus
+    /// the lane's offset in `LOW`. It may also read at the offsets of other lanes of those strips.
+    pub fn load(&self, dwords: usize) -> u64 {
+        self.loads[dwords.next_power_of_two().ilog2() as usize]
     }
 
-    /// Stores the first strip of the frame's `DATA` rows at `rax` plus each offset in `LOW`.
-    /// The masked form shifts the strip's bits out of the frame's `MASK`.
-    pub fn scatter(&self, bytes: u8, is_masked: bool) -> u64 {
-        self.scatters[STORE_SIZES.partition_point(|&size| size < bytes)][usize::from(is_masked)]
+    /// Stores those lanes of the frame's `DATA` rows at such places.
+    pub fn store(&self, bytes: u8) -> u64 {
+        self.stores[STORE_SIZES.partition_point(|&size| size < bytes)]
     }
 
     /// Serves the request at `rax`, and keeps the vector registers below `in_use`.
@@ -113,9 +112,22 @@ impl Writer {
     }
 
     fn label(&mut self) -> Label {
+        let label = self.later_label();
+        self.place(label);
+        label
+    }
+
+    fn later_label(&mut self) -> Label {
         self.labels += 1;
-        self.lines.push(Line::Label(Label(self.labels)));
         Label(self.labels)
+    }
+
+    fn place(&mut self, label: Label) {
+        self.lines.push(Line::Label(label));
+    }
+
+    fn jump_if(&mut self, condition: Condition, label: Label) {
+        (self.lines).push(Line::Jump(Some(condition), Target::Label(label)));
     }
 
     fn grow_stack(&mut self, bytes: i64) {
@@ -197,14 +209,11 @@ impl Writer {
         };
         for (wanted, offset) in [(RCX, offset_of!(Jump, pc)), (RAX, offset_of!(Jump, key))] {
             self.add(Cmp_r64_rm64, &[wanted.into(), field(offset)]);
-            (self.lines).push(Line::Jump(Some(Condition::NotEqual), Target::Label(missed)));
+            self.jump_if(Condition::NotEqual, missed);
         }
         self.add(Mov_r64_rm64, &[RAX.into(), field(offset_of!(Jump, link))]);
         self.add(Dec_rm32, &[Operand::at(WAVE, offset_of!(Wave, fuel))]);
-        (self.lines).push(Line::Jump(
-            Some(Condition::Less),
-            Target::Label(out_of_fuel),
-        ));
+        self.jump_if(Condition::Less, out_of_fuel);
         self.add(Jmp_rm64, &[Operand::at(RAX, 0)]);
         label
     }
@@ -257,8 +266,7 @@ impl Writer {
         self.add(Mov_r64_imm64, &[RAX.into(), routine]);
         self.add(Call_rm64, &[RAX.into()]);
         self.add(Test_rm8_r8, &[AL.into(), AL.into()]);
-        self.lines
-            .push(Line::Jump(Some(Condition::NotEqual), Target::Label(fault)));
+        self.jump_if(Condition::NotEqual, fault);
         for (kind, number, offset) in saved {
             self.add(
                 kind.load(vectors),

@@ -4,12 +4,15 @@
 //! without merging in what inactive lanes hold, so a run of instructions under one EXEC has no
 //! masking until its results are stored.
 
-use crate::liveness::{Live, RegisterSet, Summary};
+mod leave;
+mod summary;
+
+use crate::liveness::{Live, RegisterSet};
 use crate::mode::Mode;
 use crate::valu::Divisions;
-use crate::{Fact, Facts, Machine, Register};
-use wavesmith_ir::scalar_slot::{self, CODE_BASE, EXEC, M0, MODE, SCC, VCC};
-use wavesmith_ir::{Block, Builder, Entry, ExecState, Exit, IntOp, Op, Shape, Val, Width};
+use crate::{Facts, Machine, Register};
+use wavesmith_ir::scalar_slot::{self, CODE_BASE, EXEC, MODE, SCC, VCC};
+use wavesmith_ir::{Builder, Entry, IntOp, Op, Shape, Val, Width};
 
 /// A value, and the lanes that hold it.
 #[derive(Clone, Copy)]
@@ -46,6 +49,7 @@ pub(crate) struct Wave<'b> {
     indexed_writes: Vec<(Shape, [Val<'b>; 3])>,
     has_indexed: bool,
     reads: Live,
+    reads_in_active_lanes: RegisterSet,
     active_lanes_only: bool,
 }
 
@@ -73,6 +77,7 @@ impl<'b> Wave<'b> {
             indexed_writes: Vec::new(),
             has_indexed: false,
             reads: Live::default(),
+            reads_in_active_lanes: RegisterSet::default(),
             active_lanes_only: true,
         }
     }
@@ -123,6 +128,11 @@ impl<'b> Wave<'b> {
     pub fn keeps_its_lanes(&self) -> Option<Val<'b>> {
         let keeps = || self.exec.equals(self.entry_exec) & self.entry_exec.differs(0);
         self.exec.is_subset_of(self.entry_exec).then(keeps)
+    }
+
+    /// A quicker test for the same, which may fail although it holds.
+    pub fn surely_keeps_its_lanes(&self) -> Option<Val<'b>> {
+        Some(self.exec.surely_has(true, self.entry_exec.constant()?))
     }
 
     /// Takes it that EXEC is as it was on entry, also in the masks that were made from it.
@@ -228,7 +238,7 @@ impl<'b> Wave<'b> {
             return version.value;
         }
         match were_active && !self.entry.full_exec {
-            true => self.reads.in_active_lanes.insert(register),
+            true => self.reads_in_active_lanes.insert(register),
             false => self.reads.in_any_lane.insert(register),
         }
         // A narrow wave's facts say nothing of the lanes that it lacks.
@@ -270,7 +280,7 @@ impl<'b> Wave<'b> {
     /// A register chosen at run time, by an instruction that has a block to itself.
     pub fn indexed(&mut self, shape: Shape, index: Val<'b>) -> Val<'b> {
         self.has_indexed = true;
-        self.reads = Live::EVERYTHING;
+
         self.b.get_indexed(shape, index)
     }
 
@@ -281,130 +291,5 @@ impl<'b> Wave<'b> {
 
     pub fn has_indexed(&self) -> bool {
         self.has_indexed
-    }
-
-    /// What is known of the registers now.
-    pub fn facts(&self) -> Facts {
-        if !self.indexed_writes.is_empty() {
-            return Facts::default();
-        }
-        let mut facts = self.facts.clone();
-        for (slot, value) in (0..).zip(&self.scalars) {
-            if let Some(value) = value.filter(|value| value.op() != Op::GetScalar(slot)) {
-                // Compilers use 0 and -1 for flags and masks, which differ from path to path. Each
-                // different set of facts costs a translation, so those two are not passed on.
-                let is_flag = |bits| slot != M0 && (bits == 0 || bits == Width::B32.ones());
-                let is_kept = slot < SCC && value.constant().is_some_and(|bits| !is_flag(bits));
-                let fact = is_kept.then(|| Fact::uniform(value.known()));
-                facts.set(Register::Scalar(slot), fact);
-            }
-        }
-        for written in &self.vectors {
-            let is_whole = |lanes: u64| self.own_lanes() & !lanes == 0;
-            let fact = Fact::of(written.merged.value, self.entry.lanes)
-                .filter(|_| written.merged.lanes.constant().is_some_and(is_whole));
-            facts.set(Register::Vector(written.register), fact);
-        }
-        facts
-    }
-
-    pub fn summary(&self, exit: Exit) -> Summary {
-        let (mut kills, mut written_vectors) = (Live::default(), RegisterSet::default());
-        for slot in 0..scalar_slot::COUNT as u8 {
-            if self.scalars[usize::from(slot)].is_some() {
-                kills.scalars.insert(slot);
-            }
-        }
-        for written in &self.vectors {
-            written_vectors.insert(written.register);
-            if self.entry_exec.is_subset_of(written.merged.lanes) {
-                kills.in_active_lanes.insert(written.register);
-            }
-            if written.merged.lanes.constant() == Some(self.b.all_lanes()) {
-                kills.in_any_lane.insert(written.register);
-            }
-        }
-        let successors = exit.successors().map(|pc| Entry::new(pc, self.mode_bits()));
-        Summary {
-            reads: self.reads,
-            kills,
-            written_vectors,
-            exec_may_grow: !self.exec.is_subset_of(self.entry_exec),
-            // A jump to an address that has no code in this image may lead into another image, so
-            // after such an exit any register may be read.
-            successors: (!matches!(exit, Exit::Indirect(_) | Exit::Illegal(_)))
-                .then(|| successors.collect()),
-        }
-    }
-
-    pub fn finish(self, exit: Exit, live: &Live) -> Block {
-        let mut writes = self.scalar_writes(live.scalars);
-        writes.extend(self.vector_writes(live));
-        let indexed = self.indexed_writes.iter();
-        writes.extend(indexed.map(|(shape, args)| (Op::SetIndexed, *shape, args.to_vec())));
-        for (_, _, args) in &mut writes {
-            args[0] = self.b.detached(args[0]);
-        }
-        for (op, shape, args) in &writes {
-            self.b.write(*op, *shape, args);
-        }
-        let exit_exec = match self.exec.constant() {
-            Some(exec) if exec == self.own_lanes() => ExecState::Full,
-            Some(exec) if exec < self.own_lanes() => ExecState::Partial,
-            Some(_) => ExecState::Unknown,
-            None if self.exec.is_subset_of(self.entry_exec) && !self.entry.full_exec => {
-                ExecState::Partial
-            }
-            None => ExecState::Unknown,
-        };
-        let mode = self.mode_bits();
-        self.b
-            .finish(self.entry, exit, exit_exec, mode, self.active_lanes_only)
-    }
-
-    fn scalar_writes(&self, live: RegisterSet) -> Vec<(Op, Shape, Vec<Val<'b>>)> {
-        let mut writes = Vec::new();
-        let mut write = |slot, value: Val<'b>| {
-            if value.op() != Op::GetScalar(slot) {
-                writes.push((Op::SetScalar(slot), Shape::Uniform, vec![value]));
-            }
-        };
-        for slot in (0..scalar_slot::COUNT as u8).step_by(2) {
-            let halves = [slot, slot + 1].map(|slot| {
-                let value = self.scalars[usize::from(slot)];
-                value.filter(|_| live.contains(slot))
-            });
-            // A pair is stored whole, since a processor cannot forward two stores to one load.
-            if let [Some(low), Some(high)] = halves
-                && slot != SCC
-            {
-                write(slot, low.pack(high));
-                continue;
-            }
-            for (slot, value) in (slot..).zip(halves) {
-                value.inspect(|&value| write(slot, value));
-            }
-        }
-        if self.exec != self.entry_exec {
-            write(EXEC, self.exec);
-        }
-        if self.mode.constant() != Some(self.entry.mode.into()) {
-            write(MODE, self.mode);
-        }
-        writes
-    }
-
-    fn vector_writes(&self, live: &Live) -> impl Iterator<Item = (Op, Shape, Vec<Val<'b>>)> {
-        self.vectors.iter().filter_map(|written| {
-            let Masked { value, lanes } = written.merged;
-            let mask = match live.in_any_lane.contains(written.register) {
-                false if !live.in_active_lanes.contains(written.register) => return None,
-                false if self.exec.is_subset_of(lanes) => self.b.bool(true),
-                _ => lanes.lane_bit(),
-            };
-            let unchanged = value.op() == Op::GetVector(written.register);
-            let write = Op::SetVector(written.register);
-            (!unchanged).then(|| (write, Shape::Lanes, vec![value, mask]))
-        })
     }
 }

@@ -1,0 +1,171 @@
+//! Orders a block for a processor whose registers are narrower than a wave.
+//!
+//! The block becomes stages: even ones are scalar, odd ones are vector runs. A run is done for a
+//! few strips of lanes at a time, side by side to hide latency, in as many passes as the wave
+//! needs. So a run must end wherever one lane could see another: before a cross-lane operation,
+//! before scalar work that needs a ballot, and between accesses that may conflict.
+
+mod pressure;
+mod stages;
+
+pub(super) use stages::overlaps;
+
+use super::footprint::Footprints;
+use crate::Vectors;
+use pressure::{Demand, Pressure};
+use stages::schedule;
+use wavesmith_ir::{Block, Inst, Op, Value};
+
+/// More strips than this side by side gain nothing.
+const MAX_STRIPS: usize = 4;
+
+/// So few values fit the registers with any number of strips.
+const LOW_PRESSURE: usize = 7;
+
+/// A processor stores about one vector in the time that it computes four. So spills stay out of the
+/// way if there is at most one for so many operations.
+const OPERATIONS_PER_SPILL: usize = 6;
+
+/// Strips that have to spill are put side by side only up to this many operations in all. Longer
+/// code takes long to translate, and leaves the processor's cache of decoded instructions.
+const MAX_CROWDED: usize = 2048;
+
+/// Unrolling loses more than it gains once the code outgrows the processor's caches. This counts
+/// each operation for each strip.
+pub(super) const MAX_UNROLLED: usize = 4096;
+
+/// Past this many operations, the cost of looping over the passes is small beside the block's own
+/// work.
+const SHORT_BLOCK: usize = 250;
+
+pub(super) struct Plan {
+    /// How many strips a pass takes.
+    pub strips: usize,
+    pub passes: usize,
+    /// Otherwise each pass has code of its own, which knows its lanes.
+    pub has_loops: bool,
+    /// The operations that need code, in order.
+    pub order: Vec<Value>,
+    /// How many of them come before the extents are checked. Those change nothing.
+    pub before_checks: usize,
+    pub stage: Vec<u32>,
+    /// Whether a lane value has to be in memory, for other lanes or for another loop.
+    pub escapes: Vec<bool>,
+    pub use_counts: Vec<u32>,
+}
+
+/// These cost so little that each run that needs one makes its own.
+pub(super) fn is_made_on_demand(op: Op) -> bool {
+    op.is_register_read() || matches!(op, Op::Const(_) | Op::Pattern(_) | Op::LaneBit | Op::Sum(_))
+}
+
+fn crosses_lanes(inst: &Inst, position: usize) -> bool {
+    match inst.op {
+        Op::ReadLane | Op::Shuffle => position == 0,
+        op => matches!(op, Op::Product(_)),
+    }
+}
+
+fn shuffles_fixedly(block: &Block, inst: &Inst) -> bool {
+    inst.op == Op::Shuffle && block.fixed_elements(inst.args[1]).is_some()
+}
+
+/// Whether a wave's block is better off with code of its own for each strip. That code can then
+/// use what is known of its lanes: where they shuffle from, and which of them take part.
+pub(super) fn gains_from_known_lanes(block: &Block, vectors: Vectors) -> bool {
+    let gains = |inst: &Inst| match inst.op {
+        Op::Memory(_) if inst.on_lanes() => {
+            block.constant_lanes(inst.args[0]).is_some()
+                && !vectors.holds_everywhere(block, inst.args[0])
+        }
+        _ => shuffles_fixedly(block, inst),
+    };
+    block.insts.len() * vectors.width(block) / vectors.lanes() <= MAX_UNROLLED
+        && block.insts.iter().any(gains)
+}
+
+impl Plan {
+    pub fn new(block: &Block, footprints: &Footprints, vectors: Vectors, is_in_loop: bool) -> Self {
+        let pruned = (!footprints.extents.is_empty()).then(|| footprints.prune(block));
+        let block = pruned.as_ref().unwrap_or(block);
+        let assumes = |inst: &Inst| matches!(inst.op, Op::Assume | Op::Assumed);
+        let may_fall_back = pruned.is_some() || block.insts.iter().any(assumes);
+        let pressure = Pressure::new(block, footprints, vectors);
+        let (mut order, mut stage, demand) = arrange(block, &pressure, false, may_fall_back);
+        let most = MAX_STRIPS.min(vectors.width(block) / vectors.lanes());
+        let strips = choose_strips(&demand, most, vectors);
+        let passes = vectors.width(block) / (strips * vectors.lanes());
+        // A loop over passes can skip those that have no active lane.
+        let is_short_loop = is_in_loop && block.insts.len() <= SHORT_BLOCK;
+        let unrolls =
+            footprints.knows_lanes || (is_short_loop && passes == 2 && block.entry.full_exec);
+        let has_loops = passes > 1 && !unrolls;
+        let stores = |inst: &Inst| matches!(inst.op, Op::Memory(access) if access.writes());
+        if passes > 1 && block.insts.iter().any(stores) {
+            (order, stage, _) = arrange(block, &pressure, true, may_fall_back);
+        }
+        let before_checks = order.partition_point(|&value| {
+            may_fall_back && stage[value.index()] == 0 && !block[value].op.is_register_write()
+        });
+        let mut escapes = vec![false; block.insts.len()];
+        let mut use_counts = vec![0; block.insts.len()];
+        for (value, inst) in block.values() {
+            for (position, &arg) in inst.args.iter().enumerate() {
+                let in_other_loop = has_loops && stage[arg.index()] != stage[value.index()];
+                let has_row = !block[arg].on_lanes()
+                    || matches!(block[arg].op, Op::Product(_))
+                    || is_made_on_demand(block[arg].op);
+                let needs_row = crosses_lanes(inst, position)
+                    && !(passes == 1 && shuffles_fixedly(block, inst));
+                escapes[arg.index()] |= !has_row && (in_other_loop || needs_row);
+                use_counts[arg.index()] += 1;
+            }
+        }
+        Self {
+            strips,
+            passes,
+            has_loops,
+            order,
+            before_checks,
+            stage,
+            escapes,
+            use_counts,
+        }
+    }
+}
+
+/// As many strips as nearly fit the registers. A few spills cost less than a stalled pipeline.
+fn choose_strips(demand: &Demand, most: usize, vectors: Vectors) -> usize {
+    let registers = usize::from(vectors.registers());
+    let fits = |&strips: &usize| {
+        let spills_little =
+            || demand.spills(registers / strips - 1) * OPERATIONS_PER_SPILL <= demand.operations();
+        demand.peak() * strips <= registers * 3 / 2
+            || (demand.operations() * strips <= MAX_CROWDED && spills_little())
+    };
+    let choices = (0..=most.ilog2()).map(|power| 1 << power);
+    choices.rev().find(fits).unwrap_or(1)
+}
+
+/// The operations that need code, in the order that asks less of the registers, and their stages.
+fn arrange(
+    block: &Block,
+    pressure: &Pressure,
+    has_passes: bool,
+    may_fall_back: bool,
+) -> (Vec<Value>, Vec<u32>, Demand) {
+    let (order, stage) = schedule(block, has_passes, may_fall_back);
+    let demand = pressure.demand(&order);
+    let is_indexed = |inst: &Inst| matches!(inst.op, Op::GetIndexed | Op::SetIndexed);
+    if demand.peak() <= LOW_PRESSURE || block.insts.iter().any(is_indexed) {
+        return (order, stage, demand);
+    }
+    let mut other = order.clone();
+    let runs = other.chunk_by_mut(|a, b| stage[a.index()] == stage[b.index()]);
+    (runs.filter(|run| stage[run[0].index()] % 2 == 1)).for_each(|run| pressure.reorder(run));
+    let other_demand = pressure.demand(&other);
+    match other_demand.spills(LOW_PRESSURE) < demand.spills(LOW_PRESSURE) {
+        true => (other, stage, other_demand),
+        false => (order, stage, demand),
+    }
+}
