@@ -470,7 +470,9 @@ impl Worker<'_, '_> {
                 return Ok(progress);
             };
             let slice = self.dispatch.time_slice(has_polled);
-            if slice_start.get_or_insert_with(Instant::now).elapsed() >= slice {
+            // Time spent on translating is no sign that the group waits for another.
+            let now = Instant::now() - runner.translation_time();
+            if now - *slice_start.get_or_insert(now) >= slice {
                 return Ok(progress);
             }
         }
