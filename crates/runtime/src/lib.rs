@@ -44,4 +44,4 @@ pub use queue::{Completion, Queue, QueueKind};
 pub use residency::{Chip, Residency};
 pub use ring::{AmdQueue, Ring, Slot};
 pub use signal::{Condition, Signal, SignalOp, Waiting};
-pub use work_queue::{Ticket, Word, WorkQueue};
+pub use work_queue::{Payload, Record, Shape, Ticket, Word, WorkQueue};

@@ -6,7 +6,7 @@
 
 mod slots;
 
-pub use slots::Word;
+pub use slots::{Payload, Record, Shape, Word};
 
 use crate::{
     Argument, BRIEF_SPIN, Completion, DispatchOptions, Error, Grid, Kernel, Queue, QueueKind,
@@ -29,7 +29,7 @@ const NO_TICKET: u64 = u64::MAX;
 /// A resident kernel that answers each `Job` with a `Reply`. Any number of threads may submit.
 ///
 /// Dropping it asks the kernel to leave, and stops it if it has not after a second.
-pub struct WorkQueue<Job: Pod, Reply: Pod> {
+pub struct WorkQueue<Job: Payload, Reply: Payload> {
     slots: Slots<Job, Reply>,
     next: AtomicU64,
     /// For each slot, the job whose ticket has yet to collect from it.
@@ -41,12 +41,12 @@ pub struct WorkQueue<Job: Pod, Reply: Pod> {
 }
 
 /// The claim on one job's reply. Dropping it gives up the reply; the job still runs.
-pub struct Ticket<'q, Job: Pod, Reply: Pod> {
+pub struct Ticket<'q, Job: Payload, Reply: Payload> {
     queue: &'q WorkQueue<Job, Reply>,
     number: u64,
 }
 
-impl<Job: Pod, Reply: Pod> WorkQueue<Job, Reply> {
+impl<Job: Payload, Reply: Payload> WorkQueue<Job, Reply> {
     /// Launches `kernel` on a queue of its own, with room for `capacity` jobs, a power of two. Its
     /// first argument is the work queue, and `arguments` follow. The chip must hold the whole grid.
     pub fn start(
@@ -54,9 +54,26 @@ impl<Job: Pod, Reply: Pod> WorkQueue<Job, Reply> {
         grid: Grid,
         capacity: u32,
         arguments: &[Argument],
+    ) -> Result<Self, Error>
+    where
+        Job: Pod,
+        Reply: Pod,
+    {
+        let shapes = [Shape::of::<Job>(), Shape::of::<Reply>()];
+        Self::start_with_shapes(kernel, grid, capacity, arguments, shapes)
+    }
+
+    /// Like [`start`](Self::start), given the shapes of a job and of a reply. Submitting a job of
+    /// another size panics.
+    pub fn start_with_shapes(
+        kernel: &Kernel,
+        grid: Grid,
+        capacity: u32,
+        arguments: &[Argument],
+        shapes: [Shape; 2],
     ) -> Result<Self, Error> {
         let agent = &kernel.0.agent;
-        let slots = Slots::new(agent, capacity)?;
+        let slots = Slots::new(agent, capacity, shapes)?;
         let arguments = [&[Argument::from(&slots.buffer)], arguments].concat();
         let options = DispatchOptions {
             cooperative: true,
@@ -113,14 +130,26 @@ impl<Job: Pod, Reply: Pod> WorkQueue<Job, Reply> {
 
     /// Lets the kernel finish all jobs and leave, however long that takes.
     pub fn finish(self) -> Result<(), Error> {
+        self.finish_within(Duration::MAX).map(drop)
+    }
+
+    /// Like [`finish`](Self::finish). `false` means that time ran out; it may then be called again.
+    pub fn finish_within(&self, timeout: Duration) -> Result<bool, Error> {
         self.slots.ask_to_stop();
-        self.running.wait()?;
+        if !self.running.wait_with(Some(timeout), Waiting::Sleep)? {
+            return Ok(false);
+        }
         let end = self.next.load(Relaxed);
         let mut last_lap = end.saturating_sub(self.tickets.len() as u64)..end;
         match last_lap.all(|number| self.slots.is_answered(number)) {
-            true => Ok(()),
-            false => self.check_kernel(),
+            true => Ok(true),
+            false => self.check_kernel().map(|()| true),
         }
+    }
+
+    /// Ends the kernel where it is. Waits for jobs that it has not answered then fail.
+    pub fn stop(&self) {
+        self.queue.stop();
     }
 
     #[inline]
@@ -206,7 +235,7 @@ impl<Job: Pod, Reply: Pod> WorkQueue<Job, Reply> {
     }
 }
 
-impl<Job: Pod, Reply: Pod> Drop for WorkQueue<Job, Reply> {
+impl<Job: Payload, Reply: Payload> Drop for WorkQueue<Job, Reply> {
     fn drop(&mut self) {
         self.slots.ask_to_stop();
         // Whatever the outcome, dropping the queue next leaves no kernel behind.
@@ -214,7 +243,7 @@ impl<Job: Pod, Reply: Pod> Drop for WorkQueue<Job, Reply> {
     }
 }
 
-impl<Job: Pod, Reply: Pod> Ticket<'_, Job, Reply> {
+impl<Job: Payload, Reply: Payload> Ticket<'_, Job, Reply> {
     /// Whether [`wait`](Self::wait) would return a reply at once.
     #[inline]
     pub fn is_ready(&self) -> bool {
@@ -241,7 +270,7 @@ impl<Job: Pod, Reply: Pod> Ticket<'_, Job, Reply> {
     }
 }
 
-impl<Job: Pod, Reply: Pod> Drop for Ticket<'_, Job, Reply> {
+impl<Job: Payload, Reply: Payload> Drop for Ticket<'_, Job, Reply> {
     fn drop(&mut self) {
         self.queue.take(self.number);
     }
