@@ -1,7 +1,7 @@
 """A matrix product and an attention kernel, compiled ahead of time by Triton, against NumPy.
 
-    kernels.py WAVESMITH FOLDER check TARGET
-    kernels.py WAVESMITH FOLDER time TARGET THREADS REPEAT    prints our seconds, then OpenBLAS's
+kernels.py WAVESMITH FOLDER check TARGET
+kernels.py WAVESMITH FOLDER time TARGET THREADS REPEAT    prints our seconds, then OpenBLAS's
 """
 
 import json
@@ -62,7 +62,7 @@ def run(function, constants, groups, inputs, shape, sizes, options=()):
     """Gives the kernel's output, and its best time in seconds."""
     lanes = 64 if target.startswith("gfx9") else 32
     types = ["*fp16"] * len(inputs) + ["*fp32"] + ["i32"] * len(sizes)
-    signature = dict(zip(function.arg_names, types + ["constexpr"] * len(constants)))
+    signature = dict(zip(function.arg_names, types + ["constexpr"] * len(constants), strict=True))
     aligned = {(index,): [["tt.divisibility", 16]] for index in range(len(types))}
     source = triton.compiler.ASTSource(function, signature, constants, aligned)
     kernel = triton.compile(source, GPUTarget("hip", target, lanes), {"num_warps": WAVES})

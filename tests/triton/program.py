@@ -1,6 +1,6 @@
 """Launches the kernels of kernels.py as a Triton program does: through its JIT and HIP.
 
-    program.py FOLDER    saves there what NumPy says that each kernel's output should be
+program.py FOLDER    saves there what NumPy says that each kernel's output should be
 """
 
 import ctypes

@@ -13,6 +13,7 @@ mod matrix;
 mod opencl;
 mod peers;
 mod programs;
+mod python;
 mod rates;
 mod resident;
 mod startup;
@@ -39,6 +40,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("matrix", matrix::run),
     ("opencl", opencl::run),
     ("programs", programs::run),
+    ("python", python::run),
     ("resident", resident::run),
     ("startup", startup::run),
 ];

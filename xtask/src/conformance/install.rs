@@ -1,10 +1,12 @@
 //! Each way to install gives a command that works outside the checkout: it runs an example, and a
-//! HIP program under `exec`. A sample tries only the archive, since the others build afresh.
+//! HIP program under `exec`. The ways of pip give the Python package too. A sample tries only the
+//! archive, since the others build afresh.
 
 use super::{Options, hsa};
 use crate::{dist, tools};
 use anyhow::{Context, Result, ensure};
 use std::{
+    ffi::OsStr,
     fs,
     path::{Path, PathBuf},
     process::Command,
@@ -23,6 +25,8 @@ pub fn run(options: &Options) -> Result<()> {
         ("archive", from_archive),
         ("git", from_git),
         ("crates", from_crates),
+        ("wheel", from_wheel),
+        ("pip-url", by_pip_from_git),
     ];
     for (name, install) in &ways[..if options.sample { 1 } else { ways.len() }] {
         if !name.contains(options.only.as_deref().unwrap_or_default()) {
@@ -130,4 +134,51 @@ fn from_crates(prefix: &Path, options: &Options) -> Result<()> {
         };
     }
     tools::run(&mut cargo)
+}
+
+/// Makes `prefix` a virtual environment, and gives its pip.
+fn pip(prefix: &Path) -> Result<Command> {
+    let program = prefix.join("bin/pip");
+    if !program.exists() {
+        tools::run(Command::new("python3").args(["-m", "venv"]).arg(prefix))?;
+    }
+    let mut pip = Command::new(program);
+    pip.env("CARGO_TARGET_DIR", tools::work_folder("install")?);
+    pip.arg("--quiet").current_dir(prefix);
+    Ok(pip)
+}
+
+fn pip_install(prefix: &Path, what: &OsStr) -> Result<()> {
+    tools::run(pip(prefix)?.args(["install", "numpy"]).arg(what))?;
+    tools::run(Command::new("cp").args(["-R", "examples"]).arg(prefix))?;
+    let mut python = Command::new(prefix.join("bin/python"));
+    let printed = tools::output(python.arg("examples/vector_add.py").current_dir(prefix))?;
+    ensure!(
+        printed == "[1. 2. 3. 4.]\n",
+        "the Python example printed {printed:?}"
+    );
+    Ok(())
+}
+
+fn from_wheel(prefix: &Path, _: &Options) -> Result<()> {
+    let wheels = prefix.join("wheels");
+    tools::run(
+        pip(prefix)?
+            .arg("wheel")
+            .arg(tools::root())
+            .arg("--wheel-dir")
+            .arg(&wheels),
+    )?;
+    let wheel = fs::read_dir(wheels)?
+        .next()
+        .context("pip built no wheel")??;
+    pip_install(prefix, wheel.path().as_os_str())
+}
+
+/// From what has been committed.
+fn by_pip_from_git(prefix: &Path, _: &Options) -> Result<()> {
+    pip_install(
+        prefix,
+        format!("git+file://{}", tools::root().display()).as_ref(),
+    )
 }

@@ -21,6 +21,7 @@ mod objects;
 mod opencl;
 mod piglit;
 pub mod ptx;
+pub mod python;
 mod rocm;
 mod spellings;
 pub mod triton;
@@ -53,6 +54,7 @@ const SUITES: &[(&str, Suite)] = &[
     ("machine", machine::run),
     ("hsail", hsail::run),
     ("triton", triton::run),
+    ("python", python::run),
     ("tuning", tuning::run),
     ("docs", docs::run),
     ("install", install::run),

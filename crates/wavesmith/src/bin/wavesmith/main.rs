@@ -25,6 +25,7 @@ mod status_line;
 
 use clap::Parser;
 use std::{io, process::ExitCode};
+use wavesmith_input::Reported;
 
 /// Write AMD GPU machine code, see exactly what you get, and run it anywhere.
 #[derive(Parser)]
@@ -33,11 +34,6 @@ struct Cli {
     #[command(subcommand)]
     command: commands::Command,
 }
-
-/// A failure whose messages have already been printed.
-#[derive(Debug, thiserror::Error)]
-#[error("failed")]
-struct Reported;
 
 fn main() -> ExitCode {
     let Err(error) = Cli::parse().command.run() else {

@@ -35,7 +35,7 @@ impl Replace {
             target,
             ..options.clone()
         };
-        input.build(None)
+        crate::input::build(&input, None)
     }
 
     /// `new` is what [`Self::build`] gave.

@@ -1,4 +1,7 @@
-use crate::{files, input::Input};
+use crate::{
+    files,
+    input::{Input, show},
+};
 use anyhow::Result;
 use std::path::PathBuf;
 use wavesmith::asm::{Emit, Options};
@@ -57,6 +60,6 @@ pub fn run(args: Args) -> Result<()> {
     };
     let (output, _) = args
         .input
-        .assemble(&files::map(&args.input.file)?, options)?;
+        .assemble(&files::map(&args.input.file)?, options, &show)?;
     files::write(&args.output, &output)
 }

@@ -1,6 +1,6 @@
 use crate::{
     files,
-    input::{Input, logged, passed_on},
+    input::{Input, logged, passed_on, show},
 };
 use anyhow::{Context, Result, ensure};
 use std::path::PathBuf;
@@ -38,12 +38,12 @@ pub fn run(args: Args) -> Result<()> {
         return build_program(&args);
     }
     if Language::of_path(file).is_none()
-        && let Some(hsail) = args.input.hsail(&files::map(file)?)?
+        && let Some(hsail) = args.input.hsail(&files::map(file)?, &show)?
     {
         let target = args.input.given_target()?;
         let output = match args.assembly {
             true => listing(hsail, target)?,
-            false => passed_on(hsail.compile(target))?,
+            false => passed_on(hsail.compile(target), &show)?,
         };
         return files::write(&args.output, &output);
     }
@@ -59,7 +59,7 @@ pub fn run(args: Args) -> Result<()> {
     } else {
         Emit::CodeObject
     };
-    files::write(&args.output, &args.input.compile(language, emit)?)
+    files::write(&args.output, &args.input.compile(language, emit, &show)?)
 }
 
 fn build_program(Args { input, output, .. }: &Args) -> Result<()> {
@@ -70,7 +70,10 @@ fn build_program(Args { input, output, .. }: &Args) -> Result<()> {
     );
     let target = input.given_target()?;
     let hip = Hip::find(target, &hip::runtimes())?;
-    let program = logged(hip.build(&input.file, target, &input.all_clang_flags()))?;
+    let program = logged(
+        hip.build(&input.file, target, &input.all_clang_flags()),
+        &show,
+    )?;
     let mut output = files::Output::create(output)?;
     output.write(&program)?;
     output.make_executable()?;
@@ -78,7 +81,7 @@ fn build_program(Args { input, output, .. }: &Args) -> Result<()> {
 }
 
 fn listing(file: HsailFile, target: Target) -> Result<Vec<u8>> {
-    let (listing, mut text) = (passed_on(file.listing(target))?, Vec::new());
+    let (listing, mut text) = (passed_on(file.listing(target), &show)?, Vec::new());
     let object = CodeObject::parse(&listing.code_object)?;
     disasm::disassemble_with_comments(&object, &Default::default(), &listing.comments, &mut text)?;
     Ok(text)

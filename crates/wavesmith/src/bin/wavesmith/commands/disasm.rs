@@ -1,6 +1,6 @@
 use crate::{
     files,
-    input::{Input, passed_on},
+    input::{Input, passed_on, show},
 };
 use anyhow::{Context, Result};
 use std::io;
@@ -39,8 +39,8 @@ pub fn run(args: Args) -> Result<()> {
             }
             disasm::disassemble_raw(target, &contents, &options, &mut stdout.lock())
         }
-        None if let Some(file) = args.input.hsail(&contents)? => {
-            let listing = passed_on(file.listing(args.input.given_target()?))?;
+        None if let Some(file) = args.input.hsail(&contents, &show)? => {
+            let listing = passed_on(file.listing(args.input.given_target()?), &show)?;
             let (object, comments) = (CodeObject::parse(&listing.code_object)?, listing.comments);
             let symbols = Vec::from_iter(object.kernels.iter().map(|kernel| kernel.name));
             let kernel = options
@@ -55,7 +55,9 @@ pub fn run(args: Args) -> Result<()> {
             )
         }
         None => {
-            let built = args.input.build_from(&contents, options.kernel, false)?;
+            let built = args
+                .input
+                .build_from(&contents, options.kernel, false, &show)?;
             let kernel = built.kernel.as_deref();
             let (object, options) = (
                 CodeObject::parse(&built.bytes)?,

@@ -1,6 +1,6 @@
 //! Turns each `--arg` into a kernel's argument, and its buffer back into a result.
 
-use super::{npy, scalar::Scalar, spec::Spec};
+use super::{npy, spec::Spec};
 use crate::files::{self, Output};
 use anyhow::{Context, Result, bail};
 use std::{io::Write, path::Path};
@@ -9,6 +9,7 @@ use wavesmith::{
     hsaco::{self, ValueKind},
     isa::Features,
 };
+use wavesmith_input::Scalar;
 
 /// A buffer that the user wants back.
 pub struct ResultBuffer {
@@ -209,11 +210,7 @@ fn typed_by(parameter: Option<&hsaco::Argument>, text: &str) -> Result<Vec<u8>> 
         _ => {}
     }
     let size = parameter.size as usize;
-    let named = [&parameter.type_name, &parameter.value_type]
-        .into_iter()
-        .flatten()
-        .find_map(|name| Scalar::of_metadata(name));
-    let scalar = named
+    let scalar = Scalar::of_value(parameter)
         .or_else(|| Scalar::guess(size, text).filter(|_| !text.contains(',')))
         .with_context(needs_type)?;
     let mut bytes = scalar.encode(text)?;

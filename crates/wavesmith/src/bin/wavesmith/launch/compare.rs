@@ -1,12 +1,12 @@
 //! Compares a run's outputs with references, or with those of a captured launch.
 
-use super::scalar::{Number, Scalar};
 use super::{Launch, npy};
 use crate::files;
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 use std::{fmt, path::PathBuf};
 use wavesmith::capture::{Output, Replay};
+use wavesmith_input::{Number, Scalar};
 
 /// How many differences of one buffer are listed.
 const LISTED: usize = 8;

@@ -2,10 +2,8 @@
 
 mod arguments;
 mod compare;
-mod float8;
 mod limit;
 mod npy;
-mod scalar;
 mod spec;
 
 pub use arguments::ResultBuffer;
@@ -141,7 +139,8 @@ impl LaunchArgs {
     /// Builds `input`, which is the one of these options or stands in for it.
     pub fn build_original(&self, input: &Input) -> Result<Built> {
         let replaced = self.replace.as_ref().map(|replace| replace.kernel.as_str());
-        let built = input.build(
+        let built = crate::input::build(
+            input,
             self.kernel
                 .as_deref()
                 .or(replaced.filter(|it| !it.is_empty())),

@@ -1,9 +1,9 @@
 //! Data files: NumPy's format if the name ends in `.npy`, and else raw bytes.
 
-use super::scalar::{Scalar, with_type};
 use anyhow::{Context, Result, ensure};
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, WriterBuilder};
 use std::path::Path;
+use wavesmith_input::{Scalar, with_type};
 
 pub fn is_npy(path: &Path) -> bool {
     has_extension(path, "npy")

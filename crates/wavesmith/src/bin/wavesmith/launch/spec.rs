@@ -1,8 +1,8 @@
 //! The syntax of `--arg`.
 
-use super::scalar::{Scalar, is_number};
 use anyhow::{Context, Result, bail, ensure};
 use std::path::PathBuf;
+use wavesmith_input::{Scalar, is_number};
 
 #[derive(Clone, Debug)]
 pub enum Spec {

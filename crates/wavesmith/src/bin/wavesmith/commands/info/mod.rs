@@ -5,7 +5,7 @@ mod text;
 
 use crate::{
     files,
-    input::{Built, Input},
+    input::{Built, Input, show},
 };
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
@@ -37,7 +37,7 @@ pub fn run(args: Args) -> Result<()> {
     let description = match Bundles::find(&contents) {
         Some(bundles) => args.describe_bundles(bundles).with_context(name)?,
         None => {
-            let built = args.input.build_from(&contents, None, false)?;
+            let built = args.input.build_from(&contents, None, false, &show)?;
             if built.is_vliw() {
                 args.extract(0, &built.target.to_string(), &built.bytes, &mut json!({}))?;
                 return super::vliw::report(&[&built], args.json);

@@ -1,10 +1,10 @@
-//! The number types of `--arg`.
+//! The number types of kernels' arguments.
 
 use super::float8::Float8;
 use anyhow::{Context, Result, anyhow};
 use half::{bf16, f16};
 use std::{fmt, str::FromStr};
-use wavesmith::hsaco::Argument;
+use wavesmith_hsaco::Argument;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scalar {
@@ -24,6 +24,7 @@ pub enum Scalar {
 }
 
 /// Evaluates `$body` with `$T` as the Rust type in which NumPy holds a [`Scalar`].
+#[macro_export]
 macro_rules! with_type {
     ($scalar:expr, $T:ident => $body:expr) => {
         with_type!(@ $scalar, $T, $body, Scalar::I8 => i8, Scalar::U8 | Scalar::F8(_) => u8,
@@ -40,7 +41,6 @@ macro_rules! with_type {
         }
     };
 }
-pub(super) use with_type;
 
 /// Each with our name and OpenCL C's.
 const NAMES: [(Scalar, &str, Option<&str>); 16] = [
@@ -101,6 +101,14 @@ impl Scalar {
         found.map(|(scalar, ..)| *scalar)
     }
 
+    /// The type of an argument's value, or of its elements, if the metadata says.
+    pub fn of_value(parameter: &Argument) -> Option<Self> {
+        let mut names = [&parameter.type_name, &parameter.value_type]
+            .into_iter()
+            .flatten();
+        names.find_map(|name| Self::of_metadata(name))
+    }
+
     /// What an argument points to, if the metadata says.
     pub fn of_pointee(parameter: &Argument) -> Option<Self> {
         Self::of_metadata(parameter.type_name.as_deref()?.strip_suffix('*')?.trim())
@@ -117,13 +125,17 @@ impl Scalar {
 
     /// The type of this size in which to read `text`, where nothing names one.
     pub fn guess(bytes: usize, text: &str) -> Option<Self> {
-        let is_float = integer(text).is_err();
+        Self::of_size(bytes, integer(text).is_err(), text.starts_with('-'))
+    }
+
+    /// Of those that NumPy has. A float's sign does not count.
+    pub fn of_size(bytes: usize, is_float: bool, is_signed: bool) -> Option<Self> {
         let mut types = NAMES.iter().map(|(scalar, ..)| *scalar);
         types.find(|scalar| {
             scalar.bytes() == bytes
                 && scalar.in_numpy() == *scalar
                 && scalar.is_float() == is_float
-                && (is_float || scalar.is_signed() == text.starts_with('-'))
+                && (is_float || scalar.is_signed() == is_signed)
         })
     }
 
@@ -134,10 +146,10 @@ impl Scalar {
     /// Whether a kernel that takes this type reads the numbers of a buffer of `other` rightly.
     /// Signs do not count, bytes stand for anything, and a float that OpenCL C lacks goes by its bits.
     pub fn suits(self, other: Self) -> bool {
-        let other = other.in_numpy();
-        self.bytes() == 1
+        let (own, other) = (self.in_numpy(), other.in_numpy());
+        own.bytes() == 1
             || other == Self::U8
-            || (self.bytes(), self.is_float()) == (other.bytes(), other.is_float())
+            || (own.bytes(), own.is_float()) == (other.bytes(), other.is_float())
     }
 
     pub fn is_float(self) -> bool {
@@ -164,19 +176,30 @@ impl Scalar {
     }
 
     fn bits(self, text: &str) -> Option<u64> {
+        if self == Self::F32 {
+            return Some(text.parse::<f32>().ok()?.to_bits().into());
+        }
+        if self.is_float() {
+            return self.nearest_float(text.parse().ok()?);
+        }
+        // Hexadecimal spells bits, so it may set a signed type's top one.
+        let is_signed = self.is_signed() && !is_hexadecimal(text);
+        Self::of_size(self.bytes(), false, is_signed)?.bits_of(Number::Integer(integer(text).ok()?))
+    }
+
+    /// The nearest float's bits, or those of an integer. `None` if an integer type lacks the number.
+    pub fn bits_of(self, number: Number) -> Option<u64> {
         let width = self.bytes() as u32 * 8;
-        Some(match self {
-            Self::F32 => text.parse::<f32>().ok()?.to_bits().into(),
-            _ if self.is_float() => self.nearest_float(text.parse().ok()?)?,
-            _ => {
-                // Hexadecimal spells bits, so it may set a signed type's top one.
-                let range = match (self.is_signed(), is_hexadecimal(text)) {
-                    (true, false) => -1 << (width - 1)..1 << (width - 1),
-                    _ => 0..1 << width,
-                };
-                integer(text).ok().filter(|value| range.contains(value))? as u64
+        let range = match self.is_signed() {
+            true => -1 << (width - 1)..1 << (width - 1),
+            false => 0..1 << width,
+        };
+        match number {
+            Number::Integer(value) if !self.is_float() => {
+                range.contains(&value).then_some(value as u64)
             }
-        })
+            _ => self.nearest_float(number.to_f64()),
+        }
     }
 
     /// `None` for an integer type.

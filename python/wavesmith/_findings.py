@@ -1,0 +1,52 @@
+"""What the checker reports."""
+
+import json
+from dataclasses import dataclass, field
+from typing import Self
+
+
+@dataclass(frozen=True)
+class Instruction:
+    """An instruction that has a part in a finding."""
+
+    role: str
+    address: int
+    text: str
+    file: str | None
+    line: int | None
+    waves: str | None
+    """In a run, the waves or the work-item that ran it."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Something that would go wrong on the hardware. It prints as `wavesmith check` prints it."""
+
+    kind: str
+    function: str
+    message: str
+    instructions: tuple[Instruction, ...]
+    fix: str | None
+    text: str = field(repr=False)
+
+    @classmethod
+    def _from_json(cls, text: str) -> Self:
+        fields = json.loads(text)
+        fields["instructions"] = tuple(Instruction(**one) for one in fields["instructions"])
+        return cls(**fields)
+
+    def __str__(self) -> str:
+        return self.text
+
+
+@dataclass(frozen=True)
+class Report:
+    """The result of `check`."""
+
+    findings: list[Finding]
+    warnings: list[Finding]
+    """Precautions that the code leaves out, and that may do no harm."""
+
+    def __str__(self) -> str:
+        parts = [f"warning: {warning}" for warning in self.warnings]
+        return "\n\n".join(parts + (list(map(str, self.findings)) or ["no findings"]))
