@@ -5,6 +5,7 @@
 //! have into operations on halves.
 
 use crate::{IntOp, Op, Shape, Type, Val, Width, eval, spread};
+use smallvec::SmallVec;
 
 /// How far rules look through nested logic. It keeps the time per operation constant.
 const SEARCH_DEPTH: u32 = 6;
@@ -18,8 +19,7 @@ pub(crate) fn int<'b>(op: IntOp, args: &[Val<'b>]) -> Val<'b> {
         IntOp::Low | IntOp::High | IntOp::CountOnes | IntOp::LeadingZeros => Width::B32,
         _ => operand_width,
     };
-    let constants: Option<smallvec::SmallVec<[u64; 3]>> =
-        args.iter().map(|arg| arg.constant()).collect();
+    let constants: Option<SmallVec<[u64; 3]>> = args.iter().map(|arg| arg.constant()).collect();
     if let Some(constants) = constants {
         let bits = eval::int(op, operand_width, eval::Once::new(&constants));
         return builder.constant(width, bits);
@@ -38,7 +38,12 @@ pub(crate) fn int<'b>(op: IntOp, args: &[Val<'b>]) -> Val<'b> {
         false => Shape::Lanes,
     };
     let wide_lanes = shape == Shape::Lanes && operand_width == Width::B64;
+    let within_wave = || {
+        let own: SmallVec<[Val; 3]> = args.iter().map(|&arg| spread::within_wave(arg)).collect();
+        (op != IntOp::Pack && own[..] != *args).then(|| int(op, &own))
+    };
     simpler
+        .or_else(|| builder.has_several_waves().then(within_wave).flatten())
         .or_else(|| wide_lanes.then(|| on_halves(op, args)).flatten())
         .unwrap_or_else(|| {
             let value = builder.pure(Op::Int(op), Type { width, shape }, args);
@@ -93,13 +98,13 @@ fn assumed_constant(value: Val<'_>) -> Option<(Val<'_>, Val<'_>)> {
 }
 
 /// A uniform dword as the sum of another and a constant.
-pub(crate) fn split_constant(value: Val<'_>) -> Option<(Val<'_>, u32)> {
+fn split_constant(value: Val<'_>) -> Option<(Val<'_>, u32)> {
     let (rest, constant) = value.as_binary(IntOp::Add)?;
     (value.ty() == Type::uniform(Width::B32)).then_some((rest, constant.constant()? as u32))
 }
 
-/// Rewrites `(x + 4) * 8` as `x * 8 + 32`, and the like. The addresses of neighbouring waves, or of
-/// a loop's passes, differ only in such constants, so they then share `x * 8`.
+/// Rewrites `(x + 4) * 8` as `x * 8 + 32`, and the like. The addresses of a loop's passes differ
+/// only in such constants, so they then share `x * 8`.
 fn constant_last<'b>(op: IntOp, a: Val<'b>, b: Val<'b>) -> Option<Val<'b>> {
     use IntOp::*;
     (a.builder().specialises() && b.is_uniform() && a.is_uniform()).then_some(())?;
@@ -364,7 +369,7 @@ pub(crate) fn replace<'b>(value: Val<'b>, old: Val<'b>, new: Val<'b>) -> Val<'b>
             Op::Int(op) if depth > 0 && value.is_uniform() && value.value() > old.value() => {
                 let args =
                     (0..op.arity()).map(|index| search(value.arg(index), old, new, depth - 1));
-                int(op, &args.collect::<smallvec::SmallVec<[_; 3]>>())
+                int(op, &args.collect::<SmallVec<[_; 3]>>())
             }
             _ => value,
         }

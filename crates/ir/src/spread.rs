@@ -3,7 +3,6 @@
 //! Work-item ids have this form, and so do most addresses made from them. Arithmetic on them is
 //! done on the uniform parts, and a back end knows the shape of such an access without looking.
 
-use crate::simplify::split_constant;
 use crate::{IntOp, Op, Pattern, Type, Val, Width};
 
 /// `first + pattern + rows * pitch`, modulo 2^32.
@@ -26,9 +25,6 @@ const HIGH_HALF_BIT: u32 = 28;
 
 /// A pointer that moves by at most this many bytes seldom moves into another 4 GiB.
 const SMALL_STEP: u32 = 1 << 16;
-
-/// How far apart the addresses of a group's waves usually lie, at most.
-const NEIGHBOURHOOD: u32 = 1 << 14;
 
 impl<'b> Spread<'b> {
     pub fn flat(first: Val<'b>, pattern: Pattern) -> Self {
@@ -77,9 +73,9 @@ impl<'b> Spread<'b> {
             Some(0) => lanes,
             _ => builder.pure(Op::Int(IntOp::Add), ty, &[lanes, rest]),
         };
-        let flat = match self.pattern.is_uniform() {
-            true => self.first + self.pattern.at(0),
-            false => plus(self.first, of_pattern(self.pattern)),
+        let flat = match self.pattern {
+            Pattern::ZERO => self.first,
+            pattern => plus(self.first, of_pattern(pattern)),
         };
         self.rows.map_or(flat, |(rows, pitch)| {
             plus(
@@ -120,20 +116,6 @@ impl<'b> Spread<'b> {
     fn never_wraps(self) -> Val<'b> {
         let (reach, fits) = self.reach();
         fits & self.first.le_u(!reach)
-    }
-
-    /// A number that no lane is below, how far above it the lanes go, and whether that reach fits.
-    ///
-    /// Where each wave of a group is a row of its own, the waves have the same `first` but for a
-    /// small constant. This counts that constant as reach, so that one assumption serves them all.
-    fn span_with_neighbours(self) -> (Val<'b>, Val<'b>, Val<'b>) {
-        let (reach, fits) = self.reach_within(i32::MAX as u32 - NEIGHBOURHOOD);
-        let is_shared = self.first.builder().has_several_waves() && self.first.constant().is_none();
-        let (first, constant) = split_constant(self.first).unwrap_or((self.first, 0));
-        match is_shared && self.pattern != Pattern::ZERO && constant <= NEIGHBOURHOOD {
-            true => (first, reach + NEIGHBOURHOOD, fits),
-            false => (self.first, reach, fits),
-        }
     }
 
     /// Whether adding a small number carries, on the guess that no lane crosses a multiple of 2^32.
@@ -276,6 +258,23 @@ impl<'b> Spread<'b> {
     }
 }
 
+/// Where each wave of a group is a row of its own, the row's number differs only from wave to wave.
+/// It stays a pattern for as long as the rules here apply, so that the waves share their scalar
+/// work. For any other operation, this makes such a part of a value a uniform one of the wave's own.
+pub(crate) fn within_wave(value: Val<'_>) -> Val<'_> {
+    let is_shared = value.builder().has_several_waves() && !value.is_uniform();
+    let Some(mut spread) = is_shared.then(|| Spread::of(value)).flatten() else {
+        return value;
+    };
+    if let Some((rows, pitch)) = spread.rows.take_if(|(rows, _)| rows.is_uniform()) {
+        spread.first = spread.first + pitch * rows.at(0);
+    }
+    if spread.pattern.is_uniform() {
+        spread.first = spread.first + std::mem::take(&mut spread.pattern).at(0);
+    }
+    spread.value()
+}
+
 /// Both values, unless neither differs between lanes.
 fn spreads<'b>(a: Val<'b>, b: Val<'b>) -> Option<[Spread<'b>; 2]> {
     match a.is_uniform() && b.is_uniform() {
@@ -311,10 +310,10 @@ pub(crate) fn carry<'b>(a: Val<'b>, b: Val<'b>) -> Option<Val<'b>> {
     {
         return spread.carry_of_step(step);
     }
-    let [(x, x_reach, x_fits), (y, y_reach, y_fits)] = [x, y].map(Spread::span_with_neighbours);
-    let never_wraps = |first: Val<'b>, reach: Val<'b>| first.le_u(!reach);
-    let holds = x_fits & y_fits & never_wraps(x, x_reach) & never_wraps(y, y_reach);
-    ((x + y).lt_u(y)).assuming(holds & never_wraps(x + y, x_reach + y_reach))
+    // Both reaches are below 2^31, so their sum has not wrapped.
+    let (sum, reach) = (x.first + y.first, x.reach().0 + y.reach().0);
+    let holds = x.never_wraps() & y.never_wraps() & sum.le_u(!reach);
+    sum.lt_u(y.first).assuming(holds)
 }
 
 /// The lanes in which a comparison of a spread with a uniform number holds.

@@ -304,6 +304,8 @@ impl<'b> Val<'b> {
     }
 
     fn float(self, op: FloatOp, env: FloatEnv, width: Width, args: &[Self]) -> Self {
+        let args: smallvec::SmallVec<[Self; 3]> =
+            args.iter().map(|&arg| spread::within_wave(arg)).collect();
         let constants: Option<smallvec::SmallVec<[u64; 3]>> =
             args.iter().map(|arg| arg.constant()).collect();
         if let Some(constants) = constants {
@@ -318,7 +320,7 @@ impl<'b> Val<'b> {
             true => Type::uniform(width),
             false => Type::lanes(width),
         };
-        self.builder.pure(Op::Float(op, env), ty, args)
+        self.builder.pure(Op::Float(op, env), ty, &args)
     }
 
     /// `None` if the back end lacks it, or if ordinary operations would give a constant.

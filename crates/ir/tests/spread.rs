@@ -160,27 +160,36 @@ fn a_carry_is_that_of_every_lane() {
     }
 }
 
-/// The waves of a group share one assumption, although their ids differ by constants.
+/// Each wave of a group that is 4 lanes wide is a row. Their ids differ by constants.
 #[test]
-fn a_carry_is_that_of_every_wave_of_a_group() {
-    let near_wrap = [1u32, 1 << 14, 1 << 15]
-        .map(|distance| (-4..8).map(move |step| distance.wrapping_add_signed(step).wrapping_neg()));
-    let numbers: Vec<_> = near_wrap
-        .into_iter()
-        .flatten()
-        .chain([0, 1, 1 << 31])
-        .collect();
-    for constant in [0, 64, (1 << 14) - 1, 1 << 14, (1 << 14) + 1, u32::MAX] {
-        for forms in [[FORMS[0], UNIFORM], [FORMS[0]; 2], [FORMS[2], UNIFORM]] {
-            let carries = |x: u32, y| x.wrapping_add(constant).overflowing_add(y).1.into();
+fn the_rules_hold_for_every_wave_of_a_group() {
+    type Rule = (for<'b> fn(Val<'b>, Val<'b>) -> Val<'b>, Model<u32>);
+    let rules: [Rule; 4] = [
+        (
+            |x, y| x.carries_with(y).to_b32(),
+            |x, y| x.overflowing_add(y).1.into(),
+        ),
+        (
+            |x, y| (x + y).sar(31),
+            |x, y| (x.wrapping_add(y) as i32 >> 31) as u32,
+        ),
+        (|x, y| x * y - x, |x, y| x.wrapping_mul(y).wrapping_sub(x)),
+        (|x, y| x.min_s(y), |x, y| (x as i32).min(y as i32) as u32),
+    ];
+    let numbers = Vec::from_iter(
+        (-9..4).flat_map(|near| [0u32, 1 << 31].map(|edge| edge.wrapping_add_signed(near))),
+    );
+    let rows = Pattern::of_group(&[&[0; 4], &[1; 4], &[2; 4], &[3; 4]]).unwrap();
+    for (wave, form) in (0..4).flat_map(|wave| [UNIFORM, FORMS[0]].map(|form| (wave, form))) {
+        for (build, expected) in rules {
             let applied = check(
-                forms,
+                [form, UNIFORM],
                 [&numbers; 2],
                 |x, y| {
-                    x.builder().switch(Turn::first(1));
-                    (x + constant).carries_with(y)
+                    x.builder().switch(Turn::first(wave));
+                    build(x + Spread::flat(x.like(0), rows.in_wave(wave)).value(), y)
                 },
-                carries,
+                |x, y| expected(x.wrapping_add(wave.into()), y),
             );
             assert!(applied > 0);
         }
