@@ -16,6 +16,7 @@ mod x86;
 pub use memory::Touch;
 pub use schedule::{SteppedWave, Stepper, Undo, Yield};
 pub use wavesmith_ir::AccessKind;
+pub use wavesmith_lift::{Optimisations, UnknownOptimisation};
 
 use memory::SharedBytes;
 use parking_lot::Mutex;
@@ -88,6 +89,7 @@ pub struct CpuEngine {
     workspaces: Mutex<Vec<Workspace>>,
     gds: SharedBytes,
     warm_up: u64,
+    optimisations: Optimisations,
     whole_groups: AtomicU64,
 }
 
@@ -104,6 +106,7 @@ impl CpuEngine {
             workspaces: Mutex::default(),
             gds: SharedBytes::new(wavesmith_ir::sync::GDS_AND_RESOURCES as usize),
             warm_up: WARM_UP,
+            optimisations: Optimisations::all(),
             whole_groups: AtomicU64::new(0),
         }
     }
@@ -115,6 +118,12 @@ impl CpuEngine {
             warm_up: groups,
             ..self
         }
+    }
+
+    /// Switches some of the JIT's optimisations off.
+    pub fn without(mut self, optimisations: Optimisations) -> Self {
+        self.optimisations -= optimisations;
+        self
     }
 
     /// How many groups of its finished dispatches ran as one block each.

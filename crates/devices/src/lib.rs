@@ -171,6 +171,10 @@ impl DeviceOptions {
             let invalid = |_| format!("WAVESMITH_WARM_UP is `{text}`, not a number of work-groups");
             engine = engine.with_warm_up(text.parse().map_err(invalid).map_err(Error::Device)?);
         }
+        if let Ok(names) = std::env::var("WAVESMITH_WITHOUT") {
+            let invalid = |error| Error::Device(format!("in WAVESMITH_WITHOUT, {error}"));
+            engine = engine.without(names.parse().map_err(invalid)?);
+        }
         let device = HostDevice::new(self.kind.name(), target, threads as u32, engine);
         Ok(Agent::new(adjust(device)))
     }

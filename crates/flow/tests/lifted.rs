@@ -150,14 +150,7 @@ fn compare(target: Target, bytes: &Bytes, instruction: &Instruction) -> Option<S
         shared: 1 << 48,
         private: 2 << 48,
     };
-    let (machine, op) = (
-        Machine {
-            target,
-            apertures,
-            has_host_floats: false,
-        },
-        instruction.op,
-    );
+    let (machine, op) = (Machine::new(target, apertures), instruction.op);
     // An indexed instruction's registers are known only in a run, and so are those of the fork stack.
     let uses_stack = matches!(
         op,

@@ -19,6 +19,7 @@ mod memory;
 mod minifloat;
 mod mode;
 mod operand;
+mod optimisations;
 mod salu;
 mod sample;
 mod trace;
@@ -29,6 +30,7 @@ mod wave;
 pub use facts::{Fact, Facts, Register};
 pub use group::{GroupStart, WaveStart};
 pub use liveness::Live;
+pub use optimisations::{Optimisations, UnknownOptimisation};
 pub use sample::Sample;
 
 use guess::Guesser;
@@ -55,8 +57,7 @@ pub struct Apertures {
 pub struct Machine {
     pub target: Target,
     pub apertures: Apertures,
-    /// Whether the back end that takes specialised blocks has [`HostFloat`](wavesmith_ir::HostFloat).
-    pub has_host_floats: bool,
+    pub optimisations: Optimisations,
 }
 
 /// Why a block leaves by [`Exit::Illegal`](wavesmith_ir::Exit::Illegal).
@@ -135,13 +136,17 @@ impl Lifter {
     /// register writes that nothing can read.
     pub fn lift(&mut self, code: &dyn Code, version: &Version) -> SpecialisedBlock {
         let Version { entry, guesses, .. } = *version;
-        let builder = self.machine.specialising_builder(guesses != Guesses::None);
+        let may_guess = guesses != Guesses::None && self.machine.uses(Optimisations::GUESSES);
+        let builder = self.machine.specialising_builder(may_guess);
         let guesser = Guesser::new(version, self.liveness.loops.is_in_short_one(entry.pc));
         let reach = Reach::Specialised(&guesser);
         let trace = Trace::follow(&builder, self.machine, code, entry, reach);
         let summary = trace.summary();
         let live = self.liveness.after(self.machine, code, &summary);
-        let facts = trace.facts(&live);
+        let facts = match self.machine.uses(Optimisations::FACTS) {
+            true => trace.facts(&live),
+            false => Facts::default(),
+        };
         let at = |next| self.liveness.worth_keeping(&facts, entry.pc, next);
         let exit_facts = Vec::from_iter(summary.next_entries().map(|next| (next.pc, at(next))));
         let fewer = match guesses {
@@ -190,13 +195,17 @@ impl Machine {
         Self {
             target,
             apertures,
-            has_host_floats: false,
+            optimisations: Optimisations::all() - Optimisations::HOST_FLOATS,
         }
+    }
+
+    fn uses(self, optimisation: Optimisations) -> bool {
+        self.optimisations.contains(optimisation)
     }
 
     fn specialising_builder(self, may_assume: bool) -> Builder {
         Builder::specialising(self.target.wave_lanes, may_assume)
-            .with_host_floats(self.has_host_floats)
+            .with_host_floats(self.uses(Optimisations::HOST_FLOATS))
     }
 
     fn builder(self) -> Builder {

@@ -10,7 +10,7 @@
 
 use crate::loops::Loops;
 use crate::trace::{Reach, Trace};
-use crate::{Code, Facts, Machine, Register};
+use crate::{Code, Facts, Machine, Optimisations, Register};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use std::ops::{BitOr, Sub};
@@ -102,13 +102,14 @@ impl Live {
     }
 }
 
-/// The first slots of masks that together have all the lanes of another.
-pub(crate) type Cover = SmallVec<[u8; 4]>;
+/// The masks on a block's entry that together have all the lanes of a mask at its exit. Each is its
+/// first slot, with the VGPRs that the block writes in all the lanes that come from it.
+pub(crate) type Cover = Vec<(u8, RegisterSet)>;
 
 /// A scalar register, or a pair, as a block leaves it.
 pub(crate) struct MaskSummary {
     pub slot: u8,
-    /// In terms of the masks on entry. `None` if it may have any lane.
+    /// `None` if it may have any lane.
     pub cover: Option<Cover>,
     /// The VGPRs that the block writes in all of its lanes.
     pub kills: RegisterSet,
@@ -150,9 +151,12 @@ impl Summary {
                 live.add(slot, set);
                 continue;
             };
+            let set = set - mask.kills;
             match &mask.cover {
-                Some(cover) => (cover.iter()).for_each(|&slot| live.add(slot, set - mask.kills)),
-                None => live.in_any_lane = live.in_any_lane | (set - mask.kills),
+                Some(cover) => {
+                    (cover.iter()).for_each(|&(slot, kills)| live.add(slot, set - kills))
+                }
+                None => live.in_any_lane = live.in_any_lane | set,
             }
         }
         live
@@ -203,7 +207,10 @@ impl Liveness {
                 *known = before;
             }
         }
-        self.known_after(block)
+        match machine.uses(Optimisations::LIVENESS) {
+            true => self.known_after(block),
+            false => Live::everything(),
+        }
     }
 
     /// The facts about live registers, less those that a loop which the edge enters would soon

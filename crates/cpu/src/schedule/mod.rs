@@ -186,6 +186,7 @@ impl<'a> Dispatch<'a> {
             #[cfg(all(target_arch = "x86_64", unix))]
             Backend::Jit(vectors) => worker.run(crate::x86::Jit::new(
                 vectors,
+                self.engine.optimisations,
                 &surroundings,
                 &mut workspace.native,
             )),

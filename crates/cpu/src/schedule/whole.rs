@@ -6,7 +6,7 @@
 use super::start::{GroupShape, Start, group_id, group_size};
 use super::{Runner, Worker, fault};
 use crate::wave::{Pause, Wave};
-use wavesmith_lift::Sample;
+use wavesmith_lift::{Optimisations, Sample};
 use wavesmith_runtime::host::Launch;
 use wavesmith_runtime::{Fault, FaultKind};
 
@@ -72,7 +72,8 @@ impl Sample for Example<'_> {
 impl Worker<'_, '_> {
     pub(super) fn study_dispatch(&mut self, runner: &mut impl Runner) {
         let dispatch = self.dispatch;
-        if dispatch.groups >= GROUPS_PER_LOOK.min(dispatch.engine.warm_up).max(1) {
+        let is_enough = dispatch.groups >= GROUPS_PER_LOOK.min(dispatch.engine.warm_up).max(1);
+        if is_enough && (dispatch.engine.optimisations).contains(Optimisations::WHOLE_GROUPS) {
             // The first group and the last often take paths of their own.
             let middle = dispatch.group_counts.map(|count| (count - 1) / 2);
             let share = if self.recruit.is_some() {

@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use wavesmith_ir::{Block, Entry, Space};
-use wavesmith_lift::{Facts, Guesses, SpecialisedBlock, Version};
+use wavesmith_lift::{Facts, Guesses, Optimisations, SpecialisedBlock, Version};
 
 /// A pointer through which code jumps to a block. That block may not be translated yet, and when it
 /// is, only the pointer changes. So code that other threads may be running is never patched.
@@ -78,6 +78,7 @@ pub(super) struct Placed {
 
 pub(super) struct Linker {
     pub vectors: Vectors,
+    pub optimisations: Optimisations,
     pub arena: Arena,
     pub stubs: Stubs,
     links: FxHashMap<Arc<Version>, u64>,
@@ -90,9 +91,14 @@ pub(super) struct Linker {
 }
 
 impl Linker {
-    pub fn new(vectors: Vectors, mut arena: Arena) -> Result<Self, Error> {
+    pub fn new(
+        vectors: Vectors,
+        optimisations: Optimisations,
+        mut arena: Arena,
+    ) -> Result<Self, Error> {
         Ok(Self {
             vectors,
+            optimisations,
             stubs: Stubs::new(vectors, &mut arena)?,
             arena,
             links: FxHashMap::default(),
@@ -201,7 +207,7 @@ impl Linker {
                     outcome => return outcome,
                 }
             }
-            let fresh = Self::new(self.vectors, self.arena.larger()?)?;
+            let fresh = Self::new(self.vectors, self.optimisations, self.arena.larger()?)?;
             self.outgrown = Some(Box::new(std::mem::replace(self, fresh)));
         }
     }

@@ -38,7 +38,7 @@ use std::ptr::with_exposed_provenance_mut;
 use std::time::{Duration, Instant};
 use wavesmith_emulation::{self as emulation, ImageCode};
 use wavesmith_ir::{Block, Entry, Value};
-use wavesmith_lift::{Facts, Guesses, Lifter, Machine, Version};
+use wavesmith_lift::{Facts, Guesses, Lifter, Machine, Optimisations, Version};
 use wavesmith_runtime::host::Image;
 
 impl Vectors {
@@ -128,6 +128,7 @@ const MAX_NARROW_KINDS: usize = 4;
 
 pub(crate) struct Jit<'a> {
     vectors: Vectors,
+    optimisations: Optimisations,
     surroundings: &'a Surroundings<'a>,
     frame: &'a mut Frame,
     /// The address of any image's entry stub. They are all alike.
@@ -144,12 +145,17 @@ pub(crate) struct Jit<'a> {
 impl<'a> Jit<'a> {
     pub fn new(
         vectors: Vectors,
+        mut optimisations: Optimisations,
         surroundings: &'a Surroundings<'a>,
         state: &'a mut ThreadState,
     ) -> Self {
         state.0.begin(surroundings);
+        if vectors != Vectors::Avx512 {
+            optimisations -= Optimisations::HOST_FLOATS;
+        }
         Self {
             vectors,
+            optimisations,
             surroundings,
             frame: &mut state.0,
             enter: 0,
@@ -162,7 +168,7 @@ impl<'a> Jit<'a> {
 
     fn machine(&self) -> Machine {
         Machine {
-            has_host_floats: self.vectors == Vectors::Avx512,
+            optimisations: self.optimisations,
             ..emulation::machine(self.surroundings.launch)
         }
     }
@@ -185,7 +191,7 @@ impl<'a> Jit<'a> {
             None => native.insert(Translator {
                 lifter: Lifter::new(self.machine()),
                 linker: Arena::for_file(image.file().len())
-                    .and_then(|arena| Linker::new(self.vectors, arena))
+                    .and_then(|arena| Linker::new(self.vectors, self.optimisations, arena))
                     .map_err(exhausted)?,
                 groups: FxHashMap::default(),
                 narrow_kinds: FxHashMap::default(),

@@ -18,7 +18,7 @@ mod whole_groups;
 mod work_queue;
 
 use std::sync::Arc;
-use wavesmith_cpu::{Backend, CpuEngine, Vectors};
+use wavesmith_cpu::{Backend, CpuEngine, Optimisations, Vectors};
 use wavesmith_isa::Target;
 use wavesmith_runtime::host::{Engine, HostDevice, Launch, LaunchReport};
 use wavesmith_runtime::{Agent, Fault};
@@ -29,19 +29,23 @@ struct Setup {
     backend: Backend,
     /// Whether the JIT translates groups whole at once, or never.
     is_eager: bool,
+    without: Optimisations,
 }
 
 impl From<Backend> for Setup {
     fn from(backend: Backend) -> Self {
-        let is_eager = false;
-        Self { backend, is_eager }
+        Self {
+            backend,
+            is_eager: false,
+            without: Optimisations::empty(),
+        }
     }
 }
 
 fn eager_jits() -> impl Iterator<Item = Setup> {
     Vectors::available().map(|vectors| Setup {
-        backend: Backend::Jit(vectors),
         is_eager: true,
+        ..Backend::Jit(vectors).into()
     })
 }
 
@@ -70,7 +74,8 @@ fn open_with_engine(target: Target, setup: Setup, threads: usize) -> (Agent, Arc
 
 fn device(target: Target, setup: Setup, threads: usize) -> (HostDevice, Arc<CpuEngine>) {
     let warm_up = if setup.is_eager { 0 } else { u64::MAX };
-    let engine = Arc::new(CpuEngine::new(setup.backend, threads).with_warm_up(warm_up));
+    let engine = CpuEngine::new(setup.backend, threads).with_warm_up(warm_up);
+    let engine = Arc::new(engine.without(setup.without));
     let device = HostDevice::new("test", target, threads as u32, Shared(engine.clone()));
     (device, engine)
 }

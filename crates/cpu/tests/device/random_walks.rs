@@ -5,8 +5,9 @@
 //! JIT tells apart. A wave stores only to memory of its own, so the order of waves does not matter.
 
 use crate::random_programs::seeds;
-use crate::{Setup, assemble, backends, bind, open};
+use crate::{Setup, assemble, backends, bind, eager_jits, open};
 use fastrand::Rng;
+use wavesmith_cpu::Optimisations;
 use wavesmith_isa::{Features, Target};
 use wavesmith_runtime::Grid;
 use wavesmith_testing::Dialect;
@@ -273,7 +274,11 @@ fn walks_through_memory_agree_with_interpreter() {
         };
         let text = program.whole(target, x);
         let (code, grid) = (assemble(target, &text), Grid::new([GROUPS * x, y], group));
-        let mut outcomes = backends().map(|setup| (setup, run(target, setup, &code, grid, &input)));
+        let optimisations = Vec::from_iter(Optimisations::all());
+        let without = optimisations[seed as usize / 3 % optimisations.len()];
+        let hindered = eager_jits().take(1).map(|setup| Setup { without, ..setup });
+        let mut outcomes = (backends().chain(hindered))
+            .map(|setup| (setup, run(target, setup, &code, grid, &input)));
         let (_, expected) = outcomes.next().unwrap();
         for (setup, actual) in outcomes {
             assert!(

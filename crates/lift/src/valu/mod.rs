@@ -162,7 +162,9 @@ fn evaluate<'b>(
     let sources = std::array::from_fn(|i| modified_source(instruction, i, sources[i]));
     let alu = Alu::new(wave, instruction, sources);
     let mut outcome = alu.compute()?;
-    wave.divisions.follow(alu, &mut outcome);
+    if wave.machine.uses(crate::Optimisations::DIVISIONS) {
+        wave.divisions.follow(alu, &mut outcome);
+    }
     if let Some(float) = alu.float(instruction.op.dst_types()[0]) {
         outcome.value = float.scaled(outcome.value, instruction.omod(), alu.target);
         outcome.value = float.clamped(outcome.value, alu.clamp);

@@ -99,13 +99,14 @@ impl<'b> Wave<'b> {
     fn cover(&self, mask: Val<'b>, depth: u32) -> Option<Cover> {
         let of = |part| self.cover(part, depth - 1);
         let either = |a, b| Some(of(a)?.into_iter().chain(of(b)?).collect());
+        let within = |slot| vec![(slot, self.written_where(|lanes| mask.is_subset_of(lanes)))];
         match mask.op() {
             Op::Const(0) => Some(Cover::new()),
             Op::GetScalar(slot) if slot < SCC && slot % self.slots_of_mask() == 0 => {
-                Some(Cover::from_elem(slot, 1))
+                Some(within(slot))
             }
             _ if depth == 0 => None,
-            _ if mask.is_subset_of(self.entry_exec) => Some(Cover::from_elem(EXEC, 1)),
+            _ if mask.is_subset_of(self.entry_exec) => Some(within(EXEC)),
             Op::Int(IntOp::And) => of(mask.arg(0)).or_else(|| of(mask.arg(1))),
             // This is how compilers switch from a branch's lanes to those of its `else`.
             Op::Int(IntOp::Xor)

@@ -9,7 +9,7 @@ use crate::x86::mir::{Arg, Base, Condition, Kind, Memory, Reg, Step, Target, WAV
 use iced_x86::{Code::*, OpKind, Register};
 use std::mem::offset_of;
 use wavesmith_ir::{Entry, ExecState, Exit, Value, scalar_slot};
-use wavesmith_lift::{Facts, Guesses, Version};
+use wavesmith_lift::{Facts, Guesses, Optimisations, Version};
 
 /// Waves take turns at the passes of a loop only if it is shorter than this. A longer one has
 /// enough independent work within a pass, and several waves' registers would fill the cache.
@@ -178,6 +178,7 @@ impl Lowering<'_> {
             return self.leave(pause);
         }
         if burns_fuel
+            && self.linker.optimisations.contains(Optimisations::PARTNERS)
             && self.block.entry.pc - entry.pc < SHORT_LOOP_BYTES
             && self.block.insts.len() < SHORT_LOOP_OPERATIONS
         {

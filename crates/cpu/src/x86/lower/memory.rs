@@ -79,8 +79,11 @@ impl Lowering<'_> {
                 {
                     self.require_environment(FloatEnv::IEEE, true);
                 }
-                let request = self.request(value, access, None, None);
-                self.guard(None, Vec::new(), request);
+                let steps = match is_probed {
+                    true => self.by_lane_or_request(value, access),
+                    false => self.request(value, access, None, None),
+                };
+                self.guard(None, Vec::new(), steps);
                 for (result, dword) in self.results(value) {
                     if is_uniform {
                         self.scalars[result.index()] =
@@ -388,7 +391,10 @@ impl Lowering<'_> {
         for (dword, regs) in data.iter().enumerate() {
             steps.extend(self.stores_to_frame(regs, Frame::DATA + dword * ROW));
         }
-        steps.push(Step::Call(self.linker.stubs.store(access.bytes)));
+        steps.push(Step::Call(match access.kind {
+            AccessKind::Atomic(_) => self.linker.stubs.add,
+            _ => self.linker.stubs.store(access.bytes),
+        }));
         steps
     }
 
@@ -409,16 +415,23 @@ impl Lowering<'_> {
         steps
     }
 
-    fn store_lanes(&mut self, value: Value, access: Access) {
+    /// The steps that have a stub write to memory, or Rust if the probe is not sure of some lane.
+    fn by_lane_or_request(&mut self, value: Value, access: Access) -> Vec<Step> {
         let args = &self.block[value].args;
         let probe = self.probe(value, access);
         let request = self.request(value, access, probe.cache, probe.index);
-        let data: Vec<_> = args[Access::FIRST_DATA..]
-            .iter()
-            .map(|&dword| self.lanes(dword))
-            .collect();
+        let data = args[Access::FIRST_DATA..].iter();
+        let data: Vec<_> = data.map(|&dword| self.lanes(dword)).collect();
         let scattered = self.scattered(&Scattered::of(&probe, access), access, args[0], &data);
-        let rare = self.if_checked(&probe, scattered, request);
+        self.if_checked(&probe, scattered, request)
+    }
+
+    fn store_lanes(&mut self, value: Value, access: Access) {
+        let (args, rare) = (
+            &self.block[value].args,
+            self.by_lane_or_request(value, access),
+        );
+        let probe = self.probe(value, access);
         let is_masked = !self.holds_everywhere(args[0]);
         if access.bytes > 4 || (access.bytes < 4 && !self.vectors.stores_narrow(is_masked)) {
             return self.guard(None, Vec::new(), rare);
@@ -426,7 +439,8 @@ impl Lowering<'_> {
         let displacement = probe.displacement(access);
         let places = probe.pointers.iter();
         let places: Vec<_> = places.map(|&at| Memory::at(at, displacement)).collect();
-        let usual = self.whole_stores(&places, &data[0], access.bytes, args[0]);
+        let data = self.lanes(args[Access::FIRST_DATA]);
+        let usual = self.whole_stores(&places, &data, access.bytes, args[0]);
         let condition = self.test(probe.is_scattered);
         self.guard(Some(condition), usual, rare);
     }

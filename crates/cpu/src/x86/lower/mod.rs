@@ -39,7 +39,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::mem::offset_of;
 use wavesmith_ir::{self as ir, Block, Op, Pattern, Value, Width};
-use wavesmith_lift::SpecialisedBlock;
+use wavesmith_lift::{Guesses, Optimisations, SpecialisedBlock};
 
 type Regs = SmallVec<[Reg; 8]>;
 
@@ -98,15 +98,22 @@ struct Pass {
 
 pub(super) fn lower_wave(specialised: &SpecialisedBlock, linker: &mut Linker) -> Program {
     let block = &specialised.block;
-    let footprints = Footprints::of_wave(block, linker.vectors, specialised.version.guesses);
-    let plan = Plan::new(block, &footprints, linker.vectors, specialised.is_in_loop);
+    let guesses = match linker.optimisations.contains(Optimisations::FOOTPRINTS) {
+        true => specialised.version.guesses,
+        false => Guesses::None,
+    };
+    let footprints = Footprints::of_wave(block, linker.vectors, guesses);
+    let plan = Plan::new(block, &footprints, linker, specialised.is_in_loop);
     lower(block, Some(specialised), &footprints, &plan, linker)
 }
 
 /// `None` if it is too large to pay.
 pub(super) fn lower_group(block: &Block, linker: &mut Linker) -> Option<Program> {
-    let footprints = Footprints::of_group(block, linker.vectors);
-    let plan = Plan::new(block, &footprints, linker.vectors, false);
+    let footprints = match linker.optimisations.contains(Optimisations::FOOTPRINTS) {
+        true => Footprints::of_group(block, linker.vectors),
+        false => Footprints::default(),
+    };
+    let plan = Plan::new(block, &footprints, linker, false);
     let size = |&value: &Value| match block[value].op {
         _ if !block[value].on_lanes() => 0,
         Op::Memory(access) => (footprints.of.get(&value)).map_or(PROBE_OPERATIONS, |footprint| {

@@ -14,7 +14,7 @@ use crate::x86::mir::{Arg, Condition, Kind, Reg};
 use crate::x86::plan::Plan;
 use iced_x86::Code::*;
 use rustc_hash::FxHashMap;
-use wavesmith_ir::{Access, AccessKind, Block, Op, Space, Value, Width};
+use wavesmith_ir::{Access, AccessKind, AtomicOp, Block, Op, Space, Value, Width};
 
 /// What accesses must have in common to share a probe.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -25,6 +25,7 @@ pub(super) struct Key {
     writes: bool,
     /// The size of an element, up to a dword.
     unit: u8,
+    must_be_aligned: bool,
     run: u32,
 }
 
@@ -35,6 +36,9 @@ impl Key {
             args: [0, 1, 2, 3].map(|index| block[value].args[index]),
             writes: access.writes(),
             unit: access.bytes.min(4),
+            // In scratch memory, an element that straddles two dwords is not in one piece.
+            must_be_aligned: access.space == Space::Buffer
+                || matches!(access.kind, AccessKind::Atomic(_)),
             run: plan.stage[value.index()],
         }
     }
@@ -92,10 +96,17 @@ impl Lowering<'_> {
     }
 
     pub(super) fn is_probed(&self, value: Value, access: Access) -> bool {
-        let is_plain = access.space != Space::Gds && !matches!(access.kind, AccessKind::Atomic(_));
+        let has_stub = match access.kind {
+            // No other thread uses a group's LDS, so a sum there needs no lock.
+            AccessKind::Atomic(op) => {
+                (op, access.space, access.bytes, access.offset % 4)
+                    == (AtomicOp::Add, Space::Lds, 4, 0)
+            }
+            _ => access.space != Space::Gds,
+        };
         // The offsets that share a probe must be close enough to be displacements.
         let span = &self.spans[&Key::of(self.block, self.plan, value, access)];
-        is_plain
+        has_stub
             && self.block[value].on_lanes()
             && !self.footprints.of.contains_key(&value)
             && span.end - span.start <= i32::MAX.into()
@@ -175,7 +186,7 @@ impl Lowering<'_> {
             Some(_) => in_bytes(self, anchors),
             None => offsets.clone(),
         };
-        if access.space == Space::Buffer && key.unit > 1 {
+        if key.must_be_aligned && key.unit > 1 {
             let any = self.combine(codes::OR, &offsets);
             problems.push(self.with_constant(codes::AND, any, u32::from(key.unit) - 1));
             let misalignment = self.number(Kind::Qword, i64::from(key.unit) - 1);

@@ -11,16 +11,15 @@ mod stages;
 pub(super) use stages::overlaps;
 
 use super::footprint::Footprints;
+use super::linker::Linker;
 use crate::Vectors;
 use pressure::{Demand, Pressure};
 use stages::schedule;
 use wavesmith_ir::{Block, Inst, Op, Value};
+use wavesmith_lift::Optimisations;
 
 /// More strips than this side by side gain nothing.
 const MAX_STRIPS: usize = 4;
-
-/// So few values fit the registers with any number of strips.
-const LOW_PRESSURE: usize = 7;
 
 /// A processor stores about one vector in the time that it computes four. So spills stay out of the
 /// way if there is at most one for so many operations.
@@ -85,13 +84,25 @@ pub(super) fn gains_from_known_lanes(block: &Block, vectors: Vectors) -> bool {
 }
 
 impl Plan {
-    pub fn new(block: &Block, footprints: &Footprints, vectors: Vectors, is_in_loop: bool) -> Self {
+    pub fn new(block: &Block, footprints: &Footprints, linker: &Linker, is_in_loop: bool) -> Self {
+        let vectors = linker.vectors;
         let pruned = (!footprints.extents.is_empty()).then(|| footprints.prune(block));
         let block = pruned.as_ref().unwrap_or(block);
         let assumes = |inst: &Inst| matches!(inst.op, Op::Assume | Op::Assumed);
         let may_fall_back = pruned.is_some() || block.insts.iter().any(assumes);
         let pressure = Pressure::new(block, footprints, vectors);
-        let (mut order, mut stage, demand) = arrange(block, &pressure, false, may_fall_back);
+        let is_indexed = |inst: &Inst| matches!(inst.op, Op::GetIndexed | Op::SetIndexed);
+        let may_reorder = linker.optimisations.contains(Optimisations::REORDERING)
+            && !block.insts.iter().any(is_indexed);
+        let arrange = |has_passes| {
+            let (mut order, stage) = schedule(block, has_passes, may_fall_back);
+            let demand = match may_reorder {
+                true => pressure.relieve(&mut order, &stage),
+                false => pressure.demand(&order),
+            };
+            (order, stage, demand)
+        };
+        let (mut order, mut stage, demand) = arrange(false);
         let most = MAX_STRIPS.min(vectors.width(block) / vectors.lanes());
         let strips = choose_strips(&demand, most, vectors);
         let passes = vectors.width(block) / (strips * vectors.lanes());
@@ -102,7 +113,7 @@ impl Plan {
         let has_loops = passes > 1 && !unrolls;
         let stores = |inst: &Inst| matches!(inst.op, Op::Memory(access) if access.writes());
         if passes > 1 && block.insts.iter().any(stores) {
-            (order, stage, _) = arrange(block, &pressure, true, may_fall_back);
+            (order, stage, _) = arrange(true);
         }
         let before_checks = order.partition_point(|&value| {
             may_fall_back && stage[value.index()] == 0 && !block[value].op.is_register_write()
@@ -145,27 +156,4 @@ fn choose_strips(demand: &Demand, most: usize, vectors: Vectors) -> usize {
     };
     let choices = (0..=most.ilog2()).map(|power| 1 << power);
     choices.rev().find(fits).unwrap_or(1)
-}
-
-/// The operations that need code, in the order that asks less of the registers, and their stages.
-fn arrange(
-    block: &Block,
-    pressure: &Pressure,
-    has_passes: bool,
-    may_fall_back: bool,
-) -> (Vec<Value>, Vec<u32>, Demand) {
-    let (order, stage) = schedule(block, has_passes, may_fall_back);
-    let demand = pressure.demand(&order);
-    let is_indexed = |inst: &Inst| matches!(inst.op, Op::GetIndexed | Op::SetIndexed);
-    if demand.peak() <= LOW_PRESSURE || block.insts.iter().any(is_indexed) {
-        return (order, stage, demand);
-    }
-    let mut other = order.clone();
-    let runs = other.chunk_by_mut(|a, b| stage[a.index()] == stage[b.index()]);
-    (runs.filter(|run| stage[run[0].index()] % 2 == 1)).for_each(|run| pressure.reorder(run));
-    let other_demand = pressure.demand(&other);
-    match other_demand.spills(LOW_PRESSURE) < demand.spills(LOW_PRESSURE) {
-        true => (other, stage, other_demand),
-        false => (order, stage, demand),
-    }
 }

@@ -10,6 +10,9 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use wavesmith_ir::{Block, Inst, Op, Value, Width};
 
+/// So few values fit the registers with any number of strips.
+const LOW_PRESSURE: usize = 7;
+
 pub(super) struct Pressure<'a> {
     block: &'a Block,
     /// How many vector registers each value takes for a strip.
@@ -114,8 +117,27 @@ impl<'a> Pressure<'a> {
         Demand { levels }
     }
 
+    /// Reorders each vector run, unless that leaves no fewer values to spill.
+    pub fn relieve(&self, order: &mut Vec<Value>, stage: &[u32]) -> Demand {
+        let demand = self.demand(order);
+        if demand.peak() <= LOW_PRESSURE {
+            return demand;
+        }
+        let mut other = order.clone();
+        let stages = other.chunk_by_mut(|a, b| stage[a.index()] == stage[b.index()]);
+        for run in stages.filter(|run| stage[run[0].index()] % 2 == 1) {
+            self.reorder(run);
+        }
+        let other_demand = self.demand(&other);
+        if other_demand.spills(LOW_PRESSURE) >= demand.spills(LOW_PRESSURE) {
+            return demand;
+        }
+        *order = other;
+        other_demand
+    }
+
     /// Nothing moves past a store, since the loads before it cannot be put off any longer there.
-    pub fn reorder(&self, run: &mut [Value]) {
+    fn reorder(&self, run: &mut [Value]) {
         let stores =
             |value: &Value| matches!(self.block[*value].op, Op::Memory(access) if access.writes());
         for stretch in run.split_inclusive_mut(stores) {

@@ -34,6 +34,8 @@ pub(super) struct Stubs {
     pub jump: u64,
     /// Replaces each offset in the first vector register by the dword that far from `rax`.
     pub gather: u64,
+    /// Like a [`store`](Self::store) of dwords, but adds them, and puts the old ones in `LOADED`.
+    pub add: u64,
     /// For one, two and four dwords.
     loads: [u64; 3],
     /// In the order of [`STORE_SIZES`].
@@ -54,7 +56,7 @@ impl Stubs {
             lines: Vec::new(),
             labels: 0,
         };
-        let gather = writer.gather();
+        let (gather, add) = (writer.gather(), writer.add_to_memory());
         let loads = [1, 2, 4].map(|dwords| writer.load(dwords));
         let stores = STORE_SIZES.map(|bytes| writer.store(bytes.into()));
         let enter = writer.enter();
@@ -76,6 +78,7 @@ impl Stubs {
             out_of_fuel: code.address_of(out_of_fuel),
             jump: code.address_of(jump),
             gather: code.address_of(gather),
+            add: code.address_of(add),
             loads: loads.map(|label| code.address_of(label)),
             stores: stores.map(|label| code.address_of(label)),
             requests: requests

@@ -296,6 +296,17 @@ impl Writer {
         })
     }
 
+    pub(super) fn add_to_memory(&mut self) -> Label {
+        self.stub_for_mask(|this| {
+            this.for_each_lane(|this| {
+                this.add(Mov_r32_rm32, &[ECX.into(), element(RDX, 0)]);
+                this.add(Mov_rm32_r32, &[in_row(Frame::LOADED), ECX.into()]);
+                this.add(Add_r32_rm32, &[ECX.into(), in_row(Frame::DATA)]);
+                this.add(Mov_rm32_r32, &[element(RDX, 0), ECX.into()]);
+            })
+        })
+    }
+
     fn store_element(&mut self, bytes: usize, lane: usize) {
         let (store, data) = match bytes {
             1 => (Mov_rm8_r8, CL),
