@@ -2,6 +2,7 @@
 
 use super::{Lowering, Regs, codes};
 use crate::Vectors::{Avx2, Avx512};
+use crate::wave::MAX_LANES;
 use crate::x86::linker::Constant;
 use crate::x86::mir::{Arg, FIRST_LANE, Kind, Reg, Step};
 use iced_x86::Code::*;
@@ -121,6 +122,9 @@ impl Lowering<'_> {
 
     /// The pass's part of a mask in scalar registers, as the low bits of a qword.
     pub(super) fn lane_bits_of_pass(&mut self, bits: Value) -> Reg {
+        if self.pass_lanes() == MAX_LANES {
+            return self.scalar(bits);
+        }
         let bits = Arg::Use(self.scalar(bits), Kind::Qword);
         let first = match self.plan.has_loops {
             true => Arg::Fixed(FIRST_LANE),
