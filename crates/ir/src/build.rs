@@ -48,6 +48,7 @@ pub struct Builder {
     specialises: bool,
     may_assume: bool,
     has_host_floats: bool,
+    has_packed: bool,
     /// The conditions behind the ballots that have been made in scalars.
     origins: RefCell<FxHashMap<Value, Value>>,
     has_several_waves: Cell<bool>,
@@ -65,6 +66,7 @@ impl Builder {
             specialises: false,
             may_assume: false,
             has_host_floats: false,
+            has_packed: false,
             origins: RefCell::default(),
             has_several_waves: Cell::new(false),
             turn: Cell::new(Turn::first(0)),
@@ -92,6 +94,14 @@ impl Builder {
             has_host_floats,
             ..self
         }
+    }
+
+    pub fn with_packed(self, has_packed: bool) -> Self {
+        Self { has_packed, ..self }
+    }
+
+    pub(crate) fn has_packed(&self) -> bool {
+        self.has_packed
     }
 
     pub(crate) fn has_host_floats(&self) -> bool {

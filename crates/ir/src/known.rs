@@ -1,6 +1,6 @@
 //! What is known of a value's bits before the code runs.
 
-use crate::{Inst, IntOp, Op, Value, Width};
+use crate::{Inst, IntOp, Op, PackedOp, Value, Width};
 
 /// Holds in every lane. As numbers, the two fields are also the least and the greatest value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -71,6 +71,10 @@ impl KnownBits {
             Op::LaneId => Self::within(u64::from(lanes - 1)),
             Op::Pattern(pattern) => Self::within(pattern.possible_bits().into()),
             Op::Float(crate::FloatOp::ToHalf, _) => Self::within(0xffff),
+            Op::Packed(PackedOp::Bytes(picks)) => arg(0).known.map(|bits| {
+                let bytes = picks.map(|pick| pick.map_or(0, |byte| (bits >> (8 * byte)) as u8));
+                u32::from_le_bytes(bytes).into()
+            }),
             Op::Loaded(_) => match arg(0).op {
                 Op::Memory(access) if access.bytes < 4 => {
                     Self::within((1 << (8 * access.bytes)) - 1)

@@ -110,6 +110,7 @@ pub enum Op {
     Int(IntOp),
     Float(FloatOp, FloatEnv),
     HostFloat(HostFloat, FloatEnv),
+    Packed(PackedOp),
     /// `(bits)`: each lane's own bit of a uniform value, which has as many bits as there are lanes.
     LaneBit,
     /// `(mask)`: all lanes' bits as such a value.
@@ -287,6 +288,18 @@ pub enum HostFloat {
     /// zero is below plus zero.
     Min,
     Max,
+}
+
+/// Operations on the parts of each lane's dword, which the lifter otherwise takes apart with shifts.
+/// A builder makes them only [if asked](crate::Builder::with_packed).
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum PackedOp {
+    /// `(value)`: each 16-bit word becomes its own high byte, extended with its sign.
+    SignedHighBytes,
+    /// `(a, b)`: the product of the low words plus that of the high words, which are signed.
+    SumOfProducts,
+    /// `(value)`: each byte is one of the value's, or else zero.
+    Bytes([Option<u8>; 4]),
 }
 
 /// The set of outcomes for which a comparison is true.

@@ -177,6 +177,9 @@ fn with_constant(op: IntOp, a: Val<'_>, bits: u64) -> Option<Val<'_>> {
         MinU if a.known().possible <= bits => a,
         Sar if a.known().possible & a.sign_mask() == 0 => a >> bits,
         Sub => a + bits.wrapping_neg(),
+        Shl if is_choice_of_constants(a) && !a.is_uniform() => {
+            a.arg(0).select(a.arg(1) << bits, a.arg(2) << bits)
+        }
         Mul if bits.is_power_of_two() => a << bits.trailing_zeros(),
         MulHighU if bits.is_power_of_two() && bits > 1 => a >> (32 - bits.trailing_zeros()),
         Xor if width == Width::Bool && nested.is_none() => negated_comparison(a)?,

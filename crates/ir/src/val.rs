@@ -1,8 +1,8 @@
 //! Values under construction, with operators, so that an instruction's meaning reads like the manual.
 
 use crate::{
-    Builder, FloatEnv, FloatOp, HostFloat, IntOp, KnownBits, Op, Pattern, Relation, Rounding,
-    Shape, Spread, Type, Value, Width, agreement, eval, simplify, spread,
+    Builder, FloatEnv, FloatOp, HostFloat, IntOp, KnownBits, Op, PackedOp, Pattern, Relation,
+    Rounding, Shape, Spread, Type, Value, Width, agreement, eval, simplify, spread,
 };
 
 #[derive(Clone, Copy)]
@@ -340,6 +340,16 @@ impl<'b> Val<'b> {
         Some(self.builder.pure(Op::HostFloat(op, env), ty, &args))
     }
 
+    /// `None` if the back end lacks it, or if ordinary operations would keep the result uniform.
+    pub fn packed(self, op: PackedOp, other: Option<Self>) -> Option<Self> {
+        let args: smallvec::SmallVec<[Self; 2]> = [self].into_iter().chain(other).collect();
+        let is_wanted = self.builder.has_packed() && args.iter().any(|arg| !arg.is_uniform());
+        is_wanted.then(|| {
+            self.builder
+                .pure(Op::Packed(op), Type::lanes(Width::B32), &args)
+        })
+    }
+
     pub fn fma(self, factor: impl IntoVal<'b>, addend: impl IntoVal<'b>, env: FloatEnv) -> Self {
         let args = [self, self.like(factor), self.like(addend)];
         self.float(FloatOp::Fma, env, self.width(), &args)
@@ -388,7 +398,11 @@ impl<'b> Val<'b> {
     }
 
     pub fn half_to_float(self) -> Self {
-        self.float(FloatOp::FromHalf, FloatEnv::NORMAL, Width::B32, &[self])
+        let bits = match self.as_binary(IntOp::And) {
+            Some((whole, low_half)) if low_half.constant() == Some(0xffff) => whole,
+            _ => self,
+        };
+        self.float(FloatOp::FromHalf, FloatEnv::NORMAL, Width::B32, &[bits])
     }
 
     pub fn float_to_half(self, env: FloatEnv) -> Self {

@@ -8,7 +8,9 @@
 //! - Register writes come last. They, the exit, `ReadLane` and `Shuffle` never take a register
 //!   read directly, so a back end may read a register late and write it early.
 
-use crate::{Access, Block, Exit, FloatOp, HostFloat, Inst, IntOp, Op, Shape, Type, Value, Width};
+use crate::{
+    Access, Block, Exit, FloatOp, HostFloat, Inst, IntOp, Op, PackedOp, Shape, Type, Value, Width,
+};
 use Width::{B32, B64, Bool};
 
 #[derive(Debug, thiserror::Error)]
@@ -97,6 +99,10 @@ fn widths_fit(inst: &Inst, args: &[Width], mask: Width) -> bool {
             HostFloat::Exponent => args.len() == 1 && result == B32,
             HostFloat::Min | HostFloat::Max => args == [result; 2],
         },
+        Op::Packed(op) => {
+            let arity = 1 + usize::from(op == PackedOp::SumOfProducts);
+            args == vec![B32; arity] && inst.ty == Type::lanes(B32)
+        }
         Op::LaneBit => args == [mask] && result == Bool,
         Op::Ballot => args == [Bool] && result == mask,
         Op::Product(product) => args == vec![B32; product.arguments().iter().sum()],

@@ -206,6 +206,7 @@ impl Machine {
     fn specialising_builder(self, may_assume: bool) -> Builder {
         Builder::specialising(self.target.wave_lanes, may_assume)
             .with_host_floats(self.uses(Optimisations::HOST_FLOATS))
+            .with_packed(self.uses(Optimisations::PACKED))
     }
 
     fn builder(self) -> Builder {

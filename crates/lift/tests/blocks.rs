@@ -47,7 +47,7 @@ impl Kernel {
             private: 2 << 48,
         };
         let mut machine = Machine::new(target, apertures);
-        machine.optimisations -= without;
+        machine.optimisations = Optimisations::all() - without;
         Self {
             machine,
             code: code.collect(),
@@ -178,6 +178,19 @@ fn the_waves_of_a_group_share_their_scalar_work() {
         ["s32 = Add", "s32 = Mul", "s1 = L"].map(|operation| text.matches(operation).count())
     };
     assert_eq!(scalar_operations(4), scalar_operations(1));
+}
+
+#[test]
+fn a_quotient_or_a_root_is_one_operation() {
+    use wavesmith_testing::{DOUBLE_QUOTIENT, DOUBLE_ROOT, SINGLE_QUOTIENT, SINGLE_ROOT};
+    for steps in [SINGLE_QUOTIENT, DOUBLE_QUOTIENT, SINGLE_ROOT, DOUBLE_ROOT] {
+        let text = format!("{steps}\nds_write_b64 v0, v[6:7]\ns_endpgm");
+        for without in [Optimisations::empty(), Optimisations::HOST_FLOATS] {
+            let block = first_block(&text, true, without);
+            assert_eq!(block.matches("Float(").count(), 1, "{block}");
+        }
+        assert!(first_block(&text, true, Optimisations::EXPANSIONS).contains("Fma"));
+    }
 }
 
 #[test]

@@ -1,10 +1,12 @@
 //! Kernels and random programs for the tests of every device.
 
 mod dialect;
+mod expansions;
 mod generator;
 mod kernel;
 
 pub use dialect::Dialect;
+pub use expansions::{DOUBLE_QUOTIENT, DOUBLE_ROOT, SINGLE_QUOTIENT, SINGLE_ROOT};
 pub use generator::{DATA_DWORDS, Generator, STATE_DWORDS};
 pub use kernel::{LDS_BYTES, SCRATCH_BYTES, assemble, assemble_with_scratch, bind};
 

@@ -1,6 +1,6 @@
 //! Kernels in assembly, run on the interpreter and on each instruction set of the JIT.
 
-mod division;
+mod expansions;
 mod faults;
 mod float_mode;
 mod footprints;

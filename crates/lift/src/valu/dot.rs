@@ -3,7 +3,7 @@
 use super::packed::element;
 use super::{Alu, Float, integer, modified_source, with_sign_modifiers};
 use crate::minifloat::{self, Minifloat};
-use wavesmith_ir::{FloatEnv, Rounding, Val};
+use wavesmith_ir::{FloatEnv, PackedOp, Rounding, Val};
 use wavesmith_isa::{Features, Instruction, Modifier, Op::*, OpClass};
 
 pub(super) fn compute<'b>(instruction: &Instruction, alu: Alu<'b>) -> Option<Val<'b>> {
@@ -25,6 +25,9 @@ pub(super) fn compute<'b>(instruction: &Instruction, alu: Alu<'b>) -> Option<Val
         })
     };
     let sum_of = |bits: u32, is_signed: [bool; 2]| {
+        if let Some(sum) = (bits == 8).then(|| by_words([a, b], is_signed)).flatten() {
+            return sum;
+        }
         let factor = |x: Val<'b>, offset, is_signed| match is_signed {
             true => x.signed_field(offset, bits),
             false => x.field(offset, bits),
@@ -86,4 +89,17 @@ pub(super) fn compute<'b>(instruction: &Instruction, alu: Alu<'b>) -> Option<Val
         v_dot8_i32_iu4 => integer::add_signed(sum_of(4, chosen_signs), c, alu.clamp),
         _ => return None,
     })
+}
+
+/// The sum of four products of bytes, as two sums of two products of words.
+fn by_words<'b>(factors: [Val<'b>; 2], is_signed: [bool; 2]) -> Option<Val<'b>> {
+    const LOW_BYTES: u32 = 0x00ff_00ff;
+    let words = |at: usize, is_odd: bool| match (factors[at], is_signed[at], is_odd) {
+        (bytes, true, true) => bytes.packed(PackedOp::SignedHighBytes, None),
+        (bytes, true, false) => (bytes << 8).packed(PackedOp::SignedHighBytes, None),
+        (bytes, false, true) => Some((bytes >> 8) & LOW_BYTES),
+        (bytes, false, false) => Some(bytes & LOW_BYTES),
+    };
+    let sum = |is_odd| words(0, is_odd)?.packed(PackedOp::SumOfProducts, Some(words(1, is_odd)?));
+    Some(sum(false)? + sum(true)?)
 }

@@ -64,6 +64,12 @@ impl Float {
         self
     }
 
+    /// Whether it rounds to nearest and keeps denormals.
+    pub fn is_ieee(self) -> bool {
+        let flushes = self.settings.flushes_sources || self.settings.flushes_results;
+        self.env() == FloatEnv::IEEE && !flushes
+    }
+
     pub fn is_half(self) -> bool {
         self.fraction_bits == 10
     }

@@ -2,7 +2,7 @@
 
 use super::Alu;
 use crate::bits;
-use wavesmith_ir::{IntOp, Val, Width};
+use wavesmith_ir::{IntOp, PackedOp, Val, Width};
 use wavesmith_isa::Op::*;
 
 /// The instructions that also write a lane mask.
@@ -176,6 +176,7 @@ fn bitwise<'b>(alu: Alu<'b>) -> Option<Val<'b>> {
         v_ffbh_u32 => bits::first_one_high(a),
         v_ffbl_b32 => bits::first_one_low(a),
         v_ffbh_i32 => bits::first_unlike_sign(a),
+        v_perm_b32 if let Some(bytes) = picked_bytes([b, a], c) => bytes,
         v_perm_b32 => (0..4).fold(a.like(0), |bytes, i| {
             bytes | (permuted_byte(a, b, c.field(8 * i, 8)) << (8 * i))
         }),
@@ -196,6 +197,22 @@ fn by_truth_table<'b>(table: u8, inputs: &[Val<'b>]) -> Val<'b> {
 /// One step of a linear feedback shift register.
 pub(super) fn next_random(a: Val<'_>) -> Val<'_> {
     (a << 1) ^ (a.sar(31) & 197)
+}
+
+/// What `v_perm_b32` gives if its selectors are constants that name bytes or zero.
+fn picked_bytes<'b>(dwords: [Val<'b>; 2], selectors: Val<'b>) -> Option<Val<'b>> {
+    let selectors = (selectors.constant()? as u32).to_le_bytes();
+    if selectors
+        .iter()
+        .any(|&selector| selector >= 8 && selector != 12)
+    {
+        return None;
+    }
+    let from = |dword: u8| match selectors.map(|own| (own / 4 == dword).then_some(own % 4)) {
+        [None, None, None, None] => Some(dwords[0].like(0)),
+        picks => dwords[usize::from(dword)].packed(PackedOp::Bytes(picks), None),
+    };
+    Some(from(0)? | from(1)?)
 }
 
 /// Selectors 0 to 7 are bytes, 8 to 11 the signs of the four halves, 12 zero and the rest ones.

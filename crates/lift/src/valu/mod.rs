@@ -13,6 +13,7 @@ mod packed;
 mod pixel;
 mod quotient;
 mod reduction;
+mod root;
 pub(crate) mod scalar;
 mod small;
 mod transcendental;
@@ -162,8 +163,9 @@ fn evaluate<'b>(
     let sources = std::array::from_fn(|i| modified_source(instruction, i, sources[i]));
     let alu = Alu::new(wave, instruction, sources);
     let mut outcome = alu.compute()?;
-    if wave.machine.uses(crate::Optimisations::DIVISIONS) {
+    if wave.machine.uses(crate::Optimisations::EXPANSIONS) {
         wave.divisions.follow(alu, &mut outcome);
+        outcome.value = root::plain(alu, outcome.value).unwrap_or(outcome.value);
     }
     if let Some(float) = alu.float(instruction.op.dst_types()[0]) {
         outcome.value = float.scaled(outcome.value, instruction.omod(), alu.target);

@@ -4,7 +4,7 @@
 //! With IEEE's default rounding and with denormals kept, the result is the correctly rounded
 //! quotient, which every back end has as one operation. The steps then become dead code.
 
-use super::{Alu, Outcome};
+use super::{Alu, Float, Outcome};
 use smallvec::SmallVec;
 use wavesmith_ir::{FloatEnv, Val};
 use wavesmith_isa::Op::*;
@@ -53,11 +53,7 @@ impl<'b> Divisions<'b> {
         if !starts && !self.are_pending() {
             return;
         }
-        let is_plain = |float: &super::Float| {
-            let settings = float.settings;
-            float.env() == FloatEnv::IEEE && !settings.flushes_sources && !settings.flushes_results
-        };
-        if alu.float(alu.op.dst_types()[0]).filter(is_plain).is_none() {
+        if !alu.float(alu.op.dst_types()[0]).is_some_and(Float::is_ieee) {
             return;
         }
         let [a, denominator, numerator] = alu.sources;

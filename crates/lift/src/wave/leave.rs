@@ -21,7 +21,12 @@ impl<'b> Wave<'b> {
                 // Compilers use 0 and -1 for flags and masks, which differ from path to path. Each
                 // different set of facts costs a translation, so those two are not passed on.
                 let is_flag = |bits| slot != M0 && (bits == 0 || bits == Width::B32.ones());
-                let is_kept = slot < SCC && value.constant().is_some_and(|bits| !is_flag(bits));
+                // A zero below a number is the low half of an f64.
+                let above = self.scalars.get(usize::from(slot) + 1).copied().flatten();
+                let is_number = |value: Val| value.constant().is_some_and(|bits| !is_flag(bits));
+                let is_low_half =
+                    slot % 2 == 0 && value.constant() == Some(0) && above.is_some_and(is_number);
+                let is_kept = slot < SCC && (is_number(value) || is_low_half);
                 let fact = is_kept.then(|| Fact::uniform(value.known()));
                 facts.set(Register::Scalar(slot), fact);
             }

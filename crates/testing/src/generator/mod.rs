@@ -295,6 +295,7 @@ impl Generator {
                 6..24 => while !self.access() {},
                 24..27 if !self.avoids(true) => self.cross_lane(),
                 27..33 => self.arithmetic_on_ids(),
+                33 => self.byte_permute(),
                 _ => while !self.arithmetic(depth) {},
             }
         }
@@ -396,6 +397,15 @@ impl Generator {
             };
             line.lines().for_each(|line| _ = self.try_add(line.into()));
         }
+    }
+
+    /// With selectors that are constants, as compilers have them.
+    fn byte_permute(&mut self) {
+        let selectors =
+            u32::from_le_bytes([(); 4].map(|()| self.pick(&[0, 1, 2, 3, 4, 5, 6, 7, 12, 13])));
+        let (a, b, c) = (self.vector(1), self.vector(1), self.vector(1));
+        self.add(format!("v_mov_b32 v32, {selectors}"));
+        self.try_add(format!("v_perm_b32 {a}, {b}, {c}, v32"));
     }
 
     fn cross_lane(&mut self) {

@@ -14,6 +14,7 @@ mod integer;
 mod lines;
 mod mask;
 mod memory;
+mod packed;
 mod passes;
 mod permute;
 mod probe;
@@ -238,6 +239,7 @@ impl Lowering<'_> {
             Op::Int(op) => self.integer(value, op),
             Op::Float(op, env) => self.float(inst, op, env),
             Op::HostFloat(op, env) => self.host_float(inst, op, env),
+            Op::Packed(op) => self.packed_operation(inst, op),
             Op::Shuffle => self.shuffle(inst),
             Op::GetIndexed => {
                 let row = self.indexed_row(inst.args[0]);

@@ -1,34 +1,10 @@
-//! LLVM's sequences for exact division give IEEE's quotient, whether they run step by step, as on
-//! the interpreter, or as the one operation that the JIT makes of them.
+//! The compilers' sequences for a quotient and for a square root give IEEE's results, both on the
+//! interpreter, which runs their steps, and on the JIT, which replaces them.
 
 use crate::{assemble, backends, bind, open};
 use fastrand::Rng;
 use wavesmith_runtime::Grid;
-
-/// These divide `v[2:3]` by `v[4:5]`, or their low halves, and leave the quotient in `v[6:7]`.
-const SINGLE: &str = "v_div_scale_f32 v6, s[20:21], v4, v4, v2
-    v_div_scale_f32 v8, vcc, v2, v4, v2
-    v_rcp_f32 v10, v6
-    v_fma_f32 v12, -v6, v10, 1.0
-    v_fma_f32 v10, v12, v10, v10
-    v_mul_f32 v12, v8, v10
-    v_fma_f32 v14, -v6, v12, v8
-    v_fma_f32 v12, v14, v10, v12
-    v_fma_f32 v6, -v6, v12, v8
-    v_div_fmas_f32 v6, v6, v10, v12
-    v_div_fixup_f32 v6, v6, v4, v2
-    v_mov_b32 v7, 0";
-const DOUBLE: &str = "v_div_scale_f64 v[6:7], s[20:21], v[4:5], v[4:5], v[2:3]
-    v_rcp_f64 v[10:11], v[6:7]
-    v_fma_f64 v[12:13], -v[6:7], v[10:11], 1.0
-    v_fma_f64 v[10:11], v[10:11], v[12:13], v[10:11]
-    v_div_scale_f64 v[8:9], vcc, v[2:3], v[4:5], v[2:3]
-    v_fma_f64 v[12:13], -v[6:7], v[10:11], 1.0
-    v_fma_f64 v[10:11], v[10:11], v[12:13], v[10:11]
-    v_mul_f64 v[12:13], v[8:9], v[10:11]
-    v_fma_f64 v[6:7], -v[6:7], v[12:13], v[8:9]
-    v_div_fmas_f64 v[6:7], v[6:7], v[10:11], v[12:13]
-    v_div_fixup_f64 v[6:7], v[6:7], v[4:5], v[2:3]";
+use wavesmith_testing::{DOUBLE_QUOTIENT, DOUBLE_ROOT, SINGLE_QUOTIENT, SINGLE_ROOT};
 
 const PAIRS: usize = 1 << 15;
 
@@ -43,8 +19,8 @@ fn operand(rng: &mut Rng, exponent_bits: u32, fraction_bits: u32) -> u64 {
     u64::from(rng.bool()) << (exponent_bits + fraction_bits) | magnitude
 }
 
-/// `quotient` gives `None` for a NaN. Its bits need only be the same on all back ends.
-fn check(steps: &str, fields: [u32; 2], quotient: impl Fn(u64, u64) -> Option<u64>) {
+/// `result` gives `None` for a NaN. Its bits need only be the same on all back ends.
+fn check(steps: &str, fields: [u32; 2], result: impl Fn(u64, u64) -> Option<u64>) {
     let mut rng = Rng::with_seed(1);
     let mut pair = || [(); 2].map(|()| operand(&mut rng, fields[0], fields[1]));
     let pairs: Vec<_> = (0..PAIRS).map(|_| pair()).collect();
@@ -65,24 +41,40 @@ fn check(steps: &str, fields: [u32; 2], quotient: impl Fn(u64, u64) -> Option<u6
         let actual = buffers[0].to_vec::<u64>();
         let interpreted = interpreted.get_or_insert_with(|| actual.clone());
         for (place, &[a, b]) in pairs.iter().enumerate() {
-            let expected = quotient(a, b).unwrap_or(interpreted[place]);
-            assert_eq!(actual[place], expected, "{a:#x} / {b:#x} on {setup:?}");
+            let expected = result(a, b).unwrap_or(interpreted[place]);
+            assert_eq!(actual[place], expected, "{a:#x} and {b:#x} on {setup:?}");
         }
     }
 }
 
 #[test]
-fn single_precision() {
-    check(SINGLE, [8, 23], |a, b| {
+fn single_quotient() {
+    check(SINGLE_QUOTIENT, [8, 23], |a, b| {
         let quotient = f32::from_bits(a as u32) / f32::from_bits(b as u32);
         (!quotient.is_nan()).then(|| quotient.to_bits().into())
     });
 }
 
 #[test]
-fn double_precision() {
-    check(DOUBLE, [11, 52], |a, b| {
+fn double_quotient() {
+    check(DOUBLE_QUOTIENT, [11, 52], |a, b| {
         let quotient = f64::from_bits(a) / f64::from_bits(b);
         (!quotient.is_nan()).then(|| quotient.to_bits())
+    });
+}
+
+#[test]
+fn single_root() {
+    check(SINGLE_ROOT, [8, 23], |a, _| {
+        let root = f32::from_bits(a as u32).sqrt();
+        (!root.is_nan()).then(|| root.to_bits().into())
+    });
+}
+
+#[test]
+fn double_root() {
+    check(DOUBLE_ROOT, [11, 52], |a, _| {
+        let root = f64::from_bits(a).sqrt();
+        (!root.is_nan()).then(|| root.to_bits())
     });
 }
