@@ -98,15 +98,24 @@ fn is_needless(text: &str, line: usize) -> bool {
     // CDNA3's manual asks no wait state after a result that fills its registers.
     let is_free = last.starts_with("v_pk_mul_f32");
     // A load has overwritten an operand of a store in its clause, and to end the clause now is too late.
-    let words = |line| str::split(line, [' ', ',']);
-    let result = words(last)
-        .nth(1)
-        .filter(|_| last.starts_with("buffer_load"));
-    let mut stores = earlier
-        .iter()
-        .rev()
-        .take_while(|line| line.starts_with("buffer_store"));
-    is_free || stores.any(|store| words(store).any(|word| Some(word) == result))
+    let does = |line: &str, access| {
+        let (segment, rest) = line.split_once('_').unwrap_or_default();
+        ["buffer", "flat", "global"].contains(&segment) && rest.starts_with(access)
+    };
+    let result = vgprs(last).next().filter(|_| does(last, "load"));
+    let stores = earlier.iter().rev().take_while(|line| does(line, "store"));
+    let mut stored = stores.flat_map(|store| vgprs(store));
+    is_free
+        || result.is_some_and(|(first, last)| stored.any(|(from, to)| from <= last && first <= to))
+}
+
+/// The first and the last register of each vector operand.
+fn vgprs(line: &str) -> impl Iterator<Item = (u16, u16)> {
+    line.split([' ', ',']).filter_map(|word| {
+        let numbers = word.strip_prefix('v')?.trim_matches(['[', ']']);
+        let (first, last) = numbers.split_once(':').unwrap_or((numbers, numbers));
+        first.parse().ok().zip(last.parse().ok())
+    })
 }
 
 /// How many findings and warnings of a kind each function of a file has.
