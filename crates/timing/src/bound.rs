@@ -28,7 +28,7 @@ impl Bound {
             _ if length < 1.0 => Self::Launch,
             (Some(pipe), _) if uses[pipe as usize] >= FULL => Self::Pipe(pipe),
             (_, Some(cause)) if stalls.by_cause[cause as usize] > stalls.issue => match cause {
-                Cause::Alu => Self::Pipe(Pipe::Vector),
+                Cause::Alu | Cause::RegisterBanks => Self::Pipe(Pipe::Vector),
                 Cause::MatrixPipe => Self::Pipe(Pipe::Matrix),
                 Cause::LdsQueue => Self::Pipe(Pipe::Lds),
                 Cause::MemoryQueue => Self::Pipe(Pipe::L1),
@@ -52,11 +52,11 @@ impl Bound {
         card: &Card,
         layout: &Layout,
         uses: &[f64],
-        counts: &Counts,
+        (counts, stalls): (&Counts, &Stalls),
     ) -> String {
         let (what, help) = match self {
             Self::Pipe(pipe) => {
-                let (part, help) = pipe_advice(pipe, counts);
+                let (part, help) = pipe_advice(pipe, counts, stalls);
                 (
                     format!(
                         "{part}, which is busy {:.0}% of the time",
@@ -117,10 +117,14 @@ fn scattering(counts: &Counts) -> Option<String> {
     })
 }
 
-fn pipe_advice(pipe: Pipe, counts: &Counts) -> (&'static str, String) {
+fn pipe_advice(pipe: Pipe, counts: &Counts, stalls: &Stalls) -> (&'static str, String) {
     let traffic = |usual: &str| scattering(counts).unwrap_or(usual.into());
     let reuse = "move fewer bytes, or use each more often once it is loaded";
     match pipe {
+        Pipe::Vector if 10 * stalls.by_cause[Cause::RegisterBanks as usize] > stalls.issue => (
+            "the vector ALU",
+            "spread the operands of neighbouring instructions over the four banks of VGPRs".into(),
+        ),
         Pipe::Vector => (
             "the vector ALU",
             "run fewer or cheaper vector instructions".into(),

@@ -13,6 +13,8 @@ use wavesmith_runtime::host::Launch;
 /// How many registers [`Operation::reads`] and [`Operation::writes`] tell apart.
 pub(crate) const REGISTERS: usize = 512;
 const FIRST_VECTOR: u32 = 256;
+/// The conditions of `s_delay_alu` that come after this one are so many cycles.
+const LAST_VECTOR_DELAY: u32 = 8;
 /// One step of `s_sleep`.
 const SLEEP_CYCLES: u64 = 64;
 
@@ -31,9 +33,13 @@ pub(crate) enum Kind {
     Lds,
     /// It only takes its cycles, after its waits if it has any.
     Idle,
-    /// `s_delay_alu`. Each set bit stands for a later instruction whose wave waits for its operands
-    /// without holding up the ALU.
-    Delay(u8),
+    /// `s_delay_alu`.
+    Delay {
+        /// A bit for each later instruction whose wave waits for its operands without holding up the ALU.
+        covered: u8,
+        /// For the result of a scalar instruction.
+        cycles: u8,
+    },
     /// `s_waitcnt_depctr`.
     AluWait {
         scalar: bool,
@@ -66,6 +72,8 @@ pub(crate) struct Operation {
     pub cycles: u64,
     pub reads: SmallVec<[Range<u16>; 6]>,
     pub writes: SmallVec<[Range<u16>; 2]>,
+    /// The VGPRs that its ALU reads, each once.
+    pub vector_sources: SmallVec<[u8; 8]>,
     /// Whether it names scalar registers. The EXEC that a vector instruction runs under does not count.
     pub reads_scalars: bool,
     pub writes_scalars: bool,
@@ -135,6 +143,7 @@ impl Operation {
             },
             reads: step.reads().map(slots).collect(),
             writes: step.writes().map(slots).collect(),
+            vector_sources: vector_sources(&step),
             reads_scalars: step.reads().any(is_scalar),
             writes_scalars: step.writes().any(is_scalar),
             writes_exec: step.writes_any(Register::EXEC.span(2)),
@@ -165,7 +174,10 @@ fn kind(target: Target, instruction: &Instruction, step: &Step) -> Kind {
         _ if op == Op::s_setprio => Kind::Priority(operand as u8 & 3),
         _ if op == Op::s_delay_alu => {
             let (first, skip, second) = (operand & 15, operand >> 4 & 7, operand >> 7 & 15);
-            Kind::Delay(u8::from(first != 0) | u8::from(second != 0) << skip)
+            Kind::Delay {
+                covered: u8::from(first != 0) | u8::from(second != 0) << skip,
+                cycles: first.saturating_sub(LAST_VECTOR_DELAY) as u8,
+            }
         }
         _ if op == Op::s_waitcnt_depctr => Kind::AluWait {
             scalar: awaits("depctr_sa_sdst"),
@@ -188,6 +200,17 @@ fn kind(target: Target, instruction: &Instruction, step: &Step) -> Kind {
         Unit::VectorMemory => Kind::VectorMemory(transfer(instruction, step)),
         Unit::Other => Kind::Idle,
     }
+}
+
+/// A matrix instruction has time enough for its operands, so it is taken to have none.
+fn vector_sources(step: &Step) -> SmallVec<[u8; 8]> {
+    let reads = step.reads().map(|access| access.registers);
+    let reads = reads.filter(|it| it.file() == File::Vector && Unit::of(step) == Unit::VectorAlu);
+    let numbers = reads.flat_map(|it| it.first.number()..it.first.number() + it.count);
+    let mut numbers = SmallVec::from_iter(numbers.map(|number| number as u8));
+    numbers.sort_unstable();
+    numbers.dedup();
+    numbers
 }
 
 fn transfer(instruction: &Instruction, step: &Step) -> Transfer {

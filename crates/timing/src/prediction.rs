@@ -32,6 +32,8 @@ named! {
     Cause {
         /// It needs the result of an earlier ALU instruction.
         Dependency "dependency",
+        /// On RDNA, too many of its operands are in one bank.
+        RegisterBanks "vgpr_banks",
         /// The vector or the scalar ALU is busy.
         Alu "alu_busy",
         MatrixPipe "matrix_busy",
@@ -212,7 +214,7 @@ impl Timing {
             cycles: cycles as u64,
             nanoseconds: running + f64::from(card.design.launch_nanoseconds),
             bound,
-            advice: bound.advice(&card, layout, &uses, &counts),
+            advice: bound.advice(&card, layout, &uses, (&counts, &total)),
             uses,
             stalls,
             total,

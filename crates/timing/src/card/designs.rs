@@ -102,7 +102,7 @@ pub(super) const CDNA4: Design = Design {
 
 pub(super) const RDNA2: Design = Design {
     branch_cycles: 9,
-    lds_latency: 20,
+    lds_latency: 30,
     scalar_latency: 20,
     line_bytes: 128,
     l1_bytes_per_cycle: 128,

@@ -5,35 +5,49 @@ use super::wave::{Hold, Unfinished};
 use super::{Port, Simulation};
 use crate::operation::{Kind, Operation};
 use crate::{Cause, Pipe};
+use std::ops::Range;
 
 /// LDS and the first cache take instructions into a queue until they have so many cycles of work.
 const LDS_QUEUE_CYCLES: u64 = 32;
 const MEMORY_QUEUE_CYCLES: u64 = 128;
 
-/// When an instruction reaches its pipe, and when its wave can issue the next.
-struct Issued {
-    start: u64,
-    next: u64,
+/// The moments of an instruction's issue, in their order. Only in a vector ALU do the first three differ.
+pub(super) struct Issued {
+    /// When its pipe turns to it.
+    pub taken: u64,
+    /// When its operands have been computed, and when they have been read.
+    pub computed: u64,
+    pub read: u64,
+    /// When its wave can issue the next.
+    pub next: u64,
 }
 
-impl Simulation<'_> {
+impl Issued {
+    fn at_once(now: u64, cycles: u64) -> Self {
+        Self {
+            taken: now,
+            computed: now,
+            read: now,
+            next: now + cycles,
+        }
+    }
+}
+
+impl<'a> Simulation<'a> {
     #[inline]
     pub(super) fn issue(&mut self, index: usize, port: Port, now: u64) {
         let wave = &mut self.waves[index];
         let number =
             *(wave.operations.split_off_first()).expect("a seated wave has an instruction");
         let (operation, simd) = (&self.operations[number as usize], wave.simd);
-        let at_once = |cycles| Issued {
-            start: now,
-            next: now + cycles,
-        };
-        let Issued { start, next } = match operation.kind {
+        let at_once = |cycles| Issued::at_once(now, cycles);
+        let issued = match operation.kind {
             Kind::Vector | Kind::Transcendental | Kind::Matrix { .. } => {
                 self.compute(index, operation, now)
             }
             Kind::Scalar => {
-                self.simds[simd].free[Port::Scalar as usize] = now + operation.cycles;
-                self.outcome.busy[Pipe::Scalar as usize] += operation.cycles as f64;
+                self.simds[simd].free[Port::Scalar as usize] = now + self.beat;
+                self.outcome.busy[Pipe::Scalar as usize] += self.beat as f64;
                 at_once(operation.cycles)
             }
             Kind::ScalarMemory | Kind::VectorMemory(_) | Kind::Lds => {
@@ -46,17 +60,11 @@ impl Simulation<'_> {
             Kind::Idle => at_once(operation.cycles.next_multiple_of(self.beat)),
             _ => at_once(self.beat),
         };
-        let is_alu = matches!(port, Port::Vector | Port::Transcendental | Port::Matrix);
-        self.account(
-            index,
-            number,
-            port,
-            [now, if is_alu { start } else { now }, next],
-        );
+        self.account(index, number, port, now, &issued);
         self.outcome.end.issued += 1;
 
-        let wave = &mut self.waves[index];
-        wave.note_results(operation, start);
+        let (wave, next) = (&mut self.waves[index], issued.next);
+        wave.note_results(operation, issued.read);
         (wave.earliest, wave.hold) = (next, Hold::new(next, Cause::Fetch));
         let following = operation.address.wrapping_add(operation.length.into());
         if operation.kind == Kind::Branch
@@ -70,13 +78,22 @@ impl Simulation<'_> {
 
     /// For the vector ALU and the pipes behind it.
     #[inline]
-    fn compute(&mut self, index: usize, operation: &Operation, now: u64) -> Issued {
+    fn compute(&mut self, index: usize, operation: &'a Operation, now: u64) -> Issued {
         let wave = &self.waves[index];
         let (simd, busy) = (&mut self.simds[wave.simd], &mut self.outcome.busy);
         let has_switched = std::mem::replace(&mut simd.last_vector_wave, index) != index;
         let switched =
             simd.free[Port::Vector as usize] + u64::from(has_switched) * self.design.switch_cycles;
-        let start = now.max(switched).max(wave.operands(operation));
+        if has_switched {
+            simd.banks.forget();
+        }
+        let taken = now.max(switched);
+        let computed = taken.max(wave.operands(operation));
+        let start = match self.is_rdna {
+            true => simd.banks.read(&operation.vector_sources, computed),
+            false => computed,
+        };
+        busy[Pipe::Vector as usize] += (start - computed) as f64;
         let (own_port, pipe, in_alu) = match operation.kind {
             Kind::Transcendental if self.is_rdna => (
                 Port::Transcendental,
@@ -103,7 +120,9 @@ impl Simulation<'_> {
             in_alu
         };
         Issued {
-            start,
+            taken,
+            computed,
+            read: start,
             next: start + held,
         }
     }
@@ -118,10 +137,9 @@ impl Simulation<'_> {
             copy: self.groups.copy(wave.group),
         };
         let (simd, per_half) = (wave.simd, self.layout.simds / self.layout.halves);
-        let (half, mut next) = (simd / per_half, now + self.beat);
+        let (half, mut cycles) = (simd / per_half, self.beat);
         let (start, end, cause) = match operation.kind {
             Kind::ScalarMemory => {
-                self.simds[simd].free[Port::Scalar as usize] = next;
                 self.outcome.busy[Pipe::Scalar as usize] += self.beat as f64;
                 (now, self.memory.scalar(now, request), Cause::ScalarMemory)
             }
@@ -130,26 +148,39 @@ impl Simulation<'_> {
                 let start = self.memory.free(half).max(now);
                 let end = self.memory.vector(now, half, transfer, request);
                 let room = self.memory.free(half).saturating_sub(MEMORY_QUEUE_CYCLES);
-                for neighbour in &mut self.simds[half * per_half..][..per_half] {
-                    neighbour.free[Port::VectorMemory as usize] = room.max(now + 1);
-                }
+                self.block(
+                    Port::VectorMemory,
+                    half * per_half..(half + 1) * per_half,
+                    room,
+                );
                 (start, end, Cause::Memory)
             }
             _ => {
                 let (start, end) = self.use_lds(index, operation, access.lds_passes.into(), now);
                 if operation.writes.is_empty() && !self.is_rdna {
-                    next = now + operation.cycles.max(self.beat);
+                    cycles = operation.cycles.max(self.beat);
                 }
                 (start, end, Cause::Lds)
             }
         };
+        let port = &mut self.simds[simd].free[Port::of(operation.kind) as usize];
+        *port = (now + self.beat).max(*port);
         let unfinished = Unfinished {
             end,
             operation: number,
             cause,
         };
         self.waves[index].count(now, operation.counters, unfinished);
-        Issued { start, next }
+        self.waves[index].note_dequeued(operation, start);
+        Issued::at_once(now, cycles)
+    }
+
+    /// Keeps the SIMDs that share a queue from issuing to it before it has room.
+    fn block(&mut self, port: Port, simds: Range<usize>, room: u64) {
+        for simd in &mut self.simds[simds] {
+            let free = &mut simd.free[port as usize];
+            *free = room.next_multiple_of(self.beat).max(*free);
+        }
     }
 
     /// Gives the times at which LDS begins the access, and at which the wave learns of its end.
@@ -179,9 +210,11 @@ impl Simulation<'_> {
             self.outcome.busy[Pipe::Lds as usize] += passes as f64;
         }
         let end = start + passes.max(on_bus);
-        for neighbour in &mut self.simds[2 * bus..][..2] {
-            neighbour.free[Port::Lds as usize] = end.saturating_sub(LDS_QUEUE_CYCLES).max(now + 1);
-        }
+        self.block(
+            Port::Lds,
+            2 * bus..2 * bus + 2,
+            end.saturating_sub(LDS_QUEUE_CYCLES),
+        );
         (start, end + self.design.lds_latency)
     }
 }

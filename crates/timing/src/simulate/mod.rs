@@ -5,6 +5,7 @@
 //! waits at a barrier. Of the waves that may go, a SIMD takes the one of the highest priority for each
 //! of its ports, and of those the oldest.
 
+mod banks;
 mod cache;
 mod groups;
 mod issue;
@@ -17,8 +18,10 @@ pub(crate) use layout::Layout;
 use crate::operation::{Kind, Operation};
 use crate::sample::{GroupTrace, Sample};
 use crate::{Card, Cause, Design, Pipe, Span};
+use banks::RegisterBanks;
 use cache::Cache;
 use groups::Groups;
+use issue::Issued;
 use memory::Memory;
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
@@ -76,7 +79,7 @@ struct Seat {
 }
 
 #[derive(Default)]
-struct Simd {
+struct Simd<'a> {
     /// In the order in which they are asked.
     seats: Vec<Seat>,
     is_sorted: bool,
@@ -86,6 +89,7 @@ struct Simd {
     next: u64,
     /// The wave whose instruction the vector ALU took last.
     last_vector_wave: usize,
+    banks: RegisterBanks<'a>,
 }
 
 /// What one instruction has cost all the waves that ran it.
@@ -131,7 +135,7 @@ struct Simulation<'a> {
     /// The least time between two instructions of a wave.
     beat: u64,
     waves: Vec<Wave<'a>>,
-    simds: Vec<Simd>,
+    simds: Vec<Simd<'a>>,
     groups: Groups<'a>,
     memory: Memory,
     /// When each half's part of LDS is free, and on GCN each pair of SIMDs' way to it.
@@ -306,9 +310,9 @@ impl Simulation<'_> {
         )
     }
 
-    /// Notes how a wave has spent the time up to `start`, and the time of the instruction's issue.
+    /// Notes how a wave has spent its time since its last instruction, up to the end of this one's issue.
     #[inline]
-    fn account(&mut self, index: usize, operation: u32, port: Port, [now, start, end]: [u64; 3]) {
+    fn account(&mut self, index: usize, operation: u32, port: Port, now: u64, issued: &Issued) {
         let (wave, outcome) = (&self.waves[index], &mut self.outcome);
         let Hold {
             until,
@@ -319,8 +323,10 @@ impl Simulation<'_> {
         let parts = [
             (wave.earliest..until, Some(cause)),
             (until..now, Some(port.cause())),
-            (now..start, Some(Cause::Dependency)),
-            (start..end, None),
+            (now..issued.taken, Some(port.cause())),
+            (issued.taken..issued.computed, Some(Cause::Dependency)),
+            (issued.computed..issued.read, Some(Cause::RegisterBanks)),
+            (issued.read..issued.next, None),
         ];
         let tally = &mut outcome.tallies[operation as usize];
         for (cycles, cause) in parts.into_iter().filter(|part| !part.0.is_empty()) {

@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 use wavesmith_flow::Counter;
 
 // The latencies of RDNA's ALUs, which run apart from each other and from the sequencer that feeds
-// them. GCN issues a wave's next instruction only when the last has finished, and needs none of them.
+// them. GCN issues a wave's next instruction only when the last has finished, and has just the last two.
 
 /// From an instruction's last cycle in the ALU until the next can use its result.
 const VECTOR_LATENCY: u64 = 4;
@@ -21,6 +21,10 @@ const VECTOR_WRITE_CYCLES: u64 = 17;
 const SCALAR_WRITE_CYCLES: u64 = 9;
 /// From when a memory instruction leaves its queue until vector instructions may follow it.
 const OPERAND_READ_CYCLES: u64 = 7;
+/// On GCN, from the end of a vector instruction that writes SGPRs until a scalar one can follow.
+const GCN_SGPR_WRITE_CYCLES: u64 = 16;
+/// What a branch needs after those, and after a scalar instruction.
+const GCN_CONDITION_CYCLES: u64 = 4;
 
 /// A memory instruction that has not finished.
 #[derive(Clone, Copy)]
@@ -94,6 +98,8 @@ pub(super) struct Wave<'a> {
     pub fetched_line: u64,
     /// By [`Counter`], in the order in which they end.
     unfinished: [VecDeque<Unfinished>; Counter::ALL.len()],
+    /// On GCN, when all that it has written to SGPRs is there.
+    scalars_ready: u64,
     scoreboard: Option<Box<Scoreboard>>,
 }
 
@@ -112,6 +118,7 @@ impl<'a> Wave<'a> {
             barriers: 0,
             fetched_line: u64::MAX,
             unfinished: Default::default(),
+            scalars_ready: 0,
             scoreboard: is_rdna.then(|| {
                 Box::new(Scoreboard {
                     registers: [0; _],
@@ -162,7 +169,10 @@ impl<'a> Wave<'a> {
     /// this was one. Those take no cycle.
     pub fn takes_hint(&mut self, operation: &Operation) -> bool {
         match (operation.kind, &mut self.scoreboard) {
-            (Kind::Delay(delays), Some(board)) => board.delays |= delays,
+            (Kind::Delay { covered, cycles }, Some(board)) => {
+                board.delays |= covered;
+                (self.hold).extend(self.hold.until + u64::from(cycles), Cause::Dependency);
+            }
             (Kind::AluWait { scalar, vector }, Some(board)) => {
                 let times = [
                     (scalar, board.scalars_written),
@@ -188,7 +198,12 @@ impl<'a> Wave<'a> {
             }
         }
         let Some(board) = &self.scoreboard else {
-            return;
+            let until = match operation.kind {
+                Kind::Scalar | Kind::ScalarMemory => self.scalars_ready,
+                Kind::Branch => self.scalars_ready + GCN_CONDITION_CYCLES,
+                _ => 0,
+            };
+            return self.hold.extend(until, Cause::Dependency);
         };
         let scalars = match operation.reads_scalars || operation.writes_scalars {
             true => board.scalars_written,
@@ -215,10 +230,30 @@ impl<'a> Wave<'a> {
         (self.scoreboard.as_ref()).map_or(0, |board| board.operands(operation))
     }
 
+    /// Takes in when a memory instruction leaves its queue.
+    pub fn note_dequeued(&mut self, operation: &Operation, time: u64) {
+        let cause = match operation.kind {
+            Kind::Lds => Cause::LdsQueue,
+            Kind::VectorMemory(_) => Cause::MemoryQueue,
+            _ => return,
+        };
+        if let Some(board) = &mut self.scoreboard {
+            (board.operands_read).extend(time + OPERAND_READ_CYCLES, cause);
+        }
+    }
+
     /// Takes in an instruction that has reached its pipe at `start`.
     #[inline]
     pub fn note_results(&mut self, operation: &Operation, start: u64) {
         let Some(board) = &mut self.scoreboard else {
+            let end = start + operation.cycles;
+            match operation.kind {
+                Kind::Scalar => self.scalars_ready = end,
+                Kind::Vector if operation.writes_scalars => {
+                    self.scalars_ready = end + GCN_SGPR_WRITE_CYCLES
+                }
+                _ => {}
+            }
             return;
         };
         board.delays >>= 1;
@@ -226,16 +261,6 @@ impl<'a> Wave<'a> {
             Kind::Vector | Kind::Matrix { .. } => VECTOR_LATENCY,
             Kind::Transcendental => TRANSCENDENTAL_LATENCY,
             Kind::Scalar => SCALAR_LATENCY,
-            Kind::Lds => {
-                return board
-                    .operands_read
-                    .extend(start + OPERAND_READ_CYCLES, Cause::LdsQueue);
-            }
-            Kind::VectorMemory(_) => {
-                return board
-                    .operands_read
-                    .extend(start + OPERAND_READ_CYCLES, Cause::MemoryQueue);
-            }
             _ => return,
         };
         let end = start + operation.cycles;
