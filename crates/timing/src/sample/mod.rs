@@ -18,8 +18,9 @@ use wavesmith_runtime::{Fault, FaultKind};
 
 /// No more groups are started once so many instructions have run.
 const ENOUGH_INSTRUCTIONS: u64 = 120_000;
-/// A wave's trace ends after so many instructions, and the rest is taken to be like them.
+/// A wave's trace ends after so many instructions or cache lines, and the rest is taken to be like them.
 const LONGEST_TRACE: usize = 1 << 20;
+const MOST_LINES: usize = 1 << 21;
 /// A group that misses its own writes may never end.
 const LONGEST_REHEARSAL: u64 = 1 << 25;
 
@@ -205,7 +206,9 @@ impl Recorder {
                 }
             })?;
             (self.executed, group.executed) = (self.executed + 1, group.executed + 1);
-            let is_kept = is_traced && trace.operations.len() < LONGEST_TRACE;
+            let is_kept = is_traced
+                && trace.operations.len() < LONGEST_TRACE
+                && trace.lines.len() < MOST_LINES;
             if self.code.operations[index as usize].accesses_memory() {
                 let (access, lines) = self.gatherer.finish(counts);
                 if is_kept {

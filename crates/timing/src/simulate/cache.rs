@@ -42,7 +42,7 @@ impl Cache {
         *fills += 1;
         let (used, arrival) = (*fills, fetch());
         self.lines.insert(line, Entry { used, arrival });
-        if used.is_multiple_of(8 * self.ways) && line as usize & mask == 0 {
+        if self.lines.len() > 8 * self.ways as usize * self.fills.len() {
             let is_kept = |&line: &u64, entry: &mut Entry| {
                 self.fills[line as usize & mask] - entry.used < self.ways
             };

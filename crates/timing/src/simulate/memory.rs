@@ -71,6 +71,8 @@ struct Shared {
     /// Of what this unit lacks there, the part that an earlier launch has left in L2, and in L3.
     in_l2: f64,
     in_l3: f64,
+    /// Groups that all start together stay in step, so each waits for a line that another is fetching.
+    are_in_step: bool,
     /// To L2, L3 and memory. What goes to one has passed those before it.
     channels: [Channel; 3],
     latencies: [u64; 3],
@@ -124,8 +126,14 @@ impl Shared {
             let at_l3 = l3.take(now, missing * self.line_bytes);
             let at_memory = memory.take(now, from_memory * self.line_bytes);
             served = served.max(at_l3).max(at_memory);
-            served
-                + self.latencies[usize::from(chance < missing) + usize::from(chance < from_memory)]
+            let late = if self.are_in_step {
+                1.0 - self.in_l2
+            } else {
+                missing
+            };
+            let level =
+                usize::from(chance < late) + usize::from(chance < late * (1.0 - self.in_l3));
+            served + self.latencies[level]
         });
         let accepted = served + self.latencies[0];
         [accepted, accepted.max(arrival)]
@@ -167,6 +175,7 @@ impl Memory {
                 l2: Cache::new(own_l2_bytes as u64, design.line_bytes, 1),
                 in_l2: kept(footprint.on_die, l2_bytes),
                 in_l3: kept(footprint.on_chip, f64::from(card.l3_mib) * 1048576.0),
+                are_in_step: layout.groups_on_unit() <= layout.resident,
                 channels: rates.map(Channel::new),
                 latencies: [
                     design.l2_latency,

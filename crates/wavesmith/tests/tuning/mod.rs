@@ -89,6 +89,31 @@ impl Folder {
 }
 
 /// The test's own executable is also the program that `exec` runs.
+/// The sums would be too high if the groups that are run for a prediction had added to them.
+#[test]
+fn a_profile_lists_a_programs_kernels_and_leaves_its_results() {
+    let folder = Folder::with_list();
+    let plain = folder.exec("");
+    let output = folder.exec_on("list.hsaco", "--profile", "");
+    assert_eq!(folder.read("sum"), plain.as_bytes());
+    let table = String::from_utf8(output.stderr).unwrap();
+    let launches = |kernel: &str| {
+        let row = table
+            .lines()
+            .find(|row| row.contains(kernel) && row.contains(" µs "));
+        row.and_then(|row| row.split_whitespace().next())
+    };
+    assert_eq!(
+        [launches(" total("), launches(" total_reset(")],
+        [Some("3"), Some("1")],
+        "{table}"
+    );
+    assert!(
+        table.contains("r9-fury-x, the usual card of gfx803"),
+        "{table}"
+    );
+}
+
 #[test]
 fn a_program_gets_the_replacement() {
     if let Ok(code_object) = env::var(PROGRAM) {
