@@ -54,10 +54,12 @@ pub(crate) fn sentences(timing: &Timing) -> Vec<String> {
         );
     }
     let per_second = 1e9 / timing.nanoseconds;
+    let arithmetic = or_blank((roofline.flops > 0.0).then_some(roofline.flops), |flops| {
+        let [rate, peak] = [flops * per_second, roofline.peak_flops_per_second].map(flop_rate);
+        format!("{rate} of {peak}, and ")
+    });
     all.push(format!(
-        "Roofline: {} of {}, and {} of {} from {}.",
-        flop_rate(roofline.flops * per_second),
-        flop_rate(roofline.peak_flops_per_second),
+        "Roofline: {arithmetic}{} of {} from {}.",
         byte_rate(roofline.bytes * per_second),
         byte_rate(roofline.peak_bytes_per_second),
         roofline.level.name(),

@@ -15,7 +15,8 @@ impl Build {
                 continue;
             };
             let mut holders = FxHashMap::<_, Vec<_>>::default();
-            for variable in &map.variables {
+            // The language gives its own temporaries names in brackets.
+            for variable in map.variables.iter().filter(|it| !it.name.starts_with('(')) {
                 for dword in variable.dwords.iter().flatten() {
                     holders
                         .entry(dword.register)

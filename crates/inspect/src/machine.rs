@@ -138,6 +138,8 @@ pub struct Machine<'s, 'a> {
     changes: u64,
     host_may_write: bool,
     is_sampling: bool,
+    /// Whether a group that runs for long may be waiting for another.
+    may_poll: bool,
 }
 
 impl<'s, 'a> Machine<'s, 'a> {
@@ -146,6 +148,7 @@ impl<'s, 'a> Machine<'s, 'a> {
         let mut machine = Self {
             host_may_write,
             is_sampling: false,
+            may_poll: true,
             ..Self::for_sampling(stepper)
         };
         machine.start(0);
@@ -166,7 +169,13 @@ impl<'s, 'a> Machine<'s, 'a> {
             changes: 1,
             host_may_write: false,
             is_sampling: true,
+            may_poll: false,
         }
+    }
+
+    /// From now on, a sampled group that runs for very long gives way to others.
+    pub fn suspect_polling(&mut self) {
+        self.may_poll = true;
     }
 
     fn patience(&self) -> u32 {
@@ -238,11 +247,11 @@ impl<'s, 'a> Machine<'s, 'a> {
             _ => {
                 spin.observe(self.changes, fingerprint(wave, self.rows));
                 spin.is_at_global_barrier = why == Yield::GlobalBarrier;
-                let may_be_working =
-                    why == Yield::OutOfFuel || self.is_sampling && why == Yield::Sleep;
-                group.impatience += match may_be_working && !spin.is_stuck {
-                    true => 1,
-                    false => patience,
+                group.impatience += match why {
+                    _ if spin.is_stuck => patience,
+                    Yield::OutOfFuel => self.may_poll.into(),
+                    Yield::Sleep if self.is_sampling => 1,
+                    _ => patience,
                 };
             }
         }

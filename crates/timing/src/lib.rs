@@ -21,6 +21,7 @@ pub use unit::{Unit, issue_cycles};
 
 use rustc_hash::FxHashMap;
 use sample::{Sample, Writes};
+use std::sync::atomic::AtomicU64;
 use wavesmith_cpu::{Backend, CpuEngine};
 use wavesmith_inspect::machine;
 use wavesmith_isa::Target;
@@ -59,7 +60,10 @@ impl Profile {
     /// that waits for what it, or the host, writes.
     pub fn rehearse(card: Card, launch: &Launch) -> Result<Self, Fault> {
         let engine = CpuEngine::new(Backend::Interpreter, 1);
-        Self::take(&engine, card, launch, Writes::Dropped)
+        // The engine that runs the launch hands out its groups by this counter.
+        let (groups_taken, mut launch) = (AtomicU64::new(0), launch.clone());
+        launch.groups_taken = &groups_taken;
+        Self::take(&engine, card, &launch, Writes::Dropped)
     }
 
     fn take(
@@ -69,9 +73,7 @@ impl Profile {
         writes: Writes,
     ) -> Result<Self, Fault> {
         let layout = simulate::Layout::of(&card, launch);
-        let sample = engine.step_through(launch, false, |stepper| {
-            Sample::take(stepper, &card, &layout, writes)
-        })?;
+        let sample = Sample::take(engine, launch, &card, &layout, writes)?;
         let scale = layout.groups as f64 / sample.groups as f64;
         let addresses = sample.code.operations.iter().map(|it| it.address);
         Ok(Self {

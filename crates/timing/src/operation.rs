@@ -153,6 +153,22 @@ impl Operation {
         }
     }
 
+    /// About how many plain instructions the interpreter could run in its time.
+    pub fn effort(&self) -> u64 {
+        match self.kind {
+            Kind::Matrix { .. } => self.flops.into(),
+            _ => 1,
+        }
+    }
+
+    /// Whether it can see what other groups write while the launch runs.
+    pub fn may_poll(&self) -> bool {
+        matches!(
+            self.kind,
+            Kind::VectorMemory(Transfer::CoherentLoad | Transfer::Atomic)
+        )
+    }
+
     /// Whether a trace has an [`Access`](crate::sample::Access) for each time that it runs.
     pub fn accesses_memory(&self) -> bool {
         matches!(

@@ -98,7 +98,7 @@ fn listing(out: &mut String, Shown { kernel, id }: Shown, sources: &Sources) -> 
                 };
                 write!(
                     out,
-                    "<p id={id}i{index}{heat}>{cells}<i style=--live:{share}%></i><code class={unit}>{}</code>",
+                    "<p id={id}i{index}{heat}>{cells}<i style=--live:{share}%></i><code class={unit}>{}</code><span>",
                     Escaped(&instruction.text)
                 )?;
                 for (registers, name) in &instruction.variables {
@@ -112,7 +112,7 @@ fn listing(out: &mut String, Shown { kernel, id }: Shown, sources: &Sources) -> 
                 {
                     write!(out, "<q>{}</q>", Escaped(text.trim()))?;
                 }
-                writeln!(out, "</p>")?;
+                writeln!(out, "</span></p>")?;
             }
             write!(out, "</div>")?;
         }
@@ -178,9 +178,20 @@ impl Report {
                 .collect();
             write!(
                 out,
-                "<section id=k{number}><h2>{}</h2><div class=top>",
+                "<section id=k{number}><h2>{}</h2>",
                 Escaped(&kernel.name)
             )?;
+            let label = |at: usize| match self.builds().nth(at).filter(|_| other.is_some()) {
+                Some(build) => format!(": {}", Escaped(&build.label)),
+                None => String::new(),
+            };
+            for ((at, &shown), build) in all.iter().enumerate().zip(self.builds()) {
+                if other.is_some() && shown.kernel.timing.is_some() {
+                    write!(out, "<h3>Prediction{}</h3>", label(at))?;
+                }
+                timing::section(out, shown, &build.files, &sources[at])?;
+            }
+            write!(out, "<div class=top>")?;
             table(
                 out,
                 "facts",
@@ -193,16 +204,6 @@ impl Report {
             )?;
             charts::occupancy(out, kernel)?;
             write!(out, "</div></figure></div>")?;
-            let label = |at: usize| match self.builds().nth(at).filter(|_| other.is_some()) {
-                Some(build) => format!(": {}", Escaped(&build.label)),
-                None => String::new(),
-            };
-            for ((at, &shown), build) in all.iter().enumerate().zip(self.builds()) {
-                if other.is_some() && shown.kernel.timing.is_some() {
-                    write!(out, "<h2>Prediction{}</h2>", label(at))?;
-                }
-                timing::section(out, shown, &build.files, &sources[at])?;
-            }
             for (at, &shown) in all.iter().enumerate() {
                 write!(
                     out,

@@ -7,17 +7,18 @@ mod sharing;
 pub(crate) use access::{Access, Line};
 pub(crate) use sharing::Footprint;
 
-use crate::operation::{Code, Kind, Transfer};
+use crate::operation::{Code, Kind, Operation, Transfer};
 use crate::simulate::Layout;
 use crate::{Card, Counts};
 use access::Gatherer;
 use std::collections::BTreeMap;
-use wavesmith_cpu::{Stepper, Yield};
+use wavesmith_cpu::{Backend, CpuEngine, Stepper, Yield};
 use wavesmith_inspect::machine::{Machine, WaveId};
+use wavesmith_runtime::host::Launch;
 use wavesmith_runtime::{Fault, FaultKind};
 
-/// No more groups are started once so many instructions have run.
-const ENOUGH_INSTRUCTIONS: u64 = 120_000;
+/// No more groups are started after so much [effort](crate::operation::Operation::effort).
+const ENOUGH_EFFORT: u64 = 120_000;
 /// A wave's trace ends after so many instructions or cache lines, and the rest is taken to be like them.
 const LONGEST_TRACE: usize = 1 << 20;
 const MOST_LINES: usize = 1 << 21;
@@ -70,32 +71,29 @@ pub(crate) struct Sample {
 
 impl Sample {
     pub fn take(
-        stepper: &mut Stepper,
+        engine: &CpuEngine,
+        launch: &Launch,
         card: &Card,
         layout: &Layout,
         writes: Writes,
     ) -> Result<Self, Fault> {
-        let launch = stepper.launch();
+        let mut code = Code::default();
+        // The probes have an engine of their own, so that they leave GDS as it is.
+        let probed =
+            CpuEngine::new(Backend::Interpreter, 1).step_through(launch, false, |stepper| {
+                sharing::probe(stepper, &mut code, card, layout)
+            });
         let mut recorder = Recorder {
-            code: Code::default(),
+            code,
             gatherer: Gatherer::new(card.design, launch.target.wave_lanes),
             writes,
             counts: Vec::new(),
             running: BTreeMap::new(),
             groups: 0,
-            executed: 0,
+            effort: 0,
             has_waited: false,
         };
-        let probed = sharing::probe(stepper, &mut recorder.code, card, layout);
-        let (mut machine, mut traces) = (Machine::for_sampling(stepper), Vec::new());
-        for number in spread(layout.groups) {
-            if recorder.executed >= ENOUGH_INSTRUCTIONS {
-                break;
-            }
-            if machine.start(number) {
-                traces.push(recorder.run(&mut machine, number)?);
-            }
-        }
+        let traces = engine.step_through(launch, false, |stepper| recorder.run_some(stepper))?;
         let Recorder {
             code, mut counts, ..
         } = recorder;
@@ -144,19 +142,36 @@ struct Recorder {
     /// The groups that have begun and not ended.
     running: BTreeMap<u64, GroupTrace>,
     groups: u64,
-    executed: u64,
+    effort: u64,
     has_waited: bool,
 }
 
 impl Recorder {
+    fn run_some(&mut self, stepper: &mut Stepper) -> Result<Vec<GroupTrace>, Fault> {
+        let numbers = spread(stepper.launch().grid.groups());
+        let (mut machine, mut traces) = (Machine::for_sampling(stepper), Vec::new());
+        for number in numbers {
+            if self.effort >= ENOUGH_EFFORT {
+                break;
+            }
+            if machine.start(number) {
+                traces.push(self.run(&mut machine, number)?);
+            }
+        }
+        Ok(traces)
+    }
+
     /// Runs a group that has been started to its end, and any others that it turns out to wait for.
     fn run(&mut self, machine: &mut Machine, group: u64) -> Result<GroupTrace, Fault> {
         let (mut id, mut chosen) = (WaveId { group, index: 0 }, None);
         loop {
             let mut trace = self.running.remove(&id.group).unwrap_or_default();
             let (why, pc) = self.run_wave(machine, id, &mut trace, id.group == group)?;
-            if self.writes == Writes::Dropped && self.executed > LONGEST_REHEARSAL {
+            if self.writes == Writes::Dropped && self.effort > LONGEST_REHEARSAL {
                 return Err(FaultKind::Stopped.into());
+            }
+            if why == Yield::OutOfFuel && self.code.operations.iter().any(Operation::may_poll) {
+                machine.suspect_polling();
             }
             machine.settle(id, why, pc);
             self.has_waited |= id.group != group;
@@ -205,11 +220,13 @@ impl Recorder {
                     touch.spare_global_memory();
                 }
             })?;
-            (self.executed, group.executed) = (self.executed + 1, group.executed + 1);
+            let operation = &self.code.operations[index as usize];
+            self.effort += operation.effort();
+            group.executed += 1;
             let is_kept = is_traced
                 && trace.operations.len() < LONGEST_TRACE
                 && trace.lines.len() < MOST_LINES;
-            if self.code.operations[index as usize].accesses_memory() {
+            if operation.accesses_memory() {
                 let (access, lines) = self.gatherer.finish(counts);
                 if is_kept {
                     trace.accesses.push(access);

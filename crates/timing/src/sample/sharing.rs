@@ -13,7 +13,8 @@ use wavesmith_runtime::Space;
 use wavesmith_runtime::host::Launch;
 
 const PROBED_GROUPS: usize = 32;
-const PROBED_INSTRUCTIONS: usize = 2500;
+/// For each of them, by [`Operation::effort`](crate::operation::Operation::effort).
+const PROBED_EFFORT: u64 = 2500;
 
 /// By operation, how many groups want each of its lines on average, if it was reached.
 pub(super) struct Probed(FxHashMap<u32, f64>);
@@ -37,8 +38,10 @@ pub(super) fn probe(
     let mut wanted = FxHashSet::default();
     for (bit, &number) in chosen.iter().enumerate() {
         let mut waves = stepper.start_group(number);
-        for _ in 0..PROBED_INSTRUCTIONS {
+        let mut effort = 0;
+        while effort < PROBED_EFFORT {
             let (index, mut last) = (code.index(launch, waves[0].pc()), None);
+            effort += code.operations[index as usize].effort();
             let outcome = stepper.step(&mut waves[0], |touch| {
                 for (space, address) in touch.lanes().map(|lane| touch.place(lane)) {
                     let line = address / card.design.line_bytes;
