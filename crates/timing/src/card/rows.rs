@@ -50,8 +50,8 @@ cards! {
     "mi300x"     "gfx942"  304 2100 8 4096 256 5300 CDNA3;
     "mi300a"     "gfx942"  228 2100 6 4096 256 5300 CDNA3;
     "mi325x"     "gfx942"  304 2100 8 4096 256 6000 CDNA3;
-    "mi355x"     "gfx950"  256 2400 8 4096 256 8000 CDNA4;
     "mi350x"     "gfx950"  256 2200 8 4096 256 8000 CDNA4;
+    "mi355x"     "gfx950"  256 2400 8 4096 256 8000 CDNA4;
     "rx5700xt"   "gfx1010"  20 1905 1 4096   0  448 RDNA2;
     "rx6900xt"   "gfx1030"  40 2250 1 4096 128  512 RDNA2;
     "rx6800xt"   "gfx1030"  36 2250 1 4096 128  512 RDNA2;
@@ -76,4 +76,25 @@ cards! {
 pub(super) static CHIPS: &[(&str, &str)] = &[("fiji", "r9-fury-x"), ("polaris", "rx580")];
 
 /// The cards that were held against measurements. `docs/reference/timing.md` has the method.
-pub(super) static EVIDENCE: &[(&[&str], &str)] = &[];
+pub(super) static EVIDENCE: &[(&[&str], &str)] = &[
+    (
+        &["mi300a"],
+        "held against ten programs' times, with a weighted error of 13% and a median of 10%",
+    ),
+    (
+        &["mi300x", "mi325x"],
+        "held only against one traced loop, which was 16% off; that of the MI300A is 13% off on programs",
+    ),
+    (
+        &["rx7900xtx"],
+        "held against eight matrix products' times, with a median error of 9% and a worst of 32%",
+    ),
+    (
+        &["rx7900xt", "rx7900gre", "w7900"],
+        "held only against one traced loop without memory accesses, which was 9% off",
+    ),
+    (
+        &["rx9060xt", "rx9070xt", "rx9070"],
+        "held only against one traced loop without memory accesses, which was under 1% off",
+    ),
+];
