@@ -65,9 +65,13 @@ pub fn run(args: Args) -> Result<()> {
     let built = args.launch.build(&input)?;
     // A replacement is shown beside the kernel that it replaces.
     let other = other.or(args.launch.replace.is_some().then_some(input));
-    let other = other
-        .map(|other| args.launch.build_original(&other))
-        .transpose()?;
+    // Unless it is shown beside itself, with other symbols.
+    let is_variant = args.against.is_none() && !args.against_define.is_empty();
+    let other = other.map(|other| match is_variant {
+        true => args.launch.build(&other),
+        false => args.launch.build_original(&other),
+    });
+    let other = other.transpose()?;
     let builds = Vec::from_iter([&built].into_iter().chain(&other));
     if builds.iter().any(|built| built.is_vliw()) {
         ensure!(
