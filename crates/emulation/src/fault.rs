@@ -68,8 +68,14 @@ impl EndSite {
     }
 
     pub fn fault(&self, kind: FaultKind, group: [u32; 3], item: Option<[u32; 3]>) -> Fault {
+        let refusal = match (&kind, self.instruction) {
+            (&FaultKind::Memory { address, .. }, Ok(instruction)) => {
+                wavesmith_lift::image::refusal(&instruction, address)
+            }
+            _ => None,
+        };
         Fault {
-            kind,
+            kind: refusal.map_or(kind, |why| FaultKind::UnsupportedInstruction(why.into())),
             instruction: self.text.clone().map(|text| FaultSite {
                 address: self.pc,
                 text,

@@ -31,7 +31,7 @@ fn specimens(target: Target, earlier: &[(Bytes, Instruction)]) -> Vec<(Bytes, In
     );
     let mut missing =
         BTreeSet::from_iter(Op::ALL.iter().copied().filter(|op| op.exists_on(target)));
-    // Graphics instructions have no meaning to compare with.
+    // Graphics instructions have no meaning to compare with, and `compare` leaves images out.
     missing.retain(|op| {
         !matches!(
             op.format(),
@@ -159,6 +159,10 @@ fn compare(target: Target, bytes: &Bytes, instruction: &Instruction) -> Option<S
     let needs_wave64 = matches!(op, Op::s_subvector_loop_begin | Op::s_subvector_loop_end);
     // The register that `tfe` adds is written only for a texture that is not resident.
     if uses_stack || needs_wave64 && target.wave_lanes == 32 || instruction.has(Modifier::Tfe) {
+        return None;
+    }
+    // An image's descriptor decides which registers of the address are read.
+    if matches!(op.format(), Format::Mimg | Format::Vsample) {
         return None;
     }
     if machine.refusal(instruction).is_some() || op.is(Traits::INDEXED_SRC | Traits::INDEXED_DST) {

@@ -59,7 +59,7 @@ impl Encoded<'_> {
         let (_, coordinates, gradients) = DIMENSIONS[fields.dim.get(self.word) as usize];
         let components: u8 = match self.form.op {
             Op::image_get_resinfo => 1,
-            _ => coordinates + count(ImagePart::Level),
+            _ => coordinates + count(ImagePart::Level) + count(ImagePart::LevelClamp),
         };
         // Each direction's 16-bit gradients start a new register.
         let short_gradients = (gradients / 2).next_multiple_of(2);

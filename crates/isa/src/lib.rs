@@ -4,6 +4,7 @@ mod check;
 mod code;
 mod codes;
 mod constant;
+pub mod descriptor;
 mod encode;
 mod encoded;
 mod explain;

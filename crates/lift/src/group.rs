@@ -11,7 +11,7 @@ use crate::sample::{Sample, Sampler};
 use crate::trace::{self, Flow, MAX_INSTRUCTIONS, MAX_OPERATIONS};
 use crate::wave::Wave;
 use crate::{Code, Facts, Machine};
-use wavesmith_ir::{Block, Builder, Entry, ExecState, Exit, Op, Space, Turn, Val, Width};
+use wavesmith_ir::{Block, Builder, Entry, ExecState, Exit, Op, Space, Turn, Val};
 use wavesmith_isa::{Features, Instruction, Operand};
 
 /// A group may take this many times what one block of a wave may.
@@ -70,6 +70,7 @@ pub(crate) fn lift(
     let member = |(own, index): (&WaveStart, u8)| {
         let mut wave = Wave::new(b, machine, shared, own.facts.clone());
         wave.has_products = true;
+        wave.sampler = Some(Sampler::new(b, sample));
         wave.set_exec(b.mask(entry(own).lane_mask()));
         Member {
             wave,
@@ -141,7 +142,7 @@ impl<'b> Tracer<'b> {
                     condition,
                     taken,
                     not_taken,
-                }) => match self.pin(self.b.val(condition))?.constant() {
+                }) => match self.sampler.pin(self.b.val(condition))?.constant() {
                     Some(0) => not_taken,
                     _ => taken,
                 },
@@ -157,7 +158,7 @@ impl<'b> Tracer<'b> {
         }
     }
 
-    /// The same as [`pin`](Self::pin) for a new EXEC. It mostly has all the lanes that were active
+    /// The same as [`Sampler::pin`] for a new EXEC. It mostly has all the lanes that were active
     /// `before`, or none, and there are quicker tests for that.
     fn pin_lanes(&mut self, exec: Val<'b>, before: Val<'b>) -> Option<Val<'b>> {
         if let (None, Some(lanes)) = (exec.constant(), before.constant())
@@ -175,22 +176,7 @@ impl<'b> Tracer<'b> {
                 }
             }
         }
-        self.pin(exec)
-    }
-
-    /// The constant that an early value is in the sample, and is from now on assumed to be.
-    fn pin(&mut self, value: Val<'b>) -> Option<Val<'b>> {
-        if value.constant().is_some() {
-            return Some(value);
-        }
-        let bits = self.sampler.value(value)?.bits;
-        let constant = self.b.constant(value.width(), bits);
-        self.b.assume(match value.width() {
-            Width::Bool if bits == 0 => !value,
-            Width::Bool => value,
-            _ => value.equals(constant),
-        });
-        Some(constant)
+        self.sampler.pin(exec)
     }
 
     /// Kernels read the size of their group from memory, in ways that differ between compilers.
@@ -203,7 +189,7 @@ impl<'b> Tracer<'b> {
             let mut sizes = self.size.into_iter().filter(|&size| size > 1);
             sampled.comes_from_memory && sizes.any(|size| sampled.bits == size.into())
         });
-        if is_size && let Some(size) = self.pin(value) {
+        if is_size && let Some(size) = self.sampler.pin(value) {
             wave.set_scalar(first, size);
         }
     }

@@ -4,7 +4,7 @@
 //! its check, which for an early condition is a few scalar operations.
 
 use crate::wave::Wave;
-use crate::{Guesses, Version};
+use crate::{Guesses, Sample, Version};
 use std::cell::Cell;
 use wavesmith_ir::{Builder, Exit};
 
@@ -14,6 +14,7 @@ const MAX_LOOP_OPERATIONS: usize = 240;
 
 pub(crate) struct Guesser<'a> {
     pub version: &'a Version,
+    pub sample: &'a dyn Sample,
     is_in_short_loop: bool,
     passes: Cell<usize>,
     has_guessed: Cell<bool>,
@@ -21,9 +22,10 @@ pub(crate) struct Guesser<'a> {
 }
 
 impl<'a> Guesser<'a> {
-    pub fn new(version: &'a Version, is_in_short_loop: bool) -> Self {
+    pub fn new(version: &'a Version, sample: &'a dyn Sample, is_in_short_loop: bool) -> Self {
         Self {
             version,
+            sample,
             is_in_short_loop,
             passes: Cell::new(1),
             has_guessed: Cell::new(false),

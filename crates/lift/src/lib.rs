@@ -30,6 +30,7 @@ mod wave;
 pub use facts::{Fact, Facts, Register};
 pub use group::{GroupStart, WaveStart};
 pub use liveness::Live;
+pub use memory::image::host as image;
 pub use optimisations::{Optimisations, UnknownOptimisation};
 pub use sample::Sample;
 
@@ -96,7 +97,10 @@ pub struct BasicBlock {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Guesses {
     None,
-    /// That addresses do not wrap, and that they are valid.
+    /// That descriptors are of the kinds that the first wave to get here had. Such a version
+    /// falls back to one with the next number, which another wave's descriptors decide.
+    Descriptors(u8),
+    /// Also that addresses do not wrap, and that they are valid.
     Addresses,
     /// Also that a short loop has several passes to go, and that lanes agree at a branch.
     Branches,
@@ -134,11 +138,21 @@ impl Lifter {
 
     /// For a back end that translates as it runs: as long a block as possible, without the
     /// register writes that nothing can read.
-    pub fn lift(&mut self, code: &dyn Code, version: &Version) -> SpecialisedBlock {
+    pub fn lift(
+        &mut self,
+        code: &dyn Code,
+        version: &Version,
+        sample: &dyn Sample,
+    ) -> SpecialisedBlock {
         let Version { entry, guesses, .. } = *version;
-        let may_guess = guesses != Guesses::None && self.machine.uses(Optimisations::GUESSES);
+        let may_guess = matches!(guesses, Guesses::Addresses | Guesses::Branches)
+            && self.machine.uses(Optimisations::GUESSES);
         let builder = self.machine.specialising_builder(may_guess);
-        let guesser = Guesser::new(version, self.liveness.loops.is_in_short_one(entry.pc));
+        let guesser = Guesser::new(
+            version,
+            sample,
+            self.liveness.loops.is_in_short_one(entry.pc),
+        );
         let reach = Reach::Specialised(&guesser);
         let trace = Trace::follow(&builder, self.machine, code, entry, reach);
         let summary = trace.summary();
@@ -152,6 +166,7 @@ impl Lifter {
         let fewer = match guesses {
             Guesses::None => None,
             _ if guesser.has_guessed() => Some(Guesses::Addresses),
+            _ if trace.has_guessed_descriptors() => Some(memory::kind::after(guesses)),
             _ => Some(Guesses::None),
         };
         SpecialisedBlock {

@@ -188,8 +188,9 @@ impl Liveness {
             }
             let builder = machine.builder();
             let trace = Trace::follow(&builder, machine, code, entry, Reach::Far(&self.cuts));
-            let summary = trace.summary();
-            if trace.is_cut_off() {
+            let (summary, is_cut_off) = (trace.summary(), trace.is_cut_off());
+            drop(trace);
+            if is_cut_off {
                 self.cuts.extend(summary.next_entries());
             }
             pending.extend(summary.next_entries());

@@ -1,10 +1,11 @@
-//! Works out what early values would be in one real group, to guess what they are in others.
+//! Works out what early values would be in one real group or wave, to guess what they are in others.
 //!
 //! A block checks each guess as it runs, so a wrong answer here costs only time.
 
+use rustc_hash::FxHashMap;
 use wavesmith_ir::{Builder, Inst, IntOp, Op, Val, Value, Width, eval};
 
-/// The state in which one group starts.
+/// The state in which one group starts, or in which one wave enters a block.
 pub trait Sample {
     fn scalar(&self, slot: u8) -> u32;
 
@@ -23,6 +24,7 @@ pub(crate) struct Sampler<'a> {
     sample: &'a dyn Sample,
     /// For the builder's first operations. An access has its address.
     values: Vec<Option<Sampled>>,
+    pinned: FxHashMap<Value, Val<'a>>,
 }
 
 impl<'a> Sampler<'a> {
@@ -31,6 +33,7 @@ impl<'a> Sampler<'a> {
             builder,
             sample,
             values: Vec::new(),
+            pinned: FxHashMap::default(),
         }
     }
 
@@ -41,6 +44,29 @@ impl<'a> Sampler<'a> {
             self.values.push(sampled);
         }
         self.values[value.value().index()]
+    }
+
+    /// The constant that an early value is in the sample, and is from now on assumed to be.
+    pub fn pin(&mut self, value: Val<'a>) -> Option<Val<'a>> {
+        if value.constant().is_some() {
+            return Some(value);
+        }
+        if let Some(&constant) = self.pinned.get(&value.value()) {
+            return Some(constant);
+        }
+        let bits = self.value(value)?.bits;
+        let constant = self.builder.constant(value.width(), bits);
+        self.builder.assume(match value.width() {
+            Width::Bool if bits == 0 => !value,
+            Width::Bool => value,
+            _ => value.equals(constant),
+        });
+        self.pinned.insert(value.value(), constant);
+        Some(constant)
+    }
+
+    pub fn has_pinned(&self) -> bool {
+        !self.pinned.is_empty()
     }
 
     fn evaluate(&self, inst: &Inst) -> Option<Sampled> {

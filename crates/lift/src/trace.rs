@@ -6,8 +6,9 @@
 
 use crate::guess::Guesser;
 use crate::liveness::{Live, Summary};
+use crate::sample::Sampler;
 use crate::wave::Wave;
-use crate::{Code, Facts, Machine, Refusal, control, matrix, memory, salu, valu, vliw};
+use crate::{Code, Facts, Guesses, Machine, Refusal, control, matrix, memory, salu, valu, vliw};
 use rustc_hash::FxHashSet;
 use wavesmith_ir::{Block, Builder, Entry, Exit};
 use wavesmith_isa::{Features, Format, Instruction, OpClass, Operand, Traits, sreg};
@@ -56,7 +57,7 @@ impl<'b> Trace<'b> {
         machine: Machine,
         code: &dyn Code,
         entry: Entry,
-        reach: Reach,
+        reach: Reach<'b>,
     ) -> Self {
         let facts = match reach {
             Reach::Specialised(guesser) => guesser.version.facts.clone(),
@@ -68,6 +69,11 @@ impl<'b> Trace<'b> {
             end: entry.pc,
             calls: false,
         };
+        if let Reach::Specialised(guesser) = reach
+            && guesser.version.guesses != Guesses::None
+        {
+            trace.wave.sampler = Some(Sampler::new(builder, guesser.sample));
+        }
         trace.exit = match machine.target.has(Features::VLIW) {
             true => vliw::follow(&mut trace.wave, code, entry, reach),
             false => trace.run(code, entry.pc, reach),
@@ -113,7 +119,8 @@ impl<'b> Trace<'b> {
             let format = instruction.op.format();
             let must_end = ((has_gone_back || wave.exec_may_have_grown()) && !format.is_scalar())
                 || (format == Format::Smem && guesser.is_some_and(Guesser::has_guessed_late))
-                || wave.indexes_at_run_time(&instruction);
+                || wave.indexes_at_run_time(&instruction)
+                || wave.learns_descriptor_late(&instruction);
             if count > 0 && must_end {
                 break;
             }
@@ -158,6 +165,10 @@ impl<'b> Trace<'b> {
     /// Whether it ends only because it has reached the greatest size.
     pub fn is_cut_off(&self) -> bool {
         self.wave.is_cut_off
+    }
+
+    pub fn has_guessed_descriptors(&self) -> bool {
+        self.wave.sampler.as_ref().is_some_and(Sampler::has_pinned)
     }
 
     pub fn facts(&self, live: &Live) -> Facts {
@@ -217,12 +228,10 @@ pub(crate) fn execute(
         Format::Flat | Format::Global | Format::Scratch => {
             memory::flat::execute(wave, instruction)?;
         }
-        Format::Vintrp
-        | Format::Vinterp
-        | Format::Ldsdir
-        | Format::Mimg
-        | Format::Vsample
-        | Format::Exp => return Err(Refusal::Graphics),
+        Format::Mimg | Format::Vsample => memory::image::execute(wave, instruction)?,
+        Format::Vintrp | Format::Vinterp | Format::Ldsdir | Format::Exp => {
+            return Err(Refusal::Graphics);
+        }
     }
     Ok(Flow::Next)
 }

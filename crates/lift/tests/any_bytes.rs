@@ -1,5 +1,7 @@
 //! Whatever bytes a kernel holds, they lift to a block that back ends can take.
 
+mod sample;
+
 use wavesmith_ir::Entry;
 use wavesmith_isa::{PROCESSORS, Target};
 use wavesmith_lift::{Apertures, Code, Facts, Guesses, Lifter, Machine, Version};
@@ -44,7 +46,9 @@ fn random_code_lifts_to_valid_blocks() {
         };
         for block in [
             machine.lift_exactly(&code, entry),
-            Lifter::new(machine).lift(&code, &version).block,
+            Lifter::new(machine)
+                .lift(&code, &version, &sample::Noise)
+                .block,
         ] {
             if let Err(invalid) = block.validate() {
                 panic!("{block}{target}, {:02x?}: {invalid}", code.0);

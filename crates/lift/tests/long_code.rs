@@ -1,5 +1,7 @@
 //! Lifting a long stretch of code reads each instruction only a few times.
 
+mod sample;
+
 use std::cell::Cell;
 use wavesmith_ir::{Entry, Exit, KnownBits};
 use wavesmith_isa::{NumbersOnly, Target};
@@ -54,7 +56,7 @@ fn blocks_of_different_lengths_share_what_is_known_of_later_code() {
         facts,
         guesses: Guesses::Branches,
     };
-    while let Exit::Jump(next) = lifter.lift(&code, &version).block.exit {
+    while let Exit::Jump(next) = lifter.lift(&code, &version, &sample::Noise).block.exit {
         version.entry.pc = next;
     }
     let fetches = code.fetches.get();

@@ -18,7 +18,7 @@ mod whole;
 pub(crate) use pool::Pool;
 pub(crate) use start::{GroupShape, Start};
 pub use stepper::{SteppedWave, Stepper, Undo, Yield};
-pub(crate) use whole::{Demand, Example, Outlook};
+pub(crate) use whole::{Demand, Example, Outlook, WaveSample};
 
 use crate::interpreter::Interpreter;
 use crate::wave::{Cause, Pause, Wave};

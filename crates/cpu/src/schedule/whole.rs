@@ -38,9 +38,11 @@ impl Declines {
 pub(crate) struct Example<'a> {
     pub start: &'a Start,
     pub shape: &'a GroupShape,
-    launch: &'a Launch<'a>,
-    first_wave: &'a Wave,
+    pub first_wave: WaveSample<'a>,
 }
+
+/// A wave's scalars, and the memory that it can read.
+pub(crate) struct WaveSample<'a>(pub &'a Launch<'a>, pub &'a Wave);
 
 #[derive(Clone, Copy)]
 pub(crate) struct Demand {
@@ -57,14 +59,14 @@ pub(crate) struct Outlook {
     pub may_improve: bool,
 }
 
-impl Sample for Example<'_> {
+impl Sample for WaveSample<'_> {
     fn scalar(&self, slot: u8) -> u32 {
-        self.first_wave.scalars[usize::from(slot)]
+        self.1.scalars[usize::from(slot)]
     }
 
     fn dword(&self, address: u64) -> u32 {
         let mut bytes = [0; 4];
-        self.launch.memory.read(address, &mut bytes);
+        self.0.memory.read(address, &mut bytes);
         u32::from_le_bytes(bytes)
     }
 }
@@ -93,8 +95,7 @@ impl Worker<'_, '_> {
         let example = Example {
             start: &dispatch.start,
             shape: &self.storage.whole_shape,
-            launch: dispatch.launch,
-            first_wave: &wave,
+            first_wave: WaveSample(dispatch.launch, &wave),
         };
         let warm_up = dispatch.engine.warm_up;
         self.outlook = runner.study_groups(&example, Demand { groups, warm_up });

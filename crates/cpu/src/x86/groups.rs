@@ -64,7 +64,7 @@ impl Jit<'_> {
         let start = example.start.of_group(example.shape)?;
         let block = self
             .machine()
-            .lift_group(&ImageCode(image), &start, example)?;
+            .lift_group(&ImageCode(image), &start, &example.first_wave)?;
         debug_assert!(block.validate().is_ok(), "{:?}\n{block}", block.validate());
         let (placed, link) = translator.linker.translate_group(&block)?;
         profile::record(launch.name, image.base(), &block, "group", &placed);

@@ -26,7 +26,7 @@ mod windows;
 use crate::Vectors;
 use crate::memory::Surroundings;
 use crate::program::Translations;
-use crate::schedule::{Demand, Example, GroupShape, Outlook, Runner, Start};
+use crate::schedule::{Demand, Example, GroupShape, Outlook, Runner, Start, WaveSample};
 use crate::wave::{Cause, Pause, Wave};
 use arena::Arena;
 use frame::{Frame, Leave};
@@ -203,13 +203,14 @@ impl<'a> Jit<'a> {
 
     /// Returns a link that leads to code.
     #[cold]
-    fn translate(&mut self, wanted: &Version) -> Result<u64, Pause> {
+    fn translate(&mut self, wave: &Wave, wanted: &Version) -> Result<u64, Pause> {
         self.with_translator(wanted.entry.pc, |this, image, translator| {
             let Translator { lifter, linker, .. } = translator;
             if linker.translation(wanted).is_none() {
                 let (start, version) = (Instant::now(), linker.choose(wanted));
                 if linker.translation(&version).is_none() {
-                    let lifted = lifter.lift(&ImageCode(image), &version);
+                    let sample = WaveSample(this.surroundings.launch, wave);
+                    let lifted = lifter.lift(&ImageCode(image), &version, &sample);
                     let block = &lifted.block;
                     debug_assert!(block.validate().is_ok(), "{:?}\n{block}", block.validate());
                     let form = if block.entry.full_exec {
@@ -231,12 +232,15 @@ impl<'a> Jit<'a> {
         })
     }
 
-    fn entry_link(&mut self, entry: Entry, facts: Facts) -> Result<u64, Pause> {
-        self.translate(&Version {
-            entry,
-            facts,
-            guesses: Guesses::Branches,
-        })
+    fn entry_link(&mut self, wave: &Wave, entry: Entry, facts: Facts) -> Result<u64, Pause> {
+        self.translate(
+            wave,
+            &Version {
+                entry,
+                facts,
+                guesses: Guesses::Branches,
+            },
+        )
     }
 
     #[cold]
@@ -254,8 +258,8 @@ impl<'a> Jit<'a> {
             Ok(kinds.contains(&entry.lanes))
         };
         match !entry.is_narrow() || self.with_translator(entry.pc, admit)? {
-            true => self.entry_link(entry, start.facts(shape, entry.is_narrow())),
-            false => self.entry_link(wave.entry(), Facts::default()),
+            true => self.entry_link(wave, entry, start.facts(shape, entry.is_narrow())),
+            false => self.entry_link(wave, wave.entry(), Facts::default()),
         }
     }
 
@@ -274,7 +278,7 @@ impl<'a> Jit<'a> {
         wave.link = match self.known.get(&entry) {
             Some(&link) => link,
             None => {
-                let link = self.entry_link(entry, Facts::default())?;
+                let link = self.entry_link(wave, entry, Facts::default())?;
                 *self.known.entry(entry).or_insert(link)
             }
         };
@@ -284,7 +288,7 @@ impl<'a> Jit<'a> {
     fn translate_link(&mut self, wave: &mut Wave) -> Result<(), Pause> {
         // SAFETY: a wave's link is in the arena of an image that its launch keeps alive.
         unsafe {
-            let link = self.translate(Link::version_at(wave.link))?;
+            let link = self.translate(wave, Link::version_at(wave.link))?;
             Link::forward(std::mem::replace(&mut wave.link, link), link);
         }
         Ok(())

@@ -91,7 +91,7 @@ pub fn split_buffer_format(target: Target, format: u32) -> Option<u32> {
 }
 
 /// From GCN's two halves.
-fn join(target: Target, halves: u32) -> Option<u32> {
+pub(crate) fn join(target: Target, halves: u32) -> Option<u32> {
     match target.has(Features::RDNA_BUFFERS) {
         true => pairs(target)
             .position(|pair| pair == halves)

@@ -184,6 +184,10 @@ pub enum ImagePart {
     Gradients,
     /// Gradients of 16 bits each.
     ShortGradients,
-    /// A level of detail, a clamp on it, or a mip level. It is packed with the coordinates.
+    /// A level of detail, or a mip level. It is packed with the coordinates.
     Level,
+    /// The least level of detail, packed in the same way.
+    LevelClamp,
+    /// The level of detail is zero, and takes no register.
+    LevelZero,
 }

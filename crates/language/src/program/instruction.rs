@@ -7,7 +7,7 @@ use super::{Item, ItemKind, Origin, Program};
 use crate::failure::{Result, fail};
 use smallvec::SmallVec;
 use wavesmith_flow::{File, Mode, Place, Register, Registers, Step};
-use wavesmith_isa::{Instruction, Op, Operand, Traits, vreg};
+use wavesmith_isa::{Format, Instruction, Op, Operand, Traits, role, vreg};
 
 /// The bit of `s_set_gpr_idx_on`'s mode that indexes the result. Those below it index the sources.
 pub const INDEXED_RESULT: i32 = 1 << 3;
@@ -48,6 +48,12 @@ impl StandIns {
     pub fn real(&self, operand: Registers) -> Registers {
         let found = (self.0.iter()).find(|(own, first)| first.span(own.count) == operand);
         found.map_or(operand, |found| found.0)
+    }
+
+    /// The stand-in that these registers are a part of, or else the registers themselves.
+    fn whole(&self, part: Registers) -> Registers {
+        let found = self.0.iter().find(|(stand_in, _)| stand_in.overlaps(part));
+        found.map_or(part, |found| found.0)
     }
 
     /// What some or all of a stand-in's registers stand for. Other registers stand for themselves.
@@ -105,6 +111,10 @@ impl Program {
             false => 0,
         };
         for access in &mut step.accesses {
+            // GCN encodes only where an image's address starts, and the image decides how much is read.
+            if op.format() == Format::Mimg && access.place == Place::Src(role::ADDRESS as _) {
+                access.registers = new.stand_ins.whole(access.registers);
+            }
             access.registers = new.stand_ins.meant(access.registers);
             let (first, owner) = (access.registers.first, self.owner(access.registers.first));
             if let Some(owner) = owner.filter(|_| access.mode.writes())

@@ -50,9 +50,15 @@ impl<'b> Resource<'b> {
         }
     }
 
-    /// Where a channel comes from: 0 and 1 are those numbers, and 4 to 7 the four components.
-    pub fn selector(self, channel: u32) -> Val<'b> {
-        self.0[3].field(3 * channel, 3)
+    pub fn selectors(self) -> Val<'b> {
+        self.0[3].field(0, 12)
+    }
+
+    /// Takes its format and its way of addressing as known, where the block can.
+    fn of_guessed_kind(mut self, wave: &mut Wave<'b>) -> Self {
+        self.0[1] = wave.guess_bits(self.0[1], 0xffff_0000);
+        self.0[3] = wave.guess(self.0[3]);
+        self
     }
 
     fn swizzles(self) -> Val<'b> {
@@ -188,8 +194,12 @@ impl<'b> Element<'b> {
                 AccessKind::Atomic(_) => transfer.bytes,
                 _ => transfer.bytes.min(4),
             });
+        let mut resource = Resource::read(wave, src[role::RESOURCE])?;
+        if typed::has_format_in_resource(op) {
+            resource = resource.of_guessed_kind(wave);
+        }
         Ok(Self {
-            resource: Resource::read(wave, src[role::RESOURCE])?,
+            resource,
             position,
             scalar_offset: wave.read(src[role::SCALAR_OFFSET], Type::B32)?,
             constant_offset: instruction.offset(),

@@ -3,7 +3,10 @@
 pub(crate) mod buffer;
 pub(crate) mod direct;
 pub(crate) mod flat;
+mod format;
 pub(crate) mod gws;
+pub(crate) mod image;
+pub(crate) mod kind;
 pub(crate) mod lds;
 pub(crate) mod scalar;
 mod transpose;

@@ -16,7 +16,7 @@ mod reduction;
 mod root;
 pub(crate) mod scalar;
 mod small;
-mod transcendental;
+pub(crate) mod transcendental;
 
 pub(crate) use quotient::Divisions;
 

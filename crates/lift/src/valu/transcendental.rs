@@ -112,7 +112,8 @@ fn exp2(single: Float, a: Val<'_>) -> Val<'_> {
     a.compare(Relation::LESS, -126.0, ENV).select(0, result)
 }
 
-fn log2(single: Float, a: Val<'_>) -> Val<'_> {
+/// For a positive number that is neither denormal nor infinite.
+pub(crate) fn regular_log2(a: Val<'_>) -> Val<'_> {
     // Splits `a` into a power of two and a fraction between sqrt(1/2) and sqrt(2).
     let power = (a - (FRAC_1_SQRT_2 as f32).to_bits()).sar(23);
     let fraction = (a - (power << 23)).widen(ENV);
@@ -121,8 +122,11 @@ fn log2(single: Float, a: Val<'_>) -> Val<'_> {
         2.0 / LN_2 / f64::from(2 * n + 1)
     });
     let whole = power.int_to_float(Width::B64, Rounding::NearestEven);
-    let regular = ratio.fma(series, whole, ENV).narrow(ENV);
+    ratio.fma(series, whole, ENV).narrow(ENV)
+}
 
+fn log2(single: Float, a: Val<'_>) -> Val<'_> {
+    let regular = regular_log2(a);
     let holds = |relation, limit: f64| a.compare(relation, limit, ENV);
     let mut result = holds(Relation::LESS, f64::INFINITY).select(regular, a.fadd(a, ENV));
     result = holds(Relation::LESS, 0.0).select(single.default_nan(), result);

@@ -9,6 +9,7 @@ mod summary;
 
 use crate::liveness::{Live, RegisterSet};
 use crate::mode::Mode;
+use crate::sample::Sampler;
 use crate::valu::Divisions;
 use crate::{Facts, Machine, Register};
 use wavesmith_ir::scalar_slot::{self, CODE_BASE, EXEC, MODE, SCC, VCC};
@@ -39,6 +40,8 @@ pub(crate) struct Wave<'b> {
     /// Whether the block has ended for its size alone.
     pub is_cut_off: bool,
     pub divisions: Divisions<'b>,
+    /// Where the block may guess what kinds of descriptors it is given.
+    pub sampler: Option<Sampler<'b>>,
     entry: Entry,
     facts: Facts,
     entry_exec: Val<'b>,
@@ -67,6 +70,7 @@ impl<'b> Wave<'b> {
             has_products: false,
             is_cut_off: false,
             divisions: Divisions::default(),
+            sampler: None,
             entry,
             facts,
             entry_exec: exec,

@@ -181,9 +181,9 @@ const NUMBER_FORMATS: [&str; 8] = [
 ];
 
 #[derive(Clone, Copy)]
-struct Typed {
-    data: usize,
-    number: usize,
+pub struct Typed {
+    pub data: usize,
+    pub number: usize,
 }
 
 impl Typed {
@@ -209,7 +209,7 @@ impl Typed {
         NUMBER_FORMATS[self.number]
     }
 
-    fn is_integer(self) -> bool {
+    pub fn is_integer(self) -> bool {
         self.name().ends_with("INT")
     }
 
@@ -219,7 +219,7 @@ impl Typed {
             .map(|size| size.parse().unwrap())
     }
 
-    fn bytes(self) -> usize {
+    pub fn bytes(self) -> usize {
         self.sizes().sum::<u32>() as usize / 8
     }
 
@@ -252,7 +252,7 @@ impl Typed {
         (encoded & ones) as u64
     }
 
-    fn load(self, mut element: u128) -> [u32; 4] {
+    pub fn load(self, mut element: u128) -> [u32; 4] {
         let mut components = [0; 4];
         for (component, bits) in components.iter_mut().zip(self.sizes()) {
             *component = self.decode(element as u64 & ((1 << bits) - 1), bits);
@@ -261,14 +261,14 @@ impl Typed {
         components
     }
 
-    fn store(self, components: [u32; 4]) -> u128 {
+    pub fn store(self, components: [u32; 4]) -> u128 {
         let parts: Vec<_> = components.into_iter().zip(self.sizes()).collect();
         parts.iter().rfold(0, |element, &(value, bits)| {
             element << bits | u128::from(self.encode(value, bits))
         })
     }
 
-    fn select(self, selectors: u32, components: [u32; 4]) -> [u32; 4] {
+    pub fn select(self, selectors: u32, components: [u32; 4]) -> [u32; 4] {
         [0, 3, 6, 9].map(|at| match selectors >> at & 7 {
             0 => 0,
             1 if self.is_integer() => 1,
@@ -277,7 +277,17 @@ impl Typed {
         })
     }
 
-    fn to_half(self, value: u32) -> u32 {
+    /// A component comes from the first channel that selects it. AMD's runtime describes `CL_ARGB`
+    /// and `CL_A` images and buffers in a way that works only so.
+    pub fn unselect(self, selectors: u32, channels: [u32; 4]) -> [u32; 4] {
+        let constants = self.select(selectors, [0; 4]);
+        [0, 1, 2, 3].map(|component| {
+            let channel = (0..4).find(|channel| selectors >> (3 * channel) & 7 == 4 + component);
+            channel.map_or(constants[component as usize], |channel| channels[channel])
+        })
+    }
+
+    pub fn to_half(self, value: u32) -> u32 {
         match self.name() {
             "UINT" | "SINT" => value & 0xffff,
             "FLOAT" => F16.encode(F32.decode(value.into()), TowardZero) as u32,
@@ -285,7 +295,7 @@ impl Typed {
         }
     }
 
-    fn widen(self, half: u32) -> u32 {
+    pub fn widen(self, half: u32) -> u32 {
         match self.name() {
             "UINT" => half & 0xffff,
             "SINT" => half as i16 as u32,
@@ -294,7 +304,7 @@ impl Typed {
     }
 }
 
-const IDENTITY: u32 = 4 | 5 << 3 | 6 << 6 | 7 << 9;
+pub const IDENTITY: u32 = 4 | 5 << 3 | 6 << 6 | 7 << 9;
 /// The lanes from this one on are out of range.
 const RECORDS: usize = 60;
 
@@ -340,7 +350,7 @@ fn typed(op: Op, target: Target, format: Option<Typed>) -> Case {
                     &mut state.memory,
                     16 * lane,
                     format.bytes(),
-                    format.store(format.select(selectors, values)),
+                    format.store(format.unselect(selectors, values)),
                 );
             } else if !stores {
                 let components = if lane < RECORDS {

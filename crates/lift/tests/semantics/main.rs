@@ -33,6 +33,7 @@ mod compare;
 mod convert;
 mod examples;
 mod float;
+mod image;
 mod integer;
 mod lanes;
 mod matrix;
@@ -41,4 +42,4 @@ mod packed;
 mod scalar;
 mod small;
 
-families!(accuracy buffer compare convert examples float integer lanes memory packed scalar);
+families!(accuracy buffer compare convert examples float image integer lanes memory packed scalar);

@@ -56,7 +56,7 @@ fn bytes(op: Op) -> usize {
 }
 
 fn is_float(op: Op) -> bool {
-    has_any(op, &["f32", "f64", "fmin", "fmax", "fcmpswap"])
+    has_any(op, &["f32", "f64", "flt", "fmin", "fmax", "fcmpswap"])
 }
 
 fn float_atomic(op: Op, mode: u64, old: u64, a: u64, b: u64) -> u64 {
@@ -100,7 +100,7 @@ fn float_atomic(op: Op, mode: u64, old: u64, a: u64, b: u64) -> u64 {
     )
 }
 
-fn atomic(op: Op, mode: u64, old: u64, a: u64, b: u64) -> u64 {
+pub fn atomic(op: Op, mode: u64, old: u64, a: u64, b: u64) -> u64 {
     if has(op, "pk") {
         let format = small::Format::named(name_of(op).rsplit('_').next().unwrap(), true);
         let sum = |at: u32| {

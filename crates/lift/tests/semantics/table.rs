@@ -6,8 +6,8 @@ use crate::case::name_of;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 use wavesmith_isa::{
-    Encoding, Format, Instruction, Op, Operand, PROCESSORS, Target, Traits, Type, describe_targets,
-    role,
+    Encoding, Format, Instruction, Modifier, Op, Operand, PROCESSORS, Target, Traits, Type,
+    describe_targets, role,
 };
 use wavesmith_lift::{Apertures, Machine, Refusal};
 
@@ -28,6 +28,12 @@ fn specimen(op: Op, target: Target) -> Instruction {
     (instruction.dst, instruction.src) = (op.dst_types().map(operand), op.src_types().map(operand));
     if matches!(op.format(), Format::Mubuf | Format::Mtbuf) {
         instruction.src[role::RESOURCE] = Operand::Scalar { first: 0, count: 4 };
+    }
+    if matches!(op.format(), Format::Mimg | Format::Vsample) {
+        instruction.src[role::RESOURCE] = Operand::Scalar { first: 0, count: 8 };
+        instruction.src[role::SAMPLER] = Operand::Scalar { first: 8, count: 4 };
+        let mask = if op.is(Traits::COMPARES) { 3 } else { 1 };
+        instruction.modifiers.set(Modifier::Dmask, mask);
     }
     if op.is(Traits::LANE_SELECT) {
         instruction.src[..2].fill(Operand::Integer(0));
@@ -66,13 +72,14 @@ fn targets() -> impl Iterator<Item = Target> {
 }
 
 /// The only refusal that an instruction may have.
-fn excuse(op: Op) -> Option<Refusal> {
-    use Format::{Exp, Ldsdir, Mimg, Vinterp, Vsample};
+pub fn excuse(op: Op) -> Option<Refusal> {
+    use Format::{Exp, Ldsdir, Vinterp};
     use Op::*;
     match op {
-        _ if matches!(op.format(), Mimg | Vsample | Exp | Vinterp | Ldsdir) => {
-            Some(Refusal::Graphics)
-        }
+        image_gather4h | image_gather4h_pck | image_gather8h_pck => Some(Refusal::Undefined),
+        image_get_lod | image_msaa_load => Some(Refusal::Graphics),
+        _ if name_of(op).starts_with("image_bvh") => Some(Refusal::Graphics),
+        _ if matches!(op.format(), Exp | Vinterp | Ldsdir) => Some(Refusal::Graphics),
         _ if op.src_types().contains(&Type::Attribute) => Some(Refusal::Graphics),
         _ if name_of(op).starts_with("ds_bvh") || name_of(op).contains("gs_reg") => {
             Some(Refusal::Graphics)
@@ -122,10 +129,7 @@ fn page() -> String {
     for target in targets() {
         for (op, refusal) in refusals(target) {
             if let Some(refusal) = refusal {
-                let name = match op.format() {
-                    Format::Mimg | Format::Vsample => "image_*".into(),
-                    _ => op.spelling(target).unwrap().to_string(),
-                };
+                let name = op.spelling(target).unwrap().to_string();
                 places
                     .entry((refusal.to_string(), name))
                     .or_default()
