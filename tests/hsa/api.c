@@ -110,7 +110,7 @@ static void agents(void) {
     EQUAL(result, false);
     FAILS(hsa_isa_from_name("x86", &named), INVALID_ISA_NAME);
     OK(hsa_system_extension_supported(HSA_EXTENSION_IMAGES, 1, 0, &result));
-    EQUAL(result, false);
+    EQUAL(result, true);
 }
 
 static bool count_twice(hsa_signal_value_t value, void *left) {

@@ -6,4 +6,5 @@ mod driver_files;
 mod hsa;
 mod interrupt;
 mod opencl;
+mod texel;
 mod tuning;

@@ -14,6 +14,7 @@ use std::{
     path::{Component, Path},
     process::Stdio,
 };
+use wavesmith_isa::descriptor::ImageFields;
 use wavesmith_isa::{Features, Target};
 
 /// Has LLVM drop the functions that no kernel calls. It takes the option only once.
@@ -253,6 +254,9 @@ impl<'a> Job<'a> {
                     "-cl-kernel-arg-info",
                 ]);
                 add(&["-D__OPENCL_VERSION__=120"]);
+                if ImageFields::of(target).is_some() {
+                    add(&["-D__IMAGE_SUPPORT__=1"]);
+                }
             }
             Language::Hip => {
                 add(&[

@@ -2,11 +2,13 @@ use crate::platform::Rewrite;
 use crate::{
     Error, Info, Result,
     handle::{self, Handle, object},
+    image::{MAX_BUFFER_TEXELS, MAX_VOLUME_SIDE},
     platform,
 };
 use opencl_sys::*;
 use std::sync::Arc;
 use wavesmith_isa::{Features, Generation};
+use wavesmith_runtime::images::{Geometry, ImageLayout};
 use wavesmith_runtime::{Agent, PrintfBuffer, Profile};
 
 /// clang compiles OpenCL C kernels for groups of this size, unless they require another.
@@ -27,9 +29,13 @@ const VLIW_EXTENSIONS: &str = "cl_khr_byte_addressable_store \
     cl_khr_global_int32_base_atomics cl_khr_global_int32_extended_atomics \
     cl_khr_local_int32_base_atomics cl_khr_local_int32_extended_atomics cl_khr_icd";
 
+const IMAGE_EXTENSIONS: &str = "cl_khr_3d_image_writes";
+
 /// What clang would announce to kernels for the chip, and this driver lacks.
-pub(crate) const ABSENT_EXTENSIONS: &str = "-cl-ext=-cl_khr_3d_image_writes,-cl_khr_mipmap_image,\
-    -cl_khr_mipmap_image_writes,-cl_khr_subgroups,-__opencl_c_images,-__opencl_c_3d_image_writes";
+const ABSENT_EXTENSIONS: &str =
+    "-cl-ext=-cl_khr_mipmap_image,-cl_khr_mipmap_image_writes,-cl_khr_subgroups";
+const ABSENT_WITHOUT_IMAGES: &str =
+    ",-cl_khr_3d_image_writes,-__opencl_c_images,-__opencl_c_3d_image_writes";
 
 pub struct Device {
     handle: Handle,
@@ -60,6 +66,18 @@ impl Device {
         (self.memory_bytes / 4) as usize
     }
 
+    pub(crate) fn has_images(&self) -> bool {
+        ImageLayout::exists_on(self.agent.info().target)
+    }
+
+    /// An option of clang's front end.
+    pub(crate) fn absent_extensions(&self) -> String {
+        match self.has_images() {
+            true => ABSENT_EXTENSIONS.into(),
+            false => [ABSENT_EXTENSIONS, ABSENT_WITHOUT_IMAGES].concat(),
+        }
+    }
+
     pub fn info(&self, name: cl_device_info) -> Result<Info> {
         let agent = self.agent.info();
         let (uint, ulong, size) = (Info::of::<cl_uint>, Info::of::<cl_ulong>, Info::of::<usize>);
@@ -69,6 +87,9 @@ impl Device {
             | CL_FP_ROUND_TO_INF
             | CL_FP_FMA;
         let is_vliw = agent.target.has(Features::VLIW);
+        let has_images = self.has_images();
+        let of_images = |limit: usize| if has_images { limit } else { 0 };
+        let [width, height, layers] = Geometry::PlaneArray.limits().map(of_images);
         Ok(match name {
             CL_DEVICE_EXTENSIONS if is_vliw => Info::text(VLIW_EXTENSIONS),
             CL_DEVICE_ADDRESS_BITS if is_vliw => uint(32),
@@ -93,6 +114,9 @@ impl Device {
             CL_DEVICE_PROFILE => Info::text(platform::PROFILE),
             CL_DRIVER_VERSION => Info::text(env!("CARGO_PKG_VERSION")),
             CL_DEVICE_OPENCL_C_VERSION => Info::text("OpenCL C 1.2 "),
+            CL_DEVICE_EXTENSIONS if has_images => {
+                Info::text([EXTENSIONS, IMAGE_EXTENSIONS].join(" "))
+            }
             CL_DEVICE_EXTENSIONS => Info::text(EXTENSIONS),
             CL_DEVICE_BUILT_IN_KERNELS => Info::text(""),
             CL_DEVICE_TYPE => ulong(CL_DEVICE_TYPE_GPU),
@@ -176,14 +200,24 @@ impl Device {
             | CL_DEVICE_ENDIAN_LITTLE
             | CL_DEVICE_PREFERRED_INTEROP_USER_SYNC => Info::flag(true),
             CL_DEVICE_HOST_UNIFIED_MEMORY => Info::flag(agent.memory_bytes.is_none()),
-            CL_DEVICE_IMAGE_SUPPORT | CL_DEVICE_ERROR_CORRECTION_SUPPORT => Info::flag(false),
+            CL_DEVICE_ERROR_CORRECTION_SUPPORT => Info::flag(false),
+
+            CL_DEVICE_IMAGE_SUPPORT => Info::flag(has_images),
+            CL_DEVICE_IMAGE2D_MAX_WIDTH => size(width),
+            CL_DEVICE_IMAGE2D_MAX_HEIGHT => size(height),
+            CL_DEVICE_IMAGE_MAX_ARRAY_SIZE => size(layers),
+            CL_DEVICE_IMAGE3D_MAX_WIDTH
+            | CL_DEVICE_IMAGE3D_MAX_HEIGHT
+            | CL_DEVICE_IMAGE3D_MAX_DEPTH => size(of_images(MAX_VOLUME_SIDE)),
+            CL_DEVICE_IMAGE_MAX_BUFFER_SIZE => size(of_images(MAX_BUFFER_TEXELS)),
+            CL_DEVICE_MAX_READ_IMAGE_ARGS => uint(of_images(128) as u32),
+            CL_DEVICE_MAX_WRITE_IMAGE_ARGS | CL_DEVICE_MAX_READ_WRITE_IMAGE_ARGS => {
+                uint(of_images(64) as u32)
+            }
+            CL_DEVICE_MAX_SAMPLERS => uint(of_images(16) as u32),
 
             // What it has none of.
             CL_DEVICE_VENDOR_ID
-            | CL_DEVICE_MAX_READ_IMAGE_ARGS
-            | CL_DEVICE_MAX_WRITE_IMAGE_ARGS
-            | CL_DEVICE_MAX_READ_WRITE_IMAGE_ARGS
-            | CL_DEVICE_MAX_SAMPLERS
             | CL_DEVICE_IMAGE_PITCH_ALIGNMENT
             | CL_DEVICE_IMAGE_BASE_ADDRESS_ALIGNMENT
             | CL_DEVICE_PARTITION_MAX_SUB_DEVICES
@@ -197,16 +231,9 @@ impl Device {
             | CL_DEVICE_PREFERRED_PLATFORM_ATOMIC_ALIGNMENT
             | CL_DEVICE_PREFERRED_GLOBAL_ATOMIC_ALIGNMENT
             | CL_DEVICE_PREFERRED_LOCAL_ATOMIC_ALIGNMENT => uint(0),
-            CL_DEVICE_IMAGE2D_MAX_WIDTH
-            | CL_DEVICE_IMAGE2D_MAX_HEIGHT
-            | CL_DEVICE_IMAGE3D_MAX_WIDTH
-            | CL_DEVICE_IMAGE3D_MAX_HEIGHT
-            | CL_DEVICE_IMAGE3D_MAX_DEPTH
-            | CL_DEVICE_IMAGE_MAX_BUFFER_SIZE
-            | CL_DEVICE_IMAGE_MAX_ARRAY_SIZE
-            | CL_DEVICE_PARENT_DEVICE
-            | CL_DEVICE_PARTITION_PROPERTIES
-            | CL_DEVICE_PARTITION_TYPE => size(0),
+            CL_DEVICE_PARENT_DEVICE | CL_DEVICE_PARTITION_PROPERTIES | CL_DEVICE_PARTITION_TYPE => {
+                size(0)
+            }
             CL_DEVICE_PARTITION_AFFINITY_DOMAIN | CL_DEVICE_QUEUE_ON_DEVICE_PROPERTIES => ulong(0),
             _ => return Err(Error(CL_INVALID_VALUE)),
         })

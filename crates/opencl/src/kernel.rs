@@ -1,5 +1,5 @@
 use crate::{
-    Command, Error, Info, Memory, Program, Result,
+    Command, Error, Info, Memory, Program, Result, Sampler,
     device::MAX_GROUP_ITEMS,
     handle::{self, Handle, Object, object},
     pipeline::Launch,
@@ -32,6 +32,11 @@ pub struct Range<'a> {
     pub offset: Option<&'a [usize]>,
     pub global: &'a [usize],
     pub local: Option<&'a [usize]>,
+}
+
+fn handle_in<'a>(read: Option<impl FnOnce() -> &'a [u8]>) -> Result<usize> {
+    let read = read.ok_or(Error(CL_INVALID_ARG_VALUE))?;
+    Ok(bytemuck::pod_read_unaligned(read()))
 }
 
 impl Kernel {
@@ -106,7 +111,9 @@ impl Kernel {
                 require(size == size_of::<cl_mem>(), CL_INVALID_ARG_SIZE)?;
                 match read.map_or(0, |read| bytemuck::pod_read_unaligned(read())) {
                     0 => Setting::Plain(Argument::Address(0)),
-                    address => Setting::Memory(Arc::downgrade(&handle::find(address)?)),
+                    address => Setting::Memory(Arc::downgrade(
+                        &handle::find::<Memory>(address)?.as_buffer()?,
+                    )),
                 }
             }
             ValueKind::ByValue => {
@@ -115,7 +122,19 @@ impl Kernel {
                 Setting::Plain(Argument::Value(read().into()))
             }
             _ if size != size_of::<usize>() => return Err(Error(CL_INVALID_ARG_SIZE)),
-            ValueKind::Sampler => return Err(Error(CL_INVALID_SAMPLER)),
+            ValueKind::Sampler => {
+                let sampler = handle::find::<Sampler>(handle_in(read)?)?;
+                Setting::Plain(Argument::Buffer(sampler.descriptor.clone()))
+            }
+            ValueKind::Image => {
+                let image = handle::find::<Memory>(handle_in(read)?)?;
+                image.as_image()?;
+                require(
+                    image.allows(parameter.access.as_deref()),
+                    CL_INVALID_ARG_VALUE,
+                )?;
+                Setting::Memory(Arc::downgrade(&image))
+            }
             _ => return Err(Error(CL_INVALID_MEM_OBJECT)),
         };
         self.arguments.lock()[index] = Some(setting);
@@ -191,7 +210,14 @@ impl Kernel {
             Setting::Plain(argument) => Ok(argument.clone()),
             Setting::Memory(memory) => {
                 let memory = memory.upgrade().ok_or(Error(CL_INVALID_MEM_OBJECT))?;
-                Ok(Argument::Address(buffers.push_mut(memory).start() as u64))
+                let memory = buffers.push_mut(memory);
+                let descriptor = memory
+                    .image
+                    .as_ref()
+                    .map(|image| image.descriptor.address());
+                Ok(Argument::Address(
+                    descriptor.unwrap_or(memory.start() as u64),
+                ))
             }
         };
         let arguments: SmallVec<[_; 8]> = self
@@ -315,7 +341,14 @@ impl Kernel {
         Ok(match name {
             CL_KERNEL_ARG_NAME => text(&parameter.name)?,
             CL_KERNEL_ARG_TYPE_NAME => text(&parameter.type_name)?,
-            CL_KERNEL_ARG_ACCESS_QUALIFIER => Info::of(CL_KERNEL_ARG_ACCESS_NONE),
+            CL_KERNEL_ARG_ACCESS_QUALIFIER => {
+                Info::of(match (parameter.kind, parameter.access.as_deref()) {
+                    (ValueKind::Image, Some("write_only")) => CL_KERNEL_ARG_ACCESS_WRITE_ONLY,
+                    (ValueKind::Image, Some("read_write")) => CL_KERNEL_ARG_ACCESS_READ_WRITE,
+                    (ValueKind::Image, _) => CL_KERNEL_ARG_ACCESS_READ_ONLY,
+                    _ => CL_KERNEL_ARG_ACCESS_NONE,
+                })
+            }
             CL_KERNEL_ARG_ADDRESS_QUALIFIER => {
                 Info::of(match (parameter.kind, parameter.address_space.as_deref()) {
                     (ValueKind::GlobalBuffer, Some("constant")) => CL_KERNEL_ARG_ADDRESS_CONSTANT,

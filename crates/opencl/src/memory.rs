@@ -1,15 +1,16 @@
-//! Buffers and sub-buffers. Mapping one copies only if it lies in the device's own memory.
+//! Buffers and sub-buffers, and what images share with them. Mapping one copies only if it lies in the device's own memory.
 
 use crate::{
     Command, Context, Error, HostPointer, Info, Result,
     device::BASE_ALIGNMENT,
     handle::{self, Handle, Object, object},
+    image::Image,
     require,
 };
 use opencl_sys::*;
 use parking_lot::Mutex;
-use std::sync::Arc;
-use wavesmith_runtime::{Buffer, Placement};
+use std::{ops::Range, sync::Arc};
+use wavesmith_runtime::{Buffer, Placement, Rows};
 
 const KERNEL_ACCESS: cl_mem_flags = CL_MEM_READ_WRITE | CL_MEM_READ_ONLY | CL_MEM_WRITE_ONLY;
 const HOST_ACCESS: cl_mem_flags =
@@ -23,25 +24,40 @@ pub struct Memory {
     pub(crate) context: Arc<Context>,
     flags: cl_mem_flags,
     /// A sub-buffer has its parent's.
-    buffer: Buffer,
-    offset: usize,
+    pub(crate) buffer: Buffer,
+    pub(crate) offset: usize,
     pub(crate) size: usize,
-    parent: Option<Arc<Memory>>,
+    pub(crate) parent: Option<Arc<Memory>>,
+    pub(crate) image: Option<Image>,
     mappings: Mutex<Vec<Mapping>>,
     destructors: Mutex<Vec<Destructor>>,
 }
 object!(Memory, CL_INVALID_MEM_OBJECT);
 
+/// The part of a memory object that is mapped.
+#[derive(Clone, Copy)]
+pub(crate) struct Window {
+    pub rows: Rows,
+    pub extent: [usize; 3],
+    /// Where the application sees it, if that is elsewhere.
+    pub on_host: Option<Rows>,
+}
+
 /// A mapping that is open.
 struct Mapping {
     address: usize,
-    /// The host's copy of memory that it cannot reach.
+    window: Window,
+    is_written: bool,
+    /// Holds the host's copy of memory that it cannot reach.
     copy: Option<Buffer>,
-    /// Where the copy goes in the end, if it was mapped for writing.
-    write_back: Option<usize>,
 }
 
-fn check_flags(flags: cl_mem_flags) -> Result {
+pub(crate) fn check_host_pointer(flags: cl_mem_flags, host: Option<HostPointer>) -> Result {
+    let is_needed = flags & (CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR) != 0;
+    require(host.is_some() == is_needed, CL_INVALID_HOST_PTR)
+}
+
+pub(crate) fn check_flags(flags: cl_mem_flags) -> Result {
     let valid = flags & !(KERNEL_ACCESS | HOST_ACCESS | STORAGE) == 0
         && (flags & KERNEL_ACCESS).count_ones() <= 1
         && (flags & HOST_ACCESS).count_ones() <= 1
@@ -61,39 +77,34 @@ impl Memory {
             (1..=context.device.max_allocation()).contains(&size),
             CL_INVALID_BUFFER_SIZE,
         )?;
-        require(
-            host.is_some() == (flags & (CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR) != 0),
-            CL_INVALID_HOST_PTR,
-        )?;
+        check_host_pointer(flags, host)?;
+        let buffer = match host {
+            Some(host) if flags & CL_MEM_USE_HOST_PTR != 0 => host.register(context.agent(), size),
+            _ => Self::allocate(&context, flags, size).and_then(|buffer| {
+                host.map_or(Ok(()), |host| host.copy_into(&buffer, size))
+                    .map(|()| buffer)
+            }),
+        };
+        let buffer = buffer.map_err(|_| Error(CL_MEM_OBJECT_ALLOCATION_FAILURE))?;
+        Ok(Self::create(context, flags, buffer, 0..size, None, None))
+    }
+
+    pub(crate) fn allocate(
+        context: &Context,
+        flags: cl_mem_flags,
+        size: usize,
+    ) -> std::result::Result<Buffer, wavesmith_runtime::Error> {
         let placement = match flags & CL_MEM_ALLOC_HOST_PTR {
             0 => Placement::Device,
             _ => Placement::Shared,
         };
-        let buffer = match host {
-            Some(host) if flags & CL_MEM_USE_HOST_PTR != 0 => host.register(context.agent(), size),
-            // Every driver rounds up, and programs that run a few bytes over have come to rely on it.
-            _ => context
-                .agent()
-                .allocate_in(
-                    placement,
-                    size.next_multiple_of(context.agent().info().allocation_granule()),
-                )
-                .and_then(|buffer| {
-                    host.map_or(Ok(()), |host| host.copy_into(&buffer, size))
-                        .map(|()| buffer)
-                }),
-        };
-        let buffer = buffer.map_err(|_| Error(CL_MEM_OBJECT_ALLOCATION_FAILURE))?;
-        Ok(Self::create(context, flags, buffer, 0, size, None))
+        // Every driver rounds up, and programs that run a few bytes over have come to rely on it.
+        let granule = context.agent().info().allocation_granule();
+        (context.agent()).allocate_in(placement, size.next_multiple_of(granule))
     }
 
-    pub fn sub_buffer(
-        self: Arc<Self>,
-        mut flags: cl_mem_flags,
-        offset: usize,
-        size: usize,
-    ) -> Result<Arc<Self>> {
-        require(self.parent.is_none(), CL_INVALID_MEM_OBJECT)?;
+    /// The flags of a sub-buffer or an image over this buffer, which asks for `flags`.
+    pub(crate) fn passed_on(&self, mut flags: cl_mem_flags) -> Result<cl_mem_flags> {
         check_flags(flags)?;
         require(flags & STORAGE == 0, CL_INVALID_VALUE)?;
         for group in [KERNEL_ACCESS, HOST_ACCESS, STORAGE] {
@@ -104,6 +115,34 @@ impl Memory {
             require(own == 0 || narrows, CL_INVALID_VALUE)?;
             flags |= if own == 0 { inherited } else { 0 };
         }
+        Ok(flags)
+    }
+
+    /// Fails for an image.
+    pub fn as_buffer(self: Arc<Self>) -> Result<Arc<Self>> {
+        require(self.image.is_none(), CL_INVALID_MEM_OBJECT).map(|()| self)
+    }
+
+    /// Whether it can be an image that a kernel declares with this access.
+    pub(crate) fn allows(&self, access: Option<&str>) -> bool {
+        match self.flags & KERNEL_ACCESS {
+            CL_MEM_READ_ONLY => !matches!(access, Some("write_only" | "read_write")),
+            CL_MEM_WRITE_ONLY => !matches!(access, Some("read_only" | "read_write")),
+            _ => true,
+        }
+    }
+
+    pub fn sub_buffer(
+        self: Arc<Self>,
+        flags: cl_mem_flags,
+        offset: usize,
+        size: usize,
+    ) -> Result<Arc<Self>> {
+        require(
+            self.parent.is_none() && self.image.is_none(),
+            CL_INVALID_MEM_OBJECT,
+        )?;
+        let flags = self.passed_on(flags)?;
         self.check_range(offset, size)?;
         require(size != 0, CL_INVALID_BUFFER_SIZE)?;
         require(
@@ -114,19 +153,19 @@ impl Memory {
             self.context.clone(),
             flags,
             self.buffer.clone(),
-            offset,
-            size,
+            offset..offset + size,
             Some(self),
+            None,
         ))
     }
 
-    fn create(
+    pub(crate) fn create(
         context: Arc<Context>,
         flags: cl_mem_flags,
         buffer: Buffer,
-        offset: usize,
-        size: usize,
+        bytes: Range<usize>,
         parent: Option<Arc<Self>>,
+        image: Option<Image>,
     ) -> Arc<Self> {
         let (mappings, destructors) = Default::default();
         handle::create(|handle| Self {
@@ -134,9 +173,10 @@ impl Memory {
             context,
             flags,
             buffer,
-            offset,
-            size,
+            offset: bytes.start,
+            size: bytes.len(),
             parent,
+            image,
             mappings,
             destructors,
         })
@@ -172,38 +212,62 @@ impl Memory {
         offset: usize,
         size: usize,
     ) -> Result<usize> {
-        command.context().require_same(&self.context)?;
         self.check_range(offset, size)?;
+        require(size != 0, CL_INVALID_VALUE)?;
+        let extent = [size, 1, 1];
+        let window = Window {
+            rows: Rows::packed((self.start() + offset) as u64, extent),
+            extent,
+            on_host: None,
+        };
+        let rows = self.map_window(command, CL_COMMAND_MAP_BUFFER, flags, window)?;
+        Ok(rows.first as usize)
+    }
+
+    /// `window` lies inside this object. Returns where the application finds it.
+    pub(crate) fn map_window(
+        &self,
+        command: &mut Command,
+        kind: cl_command_type,
+        flags: cl_map_flags,
+        mut window: Window,
+    ) -> Result<Rows> {
+        command.context().require_same(&self.context)?;
         require(
-            size != 0
-                && (flags <= (CL_MAP_READ | CL_MAP_WRITE)
-                    || flags == CL_MAP_WRITE_INVALIDATE_REGION),
+            flags <= (CL_MAP_READ | CL_MAP_WRITE) || flags == CL_MAP_WRITE_INVALIDATE_REGION,
             CL_INVALID_VALUE,
         )?;
         self.check_host_access(flags & CL_MAP_READ != 0, flags & !CL_MAP_READ != 0)?;
-        let offset = self.offset + offset;
-        let copy = (!self.buffer.is_shared())
-            .then(|| self.context.agent().allocate_shared(size))
+        let copy = (window.on_host.is_none() && !self.buffer.is_shared())
+            .then(|| {
+                self.context
+                    .agent()
+                    .allocate_shared(window.extent.iter().product())
+            })
             .transpose()
             .map_err(|_| Error(CL_MAP_FAILURE))?;
-        match (copy.clone(), self.buffer.clone()) {
-            (Some(copy), buffer) if flags != CL_MAP_WRITE_INVALIDATE_REGION => {
-                command.transfer(CL_COMMAND_MAP_BUFFER, move |agent| {
-                    let from = buffer.address() + offset as u64;
-                    // SAFETY: the range was checked, and both buffers are held here.
-                    unsafe { agent.heap().copy(copy.address(), from, size) }
+        if let Some(copy) = &copy {
+            window.on_host = Some(Rows::packed(copy.address(), window.extent));
+        }
+        let held = (copy.clone(), self.buffer.clone());
+        match window.on_host {
+            Some(on_host) if flags != CL_MAP_WRITE_INVALIDATE_REGION => {
+                command.transfer(kind, move |agent| {
+                    let _held = held;
+                    // SAFETY: our own memory is held here, and the application answers for its own.
+                    unsafe { window.rows.copy_to(on_host, window.extent, agent.heap()) }
                 })
             }
-            _ => command.mark(CL_COMMAND_MAP_BUFFER),
+            _ => command.mark(kind),
         }?;
-        let in_place = self.buffer.address() + offset as u64;
-        let address = copy.as_ref().map_or(in_place, Buffer::address) as usize;
+        let rows = window.on_host.unwrap_or(window.rows);
         self.mappings.lock().push(Mapping {
-            address,
+            address: rows.first as usize,
+            window,
+            is_written: flags != CL_MAP_READ,
             copy,
-            write_back: (flags != CL_MAP_READ).then_some(offset),
         });
-        Ok(address)
+        Ok(rows)
     }
 
     pub fn unmap(&self, command: &mut Command, address: usize) -> Result {
@@ -214,16 +278,22 @@ impl Memory {
             .rposition(|mapping| mapping.address == address)
             .ok_or(Error(CL_INVALID_VALUE))?;
         let Mapping {
-            copy, write_back, ..
+            window,
+            is_written,
+            copy,
+            ..
         } = mappings.swap_remove(index);
         drop(mappings);
-        let buffer = self.buffer.clone();
+        let held = (copy, self.buffer.clone());
         command.transfer(CL_COMMAND_UNMAP_MEM_OBJECT, move |agent| {
-            copy.zip(write_back).map_or(Ok(()), |(copy, offset)| {
-                let to = buffer.address() + offset as u64;
-                // SAFETY: `map` checked the range, and both buffers are held here.
-                unsafe { agent.heap().copy(to, copy.address(), copy.len()) }
-            })
+            let _held = held;
+            window
+                .on_host
+                .filter(|_| is_written)
+                .map_or(Ok(()), |on_host| {
+                    // SAFETY: as in `map_window`.
+                    unsafe { on_host.copy_to(window.rows, window.extent, agent.heap()) }
+                })
         })
     }
 
@@ -257,20 +327,23 @@ impl Memory {
 
     pub fn info(&self, name: cl_mem_info) -> Result<Info> {
         let uses_host = self.flags & CL_MEM_USE_HOST_PTR != 0;
+        let image = self.image.as_ref();
+        let on_host = image.and_then(|image| image.host);
+        let host_address = on_host.map_or(self.start(), |rows| rows.first as usize);
         Ok(match name {
-            CL_MEM_TYPE => Info::of(CL_MEM_OBJECT_BUFFER),
+            CL_MEM_TYPE => Info::of(image.map_or(CL_MEM_OBJECT_BUFFER, |image| image.kind)),
             CL_MEM_FLAGS => Info::of(self.flags),
             CL_MEM_SIZE => Info::of(self.size),
-            CL_MEM_HOST_PTR => Info::of(if uses_host { self.start() } else { 0 }),
+            CL_MEM_HOST_PTR => Info::of(if uses_host { host_address } else { 0 }),
             CL_MEM_MAP_COUNT => Info::of(self.mappings.lock().len() as cl_uint),
             CL_MEM_REFERENCE_COUNT => Info::of(self.handle.references()),
             CL_MEM_CONTEXT => Info::of(self.context.address()),
             CL_MEM_ASSOCIATED_MEMOBJECT => {
                 Info::of(self.parent.as_ref().map_or(0, |parent| parent.address()))
             }
-            CL_MEM_OFFSET => Info::of(self.offset),
+            CL_MEM_OFFSET => Info::of(image.map_or(self.offset, |_| 0)),
             CL_MEM_USES_SVM_POINTER => {
-                Info::flag(uses_host && self.context.shared_at(self.start()).is_some())
+                Info::flag(uses_host && self.context.shared_at(host_address).is_some())
             }
             _ => return Err(Error(CL_INVALID_VALUE)),
         })

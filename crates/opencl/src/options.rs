@@ -1,6 +1,5 @@
 //! Turns a string of build options into clang's arguments. No shell sees them.
 
-use crate::device::ABSENT_EXTENSIONS;
 use std::ffi::OsString;
 
 /// Options whose value may be the next word.
@@ -20,11 +19,11 @@ pub(crate) struct Options {
 
 impl Options {
     /// The error is a message for the build log.
-    pub fn parse(text: &str) -> Result<Self, String> {
+    pub fn parse(text: &str, absent_extensions: &str) -> Result<Self, String> {
         let words = shlex::split(text).ok_or("the options have a quote that is not closed")?;
         let mut words = words.into_iter();
         let mut options = Self {
-            flags: vec!["-Xclang".into(), ABSENT_EXTENSIONS.into()],
+            flags: vec!["-Xclang".into(), absent_extensions.into()],
             ..Self::default()
         };
         while let Some(word) = words.next() {
@@ -81,9 +80,11 @@ mod tests {
 
     #[test]
     fn options_stay_text() {
-        let options =
-            Options::parse("-D 'A=x y' -DB=$(id);`id` -I \"my folder\"\n-save-temps=out/k")
-                .unwrap();
+        let options = Options::parse(
+            "-D 'A=x y' -DB=$(id);`id` -I \"my folder\"\n-save-temps=out/k",
+            "",
+        )
+        .unwrap();
         assert_eq!(
             options.flags[2..],
             ["-D", "A=x y", "-DB=$(id);`id`", "-I", "my folder"]
@@ -94,7 +95,7 @@ mod tests {
     #[test]
     fn options_cannot_name_inputs_or_outputs() {
         for text in ["-o file", "-ofile", "other.cl", "@file", "-S", "-D", "-D'A"] {
-            assert!(Options::parse(text).is_err(), "{text}");
+            assert!(Options::parse(text, "").is_err(), "{text}");
         }
     }
 }

@@ -260,7 +260,7 @@ impl Program {
             (CL_BUILD_IN_PROGRESS, options.to_owned(), None);
         drop(build);
 
-        let loaded = Options::parse(options)
+        let loaded = Options::parse(options, &self.context.device.absent_extensions())
             .map_err(Failure::Options)
             .and_then(|options| make(&options))
             .and_then(|(binary, log)| {

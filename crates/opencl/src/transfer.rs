@@ -6,7 +6,7 @@ use std::{
     ptr::{self, NonNull},
     sync::Arc,
 };
-use wavesmith_runtime::{Agent, Buffer};
+use wavesmith_runtime::{Agent, Buffer, Rows};
 
 /// Memory of the application.
 #[derive(Clone, Copy)]
@@ -18,6 +18,10 @@ impl HostPointer {
     /// long as the OpenCL specification says.
     pub unsafe fn new(pointer: *const std::ffi::c_void) -> Option<Self> {
         (!pointer.is_null()).then_some(Self(pointer as usize))
+    }
+
+    pub(crate) fn address(self) -> u64 {
+        self.0 as u64
     }
 
     pub(crate) fn register(
@@ -58,12 +62,10 @@ pub struct Side {
 }
 
 /// A side whose rows are known to lie in its memory.
-struct Rows {
+struct Checked {
     place: Storage,
-    start: usize,
-    end: usize,
-    pitches: [usize; 2],
-    region: [usize; 3],
+    rows: Rows,
+    end: u64,
 }
 
 impl Side {
@@ -75,7 +77,7 @@ impl Side {
         }
     }
 
-    fn rows(self, command: &Command, region: [usize; 3]) -> Result<Rows> {
+    fn rows(self, command: &Command, region: [usize; 3]) -> Result<Checked> {
         let layout = || {
             let pitch = |given: usize, least: usize| {
                 if given == 0 {
@@ -97,7 +99,7 @@ impl Side {
                 region[2].checked_sub(1)?,
             ])?;
             let first = offset(self.origin)?;
-            (region[0] != 0 && slice.is_multiple_of(row)).then_some((first, size, [row, slice]))
+            (region[0] != 0).then_some((first, size, [row, slice]))
         };
         if let Storage::Buffer(memory) = &self.place {
             command.context().require_same(&memory.context)?;
@@ -111,32 +113,26 @@ impl Side {
             .checked_add(offset)
             .and_then(|start| start.checked_add(size))
             .ok_or(Error(CL_INVALID_VALUE))?;
-        Ok(Rows {
+        let first = (end - size) as u64;
+        Ok(Checked {
             place: self.place,
-            start: end - size,
-            end,
-            pitches,
-            region,
+            rows: Rows { first, pitches },
+            end: end as u64,
         })
     }
 }
 
-impl Rows {
-    /// The address of each row, in rising order.
-    fn starts(&self) -> impl Iterator<Item = usize> {
-        let [row, slice] = self.pitches;
-        (0..self.region[2])
-            .flat_map(move |z| (0..self.region[1]).map(move |y| self.start + z * slice + y * row))
-    }
-
-    fn overlaps(&self, other: &Self) -> bool {
-        let width = self.region[0];
-        let mut others = other.starts().peekable();
-        let mut meets = |start: usize| {
+impl Checked {
+    fn overlaps(&self, other: &Self, region: [usize; 3]) -> bool {
+        let width = region[0] as u64;
+        let mut others = other.rows.starts(region).peekable();
+        let mut meets = |start: u64| {
             while others.next_if(|other| other + width <= start).is_some() {}
             others.peek().is_some_and(|&other| other < start + width)
         };
-        self.start < other.end && other.start < self.end && self.starts().any(&mut meets)
+        self.rows.first < other.end
+            && other.rows.first < self.end
+            && self.rows.starts(region).any(&mut meets)
     }
 }
 
@@ -150,17 +146,24 @@ impl Command {
         region: [usize; 3],
     ) -> Result {
         let (from, to) = (from.rows(self, region)?, to.rows(self, region)?);
+        if let CL_COMMAND_READ_BUFFER_RECT
+        | CL_COMMAND_WRITE_BUFFER_RECT
+        | CL_COMMAND_COPY_BUFFER_RECT = kind
+        {
+            let has_whole_rows = |[row, slice]: [usize; 2]| slice.is_multiple_of(row);
+            let pitches = [from.rows.pitches, to.rows.pitches];
+            require(pitches.into_iter().all(has_whole_rows), CL_INVALID_VALUE)?;
+        }
         match (&from.place, &to.place) {
             (Storage::Buffer(memory), Storage::Host(_)) => memory.check_host_access(true, false)?,
             (Storage::Host(_), Storage::Buffer(memory)) => memory.check_host_access(false, true)?,
-            _ => require(!from.overlaps(&to), CL_MEM_COPY_OVERLAP)?,
+            _ => require(!from.overlaps(&to, region), CL_MEM_COPY_OVERLAP)?,
         }
         self.transfer(kind, move |agent| {
-            from.starts().zip(to.starts()).try_for_each(|(from, to)| {
-                // SAFETY: a buffer's rows were checked against memory that `Rows` keeps alive,
-                // and the application answers for its own.
-                unsafe { agent.heap().copy(to as u64, from as u64, region[0]) }
-            })
+            // Takes the whole of each side, which keeps its buffer alive.
+            let (from, to) = (from, to);
+            // SAFETY: a buffer's rows were checked against that memory, and the application answers for its own.
+            unsafe { from.rows.copy_to(to.rows, region, agent.heap()) }
         })
     }
 
@@ -183,13 +186,22 @@ impl Command {
         if size == 0 {
             return self.mark(kind);
         }
-        let to = Side::at(place, offset).rows(self, [size, 1, 1])?;
-        let pattern = pattern.to_vec();
+        self.fill_rows(kind, Side::at(place, offset), [size, 1, 1], pattern)
+    }
+
+    /// A row of `region` has a whole number of patterns.
+    pub(crate) fn fill_rows(
+        &mut self,
+        kind: cl_command_type,
+        to: Side,
+        region: [usize; 3],
+        pattern: &[u8],
+    ) -> Result {
+        let (to, pattern) = (to.rows(self, region)?, pattern.to_vec());
         self.transfer(kind, move |agent| {
-            // Takes the whole of `to`, which keeps its buffer alive.
             let to = to;
             // SAFETY: as in `copy`.
-            unsafe { agent.heap().fill(to.start as u64, &pattern, size) }
+            unsafe { to.rows.fill(&pattern, region, agent.heap()) }
         })
     }
 }

@@ -331,6 +331,8 @@ fn describe(parameter: &hsaco::Argument) -> String {
     match parameter.kind {
         ValueKind::GlobalBuffer => "a buffer".to_owned(),
         ValueKind::DynamicSharedPointer => "LDS".to_owned(),
+        ValueKind::Image => "an image".to_owned(),
+        ValueKind::Sampler => "a sampler".to_owned(),
         _ => format!("a value of {} bytes", parameter.size),
     }
 }

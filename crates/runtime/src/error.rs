@@ -1,3 +1,4 @@
+use crate::images::ImageError;
 use crate::{ArgumentError, FaultKind, GridError, KernelFault, Residency};
 use wavesmith_isa::Target;
 
@@ -44,6 +45,8 @@ pub enum Error {
         kernel: String,
         error: ArgumentError,
     },
+    #[error(transparent)]
+    Image(#[from] ImageError),
     #[error(transparent)]
     Packet(#[from] PacketError),
     #[error(transparent)]

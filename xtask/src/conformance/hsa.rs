@@ -15,6 +15,7 @@ pub const PASSED: &str = "all passed\n";
 /// The options of `exec` that `tests/hip/machine.hip` expects.
 pub const TWO_GPUS: [&str; 4] = ["--gpus", "2", "--memory", "256M"];
 pub const GREETING: &str = "item 70 says hello and 2.50\n";
+const TEXTURES: &str = "tests/hip/textures.hip";
 pub const SAXPY: &str = "0 3 6 ... 3069\n";
 
 struct Suite<'a> {
@@ -33,6 +34,7 @@ pub fn run(options: &Options) -> Result<()> {
     let cases: [(&str, Case); _] = [
         ("symbols", Suite::symbols),
         ("api", Suite::api),
+        ("images", Suite::images),
         ("examples", Suite::examples),
         ("hip5", Suite::hip5),
         ("hip6", Suite::hip6),
@@ -133,6 +135,23 @@ impl Suite<'_> {
         Ok(())
     }
 
+    fn images(&self) -> Result<()> {
+        let program = self.compile_c("tests/hsa/images.c")?;
+        for target in self.options.targets(&["gfx900", "gfx700", "gfx1201"]) {
+            expect(&mut self.exec(target), &[program.as_ref()], PASSED)?;
+        }
+        let targets = self.options.targets(&["gfx900", "gfx803"]);
+        let program = hipcc(TEXTURES, &targets, &[], &self.folder)?;
+        for target in targets {
+            expect(&mut self.exec(target), &[program.as_ref()], PASSED)?;
+        }
+        if !self.options.sample {
+            let program = self.compile_for_hip6(TEXTURES, &["gfx1100"])?;
+            expect(&mut self.exec("gfx1100"), &[program.as_ref()], PASSED)?;
+        }
+        Ok(())
+    }
+
     fn examples(&self) -> Result<()> {
         // These two assert their own results.
         for example in [&["persistent"][..], &["filter", "kaveri"]] {
@@ -192,14 +211,21 @@ impl Suite<'_> {
         Ok(())
     }
 
-    /// conda-forge's, where `.ci/run` puts it. It comes without headers, so Debian's serve.
     fn hip6(&self) -> Result<()> {
-        let hip = tools::installed("hip6/lib")?;
         let targets = self
             .options
             .targets(&["gfx1100", "gfx900", "gfx90a", "gfx942"]);
-        // Debian's `hipcc` is too old for the later of these.
-        let (object, mut clang) = (self.folder.join("features6.o"), Command::new("clang-19"));
+        let program = self.compile_for_hip6("tests/hip/features.hip", &targets)?;
+        targets
+            .iter()
+            .try_for_each(|target| self.features(&program, target, &mut self.exec(target)))
+    }
+
+    /// conda-forge's, where `.ci/run` puts it. It comes without headers, so Debian's serve.
+    fn compile_for_hip6(&self, source: &str, targets: &[&str]) -> Result<PathBuf> {
+        let hip = tools::installed("hip6/lib")?;
+        // Debian's `hipcc` is too old for the later targets.
+        let (object, mut clang) = (self.folder.join("hip6.o"), Command::new("clang-19"));
         let libraries = tools::installed("device-libs/lib/amdgcn/bitcode")?;
         clang.args([
             "-x",
@@ -211,12 +237,8 @@ impl Suite<'_> {
         ]);
         clang.arg(format!("--rocm-device-lib-path={}", libraries.display()));
         clang.arg(format!("--offload-arch={}", targets.join(",")));
-        tools::output(
-            clang
-                .args(["-c", "tests/hip/features.hip", "-o"])
-                .arg(&object),
-        )?;
-        let program = self.folder.join("features6");
+        tools::output(clang.args(["-c", source, "-o"]).arg(&object))?;
+        let program = self.folder.join("hip6");
         let mut link = Command::new("c++");
         link.arg("-L").arg(&hip);
         link.arg(object)
@@ -225,9 +247,7 @@ impl Suite<'_> {
             .arg(&program);
         // Its own HSA library is then ahead of any search path, as conda has it.
         tools::output(link.arg(format!("-Wl,--disable-new-dtags,-rpath,{}", hip.display())))?;
-        targets
-            .iter()
-            .try_for_each(|target| self.features(&program, target, &mut self.exec(target)))
+        Ok(program)
     }
 
     fn rocrand(&self) -> Result<()> {

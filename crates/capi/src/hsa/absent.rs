@@ -4,16 +4,8 @@ use super::convert::*;
 
 // The caller clears its own arguments away, so these need not know them.
 entry_points! {
-    // Images and samplers.
-    fn hsa_ext_image_get_capability | hsa_ext_image_get_capability_with_layout | hsa_ext_image_data_get_info
-        | hsa_ext_image_data_get_info_with_layout | hsa_ext_image_create | hsa_ext_image_create_with_layout
-        | hsa_ext_image_destroy | hsa_ext_image_copy | hsa_ext_image_import | hsa_ext_image_export
-        | hsa_ext_image_clear | hsa_ext_sampler_create | hsa_ext_sampler_destroy | hsa_amd_image_create
-        | hsa_amd_image_get_info_max_dim | hsa_amd_image_create_v2 | hsa_ext_image_data_get_info_v2
-        | hsa_ext_image_create_v2 | hsa_ext_image_destroy_v2 | hsa_ext_sampler_create_v2
-        | hsa_ext_image_mipmap_array_get_level
-
-        // Sharing with graphics, with other devices and with other machines.
+    // Sharing with graphics, with other devices and with other machines.
+    fn hsa_amd_image_create | hsa_amd_image_create_v2
         | hsa_amd_interop_map_buffer | hsa_amd_interop_map_buffer_with_size | hsa_amd_interop_unmap_buffer
         | hsa_amd_portable_export_dmabuf | hsa_amd_portable_export_dmabuf_v2 | hsa_amd_portable_close_dmabuf
         | hsa_amd_vmem_export_fabric_handle | hsa_amd_vmem_import_fabric_handle

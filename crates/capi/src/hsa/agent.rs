@@ -15,10 +15,7 @@ use wavesmith_devices::machine::Gpu;
 use wavesmith_isa::{Features, Generation, REALTIME_MEGAHERTZ};
 use wavesmith_runtime::{
     AgentInfo, Chip, Profile,
-    abi::{
-        IMAGES_EXTENSION, LARGE_MACHINE_MODEL, agent_info::*, device_type, profile, queue_type,
-        rounding,
-    },
+    abi::{LARGE_MACHINE_MODEL, agent_info::*, device_type, profile, queue_type, rounding},
     timestamp,
 };
 
@@ -125,10 +122,9 @@ fn describe(role: Role, info: &AgentInfo, attribute: u32) -> Option<Info> {
         BASE_ROUNDING_MODES => number(rounding::NEAR | rounding::ZERO),
         VERSION_MAJOR => Info::of(system::VERSION[0]),
         VERSION_MINOR => Info::of(system::VERSION[1]),
-        // HIP takes the alignment of `hipMallocPitch` from the image extension. So a GPU lists it, with
-        // room for no image at all, as AMD's MI300 does.
-        EXTENSIONS => system::extensions(is_device.then_some(IMAGES_EXTENSION)),
-        IMAGE_PITCH_ALIGNMENT => Info::of(256usize),
+        // HIP takes the alignment of `hipMallocPitch` from the image extension. So every GPU lists it,
+        // and one without images has room for none, as AMD's MI300 does.
+        EXTENSIONS => system::extensions(is_device),
         ISA => Info::of(if is_device { isa::own(info) } else { 0 }),
         FAST_F16 => boolean(is_device && info.target.has(Features::HALF_MODE)),
         // They need global wave sync, which the kernel driver offers only from GCN5 on.
@@ -175,10 +171,6 @@ fn describe(role: Role, info: &AgentInfo, attribute: u32) -> Option<Info> {
                 .each_ref()
                 .map(|register| register.as_ptr() as usize),
         ),
-        // There are no images. HSA 1.0 has these as 32 bits each, and later headers as more.
-        IMAGE_1D_MAX..=IMAGE_1DB_MAX | IMAGE_MAX_LAYERS..=MAX_SAMPLERS => number(0),
-        IMAGE_2D_MAX..=IMAGE_2DADEPTH_MAX => Info::of([0u32; 2]),
-        IMAGE_3D_MAX => Info::of([0u32; 3]),
         CHIP_ID
         | MAX_ADDRESS_WATCH_POINTS
         | DOMAIN
@@ -188,7 +180,7 @@ fn describe(role: Role, info: &AgentInfo, attribute: u32) -> Option<Info> {
         | SDMA_UCODE_VERSION
         | NUM_SDMA_XGMI_ENG
         | IOMMU_SUPPORT => number(0),
-        _ => return None,
+        _ => return super::image_shape::limit(role, info.target, attribute),
     })
 }
 
@@ -221,15 +213,13 @@ entry_points! {
     }
 
     fn hsa_agent_extension_supported(extension: u16, agent: u64, major: u16, minor: u16, result: Out<bool>) {
-        Role::of(agent)?;
-        system::put_support(extension, major, minor, result)
+        system::put_support(Role::of(agent)?.is_gpu(), extension, major, minor, result)
     }
 
     fn hsa_agent_major_extension_supported(
         extension: u16, agent: u64, major: u16, minor: Out<u16>, result: Out<bool>,
     ) {
-        Role::of(agent)?;
-        system::put_major_support(extension, major, minor, result)
+        system::put_major_support(Role::of(agent)?.is_gpu(), extension, major, minor, result)
     }
 
     fn hsa_agent_iterate_caches(agent: u64, visitor: Visitor, data: UserData) {

@@ -9,7 +9,7 @@ use super::{
     watcher::{Watch, Watcher},
 };
 use std::sync::Arc;
-use wavesmith_runtime::{Buffer, Condition, SignalOp, timestamp};
+use wavesmith_runtime::{Buffer, Condition, Rows, SignalOp, timestamp};
 
 /// Not the thread of the program's handlers, which may wait for a copy.
 static COPIER: Watcher = Watcher::new();
@@ -22,17 +22,15 @@ pub fn clear() {
 }
 
 /// One end of a copy.
-struct Rows {
-    first: u64,
-    /// From one row, and one slice, to the next.
-    pitches: [usize; 2],
+struct End {
+    rows: Rows,
     /// Keeps the memory until the copy is done.
     _holder: Option<Buffer>,
 }
 
 struct Transfer {
-    to: Rows,
-    from: Rows,
+    to: End,
+    from: End,
     /// Bytes in a row, rows in a slice, and slices.
     extent: [usize; 3],
 }
@@ -52,7 +50,7 @@ impl Pitched {
             .checked_add(z.checked_mul(slice)?)
     }
 
-    fn rows(self, origin: [usize; 3], [bytes, rows, slices]: [usize; 3]) -> Result<Rows> {
+    fn rows(self, origin: [usize; 3], [bytes, rows, slices]: [usize; 3]) -> Result<End> {
         let first = given(
             self.offset_of(origin)
                 .and_then(|offset| self.base.checked_add(offset as u64)),
@@ -61,9 +59,11 @@ impl Pitched {
             given(self.offset_of([bytes, rows.saturating_sub(1), slices.saturating_sub(1)]))?;
         valid(self.base != 0)?;
         let first = without_alias(first);
-        Ok(Rows {
-            first,
-            pitches: self.pitches,
+        Ok(End {
+            rows: Rows {
+                first,
+                pitches: self.pitches,
+            },
             _holder: holder(first, span)?,
         })
     }
@@ -87,14 +87,8 @@ impl Transfer {
     }
 
     unsafe fn run(&self) -> Result {
-        let (heap, [bytes, rows, slices]) = (runtime()?.heap(), self.extent);
-        for (slice, row) in (0..slices).flat_map(|slice| (0..rows).map(move |row| (slice, row))) {
-            let at =
-                |end: &Rows| end.first + (row * end.pitches[0] + slice * end.pitches[1]) as u64;
-            heap.copy(at(&self.to), at(&self.from), bytes)
-                .map_err(reported)?;
-        }
-        Ok(())
+        let copied = (self.from.rows).copy_to(self.to.rows, self.extent, runtime()?.heap());
+        copied.map_err(reported)
     }
 
     unsafe fn complete(&self, completion: &UserSignal) {

@@ -1,7 +1,7 @@
 //! Opening and closing the runtime, and what it says about itself.
 
 use super::{
-    code_object, convert::*, copy, executable, finalizer, loader, memory, queue, signal,
+    code_object, convert::*, copy, executable, finalizer, image, loader, memory, queue, signal,
     virtual_memory,
 };
 use crate::agent::Machine;
@@ -23,7 +23,11 @@ use wavesmith_runtime::{
 pub const VERSION: [u16; 2] = [1, 1];
 pub const TICKS_PER_SECOND: u64 = 1_000_000_000;
 /// The extensions that there are, each with its major and its highest minor version.
-const SUPPORTED: [(u16, [u16; 2]); 2] = [(FINALIZER_EXTENSION, [1, 0]), (LOADER_EXTENSION, [1, 3])];
+const SUPPORTED: [(u16, [u16; 2]); 3] = [
+    (FINALIZER_EXTENSION, [1, 0]),
+    (IMAGES_EXTENSION, [1, 0]),
+    (LOADER_EXTENSION, [1, 3]),
+];
 
 /// How often `hsa_init` has been called without `hsa_shut_down`.
 static OPENINGS: AtomicI32 = AtomicI32::new(0);
@@ -65,14 +69,15 @@ export!(hsa_status_string, (status: Status, text: Out<*const c_char>) -> Status 
     })
 });
 
-/// One bit for each extension that there is, and for `others`.
-pub fn extensions(others: Option<u16>) -> Info {
+/// The host's agent has all but the image extension.
+fn supported(with_images: bool) -> impl Iterator<Item = (u16, [u16; 2])> {
+    (SUPPORTED.into_iter()).filter(move |own| with_images || own.0 != IMAGES_EXTENSION)
+}
+
+/// One bit for each extension that there is.
+pub fn extensions(with_images: bool) -> Info {
     let mut bits = [0u8; 128];
-    for extension in SUPPORTED
-        .map(|(extension, _)| extension)
-        .into_iter()
-        .chain(others)
-    {
+    for (extension, _) in supported(with_images) {
         bits[usize::from(extension / 8)] |= 1 << (extension % 8);
     }
     Info::list(&bits)
@@ -93,31 +98,42 @@ fn extension_name(extension: u16) -> Result<&'static std::ffi::CStr> {
 }
 
 /// The highest minor version that is supported, if any is.
-fn minor_version(extension: u16, major: u16) -> Result<Option<u16>> {
+fn minor_version(with_images: bool, extension: u16, major: u16) -> Result<Option<u16>> {
     extension_name(extension)?;
-    let found = SUPPORTED
-        .iter()
-        .find(|own| (own.0, own.1[0]) == (extension, major));
+    let found = supported(with_images).find(|own| (own.0, own.1[0]) == (extension, major));
     Ok(found.map(|own| own.1[1]))
 }
 
-pub fn put_support(extension: u16, major: u16, minor: u16, result: Out<bool>) -> Result {
+pub fn put_support(
+    with_images: bool,
+    extension: u16,
+    major: u16,
+    minor: u16,
+    result: Out<bool>,
+) -> Result {
     put(
         result,
-        minor_version(extension, major)?.is_some_and(|own| minor <= own),
+        minor_version(with_images, extension, major)?.is_some_and(|own| minor <= own),
     )
 }
 
-pub fn put_major_support(extension: u16, major: u16, minor: Out<u16>, result: Out<bool>) -> Result {
-    let own = minor_version(extension, major)?;
+pub fn put_major_support(
+    with_images: bool,
+    extension: u16,
+    major: u16,
+    minor: Out<u16>,
+    result: Out<bool>,
+) -> Result {
+    let own = minor_version(with_images, extension, major)?;
     put(minor, own.unwrap_or(0))?;
     put(result, own.is_some())
 }
 
 unsafe fn put_table(extension: u16, major: u16, bytes: usize, table: *mut c_void) -> Result {
-    given(minor_version(extension, major)?)?;
+    given(minor_version(true, extension, major)?)?;
     let functions: &[usize] = match extension {
         FINALIZER_EXTENSION => &finalizer::functions(),
+        IMAGES_EXTENSION => &image::functions(),
         _ => &loader::functions(),
     };
     put_info(
@@ -140,6 +156,7 @@ entry_points! {
             executable::clear();
             finalizer::clear();
             code_object::clear();
+            image::clear();
             virtual_memory::clear();
             memory::clear();
         }
@@ -155,7 +172,7 @@ entry_points! {
             SIGNAL_MAX_WAIT => Info::of(u64::MAX),
             ENDIANNESS => number(0),
             MACHINE_MODEL => number(LARGE_MACHINE_MODEL),
-            EXTENSIONS => extensions(None),
+            EXTENSIONS => extensions(true),
             BUILD_VERSION => Info::of(concat!("Wavesmith ", env!("CARGO_PKG_VERSION"), "\0").as_ptr() as usize),
             XNACK_ENABLED => boolean(runtime()?.info().target.xnack == Setting::On),
             EXT_VERSION_MAJOR => Info::of(1u16),
@@ -177,16 +194,17 @@ entry_points! {
     }
 
     fn hsa_system_extension_supported(extension: u16, major: u16, minor: u16, result: Out<bool>) {
-        put_support(extension, major, minor, result)
+        put_support(true, extension, major, minor, result)
     }
 
     fn hsa_system_major_extension_supported(extension: u16, major: u16, minor: Out<u16>, result: Out<bool>) {
-        put_major_support(extension, major, minor, result)
+        put_major_support(true, extension, major, minor, result)
     }
 
     fn hsa_system_get_extension_table(extension: u16, major: u16, minor: u16, table: *mut c_void) {
         let by_minor_version: &[usize] = match extension {
             FINALIZER_EXTENSION => &[finalizer::functions().len()],
+            IMAGES_EXTENSION => &image::FUNCTIONS_BY_MINOR_VERSION,
             _ => &loader::FUNCTIONS_BY_MINOR_VERSION,
         };
         let functions = given(by_minor_version.get(usize::from(minor)))?;

@@ -11,17 +11,17 @@ type DestructorCallback = Option<unsafe extern "C" fn(cl_mem, *mut c_void)>;
 type FreeCallback =
     Option<unsafe extern "C" fn(cl_command_queue, cl_uint, *mut *mut c_void, *mut c_void)>;
 
-fn buffer(handle: cl_mem) -> Result<Storage> {
-    find(handle).map(Storage::Buffer)
+pub fn buffer(handle: cl_mem) -> Result<Storage> {
+    find::<Memory>(handle)?.as_buffer().map(Storage::Buffer)
 }
 
-unsafe fn host(pointer: *const c_void) -> Result<Storage> {
+pub unsafe fn host(pointer: *const c_void) -> Result<Storage> {
     HostPointer::new(pointer)
         .map(Storage::Host)
         .ok_or(Error(CL_INVALID_VALUE))
 }
 
-unsafe fn triple(sizes: *const usize) -> Result<[usize; 3]> {
+pub unsafe fn triple(sizes: *const usize) -> Result<[usize; 3]> {
     sizes
         .cast::<[usize; 3]>()
         .as_ref()
@@ -29,7 +29,7 @@ unsafe fn triple(sizes: *const usize) -> Result<[usize; 3]> {
         .ok_or(Error(CL_INVALID_VALUE))
 }
 
-unsafe fn rectangle(
+pub unsafe fn rectangle(
     place: Storage,
     origin: *const usize,
     row_pitch: usize,
@@ -42,7 +42,7 @@ unsafe fn rectangle(
     })
 }
 
-fn blocking(command: &mut Command, blocking: cl_bool) -> &mut Command {
+pub fn blocking(command: &mut Command, blocking: cl_bool) -> &mut Command {
     command.blocking = blocking != CL_FALSE;
     command
 }
@@ -70,10 +70,6 @@ entry_points! {
         let (callback, data) = (callback.ok_or(Error(CL_INVALID_VALUE))?, UserData::new(data));
         memory.on_destruction(move |memory| callback(memory as _, data.get()));
         Ok(())
-    }
-
-    fn clGetSupportedImageFormats(context: cl_context, _flags: cl_mem_flags, _kind: cl_mem_object_type, _room: cl_uint, _formats: *mut cl_image_format, count: *mut cl_uint) -> status {
-        find::<Context>(context).map(|_| put(count, 0))
     }
 
     fn clEnqueueReadBuffer(from: cl_mem, block: cl_bool, offset: usize, size: usize, to: *mut c_void) -> command(command) {
@@ -128,7 +124,7 @@ entry_points! {
         waits: cl_uint, wait_list: *const cl_event, event: *mut cl_event
     ) -> pointer {
         enqueue(queue, waits, wait_list, event, |command| {
-            find::<Memory>(memory)?.map(blocking(command, block), flags, offset, size)
+            find::<Memory>(memory)?.as_buffer()?.map(blocking(command, block), flags, offset, size)
         })
     }
 

@@ -10,6 +10,7 @@
 )]
 
 mod convert;
+mod image;
 mod memory;
 mod platform;
 mod program;

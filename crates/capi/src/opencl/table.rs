@@ -2,7 +2,7 @@
 
 use super::{
     clGetExtensionFunctionAddress, clGetExtensionFunctionAddressForPlatform, convert::put,
-    memory::*, platform::*, program::*, queue::*,
+    image::*, memory::*, platform::*, program::*, queue::*,
 };
 use opencl_sys::{CL_INVALID_OPERATION, cl_icd::cl_icd_dispatch, cl_int};
 use std::ffi::c_void;
@@ -71,29 +71,28 @@ table! {
         clCreateCommandQueueWithProperties clSVMAlloc clSVMFree clEnqueueSVMFree
         clEnqueueSVMMemcpy clEnqueueSVMMemFill clEnqueueSVMMap clEnqueueSVMUnmap
         clSetKernelArgSVMPointer clSetKernelExecInfo
+        clCreateImage2D clCreateImage3D clGetImageInfo clCreateSampler clRetainSampler
+        clReleaseSampler clGetSamplerInfo clEnqueueReadImage clEnqueueWriteImage clEnqueueCopyImage
+        clEnqueueCopyImageToBuffer clEnqueueCopyBufferToImage clEnqueueMapImage clCreateImage
+        clEnqueueFillImage clCreateSamplerWithProperties
     }
     absent {
-        clSetCommandQueueProperty clCreateImage2D clCreateImage3D clGetImageInfo clCreateSampler
-        clRetainSampler clReleaseSampler clGetSamplerInfo clEnqueueReadImage clEnqueueWriteImage
-        clEnqueueCopyImage clEnqueueCopyImageToBuffer clEnqueueCopyBufferToImage
-        clEnqueueMapImage clEnqueueNativeKernel clCreateFromGLBuffer clCreateFromGLTexture2D
-        clCreateFromGLTexture3D clCreateFromGLRenderbuffer clGetGLObjectInfo clGetGLTextureInfo
-        clEnqueueAcquireGLObjects clEnqueueReleaseGLObjects clGetGLContextInfoKHR
-        clGetDeviceIDsFromD3D10KHR clCreateFromD3D10BufferKHR clCreateFromD3D10Texture2DKHR
-        clCreateFromD3D10Texture3DKHR clEnqueueAcquireD3D10ObjectsKHR
-        clEnqueueReleaseD3D10ObjectsKHR clCreateSubDevicesEXT clRetainDeviceEXT
-        clReleaseDeviceEXT clCreateEventFromGLsyncKHR clCreateImage clEnqueueFillImage
-        clCreateFromGLTexture clGetDeviceIDsFromD3D11KHR clCreateFromD3D11BufferKHR
-        clCreateFromD3D11Texture2DKHR clCreateFromD3D11Texture3DKHR
+        clSetCommandQueueProperty clEnqueueNativeKernel clCreateFromGLBuffer
+        clCreateFromGLTexture2D clCreateFromGLTexture3D clCreateFromGLRenderbuffer
+        clGetGLObjectInfo clGetGLTextureInfo clEnqueueAcquireGLObjects clEnqueueReleaseGLObjects
+        clGetGLContextInfoKHR clGetDeviceIDsFromD3D10KHR clCreateFromD3D10BufferKHR
+        clCreateFromD3D10Texture2DKHR clCreateFromD3D10Texture3DKHR clEnqueueAcquireD3D10ObjectsKHR
+        clEnqueueReleaseD3D10ObjectsKHR clCreateSubDevicesEXT clRetainDeviceEXT clReleaseDeviceEXT
+        clCreateEventFromGLsyncKHR clCreateFromGLTexture clGetDeviceIDsFromD3D11KHR
+        clCreateFromD3D11BufferKHR clCreateFromD3D11Texture2DKHR clCreateFromD3D11Texture3DKHR
         clCreateFromDX9MediaSurfaceKHR clEnqueueAcquireD3D11ObjectsKHR
         clEnqueueReleaseD3D11ObjectsKHR clGetDeviceIDsFromDX9MediaAdapterKHR
         clEnqueueAcquireDX9MediaSurfacesKHR clEnqueueReleaseDX9MediaSurfacesKHR
         clCreateFromEGLImageKHR clEnqueueAcquireEGLObjectsKHR clEnqueueReleaseEGLObjectsKHR
-        clCreateEventFromEGLSyncKHR clCreatePipe clGetPipeInfo clCreateSamplerWithProperties
-        clGetKernelSubGroupInfoKHR clCloneKernel clCreateProgramWithIL clEnqueueSVMMigrateMem
-        clGetDeviceAndHostTimer clGetHostTimer clGetKernelSubGroupInfo
-        clSetDefaultDeviceCommandQueue clSetProgramReleaseCallback
-        clSetProgramSpecializationConstant clCreateBufferWithProperties
+        clCreateEventFromEGLSyncKHR clCreatePipe clGetPipeInfo clGetKernelSubGroupInfoKHR
+        clCloneKernel clCreateProgramWithIL clEnqueueSVMMigrateMem clGetDeviceAndHostTimer
+        clGetHostTimer clGetKernelSubGroupInfo clSetDefaultDeviceCommandQueue
+        clSetProgramReleaseCallback clSetProgramSpecializationConstant clCreateBufferWithProperties
         clCreateImageWithProperties clSetContextDestructorCallback
         clGetKernelSuggestedLocalWorkSize
     }

@@ -65,6 +65,8 @@ pub struct Argument {
     pub pointee_alignment: Option<u32>,
     /// In lower case: `global`, `constant`, `local` and so on.
     pub address_space: Option<String>,
+    /// What kernels may do with an image: `read_only`, `write_only` or `read_write`.
+    pub access: Option<String>,
     pub is_const: bool,
     pub is_restrict: bool,
     pub is_volatile: bool,
@@ -189,6 +191,13 @@ impl Argument {
             size,
             pointee_alignment: map.number([".pointee_align", "PointeeAlign"])?,
             address_space: lower([".address_space", "AddrSpaceQual"])?,
+            // Version 2 spells it `ReadOnly`.
+            access: lower([".access", "AccQual"])?.map(|access| match access.as_str() {
+                "readonly" => "read_only".into(),
+                "writeonly" => "write_only".into(),
+                "readwrite" => "read_write".into(),
+                _ => access,
+            }),
             is_const: map.flag([".is_const", "IsConst"])?,
             is_restrict: map.flag([".is_restrict", "IsRestrict"])?,
             is_volatile: map.flag([".is_volatile", "IsVolatile"])?,

@@ -108,7 +108,9 @@ fn buffer_arguments(launch: &Launch) -> Vec<(u64, String)> {
         .into_iter()
         .flat_map(|kernel| kernel.explicit_arguments());
     (parameters.zip(1..))
-        .filter(|(parameter, _)| parameter.kind == ValueKind::GlobalBuffer)
+        .filter(|(parameter, _)| {
+            matches!(parameter.kind, ValueKind::GlobalBuffer | ValueKind::Image)
+        })
         .filter_map(|(parameter, number)| {
             let pointer = launch.memory.read_u64(
                 launch
