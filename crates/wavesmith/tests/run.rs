@@ -1,5 +1,6 @@
 //! The commands, as users call them.
 
+mod images;
 mod inspect;
 mod tuning;
 

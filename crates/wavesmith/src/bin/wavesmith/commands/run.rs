@@ -172,6 +172,6 @@ fn to_json(result: &ResultBuffer) -> Result<serde_json::Value> {
         "argument": result.number,
         "name": result.name,
         "type": result.element.to_string(),
-        "values": result.element.decode(&result.buffer.try_to_vec()?).map(value).collect::<Vec<_>>(),
+        "values": result.element.decode(&result.contents()?).map(value).collect::<Vec<_>>(),
     }))
 }

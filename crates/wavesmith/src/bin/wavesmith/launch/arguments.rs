@@ -1,6 +1,6 @@
 //! Turns each `--arg` into a kernel's argument, and its buffer back into a result.
 
-use super::{npy, spec::Spec};
+use super::{image, npy, png, spec::Spec};
 use crate::files::{self, Output};
 use anyhow::{Context, Result, bail};
 use std::{io::Write, path::Path};
@@ -8,10 +8,11 @@ use wavesmith::{
     Agent, Argument, Buffer, Kernel,
     hsaco::{self, ValueKind},
     isa::Features,
+    runtime::images::Image,
 };
 use wavesmith_input::Scalar;
 
-/// A buffer that the user wants back.
+/// A buffer or an image that the user wants back.
 pub struct ResultBuffer {
     /// Its place among the arguments, from 1.
     pub number: usize,
@@ -20,7 +21,7 @@ pub struct ResultBuffer {
     pub known_element: Option<Scalar>,
     /// The type in which it is printed or saved.
     pub element: Scalar,
-    pub buffer: Buffer,
+    memory: Memory,
     /// What it holds before a run, if not zeros.
     initial: Option<Vec<u8>>,
     file: Option<(Output, Format)>,
@@ -29,23 +30,49 @@ pub struct ResultBuffer {
 enum Format {
     /// The bytes, after a header that may be empty.
     After(Vec<u8>),
-    NewNpy,
+    /// With this shape.
+    NewNpy(Vec<u64>),
+    Png(png::Header),
+}
+
+enum Memory {
+    Buffer(Buffer),
+    Image(Image),
 }
 
 impl ResultBuffer {
     /// Puts back what it held at first, so that every repeat does the same work.
     pub fn reset(&self) -> Result<()> {
         static ZEROS: [u8; 1 << 16] = [0; _];
+        let buffer = match &self.memory {
+            Memory::Buffer(buffer) => buffer,
+            Memory::Image(image) => return Ok(image.write(&vec![0u8; self.bytes()])?),
+        };
         if let Some(initial) = &self.initial {
-            return Ok(self.buffer.write(0, initial)?);
+            return Ok(buffer.write(0, initial)?);
         }
-        for offset in (0..self.buffer.len()).step_by(ZEROS.len()) {
-            self.buffer.write(
-                offset,
-                &ZEROS[..ZEROS.len().min(self.buffer.len() - offset)],
-            )?;
+        for offset in (0..buffer.len()).step_by(ZEROS.len()) {
+            buffer.write(offset, &ZEROS[..ZEROS.len().min(buffer.len() - offset)])?;
         }
         Ok(())
+    }
+
+    /// The size of its [`contents`](Self::contents).
+    pub fn bytes(&self) -> usize {
+        match &self.memory {
+            Memory::Buffer(buffer) => buffer.len(),
+            Memory::Image(image) => image.layout().packed_bytes(),
+        }
+    }
+
+    /// An image's have no gaps between rows.
+    pub fn contents(&self) -> Result<Vec<u8>> {
+        let mut bytes = vec![0; self.bytes()];
+        match &self.memory {
+            Memory::Buffer(buffer) => buffer.read(0, &mut bytes)?,
+            Memory::Image(image) => image.read(&mut bytes)?,
+        }
+        Ok(bytes)
     }
 
     pub fn is_printed(&self) -> bool {
@@ -54,23 +81,24 @@ impl ResultBuffer {
 
     /// Writes its numbers as one line.
     pub fn print(&self, out: &mut dyn Write) -> Result<()> {
-        for (index, number) in self.element.decode(&self.buffer.try_to_vec()?).enumerate() {
+        for (index, number) in self.element.decode(&self.contents()?).enumerate() {
             write!(out, "{}{number}", if index == 0 { "" } else { " " })?;
         }
         Ok(writeln!(out)?)
     }
 
     /// Writes its file, if it has one, which is then ready to commit.
-    pub fn write(self) -> Result<Option<Output>> {
-        let Some((mut output, format)) = self.file else {
+    pub fn write(mut self) -> Result<Option<Output>> {
+        let Some((mut output, format)) = self.file.take() else {
             return Ok(None);
         };
-        let data = self.buffer.try_to_vec()?;
+        let data = self.contents()?;
         match format {
             Format::After(header) => [header, data]
                 .iter()
                 .try_for_each(|part| output.write(part))?,
-            Format::NewNpy => output.write(&npy::encode(self.element, &data)?)?,
+            Format::NewNpy(shape) => output.write(&npy::encode(self.element, &shape, &data)?)?,
+            Format::Png(header) => output.write(&header.encode(data)?)?,
         }
         Ok(Some(output))
     }
@@ -98,20 +126,24 @@ pub fn prepare(
             .as_ref()
             .map_or(String::new(), |name| format!(" ({name})"));
         let context = || format!("argument {}{label}", index + 1);
-        let mut result = |buffer: Buffer, known: Option<Scalar>, element, initial, file| {
-            let argument = Argument::from(&buffer);
+        let mut result = |memory: Memory, known: Option<Scalar>, element, initial, file| {
+            let argument = match &memory {
+                Memory::Buffer(buffer) => Argument::from(buffer),
+                Memory::Image(image) => Argument::from(image),
+            };
             results.push(ResultBuffer {
                 number: index + 1,
                 name: name.clone(),
                 known_element: known.or(parameter.and_then(Scalar::of_pointee)),
                 element,
-                buffer,
+                memory,
                 initial,
                 file,
             });
             argument
         };
         let mut argument = || {
+            check_kind(parameter, spec)?;
             Ok::<_, anyhow::Error>(match spec {
                 Spec::Untyped(text)
                     if parameter.is_none() && agent.info().target.has(Features::VLIW) =>
@@ -143,9 +175,12 @@ pub fn prepare(
                 }
                 Spec::Out(array, path) => {
                     check_element(parameter, Some(array.element))?;
-                    let file = path.as_deref().map(|path| create(path, &[])).transpose()?;
+                    let file = path
+                        .as_deref()
+                        .map(|path| create(path, &[], vec![array.count as u64]))
+                        .transpose()?;
                     result(
-                        agent.allocate(array.bytes())?,
+                        Memory::Buffer(agent.allocate(array.bytes())?),
                         Some(array.element),
                         array.element,
                         None,
@@ -157,18 +192,49 @@ pub fn prepare(
                     let data = npy::Data::of(from, &contents)?;
                     check_element(parameter, data.element)?;
                     result(
-                        agent.allocate(data.bytes.len())?,
+                        Memory::Buffer(agent.allocate(data.bytes.len())?),
                         data.element,
                         Scalar::U8,
                         Some(data.bytes.to_vec()),
-                        Some(create(to, data.header)?),
+                        Some(create(to, data.header, vec![data.bytes.len() as u64])?),
                     )
                 }
+                Spec::Image {
+                    path,
+                    keeps_integers,
+                } => Argument::from(&image::load(agent, parameter, path, *keeps_integers)?),
+                Spec::OutImage(shape, path) => {
+                    let memory = Memory::Image(shape.create(agent, parameter)?);
+                    let file = match path {
+                        Some(path) if png::is_png(path) => {
+                            let format = Format::Png(png::Header::of(shape)?);
+                            Some((Output::create(path)?, format))
+                        }
+                        Some(path) => Some(create(path, &[], shape.in_numpy())?),
+                        None => None,
+                    };
+                    result(memory, Some(shape.element), shape.element, None, file)
+                }
+                Spec::Sampler(sampler) => Argument::Buffer(agent.create_sampler(*sampler)?),
             })
         };
         arguments.push(argument().with_context(context)?);
     }
     Ok((arguments, results))
+}
+
+/// Images and samplers are passed as pointers, so binding would take any buffer for one. A
+/// hand-written kernel may declare them as plain pointers.
+fn check_kind(parameter: Option<&hsaco::Argument>, spec: &Spec) -> Result<()> {
+    match (parameter.map(|parameter| parameter.kind), spec) {
+        (Some(ValueKind::Image), Spec::Image { .. } | Spec::OutImage(..))
+        | (Some(ValueKind::Sampler), Spec::Sampler(_)) => Ok(()),
+        (Some(ValueKind::Image), _) => {
+            bail!("it is an image, such as image:FILE or out-image:u8x4:640,480")
+        }
+        (Some(ValueKind::Sampler), _) => bail!("it is a sampler, such as sampler:linear,edge"),
+        _ => Ok(()),
+    }
 }
 
 /// Refuses a buffer whose numbers the kernel would take for another type.
@@ -183,10 +249,10 @@ fn check_element(parameter: Option<&hsaco::Argument>, given: Option<Scalar>) -> 
 }
 
 /// A `.npy` output takes the type and shape of its input's header, if there is one.
-fn create(path: &Path, input_header: &[u8]) -> Result<(Output, Format)> {
+fn create(path: &Path, input_header: &[u8], shape: Vec<u64>) -> Result<(Output, Format)> {
     npy::refuse_archive(path)?;
     let format = match npy::is_npy(path) {
-        true if input_header.is_empty() => Format::NewNpy,
+        true if input_header.is_empty() => Format::NewNpy(shape),
         true => Format::After(input_header.to_vec()),
         false => Format::After(Vec::new()),
     };

@@ -102,7 +102,7 @@ impl CompareArgs {
         let reference = |result: &super::ResultBuffer| {
             let label = label(result.number, result.name.as_deref());
             let element = self.type_or_default(&label, result.known_element.or(self.compare_as))?;
-            let bytes = result.buffer.try_to_vec()?;
+            let bytes = result.contents()?;
             // Raw bytes need not come to a whole number of elements.
             let element = if bytes.len().is_multiple_of(element.bytes()) {
                 element
@@ -137,7 +137,7 @@ impl CompareArgs {
         let ((label, declared), size) = match (result, &output) {
             (Some(it), _) => (
                 (label(argument, it.name.as_deref()), it.known_element),
-                it.buffer.len(),
+                it.bytes(),
             ),
             (_, Some(it)) => (
                 label_and_type(it),
@@ -203,7 +203,9 @@ impl CompareArgs {
                 .iter()
                 .find(|it| it.number == reference.argument)
             {
-                result.buffer.read(0, &mut bytes)?;
+                let count = bytes.len();
+                bytes = result.contents()?;
+                bytes.truncate(count);
             } else if let Some(replay) = &launch.replay
                 && let Some(output) = replay.argument(reference.argument)
             {

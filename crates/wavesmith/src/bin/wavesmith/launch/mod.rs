@@ -2,8 +2,10 @@
 
 mod arguments;
 mod compare;
+mod image;
 mod limit;
 mod npy;
+mod png;
 mod spec;
 
 pub use arguments::ResultBuffer;

@@ -9,7 +9,7 @@ pub fn is_npy(path: &Path) -> bool {
     has_extension(path, "npy")
 }
 
-fn has_extension(path: &Path, wanted: &str) -> bool {
+pub fn has_extension(path: &Path, wanted: &str) -> bool {
     path.extension()
         .is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
 }
@@ -21,6 +21,8 @@ pub struct Data<'a> {
     pub bytes: &'a [u8],
     /// `None` for raw bytes, and for records and the like.
     pub element: Option<Scalar>,
+    /// Empty for raw bytes.
+    pub shape: Vec<u64>,
 }
 
 impl<'a> Data<'a> {
@@ -33,6 +35,7 @@ impl<'a> Data<'a> {
             header: &[],
             bytes: contents,
             element: None,
+            shape: Vec::new(),
         })
     }
 }
@@ -75,6 +78,7 @@ fn split(file: &[u8]) -> Result<Data<'_>> {
         header: &file[..file.len() - data.len()],
         bytes: data,
         element: element_of(&dtype),
+        shape: header.shape().to_vec(),
     })
 }
 
@@ -101,12 +105,10 @@ fn is_big_endian(dtype: &DType) -> bool {
     }
 }
 
-/// A `.npy` file of one dimension.
-pub fn encode(element: Scalar, data: &[u8]) -> Result<Vec<u8>> {
+pub fn encode(element: Scalar, shape: &[u64], data: &[u8]) -> Result<Vec<u8>> {
     let mut file = Vec::with_capacity(data.len() + 128);
-    let shape = [(data.len() / element.bytes()) as u64];
     with_type!(element, T => {
-        let options = npyz::WriteOptions::<T>::new().default_dtype().shape(&shape);
+        let options = npyz::WriteOptions::<T>::new().default_dtype().shape(shape);
         let mut writer = options.writer(&mut file).begin_nd()?;
         writer.extend(data.chunks_exact(size_of::<T>()).map(bytemuck::pod_read_unaligned))?;
         writer.finish()?;

@@ -1,5 +1,7 @@
 //! The syntax of `--arg`.
 
+use super::image::{self, Shape};
+use wavesmith::runtime::images::Sampler;
 use anyhow::{Context, Result, bail, ensure};
 use std::path::PathBuf;
 use wavesmith_input::{Scalar, is_number};
@@ -17,6 +19,12 @@ pub enum Spec {
     Range(Array),
     Out(Array, Option<PathBuf>),
     InOut(PathBuf, PathBuf),
+    Image {
+        path: PathBuf,
+        keeps_integers: bool,
+    },
+    OutImage(Shape, Option<PathBuf>),
+    Sampler(Sampler),
 }
 
 /// `f32x1024`.
@@ -39,9 +47,13 @@ An argument of the kernel; one for each, in order
   inout:FILE:OUTFILE    a buffer that holds FILE, written to OUTFILE afterwards
   local:BYTES           LDS
   null                  a null pointer
+  image:FILE            an image that holds a .png or .npy file
+  out-image:u8x4:64,48  an image of zeros, 64 wide, with 4 channels; :FILE may follow
+  sampler:linear,edge   a sampler: nearest or linear; edge, border, repeat or mirror; normalized
 
 The types are i8 to i64, u8 to u64, f16 to f64, bf16, and the floats of 8 bits: f8e4m3 and f8e5m2, \
-or for CDNA3 f8e4m3fnuz and f8e5m2fnuz. A .npy file has NumPy's format, and any other is raw bytes.";
+or for CDNA3 f8e4m3fnuz and f8e5m2fnuz. A .npy file has NumPy's format, and any other is raw bytes. \
+A kernel sees an image's integers of 8 and 16 bits as fractions, unless `int:` follows `image:` or `out-image:`.";
 
 impl Spec {
     pub fn parse(text: &str) -> Result<Self> {
@@ -65,6 +77,22 @@ impl Spec {
             ("out", Some((array, file))) => Self::Out(Array::parse(array)?, Some(path(file)?)),
             ("inout", Some((from, to))) => Self::InOut(path(from)?, path(to)?),
             ("inout", None) => bail!("expected inout:FILE:OUTFILE"),
+            ("image", _) => {
+                let (keeps_integers, file) = image::split_integers(rest);
+                Self::Image {
+                    path: path(file)?,
+                    keeps_integers,
+                }
+            }
+            ("out-image", _) => {
+                let (keeps_integers, rest) = image::split_integers(rest);
+                let [texel, sizes, file @ ..] = &rest.splitn(3, ':').collect::<Vec<_>>()[..] else {
+                    bail!("expected out-image:TYPE:SIZES, such as out-image:u8x4:640,480");
+                };
+                let file = file.first().map(|file| path(file)).transpose()?;
+                Self::OutImage(Shape::parse(texel, sizes, keeps_integers)?, file)
+            }
+            ("sampler", _) => Self::Sampler(image::parse_sampler(rest)?),
             _ => Self::Value(kind.parse::<Scalar>()?.encode(rest)?),
         })
     }
