@@ -64,7 +64,7 @@ impl Kernel {
             facts: ids(Pattern::of(&Vec::from_iter(0..64)).unwrap()),
             guesses: Guesses::Branches,
         };
-        Lifter::new(self.machine).lift(self, &version)
+        Lifter::new(self.machine).lift(self, &version, self)
     }
 }
 
@@ -113,7 +113,7 @@ fn an_address_keeps_its_pattern_when_some_lanes_are_off() {
             ..first.version
         };
         Lifter::new(kernel.machine)
-            .lift(&kernel, &version)
+            .lift(&kernel, &version, &kernel)
             .block
             .to_string()
     };

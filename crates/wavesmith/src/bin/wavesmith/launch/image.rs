@@ -3,12 +3,12 @@
 use super::{npy, png};
 use crate::files;
 use anyhow::{Context, Result, bail, ensure};
-use wavesmith_input::Scalar;
 use std::path::Path;
 use wavesmith::runtime::images::{
     Addressing, ChannelOrder, ChannelType, Filter, Geometry, Image, ImageFormat, Sampler,
 };
 use wavesmith::{Agent, hsaco};
+use wavesmith_input::Scalar;
 
 /// What an image holds, and how a kernel sees it.
 #[derive(Clone, Debug)]

@@ -3,9 +3,9 @@
 use super::{image::Shape, npy::has_extension};
 use anyhow::{Context, Result, bail};
 use png::{BitDepth, ColorType, Decoder, Encoder, Transformations};
-use wavesmith_input::Scalar;
 use std::{io::Cursor, path::Path};
 use wavesmith::runtime::images::Geometry;
+use wavesmith_input::Scalar;
 
 pub fn is_png(path: &Path) -> bool {
     has_extension(path, "png")

@@ -1,9 +1,9 @@
 //! The syntax of `--arg`.
 
 use super::image::{self, Shape};
-use wavesmith::runtime::images::Sampler;
 use anyhow::{Context, Result, bail, ensure};
 use std::path::PathBuf;
+use wavesmith::runtime::images::Sampler;
 use wavesmith_input::{Scalar, is_number};
 
 #[derive(Clone, Debug)]
