@@ -144,6 +144,12 @@ def test_each_kind_of_value():
     assert out[0] == -1 + 2 + 4 + 8 + 16 + 32 + 64 + 128
 
 
+def test_an_array_is_no_image():
+    module = wavesmith.load("kernel void k(image2d_t i) {}", language="opencl", target="gfx900")
+    with pytest.raises(TypeError, match="images and samplers"):
+        module["k"](floats(16), grid=1)
+
+
 def test_values_that_have_only_a_size():
     source = """extern "C" __attribute__((global)) void mix(double *out, int i, float f, long l) {
         *out = i + f + l;

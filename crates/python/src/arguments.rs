@@ -41,6 +41,8 @@ pub enum Parameter {
         element: Option<Scalar>,
     },
     Lds,
+    /// An image or a sampler, for which Python has no objects.
+    Opaque,
     /// The kernel has no list of arguments.
     Unknown,
 }
@@ -50,6 +52,7 @@ impl Parameter {
         match metadata.kind {
             ValueKind::GlobalBuffer => Self::Pointer(Scalar::of_pointee(metadata)),
             ValueKind::DynamicSharedPointer => Self::Lds,
+            ValueKind::Image | ValueKind::Sampler => Self::Opaque,
             _ => Self::Value {
                 bytes: metadata.size as usize,
                 element: Scalar::of_value(metadata),
@@ -65,6 +68,9 @@ impl Parameter {
             Self::Lds | Self::Unknown if let Ok(local) = object.cast::<Local>() => {
                 Ok(Given::Ready(Argument::Local(local.get().bytes)))
             }
+            Self::Opaque => Err(PyTypeError::new_err(
+                "images and samplers cannot be passed from Python; `wavesmith run` takes them",
+            )),
             Self::Lds => Err(wrong("LDS, such as `wavesmith.Local(1024)`")),
             Self::Pointer(_) | Self::Unknown if object.is_none() => {
                 Ok(Given::Ready(Argument::Address(0)))
