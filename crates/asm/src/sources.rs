@@ -84,12 +84,25 @@ pub fn display_path(path: &Path) -> String {
 }
 
 #[derive(Clone)]
+enum Entered {
+    Include,
+    Macro(Rc<str>),
+    /// Unlike a macro's, its lines are as they are in the file.
+    Function(Rc<str>),
+    /// A pass of an unrolled loop, with words that say which.
+    Pass(Rc<str>),
+}
+
+#[derive(Clone)]
 struct Call {
-    /// `None` for an include.
-    macro_name: Option<Rc<str>>,
-    /// The name is that of a function, whose lines are as they are in the file.
-    is_function: bool,
+    entered: Entered,
     site: Location,
+}
+
+impl Call {
+    fn is_pass(&self) -> bool {
+        matches!(self.entered, Entered::Pass(_))
+    }
 }
 
 #[derive(Default)]
@@ -117,24 +130,23 @@ impl<'s> Sources<'s> {
         &self.files[self.line.file as usize].path
     }
 
-    pub fn enter(&mut self, macro_name: Option<Rc<str>>) {
+    fn push(&mut self, entered: Entered) {
         let site = self.locate_line();
-        let call = Call {
-            macro_name,
-            is_function: false,
-            site,
-        };
-        self.active.push((call, 0));
+        self.active.push((Call { entered, site }, 0));
+    }
+
+    /// `None` for an include.
+    pub fn enter(&mut self, macro_name: Option<Rc<str>>) {
+        self.push(macro_name.map_or(Entered::Include, Entered::Macro));
     }
 
     pub fn enter_function(&mut self, name: Rc<str>) {
-        let (macro_name, site) = (Some(name), self.locate_line());
-        let call = Call {
-            macro_name,
-            is_function: true,
-            site,
-        };
-        self.active.push((call, 0));
+        self.push(Entered::Function(name));
+    }
+
+    /// Starts a pass of the loop on the current line. A message shows `title` beside that line.
+    pub fn enter_pass(&mut self, title: Rc<str>) {
+        self.push(Entered::Pass(title));
     }
 
     pub fn leave(&mut self) {
@@ -171,10 +183,9 @@ impl<'s> Sources<'s> {
         }
         // A message quotes the line as the file has it. Inside a macro, the arguments have been filled in, so our
         // columns would not match that line, and are left out.
-        let is_expanded = self
-            .active
-            .last()
-            .is_some_and(|(call, _)| call.macro_name.is_some() && !call.is_function);
+        let innermost = self.active.iter().rfind(|(call, _)| !call.is_pass());
+        let is_expanded =
+            innermost.is_some_and(|(call, _)| matches!(call.entered, Entered::Macro(_)));
         let columns = u16::try_from(span.end).ok().filter(|_| !is_expanded);
         Location {
             line: self.line,
@@ -248,7 +259,15 @@ impl<'s> Sources<'s> {
     }
 
     pub fn callers(&self, location: Location) -> impl Iterator<Item = Line> {
-        self.calls(location).map(|call| call.site.line)
+        (self.calls(location).filter(|call| !call.is_pass())).map(|call| call.site.line)
+    }
+
+    /// The names of the functions and macros among them.
+    pub fn called_names(&self, location: Location) -> impl Iterator<Item = &str> {
+        self.calls(location).filter_map(|call| match &call.entered {
+            Entered::Function(name) | Entered::Macro(name) => Some(&**name),
+            Entered::Include | Entered::Pass(_) => None,
+        })
     }
 
     /// The same, as a message shows them.
@@ -256,10 +275,11 @@ impl<'s> Sources<'s> {
         let calls: Vec<_> = self.calls(location).collect();
         let left_out = CHAIN_ENDS..calls.len().saturating_sub(CHAIN_ENDS);
         let describe = |(index, call): (usize, &&Call)| {
-            let mut title = match &call.macro_name {
-                Some(name) if call.is_function => format!("in function `{name}`, called here"),
-                Some(name) => format!("in macro `{name}`, called here"),
-                None => "in the file included here".to_owned(),
+            let mut title = match &call.entered {
+                Entered::Function(name) => format!("in function `{name}`, called here"),
+                Entered::Macro(name) => format!("in macro `{name}`, called here"),
+                Entered::Include => "in the file included here".to_owned(),
+                Entered::Pass(title) => title.to_string(),
             };
             if index == left_out.end && !left_out.is_empty() {
                 title += &format!(" (through {} more levels)", left_out.len());

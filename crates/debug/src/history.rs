@@ -109,6 +109,18 @@ impl History {
         Some(taken)
     }
 
+    /// After this, nothing that has run can be taken back.
+    pub fn clear(&mut self, machine: &mut Machine) {
+        (self.bytes, self.has_dropped) = (0, self.has_dropped || !self.records.is_empty());
+        for record in self
+            .records
+            .drain(..)
+            .filter(|record| record.has_ended_group)
+        {
+            machine.forget(record.taken.id.group);
+        }
+    }
+
     pub fn has_step_of(&self, id: WaveId) -> bool {
         self.records
             .iter()

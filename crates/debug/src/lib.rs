@@ -29,7 +29,7 @@ use wavesmith_runtime::host::{Engine, HostDevice};
 use wavesmith_runtime::{Fault, FaultKind};
 
 pub const HELP: &str = "\
-break [PLACE] [if EXPR]   b   stop at LINE, FILE:LINE, LABEL or 0xADDRESS, if EXPR holds in an active lane
+break [PLACE] [if EXPR]   b   stop at LINE, FILE:LINE, LABEL, FUNCTION or 0xADDRESS, if EXPR holds in an active lane
 watch[/TYPE] EXPR             stop when EXPR changes
 points, delete [N]            list breakpoints and watchpoints; remove one, or all
 continue                  c   run all waves
@@ -39,6 +39,7 @@ back [N]                      take back this wave's last instruction, and all th
 reverse                       run backwards to a breakpoint or a watchpoint
 waves, wave [GROUP.]N         list the running waves; choose one
 print[/TYPE] EXPR         p   show EXPR, for each lane
+set TARGET = EXPR             set a register or a variable, in the active lanes or as TARGET@N; `back` then ends here
 registers, variables          show all of them, briefly
 where, list, disassemble      show this wave's place, the source around it, or the code
 trace on|off                  print each instruction that runs, and its results
@@ -46,7 +47,7 @@ help, quit                q
 
 EXPR has C's operators, and:
   v3  s[0:1]  a2  vcc  exec  m0  scc  pc    registers
-  NAME  NAME[N]                             a variable or an argument; an element
+  NAME  NAME[N]                             a variable, an argument, an LDS array or a constant; an element
   EXPR@N                                    its value in lane N
   lane  wave  group  group.x                numbers of this lane, wave and work-group
   memory(ADDRESS[, BYTES])                  also lds(...) and scratch(...); 4 bytes by default
@@ -224,6 +225,7 @@ impl<'s, 'a> Session<'_, 's, 'a> {
             ("waves", "") => Ok(self.show_waves()?),
             ("wave", _) => self.choose_wave(rest),
             ("print" | "p", _) => self.print(rest, &expression()?),
+            ("set", _) => self.set(rest),
             ("registers", "") => self.show_registers(),
             ("variables", "") => self.show_variables(),
             ("where", "") => Ok(self.show_place()?),
@@ -257,6 +259,19 @@ impl<'s, 'a> Session<'_, 's, 'a> {
         self.fault = None;
         let stop = (0..count).find_map(|_| motion(self).err());
         self.show_stop(stop)
+    }
+
+    fn set(&mut self, text: &str) -> Result<(), Failure> {
+        let (target, value) = text
+            .split_once('=')
+            .ok_or("expected `set TARGET = VALUE`")?;
+        if !self.machine.live.contains(&self.current.group) {
+            return Err("this wave has ended".into());
+        }
+        self.scope(self.current)
+            .set(&Expression::parse(target)?, &Expression::parse(value)?)?;
+        self.history.clear(&mut self.machine);
+        Ok(())
     }
 
     fn delete(&mut self, number: &str) -> Result<(), Failure> {

@@ -95,7 +95,7 @@ impl Session<'_, '_, '_> {
         Ok(writeln!(self.out, "watchpoint {number}: {text}{whose}")?)
     }
 
-    /// The addresses of `0xADDRESS`, `LINE`, `FILE:LINE` or `LABEL`.
+    /// The addresses of `0xADDRESS`, `LINE`, `FILE:LINE`, `LABEL` or `FUNCTION`.
     fn locate(&self, place: &str) -> Result<BTreeSet<u64>, String> {
         let (object, files) = (&self.program.object, &self.program.lines.files);
         if place.is_empty() {
@@ -143,6 +143,10 @@ impl Session<'_, '_, '_> {
         {
             return Ok([address].into());
         }
+        let entries = self.function_entries(place);
+        if !entries.is_empty() {
+            return Ok(entries);
+        }
         // Local labels, and those of the kernel language, are only in the source.
         let is_label = |line: &String| {
             line.trim_start()
@@ -153,6 +157,23 @@ impl Session<'_, '_, '_> {
         let found = files.find_map(|(file, lines)| Some((file, lines.iter().position(is_label)?)));
         let (file, index) = found.ok_or(format!("there is no label `{place}`"))?;
         Ok(self.line_addresses(file, index as u32 + 1))
+    }
+
+    /// Where each expansion of a function or a macro starts.
+    fn function_entries(&self, name: &str) -> BTreeSet<u64> {
+        let (entry, mut previous) = (self.names.entry.wrapping_sub(self.base), None);
+        let instructions = self.names.map.iter().flat_map(|map| &map.instructions);
+        let starts = instructions.filter(|instruction| {
+            let depth = instruction
+                .functions
+                .iter()
+                .rposition(|function| function == name);
+            let call = depth.map(|depth| instruction.callers.get(depth..));
+            std::mem::replace(&mut previous, call) != call && call.is_some()
+        });
+        starts
+            .map(|instruction| entry + u64::from(instruction.addresses.start))
+            .collect()
     }
 
     /// Where the code of a line starts, each time that it is expanded; or that of the next line that

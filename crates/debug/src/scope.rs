@@ -7,7 +7,7 @@ use wavesmith_hsaco::{KernelMetadata, ValueKind};
 use wavesmith_inspect::machine::{Machine, WaveId};
 use wavesmith_ir::scalar_slot;
 use wavesmith_isa::{sreg, vreg};
-use wavesmith_language::{KernelMap, VariableMap};
+use wavesmith_language::{DwordMap, KernelMap, LdsArray, VariableMap};
 use wavesmith_runtime::host::{APERTURE_BYTES, PRIVATE_APERTURE, SHARED_APERTURE};
 
 /// The most memory that one expression shows.
@@ -81,7 +81,8 @@ impl<'m> Scope<'m, '_, '_> {
             Expression::Cast(ty, value) => self.evaluate(value, lane)?.cast(*ty),
             Expression::Element(parts) => {
                 let whole = self.evaluate(&parts[0], lane)?;
-                whole.element(self.number(&parts[1], lane)?.integer()?)
+                let numbers = self.lengths(&parts[0]).iter().skip(1).product::<u32>() as usize;
+                whole.element(self.number(&parts[1], lane)?.integer()?, numbers)
             }
             Expression::InLane(parts) => {
                 let (chosen, lanes) = (
@@ -111,6 +112,181 @@ impl<'m> Scope<'m, '_, '_> {
                 apply(operator, left, self.number(&parts[1], lane)?).map(Datum::Computed)
             }
         }
+    }
+
+    /// The dimensions that an array still has, if the expression is one of the source's, or a part of one.
+    fn lengths(&self, expression: &Expression) -> Vec<u32> {
+        let tuple = |type_name: &str| {
+            type_name
+                .split_once('x')
+                .and_then(|(_, count)| count.parse().ok())
+        };
+        match (expression, self.names.map) {
+            (Expression::Element(parts), _) => {
+                self.lengths(&parts[0]).into_iter().skip(1).collect()
+            }
+            (Expression::InLane(parts), _) => self.lengths(&parts[0]),
+            (Expression::Name(name), Some(map)) => {
+                match (map.variable_at(name, self.offset()), self.lds_array(name)) {
+                    (Some(variable), _) if Type::of_numbers(&variable.type_name).is_some() => {
+                        variable
+                            .length
+                            .into_iter()
+                            .chain(tuple(&variable.type_name))
+                            .collect()
+                    }
+                    (None, Some(array)) => array
+                        .lengths
+                        .iter()
+                        .copied()
+                        .chain(tuple(&array.type_name))
+                        .collect(),
+                    _ => Vec::new(),
+                }
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    fn lds_array(&self, name: &str) -> Option<&'m LdsArray> {
+        self.names
+            .map?
+            .lds_arrays
+            .iter()
+            .rfind(|array| array.name == name)
+    }
+
+    /// Row by row, without its padding and its swizzle.
+    fn elements(&mut self, array: &LdsArray, lane: usize) -> Outcome {
+        let mut bytes = Vec::new();
+        for element in 0..array.lengths.iter().product() {
+            bytes.extend(self.memory(
+                Memory::Lds,
+                array.address_of(element).into(),
+                array.element_bytes.into(),
+                lane,
+            )?);
+        }
+        Ok(Datum::Bytes(
+            bytes,
+            Type::of_numbers(&array.type_name).unwrap_or(Type::new(Class::Hexadecimal, 1)),
+        ))
+    }
+
+    /// The registers that an expression stands for, and the type of what they hold.
+    fn destination(&mut self, target: &Expression) -> Result<(Vec<Register>, Type), String> {
+        let Datum::Bytes(_, ty) = self.evaluate(target, 0)? else {
+            return Err("only a register or a variable can be set".into());
+        };
+        let registers = match target {
+            Expression::Registers(registers) => registers.iter().collect(),
+            Expression::Cast(_, inner) => self.destination(inner)?.0,
+            Expression::Name(name) => match (
+                self.names
+                    .map
+                    .and_then(|map| map.variable_at(name, self.offset())),
+                self.special(name),
+            ) {
+                (Some(variable), _) => {
+                    let is_live = |dword: &&DwordMap| dword.is_live_at(self.offset());
+                    let all = variable
+                        .dwords
+                        .iter()
+                        .map(|dword| dword.as_ref().filter(is_live).map(|it| it.register));
+                    all.collect::<Option<_>>()
+                        .ok_or("not all of it is live here; set a register")?
+                }
+                (None, Some(registers)) => registers.iter().collect(),
+                _ => return Err("only a register or a live variable can be set".into()),
+            },
+            Expression::Element(parts) if ty.bytes >= 4 => {
+                let (all, index) = (
+                    self.destination(&parts[0])?.0,
+                    self.number(&parts[1], 0)?.integer()?,
+                );
+                let size =
+                    self.lengths(&parts[0]).iter().skip(1).product::<u32>() as usize * ty.bytes / 4;
+                all.chunks(size)
+                    .nth(index as usize)
+                    .unwrap_or_default()
+                    .into()
+            }
+            _ => return Err("only a whole register or a variable can be set".into()),
+        };
+        Ok((registers, ty))
+    }
+
+    /// Sets the active lanes, or the one that `@` names. All values are taken before any is written.
+    pub fn set(&mut self, target: &Expression, value: &Expression) -> Result<(), String> {
+        let (target, lanes) = match target {
+            Expression::InLane(parts) => {
+                self.evaluate(target, 0)?;
+                (&parts[0], 1 << self.number(&parts[1], 0)?.integer()?)
+            }
+            _ => (target, self.machine.wave(self.id).exec()),
+        };
+        let (registers, ty) = self.destination(target)?;
+        let is_scalar = registers
+            .iter()
+            .all(|register| register.file() == File::Scalar);
+        let values = self.all(value);
+        if registers.len() != ty.bytes.div_ceil(4) || is_scalar && values.len() > 1 {
+            return Err(
+                "set one number at a time, and a scalar from what is the same in all lanes".into(),
+            );
+        }
+        let count = if is_scalar {
+            1
+        } else {
+            self.machine.stepper.launch().target.wave_lanes as usize
+        };
+        let lanes = (0..count).filter(|lane| is_scalar || lanes >> lane & 1 != 0);
+        let bits = lanes.map(|lane| {
+            Ok((
+                lane,
+                ty.bits(values[lane % values.len()].clone()?.number()?)?,
+            ))
+        });
+        let (bits, wave) = (
+            bits.collect::<Result<Vec<_>, String>>()?,
+            self.machine.parts(self.id).1,
+        );
+        for (lane, bits) in bits {
+            for (register, dword) in registers.iter().zip([bits as u32, (bits >> 32) as u32]) {
+                let number = register.number() as usize;
+                let (place, dword) = match register.file() {
+                    _ if *register == Register::SCC => (
+                        wave.scalars_mut().get_mut(usize::from(scalar_slot::SCC)),
+                        u32::from(dword != 0),
+                    ),
+                    File::Scalar => (wave.scalars_mut().get_mut(number), dword),
+                    File::Vector => (wave.vector_mut(number).map(|row| &mut row[lane]), dword),
+                    File::Accumulator => (
+                        wave.vector_mut(number + usize::from(vreg::ACCUMULATORS))
+                            .map(|row| &mut row[lane]),
+                        dword,
+                    ),
+                };
+                *place.ok_or(format!("the wave has no {register:?}"))? = dword;
+            }
+        }
+        Ok(())
+    }
+
+    fn special(&self, name: &str) -> Option<Registers> {
+        let target = self.machine.stepper.launch().target;
+        Some(match &*name.to_ascii_lowercase() {
+            "vcc" => Register::VCC.mask(target),
+            "exec" => Register::EXEC.mask(target),
+            "vcc_lo" => Register::VCC.span(1),
+            "vcc_hi" => Register::VCC.plus(1).span(1),
+            "exec_lo" => Register::EXEC.span(1),
+            "exec_hi" => Register::EXEC.plus(1).span(1),
+            "flat_scratch" => Register::new(File::Scalar, sreg::FLAT_SCRATCH.into()).span(2),
+            "m0" => Register::M0.span(1),
+            "scc" => Register::SCC.span(1),
+            _ => return None,
+        })
     }
 
     fn memory(
@@ -194,11 +370,7 @@ impl<'m> Scope<'m, '_, '_> {
             Class::Hexadecimal,
             4 * variable.dwords.len() / variable.length.unwrap_or(1).max(1) as usize,
         );
-        let ty = name
-            .split('x')
-            .next()
-            .and_then(Type::named)
-            .unwrap_or(whole);
+        let ty = Type::of_numbers(name).unwrap_or(whole);
         // A narrow number takes a register of its own, unless it is part of a tuple.
         let kept = if name.contains('x') {
             4
@@ -220,6 +392,16 @@ impl<'m> Scope<'m, '_, '_> {
             .find(|argument| argument.name.as_deref() == Some(name));
         if let Some(variable) = map.and_then(|map| map.variable_at(name, self.offset())) {
             return Ok(self.variable(variable, lane));
+        } else if let Some(array) = self.lds_array(name) {
+            return self.elements(array, lane);
+        } else if let Some(&(_, number)) =
+            map.and_then(|map| map.constants.iter().find(|constant| constant.0 == name))
+        {
+            return Ok(Datum::Computed(if number.fract() == 0.0 {
+                Number::Integer(number as i128)
+            } else {
+                Number::Float(number)
+            }));
         } else if let Some(argument) = argument {
             let address = i128::from(launch.packet.kernarg_address) + i128::from(argument.offset);
             let bytes = self.memory(Memory::Global, address, argument.size.into(), lane)?;
@@ -236,48 +418,36 @@ impl<'m> Scope<'m, '_, '_> {
         }
         let wave = self.machine.wave(self.id);
         let (group, address) = (wave.group(), wave.pc().wrapping_sub(launch.image.base()));
-        let registers = match &*name.to_ascii_lowercase() {
-            "vcc" => Register::VCC.mask(launch.target),
-            "exec" => Register::EXEC.mask(launch.target),
-            "vcc_lo" => Register::VCC.span(1),
-            "vcc_hi" => Register::VCC.plus(1).span(1),
-            "exec_lo" => Register::EXEC.span(1),
-            "exec_hi" => Register::EXEC.plus(1).span(1),
-            "flat_scratch" => Register::new(File::Scalar, sreg::FLAT_SCRATCH.into()).span(2),
-            "m0" => Register::M0.span(1),
-            "scc" => Register::SCC.span(1),
-            other => {
-                let (value, reach) = match other {
-                    "lane" => (Datum::integer(lane as u64), Reach::Lane),
-                    "wave" => (Datum::integer(self.id.index as u64), Reach::Wave),
-                    "pc" => (
-                        Datum::integer(address).cast(Type::new(Class::Hexadecimal, 0))?,
-                        Reach::Wave,
-                    ),
-                    "group" => (Datum::integer(self.id.group), Reach::Group),
-                    "group.x" => (Datum::integer(group[0]), Reach::Group),
-                    "group.y" => (Datum::integer(group[1]), Reach::Group),
-                    "group.z" => (Datum::integer(group[2]), Reach::Group),
-                    _ if map.is_some_and(|map| {
-                        map.variables.iter().any(|variable| variable.name == name)
-                    }) =>
-                    {
-                        self.reaches(Reach::Wave);
-                        return Err(format!(
-                            "`{name}` is not live here; `unshared` keeps a kernel's variables apart"
-                        ));
-                    }
-                    _ => {
-                        return Err(format!(
-                            "there is no register, variable or argument `{name}`"
-                        ));
-                    }
-                };
-                self.reaches(reach);
-                return Ok(value);
+        if let Some(registers) = self.special(name) {
+            return Ok(self.registers(registers, lane));
+        }
+        let (value, reach) = match &*name.to_ascii_lowercase() {
+            "lane" => (Datum::integer(lane as u64), Reach::Lane),
+            "wave" => (Datum::integer(self.id.index as u64), Reach::Wave),
+            "pc" => (
+                Datum::integer(address).cast(Type::new(Class::Hexadecimal, 0))?,
+                Reach::Wave,
+            ),
+            "group" => (Datum::integer(self.id.group), Reach::Group),
+            "group.x" => (Datum::integer(group[0]), Reach::Group),
+            "group.y" => (Datum::integer(group[1]), Reach::Group),
+            "group.z" => (Datum::integer(group[2]), Reach::Group),
+            _ if map
+                .is_some_and(|map| map.variables.iter().any(|variable| variable.name == name)) =>
+            {
+                self.reaches(Reach::Wave);
+                return Err(format!(
+                    "`{name}` is not live here; `unshared` keeps a kernel's variables apart"
+                ));
+            }
+            _ => {
+                return Err(format!(
+                    "there is no register, variable or argument `{name}`"
+                ));
             }
         };
-        Ok(self.registers(registers, lane))
+        self.reaches(reach);
+        Ok(value)
     }
 }
 

@@ -57,6 +57,21 @@ impl Type {
         Some(Self::new(class, bits.parse::<usize>().ok()? / 8))
     }
 
+    /// Of the numbers in one of the kernel language's types, such as `f32x4`.
+    pub fn of_numbers(type_name: &str) -> Option<Self> {
+        Self::named(type_name.split('x').next()?)
+    }
+
+    pub fn bits(self, number: Number) -> Result<u64, String> {
+        Ok(match (self.class, self.bytes) {
+            (Class::BrainFloat, _) => bf16::from_f64(number.float()).to_bits().into(),
+            (Class::Float, 2) => f16::from_f64(number.float()).to_bits().into(),
+            (Class::Float, 4) => (number.float() as f32).to_bits().into(),
+            (Class::Float, _) => number.float().to_bits(),
+            _ => number.integer()? as u64,
+        })
+    }
+
     fn number(self, bytes: &[Option<u8>]) -> Option<Number> {
         let bits = bytes
             .iter()
@@ -162,14 +177,15 @@ impl Datum {
         }
     }
 
-    pub fn element(self, index: i128) -> Result<Self, String> {
+    /// An element is so many of its numbers.
+    pub fn element(self, index: i128, numbers: usize) -> Result<Self, String> {
         let Self::Bytes(bytes, ty) = self else {
             return Err("a number has no elements".into());
         };
         let found = usize::try_from(index)
             .ok()
-            .and_then(|index| bytes.chunks(ty.bytes).nth(index));
-        let count = bytes.len() / ty.bytes;
+            .and_then(|index| bytes.chunks(ty.bytes * numbers).nth(index));
+        let count = bytes.len() / (ty.bytes * numbers);
         (found.map(|element| Self::Bytes(element.into(), ty))).ok_or(format!(
             "there are {count} elements, so none is number {index}"
         ))

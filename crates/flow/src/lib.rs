@@ -43,7 +43,7 @@ pub use errata::{Erratum, errata, has_run_time_errata, run_time_erratum, vgprs_n
 pub use family::Queue;
 pub use function::{Function, Undecodable};
 pub use graph::{Block, Graph};
-pub use hazards::{Hazard, Rule, missing_wait_states};
+pub use hazards::{Hazard, Rule, missing_wait_states, rules_before};
 pub use liveness::{LiveRange, Liveness};
 pub use loops::{Loop, Loops};
 pub use occupancy::{Occupancy, Resources};

@@ -96,6 +96,9 @@ pub struct Step {
     /// It needs only the waits and wait states whose lack is known to be a fault. The rest are
     /// precautions: code that AMD ships goes without them, or they matter only for some addresses.
     pub is_judged_by_practice: bool,
+    /// A bit for each part of LDS that it is known not to touch, however the caller divides LDS. For a
+    /// barrier, these are the parts that no wave touches before the next barrier.
+    pub spared_lds: u64,
     pub(crate) is_dpp: bool,
     /// It is a flat access, even if it is taken for a global one.
     pub(crate) is_flat: bool,
@@ -260,6 +263,12 @@ impl Step {
         if let Some(access) = self.accesses.last_mut() {
             access.half = half;
         }
+    }
+
+    /// Whether it may read or write LDS.
+    pub fn may_touch_lds(&self) -> bool {
+        let accesses = self.is(Traits::LOADS | Traits::STORES | Traits::ATOMIC);
+        self.is_lds_direct || accesses && matches!(self.queue, Some(Queue::Lds | Queue::Flat))
     }
 
     /// Whether it is a load from memory straight to LDS.

@@ -53,8 +53,8 @@ enum Subject {
     Result(Registers, Option<Half>),
     /// Registers that the instruction has yet to read.
     Operand(Registers),
-    /// Any part of LDS, which a load is filling.
-    Lds,
+    /// The [parts](Step::spared_lds) of LDS that a load may be filling.
+    Lds(u64),
     /// In a run, the bytes of an LDS access.
     Bytes(LdsAccess),
     /// The place after a GWS instruction, where only a wait may stand.
@@ -126,12 +126,10 @@ impl<Source: Copy> Pending<Source> {
             Subject::Operand(registers) => {
                 (step.writes_any(registers)).then_some(Reason::Overwrites(registers))
             }
-            Subject::Lds if !is_cautious => None,
-            Subject::Lds if step.is_barrier() => Some(Reason::Orders),
-            Subject::Lds => {
-                let may_reach_lds = matches!(step.queue, Some(Queue::Lds | Queue::Flat));
-                let accesses = step.is(Traits::LOADS | Traits::STORES | Traits::ATOMIC);
-                (may_reach_lds && accesses).then_some(Reason::UsesLds)
+            Subject::Lds(parts) if !is_cautious || parts & !step.spared_lds == 0 => None,
+            Subject::Lds(_) if step.is_barrier() => Some(Reason::Orders),
+            Subject::Lds(_) => {
+                (step.may_touch_lds() && !step.is_lds_direct).then_some(Reason::UsesLds)
             }
             Subject::Bytes(_) => None,
             Subject::GlobalSync => {
@@ -285,7 +283,7 @@ impl<Source: Copy> Pending<Source> {
             let results = step
                 .writes()
                 .map(|write| Subject::Result(write.registers, write.half));
-            let lds = step.fills_lds().then_some(Subject::Lds);
+            let lds = step.fills_lds().then_some(Subject::Lds(!step.spared_lds));
             let sync = step.is(Traits::GDS_ONLY).then_some(Subject::GlobalSync);
             let subjects = results.chain(lds).chain(sync).chain([Subject::Work]);
             if step.is_flat && Family::of(self.target).has_ordered_flat {

@@ -3,7 +3,7 @@
 
 use crate::codes::{self, Class};
 use crate::form::{Kind, Role, Slot, Style};
-use crate::{Encoded, Format, Generation, Modifier, Op, Traits, Type, symbolic};
+use crate::{Encoded, Format, Generation, Modifier, Op, Target, Traits, Type, symbolic};
 
 /// A broken rule. Slots are counted in the order of the text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,6 +15,14 @@ pub(crate) enum Violation {
     Modifier(Modifier, &'static str),
     /// This slot does not go with another, for this reason.
     Clash(usize, &'static str),
+}
+
+/// For each source of a dual instruction, how many banks of VGPRs its halves can read from.
+pub(crate) fn dual_banks(target: Target, ops: [Op; 2]) -> &'static [u16] {
+    match ops == [Op::v_dual_mov_b32; 2] && target.generation() >= Generation::Gfx12 {
+        true => &[],
+        false => &[4, 4, 2],
+    }
 }
 
 impl Encoded<'_> {
@@ -200,10 +208,7 @@ impl Encoded<'_> {
     /// The halves of a dual instruction share a port to each bank, for each kind of source.
     fn check_banks(&self) -> Result<(), Violation> {
         let ops = [self.form.op, self.form.partner.unwrap_or(self.form.op)];
-        if ops == [Op::v_dual_mov_b32; 2] && self.set.target.generation() >= Generation::Gfx12 {
-            return Ok(());
-        }
-        for (source, banks) in [(0, 4), (1, 4), (2, 2)] {
+        for (source, &banks) in (0..).zip(dual_banks(self.set.target, ops)) {
             let read = |half: u8| {
                 let role = match source == 2 && ops[usize::from(half)].is(Traits::READS_DST) {
                     true => Role::Dst(half),

@@ -1,8 +1,8 @@
 //! A decoded instruction, whose operands have the same roles in every encoding.
 
 use crate::{
-    Dpp, DppControl, Modifier, Modifiers, Omod, Op, Operand, Sdwa, Select, Traits, Type, Unused,
-    sreg,
+    Dpp, DppControl, Modifier, Modifiers, Omod, Op, Operand, Sdwa, Select, Target, Traits, Type,
+    Unused, sreg,
 };
 
 /// Which of its encodings an instruction uses.
@@ -87,6 +87,26 @@ impl Instruction {
             }
             plain
         }))
+    }
+
+    /// The pairs of a dual instruction's operands whose VGPRs must differ, each modulo a number.
+    pub fn dual_rules(&self, target: Target) -> Vec<([Operand; 2], u16)> {
+        let Some(partner) = self.partner else {
+            return Vec::new();
+        };
+        let ops = [self.op, partner];
+        let source = |half: usize, index: usize| match index == 2 && ops[half].is(Traits::READS_DST)
+        {
+            true => self.dst[half],
+            false => self.src[3 * half + index],
+        };
+        let banks = crate::check::dual_banks(target, ops).iter().enumerate();
+        let sources = banks.map(|(index, &banks)| ([source(0, index), source(1, index)], banks));
+        let is_vgpr = |operand: &Operand| matches!(operand, Operand::Vector { .. });
+        (sources
+            .chain([(self.dst, 2)])
+            .filter(|rule| rule.0.iter().all(is_vgpr)))
+        .collect()
     }
 
     /// Whether an atomic outside LDS gives the old value.

@@ -35,7 +35,7 @@ pub use instruction::{Encoding, Instruction, role};
 pub use limits::OffsetField;
 pub use line::LineBuffer;
 pub use lister::{Listed, Lister};
-pub use matrix::{Element, Matrix};
+pub use matrix::{Element, Matrix, MatrixLayout};
 pub use modifier::{Dpp, DppControl, Modifier, Modifiers, Omod, Sdwa, Select, Unused};
 pub use operand::{InlineFloat, Operand, Special, sreg, vreg};
 pub use parse::{

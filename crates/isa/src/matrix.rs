@@ -1,6 +1,6 @@
 //! The shapes of matrix instructions.
 
-use crate::{Generation, Op, OpClass, Target, Traits, Type};
+use crate::{Features, Generation, Op, OpClass, Target, Traits, Type};
 
 /// What a matrix holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,6 +57,18 @@ pub struct Matrix {
     pub is_sparse: bool,
 }
 
+/// Which lanes hold which elements of a [`Matrix`]'s first block.
+///
+/// A lane has `items` terms of one row of A, and of one column of B. The next `items` terms are in the next
+/// of `groups` runs of lanes. In C and D, a lane has the column that is its number modulo the size.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct MatrixLayout {
+    pub items: u32,
+    pub groups: u32,
+    /// What each bit of `lane / size` adds to D's row. A lane's registers take the rows that are left.
+    pub run_rows: [u8; 2],
+}
+
 impl Op {
     pub fn matrix(self) -> Option<Matrix> {
         let OpClass::Product {
@@ -85,6 +97,32 @@ impl Matrix {
     /// Whether each run of 16 lanes holds all of A and B, and each result has a whole register.
     pub fn is_replicated(target: Target) -> bool {
         target.generation() == Generation::Gfx11
+    }
+
+    pub fn layout(self, target: Target) -> MatrixLayout {
+        let (lanes, stride) = (target.wave_lanes, self.size * self.blocks);
+        let depth = self.depth >> u8::from(self.is_sparse);
+        let is_replicated = Self::is_replicated(target);
+        let items = match is_replicated {
+            true => depth,
+            // Where that would not fill a register, fewer lanes hold the matrix.
+            false if target.has(Features::RDNA) => (depth * stride / lanes).max(32 / self.a.bits()),
+            false => depth * stride / lanes,
+        };
+        let mut run_rows = match self.size {
+            _ if is_replicated || self.result == Element::F64 => [1, 2],
+            _ if target.has(Features::RDNA) => [8, 4],
+            4 => [0, 0],
+            _ => [4, 8],
+        };
+        if lanes / self.size == 2 {
+            run_rows[1] = 0;
+        }
+        MatrixLayout {
+            items,
+            groups: depth / items,
+            run_rows,
+        }
     }
 
     /// Decides what a constant means as C.

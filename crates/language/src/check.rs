@@ -47,7 +47,7 @@ pub fn lost_branches(program: &Program) -> Vec<Finding> {
 
 /// A form may use VCC, SCC and M0 as scratch. To the source, such a write sets nothing: it only loses
 /// what the source had there. So this turns the writes into losses, and drops the reads.
-fn hide_scratch(item: &Item, step: &mut Step) {
+pub fn hide_scratch(item: &Item, step: &mut Step) {
     let given = item.instruction().and_then(|line| line.given.as_ref());
     let bounds_lds = step
         .op

@@ -141,6 +141,9 @@ pub fn compile(
     }
     settle_items(&mut program);
     report_findings(assembler, check::lost_branches(&program))?;
+    for (location, message, help) in std::mem::take(&mut program.warnings) {
+        assembler.report_located(Severity::Warning, location, message, Some(help.into()));
+    }
     let steps = program.steps();
     let graph = Graph::of(&steps);
     report_findings(
@@ -179,7 +182,8 @@ pub fn compile(
         }
     }
     report_findings(assembler, findings)?;
-    let steps = placed(&program, steps, &placement);
+    let mut steps = placed(&program, steps, &placement);
+    crate::lds_parts::mark(&program, &mut steps, &graph);
     // A kernel can avoid some errata by having a VGPR more than it uses.
     let needs = steps
         .iter()
@@ -189,7 +193,8 @@ pub fn compile(
         count.max(needed.min(most_vgprs))
     });
     report_errata(assembler, &program, &steps, Some(vgprs.count))?;
-    let inserted = insertions(program.target, steps, &graph);
+    let mut inserted = insertions(program.target, &steps, &graph);
+    crate::delays::insert(program.target, &steps, &mut inserted);
     let offsets = assembler.in_section(".text", |assembler| {
         assembler.begin_function(&header.name)?;
         let offsets = emit::code(assembler, &program, &placement, &inserted);
@@ -288,7 +293,7 @@ fn compile_block(
         assembler,
         program,
         &placement,
-        &insertions(target, steps, &graph),
+        &insertions(target, &steps, &graph),
     )?;
     if is_site {
         let site = Site {

@@ -49,7 +49,9 @@ impl Condition {
             Value::Held(held) if held.ty == Type::Mask && held.stride.is_none() => {
                 Ok(Self::new(Test::Mask(held), false))
             }
-            Value::Held(_) => Self::compare(Operator::NotEqual, value.clone(), 0.into()),
+            Value::Held(_) | Value::Formula(_) => {
+                Self::compare(Operator::NotEqual, value.clone(), 0.into())
+            }
             _ => value.mismatch("a condition"),
         }
     }
@@ -63,7 +65,7 @@ impl Condition {
         for side in &sides {
             match side {
                 Value::Held(held) if held.count() <= 2 => {}
-                Value::Integer(_) | Value::Float(_) => {}
+                Value::Integer(_) | Value::Float(_) | Value::Formula(_) => {}
                 _ => return side.mismatch("32 or 64 bits to compare"),
             }
         }

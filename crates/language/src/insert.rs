@@ -14,6 +14,8 @@ pub struct Inserted {
     pub awaited: usize,
     /// Each instruction that cures a hazard, with the hazard's name.
     pub cures: Vec<(String, &'static str)>,
+    /// The operand of an `s_delay_alu`, or nothing.
+    pub delay: String,
 }
 
 /// Gives a program's steps their real registers.
@@ -39,15 +41,15 @@ pub fn placed(program: &Program, mut steps: Vec<Step>, placement: &Placement) ->
 }
 
 /// For each of the [`placed`] steps.
-pub fn insertions(target: Target, steps: Vec<Step>, graph: &Graph) -> Vec<Inserted> {
+pub fn insertions(target: Target, steps: &[Step], graph: &Graph) -> Vec<Inserted> {
     let mut inserted = vec![Inserted::default(); steps.len()];
-    for (index, need) in missing_waits(target, &steps, graph) {
+    for (index, need) in missing_waits(target, steps, graph) {
         inserted[index].counts.require(need.counter, need.count);
         inserted[index].awaited = need.source;
     }
     // The waits are wait states too.
     let (mut padded, mut positions) = (Vec::new(), Vec::new());
-    for (step, inserted) in steps.into_iter().zip(&inserted) {
+    for (step, inserted) in steps.iter().cloned().zip(&inserted) {
         padded.extend((!inserted.counts.is_empty()).then(|| Step::waiting(inserted.counts)));
         positions.push(padded.len());
         padded.push(step);

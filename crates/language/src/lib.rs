@@ -16,17 +16,22 @@ mod allocate;
 mod check;
 mod compile;
 mod condition;
+mod delays;
 mod emit;
 mod evaluate;
 mod failure;
 mod forms;
+mod formula;
 mod insert;
+mod interleave;
+mod lds_parts;
 pub mod library;
 pub mod limits;
 mod map;
 mod program;
 mod surroundings;
 mod syntax;
+mod tile;
 mod types;
 mod value;
 
@@ -34,6 +39,7 @@ pub use evaluate::built_in_names;
 pub use forms::portable_forms;
 pub use map::{DwordMap, InstructionMap, KernelMap, SourceLine, VariableMap};
 pub use syntax::Keyword;
+pub use tile::{LdsArray, Swizzle};
 pub use wavesmith_asm::{Diagnostic, Diagnostics, Emit, Excerpt, Options, Severity};
 
 /// What assembling gave.

@@ -14,6 +14,7 @@ files! {
     "coherence.inc",
     "global_barrier.inc",
     "group.inc",
+    "matrix.inc",
     "persistent.inc",
     "wave.inc",
     "work_queue.inc",

@@ -6,3 +6,5 @@ pub use wavesmith_asm::limits::*;
 pub const LIST_ELEMENTS: usize = 1 << 20;
 /// Instructions, labels and variables of one `kernel`; dwords of its variables.
 pub const KERNEL_ITEMS: usize = 1 << 19;
+/// The operands and operations of one expression on registers.
+pub const FORMULA_PARTS: usize = 200;

@@ -1,5 +1,6 @@
 //! Where the lines and variables of a `kernel` went, for debuggers and editors.
 
+use crate::LdsArray;
 use std::ops::Range;
 use wavesmith_flow::Register;
 
@@ -37,6 +38,9 @@ pub struct KernelMap {
     /// Arguments, built-in values and declared variables, in the order of their declarations. One in
     /// a function or a compile-time loop is here once for each time that it is expanded.
     pub variables: Vec<VariableMap>,
+    pub lds_arrays: Vec<LdsArray>,
+    /// The numbers that `let` has defined in the kernel's own block and around it, as they are at its end.
+    pub constants: Vec<(String, f64)>,
 }
 
 #[derive(Clone, Debug)]
@@ -46,6 +50,10 @@ pub struct InstructionMap {
     pub line: SourceLine,
     /// The calls and includes that led to that line, innermost first.
     pub callers: Vec<SourceLine>,
+    /// The names of the functions and macros among those.
+    pub functions: Vec<String>,
+    /// The LDS array that it names, or the part of one that constant subscripts select.
+    pub lds: Option<Range<u32>>,
     /// The registers in use as it reads or as it writes, whichever are more.
     pub live_sgprs: u32,
     pub live_vgprs: u32,

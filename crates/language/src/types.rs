@@ -18,6 +18,8 @@ pub struct Data {
     /// Of one number.
     pub bytes: u8,
     pub count: u8,
+    /// Of the two floats of its size, it is the one with the longer exponent: `bf16` or `bf8`.
+    pub has_wide_range: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,18 +32,33 @@ pub enum Space {
 pub enum Type {
     Data(Data),
     Pointer(Space, Data),
+    /// The descriptor of some global memory, whose bounds the hardware checks.
+    Buffer(Data),
     Mask,
-}
-
-impl Class {
-    /// As in the names of types and instructions.
-    pub fn letter(self) -> char {
-        ['u', 'i', 'f'][self as usize]
-    }
 }
 
 impl Data {
     pub const U32: Self = Self::unsigned(1);
+    pub const I32: Self = Self {
+        class: Class::Signed,
+        ..Self::U32
+    };
+    pub const F32: Self = Self {
+        class: Class::Float,
+        ..Self::U32
+    };
+    pub const F64: Self = Self {
+        bytes: 8,
+        ..Self::F32
+    };
+    pub const F16: Self = Self {
+        bytes: 2,
+        ..Self::F32
+    };
+    pub const BF16: Self = Self {
+        has_wide_range: true,
+        ..Self::F16
+    };
 
     /// Of so many dwords.
     pub const fn unsigned(dwords: u32) -> Self {
@@ -54,6 +71,7 @@ impl Data {
             class: Class::Unsigned,
             bytes,
             count,
+            has_wide_range: false,
         }
     }
 
@@ -61,12 +79,17 @@ impl Data {
         u32::from(self.bytes) * u32::from(self.count)
     }
 
-    fn named(name: &str) -> Option<Self> {
+    pub fn is_float(self) -> bool {
+        self.class == Class::Float
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
         let (number, count) = name.split_once('x').unwrap_or((name, "1"));
-        let (class, bits) = match number.split_at_checked(1)? {
-            ("u", bits) => (Class::Unsigned, bits),
-            ("i", bits) => (Class::Signed, bits),
-            ("f", bits) if bits != "8" => (Class::Float, bits),
+        let (letters, bits) = number.split_at(number.find(|c: char| c.is_ascii_digit())?);
+        let class = match (letters, bits) {
+            ("u", _) => Class::Unsigned,
+            ("i", _) => Class::Signed,
+            ("f", "16" | "32" | "64") | ("bf", "16" | "8") | ("fp", "8") => Class::Float,
             _ => return None,
         };
         let exponent = |text, all: &[&str]| all.iter().position(|&one| one == text);
@@ -74,6 +97,7 @@ impl Data {
             class,
             bytes: 1 << exponent(bits, &["8", "16", "32", "64"])?,
             count: 1 << exponent(count, &["1", "2", "4", "8", "16"])?,
+            has_wide_range: letters == "bf",
         })
     }
 
@@ -86,7 +110,8 @@ impl Data {
     /// As OpenCL C spells it, which is what runtimes expect in metadata.
     pub fn opencl_name(self) -> String {
         let names = match self.class {
-            Class::Float => ["", "half", "float", "double"],
+            Class::Float if self.has_wide_range => ["bf8", "__bf16", "", ""],
+            Class::Float => ["fp8", "half", "float", "double"],
             _ => ["char", "short", "int", "long"],
         };
         let sign = if self.class == Class::Unsigned {
@@ -105,8 +130,11 @@ impl Data {
 impl Type {
     pub const U32: Self = Self::Data(Data::U32);
 
-    /// `T`, `*T` or `*local T`.
+    /// `T`, `*T`, `*local T` or `buffer T`.
     pub fn parse(cursor: &mut Cursor) -> Result<Self> {
+        if cursor.eat_word("buffer") {
+            return Data::parse(cursor).map(Self::Buffer);
+        }
         if !cursor.eat(b'*') {
             return Data::parse(cursor).map(Self::Data);
         }
@@ -123,6 +151,7 @@ impl Type {
             Self::Data(data) => data,
             Self::Pointer(Space::Global, _) => Data::unsigned(2),
             Self::Pointer(Space::Local, _) => Data::U32,
+            Self::Buffer(_) => Data::unsigned(4),
             Self::Mask => Data::unsigned(target.wave_lanes / 32),
         }
     }
@@ -134,7 +163,14 @@ impl Type {
 
 impl fmt::Display for Data {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{}", self.class.letter(), 8 * self.bytes)?;
+        let letters = match self.class {
+            Class::Unsigned => "u",
+            Class::Signed => "i",
+            Class::Float if self.has_wide_range => "bf",
+            Class::Float if self.bytes == 1 => "fp",
+            Class::Float => "f",
+        };
+        write!(f, "{letters}{}", 8 * self.bytes)?;
         match self.count {
             1 => Ok(()),
             count => write!(f, "x{count}"),
@@ -148,6 +184,7 @@ impl fmt::Display for Type {
             Self::Data(data) => data.fmt(f),
             Self::Pointer(Space::Global, data) => write!(f, "*{data}"),
             Self::Pointer(Space::Local, data) => write!(f, "*local {data}"),
+            Self::Buffer(data) => write!(f, "buffer {data}"),
             Self::Mask => f.write_str("mask"),
         }
     }

@@ -3,8 +3,11 @@
 use crate::condition::Condition;
 use crate::evaluate::Function;
 use crate::failure::{Failure, Result, fail};
+use crate::formula::{Formula, Sum};
 use crate::limits;
+use crate::tile::Tile;
 use crate::types::{Class, Data, Space, Type};
+use std::ops::Range;
 use std::rc::Rc;
 use wavesmith_flow::{File, Register, Registers};
 
@@ -21,11 +24,14 @@ pub enum Value {
     List(Rc<List>),
     Function(Rc<Function>),
     Held(Held),
-    Index(Rc<Index>),
+    /// Arithmetic on registers.
+    Formula(Rc<Formula>),
     /// An array's element, chosen at run time.
-    Chosen(Rc<(Held, Index)>),
+    Chosen(Rc<(Held, Formula)>),
     /// An LDS array or a table.
     Array(Rc<MemoryPlace>),
+    /// An LDS array of several dimensions, or a part or an element of one.
+    Tile(Rc<Tile>),
     Place(Rc<MemoryPlace>),
     Condition(Rc<Condition>),
     /// No expression gives one of these.
@@ -38,6 +44,7 @@ pub enum Internal {
     /// VCC or M0, where the source has not named it and so cannot count on its value afterwards.
     Scratch(Registers),
     Off,
+    Null,
     /// The assembler's expression for a part of an address.
     Address(Rc<str>),
 }
@@ -68,18 +75,9 @@ pub struct Held {
     pub stride: Option<u16>,
 }
 
-/// `scale * source + offset`, in exact arithmetic.
-#[derive(Clone, Copy)]
-pub struct Index {
-    pub source: Held,
-    /// Only this byte of the source counts.
-    pub byte: Option<u8>,
-    pub scale: i64,
-    pub offset: i64,
-}
-
 #[derive(Clone)]
 pub enum Base {
+    /// A pointer or a buffer.
     Pointer(Held),
     /// A fixed address.
     Lds(u32),
@@ -87,13 +85,14 @@ pub enum Base {
     Table(Rc<str>),
 }
 
-/// Somewhere in memory: `base + index + offset`, in bytes.
+/// Somewhere in memory: `base + index * scale + offset`, in bytes.
 #[derive(Clone)]
 pub struct MemoryPlace {
     pub base: Base,
-    /// Its own offset is zero.
-    pub index: Option<Index>,
+    pub index: Option<Sum>,
     pub offset: i64,
+    /// Set once the index counts bytes and not elements, which hides its alignment.
+    pub known_alignment: Option<u32>,
     /// `None` takes the type of the registers that are loaded or stored.
     pub element: Option<Data>,
     /// The bytes that `base` has, where that is known.
@@ -101,6 +100,91 @@ pub struct MemoryPlace {
 }
 
 impl MemoryPlace {
+    pub fn array(base: Base, element: Data, bytes: u32) -> Self {
+        Self {
+            element: Some(element),
+            extent: Some(bytes),
+            ..Self::of(base)
+        }
+    }
+
+    pub fn of(base: Base) -> Self {
+        Self {
+            base,
+            index: None,
+            offset: 0,
+            known_alignment: None,
+            element: None,
+            extent: None,
+        }
+    }
+
+    /// The place that is `index` elements on from this start. `None` counts bytes.
+    pub fn indexed(self, index: &Formula, element: Option<Data>) -> Result<Self> {
+        let (mut index, place) = (Sum::of(index, index.data()), Self { element, ..self });
+        // Without its constant, an unsigned difference could wrap, although the whole index does not.
+        let may_wrap =
+            index.data.class == Class::Unsigned && index.terms.iter().any(|term| term.1 < 0);
+        let constant = if may_wrap {
+            0
+        } else {
+            std::mem::take(&mut index.constant)
+        };
+        match constant
+            .checked_mul(place.scale())
+            .filter(|bytes| bytes.unsigned_abs() < 1 << 62)
+        {
+            Some(offset) => Ok(Self {
+                offset,
+                index: (!index.terms.is_empty()).then_some(index),
+                ..place
+            }),
+            None => fail("this index is too large"),
+        }
+    }
+
+    /// The bytes that one step of the index stands for.
+    pub fn scale(&self) -> i64 {
+        self.element
+            .filter(|_| self.known_alignment.is_none())
+            .map_or(1, Data::size)
+            .into()
+    }
+
+    /// The highest power of two that its address is known to be a multiple of. A pointer is taken to be
+    /// aligned to its elements.
+    pub fn alignment(&self) -> u32 {
+        let base = match self.base {
+            Base::Lds(address) => address,
+            _ => self.element.map_or(4, Data::size),
+        };
+        let index = self.index.as_ref().map_or(u32::BITS, |index| {
+            index.zeros() + self.scale().trailing_zeros()
+        });
+        let zeros = (i64::from(base) | self.offset).trailing_zeros().min(index);
+        self.known_alignment
+            .unwrap_or(1 << zeros.min(u32::BITS - 1))
+    }
+
+    /// The LDS array, or the part of one, that it is meant to lie in.
+    pub fn lds_range(&self) -> Option<Range<u32>> {
+        match (&self.base, self.extent) {
+            (&Base::Lds(start), Some(bytes)) => Some(start..start + bytes),
+            _ => None,
+        }
+    }
+
+    pub fn buffer(&self) -> Option<Held> {
+        match self.base {
+            Base::Pointer(
+                held @ Held {
+                    ty: Type::Buffer(_),
+                    ..
+                },
+            ) => Some(held),
+            _ => None,
+        }
+    }
     pub fn space(&self) -> Space {
         match self.base {
             Base::Pointer(Held {
@@ -197,6 +281,44 @@ impl Held {
         }
     }
 
+    /// What it is in arithmetic. A narrow integer fills its register.
+    pub fn number_type(self) -> Data {
+        match self.ty {
+            Type::Data(data) if self.count() > data.size().div_ceil(4) => Data {
+                count: u8::MAX,
+                ..data
+            },
+            Type::Data(data) if data.count == 1 && !data.is_float() => Data {
+                bytes: data.bytes.max(4),
+                ..data
+            },
+            Type::Data(data) => data,
+            _ => Data::unsigned(self.count().min(4)),
+        }
+    }
+
+    pub fn typed(self, data: Data) -> Self {
+        Self {
+            ty: Type::Data(data),
+            stride: None,
+            ..self
+        }
+    }
+
+    /// What it takes of elements in memory, if that is less than a dword. A tuple takes as many as it has
+    /// numbers, an array of dwords is filled, and any other dword takes one.
+    pub fn narrow_part(self, element: Data) -> Option<Data> {
+        let bytes = match self.ty {
+            Type::Data(own) if own.count > 1 => own.size().max(element.size()),
+            Type::Data(own) if own.bytes >= 4 && self.count() > 1 => 4,
+            _ => element.size(),
+        };
+        (bytes < 4).then(|| Data {
+            count: (bytes / u32::from(element.bytes)) as u8,
+            ..element
+        })
+    }
+
     /// So many of its registers, from the one at `start`.
     pub fn part(self, start: u32, count: u32) -> Self {
         Self::plain(self.first().plus(start).span(count))
@@ -279,7 +401,11 @@ impl Value {
     }
 
     pub fn is_vector(&self) -> bool {
-        matches!(self, Self::Held(held) if held.is_vector())
+        match self {
+            Self::Held(held) => held.is_vector(),
+            Self::Formula(formula) => !formula.is_uniform(),
+            _ => false,
+        }
     }
 
     pub fn describe(&self) -> String {
@@ -291,10 +417,11 @@ impl Value {
             Self::Text(_) => "a string",
             Self::List(_) => "a list",
             Self::Function(_) => "a function",
-            Self::Index(_) => "arithmetic on a register, which only an index can have",
+            Self::Formula(formula) => return format!("{} arithmetic on registers", formula.data()),
+            Self::Tile(tile) if tile.length().is_some() => "an array in memory",
             Self::Chosen(_) => "an element with a run-time index, which only `mov` can take",
             Self::Array(_) => "an array in memory",
-            Self::Place(_) => "a place in memory",
+            Self::Place(_) | Self::Tile(_) => "a place in memory",
             Self::Condition(_) => "a run-time condition",
         }
         .into()
@@ -340,24 +467,19 @@ impl Value {
         }
     }
 
-    /// As a run-time number.
-    pub fn index(&self) -> Result<Index> {
-        match *self {
-            Self::Index(ref index) => Ok(**index),
-            Self::Held(source) if source.class() != Class::Float => Ok(Index {
-                source,
-                byte: None,
-                scale: 1,
-                offset: 0,
-            }),
-            _ => self.mismatch("an integer"),
-        }
-    }
-
     /// The bits of a constant, as one number of type `data`.
     pub fn bits(&self, data: Data) -> Result<u64> {
         let bits = 8 * u32::from(data.bytes);
         Ok(match (self, data.class, bits) {
+            (_, Class::Float, 8) if self.float()?.to_bits() == 0 => 0,
+            (_, Class::Float, 8) => {
+                return fail(
+                    "families differ in their floats of 8 bits, so give the bits in a `u8`",
+                );
+            }
+            (_, Class::Float, 16) if data.has_wide_range => {
+                half::bf16::from_f64(self.float()?).to_bits().into()
+            }
             (_, Class::Float, 16) => half::f16::from_f64(self.float()?).to_bits().into(),
             (_, Class::Float, 32) | (Self::Float(_), _, 32) => {
                 (self.float()? as f32).to_bits().into()

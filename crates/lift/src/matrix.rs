@@ -39,34 +39,14 @@ pub(crate) fn execute(wave: &mut Wave, instruction: &Instruction) -> Result<(), 
 
 /// The product of the first block.
 fn shape(wave: &Wave, matrix: Matrix) -> Product {
-    let (target, lanes) = (wave.machine.target, wave.b.wave_lanes());
-    let (stride, depth) = (
-        matrix.size * matrix.blocks,
-        matrix.depth >> u8::from(matrix.is_sparse),
-    );
-    let is_replicated = Matrix::is_replicated(target);
-    let items = match is_replicated {
-        true => depth,
-        // Where that would not fill a register, fewer lanes hold the matrix.
-        false if target.has(Features::RDNA) => (depth * stride / lanes).max(32 / matrix.a.bits()),
-        false => depth * stride / lanes,
-    };
-    let mut run_rows = match matrix.size {
-        _ if is_replicated || matrix.result == Element::F64 => [1, 2],
-        _ if target.has(Features::RDNA) => [8, 4],
-        4 => [0, 0],
-        _ => [4, 8],
-    };
-    if lanes / matrix.size == 2 {
-        run_rows[1] = 0;
-    }
+    let layout = matrix.layout(wave.machine.target);
     Product {
         size: matrix.size as u8,
-        items: items as u8,
-        groups: (depth / items) as u8,
-        stride: stride as u8,
+        items: layout.items as u8,
+        groups: layout.groups as u8,
+        stride: (matrix.size * matrix.blocks) as u8,
         first_lane: 0,
-        run_rows,
+        run_rows: layout.run_rows,
         is_sparse: matrix.is_sparse,
     }
 }

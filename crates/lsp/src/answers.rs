@@ -11,7 +11,7 @@ use ls_types::{
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use wavesmith_flow::Registers;
+use wavesmith_flow::{Registers, Step, rules_before};
 use wavesmith_inspect::text_of;
 use wavesmith_isa::{Encoding, InstructionSet, Op, Target, describe_targets};
 use wavesmith_language::{Keyword, VariableMap, built_in_names, portable_forms};
@@ -237,8 +237,9 @@ impl<'a> View<'a> {
                     .map(|&dword| format!(" {:08x}", u32::from_le_bytes(dword)));
                 format!("{text} //{}", String::from_iter(dwords))
             });
+            let costs = cost_and_hazards(self.target(), code.iter().map(|(_, bytes)| &bytes[..]));
             parts.push(format!(
-                "This line assembles to:\n{}",
+                "This line assembles to:\n{}{costs}",
                 fenced(&lines.collect::<Vec<_>>().join("\n"))
             ));
         }
@@ -328,6 +329,27 @@ impl<'a> View<'a> {
                 .filter_map(hint)
                 .collect(),
         )
+    }
+}
+
+/// Of the instructions with these bytes, together.
+fn cost_and_hazards<'c>(target: Target, code: impl Iterator<Item = &'c [u8]>) -> String {
+    let (mut cycles, mut hazards) = (0, BTreeSet::new());
+    for (instruction, _) in code.filter_map(|bytes| wavesmith_isa::decode(target, bytes).ok()) {
+        let step = Step::new(target, &instruction);
+        cycles += wavesmith_timing::issue_cycles(target, &step, &instruction);
+        hazards.extend(rules_before(target, &step).map(|rule| format!("- {}\n", rule.name)));
+    }
+    let cost = format!(
+        "Predicted cycles to issue on {}, without stalls: {cycles}.\n",
+        target.processor.name
+    );
+    match hazards.is_empty() {
+        true => cost,
+        false => format!(
+            "{cost}\nHazards that it can have with earlier instructions:\n{}",
+            String::from_iter(hazards)
+        ),
     }
 }
 

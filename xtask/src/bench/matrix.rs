@@ -15,7 +15,7 @@ pub fn run(options: &Options) -> Result<()> {
     );
     for target in options.targets(&["gfx942", "gfx1100"]) {
         for threads in options.threads.iter().map(u32::to_string) {
-            let mut script = triton::script(&wavesmith)?;
+            let mut script = triton::script("kernels.py", &wavesmith)?;
             script.env("OPENBLAS_NUM_THREADS", &threads);
             let seconds = probe_numbers(script.args([
                 "time",

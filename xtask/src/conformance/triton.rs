@@ -1,4 +1,5 @@
 //! Triton's matrix product and attention kernel, compiled ahead of time, give NumPy's results.
+//! So do the kernel language's, whose product must also be predicted to be as fast as Triton's.
 
 use super::Options;
 use crate::tools;
@@ -16,12 +17,12 @@ pub fn provide(command: &mut Command) -> Result<()> {
     Ok(())
 }
 
-/// The start of a command line of the script.
-pub fn script(wavesmith: &Path) -> Result<Command> {
+/// The start of a command line of a script in `tests/triton`.
+pub fn script(name: &str, wavesmith: &Path) -> Result<Command> {
     let (mut python, folder) = (Command::new("python3"), tools::work_folder("triton")?);
     provide(&mut python)?;
     python
-        .arg("tests/triton/kernels.py")
+        .arg(Path::new("tests/triton").join(name))
         .arg(wavesmith)
         .arg(folder);
     Ok(python)
@@ -36,7 +37,12 @@ pub fn run(options: &Options) -> Result<()> {
         .map_or(usual, |target| vec![target])
     {
         eprintln!("{target}");
-        tools::run(script(&wavesmith)?.args(["check", target]))?;
+        tools::run(script("kernels.py", &wavesmith)?.args(["check", target]))?;
+        if !options.sample && target != "gfx950" {
+            for job in ["check", "rank"] {
+                tools::run(script("language.py", &wavesmith)?.args([job, target]))?;
+            }
+        }
     }
     Ok(())
 }

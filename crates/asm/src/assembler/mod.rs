@@ -56,6 +56,8 @@ pub struct Assembler<'s> {
     pub sources: Sources<'s>,
     diagnostics: Diagnostics,
     errors: usize,
+    /// The last message was left out, because an earlier one says the same.
+    was_repetition: bool,
     stop: Option<Stop>,
     budget: budget::Budget,
     scope: Scope,
@@ -121,6 +123,7 @@ fn one_pass<'s>(
         sources: Sources::default(),
         diagnostics: Diagnostics::default(),
         errors: 0,
+        was_repetition: false,
         stop: None,
         budget: budget::Budget::default(),
         conditions: conditional::Conditions::default(),

@@ -61,6 +61,7 @@ impl Assembler<'_> {
     /// Adds another place, with a title, to the message that was reported last.
     pub fn add_note(&mut self, title: String, location: Location) {
         if self.errors <= limits::MESSAGES
+            && !self.was_repetition
             && let Some(diagnostic) = self.diagnostics.0.last_mut()
         {
             diagnostic
@@ -75,13 +76,19 @@ impl Assembler<'_> {
 
     fn push(&mut self, diagnostic: Diagnostic) {
         let list = &mut self.diagnostics.0;
+        // A wrong line of a macro, a function or a loop is one mistake, however often it is expanded.
+        let is_same =
+            |old: &Diagnostic| old.place == diagnostic.place && old.message == diagnostic.message;
+        self.was_repetition = diagnostic.severity != Severity::Note && list.iter().any(is_same);
         if diagnostic.severity != Severity::Error {
-            list.extend((list.len() < limits::MESSAGES).then_some(diagnostic));
+            list.extend(
+                (list.len() < limits::MESSAGES && !self.was_repetition).then_some(diagnostic),
+            );
             return;
         }
         self.errors += 1;
         if self.errors <= limits::MESSAGES {
-            list.push(diagnostic);
+            list.extend((!self.was_repetition).then_some(diagnostic));
         } else if self.errors == limits::MESSAGES + 1 {
             list.push(general(format!(
                 "stopping after {} errors",

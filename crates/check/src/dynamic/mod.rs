@@ -1,5 +1,6 @@
 //! Runs kernels, and watches what their waves do to each other.
 
+mod arrays;
 mod describe;
 mod errata;
 mod order;
@@ -9,15 +10,17 @@ mod shadow;
 pub use races::MOST_SHADOW_BYTES;
 
 use super::{Finding, Kind, check};
+use arrays::Arrays;
 use errata::Errata;
 use parking_lot::Mutex;
 use races::Races;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeMap;
-use wavesmith_cpu::{CpuEngine, Yield};
+use wavesmith_cpu::{CpuEngine, Touch, Yield};
 use wavesmith_inspect::Program;
 use wavesmith_inspect::machine::{self, Halt, Machine, State, WaveId};
 use wavesmith_isa::{Instruction, Target};
+use wavesmith_language::KernelMap;
 use wavesmith_runtime::host::{HostDevice, Launch};
 use wavesmith_runtime::{Fault, FaultKind};
 
@@ -41,6 +44,7 @@ impl Report {
 /// Checks each kernel's code, and each launch as it runs.
 pub struct Checker {
     host_may_write: bool,
+    maps: Vec<KernelMap>,
     /// By image and kernel, whether the code lacks a wait.
     checked: Mutex<FxHashMap<(u64, String), bool>>,
     reported: Mutex<FxHashSet<(Kind, String, Vec<u64>)>>,
@@ -56,8 +60,19 @@ impl Checker {
         host_may_write: bool,
         report: impl Fn(Report) + Send + Sync + 'static,
     ) -> HostDevice {
+        Self::device_for(Vec::new(), target, host_may_write, report)
+    }
+
+    /// The same for a source in the kernel language, whose maps give the bounds of its LDS arrays.
+    pub fn device_for(
+        maps: Vec<KernelMap>,
+        target: Target,
+        host_may_write: bool,
+        report: impl Fn(Report) + Send + Sync + 'static,
+    ) -> HostDevice {
         let checker = Self {
             host_may_write,
+            maps,
             checked: Mutex::default(),
             reported: Mutex::default(),
         };
@@ -80,13 +95,20 @@ impl Checker {
                 .any(|finding| finding.kind == Kind::MissingWait)
         });
         let (mut races, mut mismatches) = (Races::new(launch), Mismatches::new());
-        let mut errata = Errata::new(launch);
+        let (mut errata, mut arrays) = (Errata::new(launch), Arrays::new(launch, &self.maps));
         // Strict mode sees through flat addresses and calls, but stops at the first missing wait.
         let outcome = engine.step_through(launch, !lacks_wait, |stepper| {
             stepper.allow_unfinished_stores();
             let mut machine = Machine::new(stepper, self.host_may_write);
-            let outcome = watch(&mut machine, &mut races, &mut errata, &mut mismatches);
+            let outcome = watch(
+                &mut machine,
+                &mut races,
+                &mut errata,
+                &mut arrays,
+                &mut mismatches,
+            );
             let mut seen = errata.map_or(Vec::new(), |errata| errata.findings);
+            seen.extend(arrays.findings);
             seen.extend(
                 races
                     .incidents
@@ -135,6 +157,7 @@ fn watch(
     machine: &mut Machine,
     races: &mut Races,
     errata: &mut Option<Errata>,
+    arrays: &mut Arrays,
     mismatches: &mut Mismatches,
 ) -> Result<(), Halt> {
     let mut next = Some(WaveId::default());
@@ -146,9 +169,12 @@ fn watch(
             if let Some(errata) = errata {
                 errata.watch(wave, id.index);
             }
-            if let Some(why) =
-                stepper.step(wave, |touch| races.touch((id.group, id.index), pc, touch))?
-            {
+            let group = wave.group();
+            let observe = |touch: &mut Touch| {
+                arrays.touch((group, id.index), pc, touch);
+                races.touch((id.group, id.index), pc, touch);
+            };
+            if let Some(why) = stepper.step(wave, observe)? {
                 break (why, pc);
             }
         };

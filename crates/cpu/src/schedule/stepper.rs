@@ -253,6 +253,14 @@ impl SteppedWave {
         Some(&self.wave.vectors.get(register)?.0)
     }
 
+    pub fn scalars_mut(&mut self) -> &mut [u32] {
+        &mut self.wave.scalars
+    }
+
+    pub fn vector_mut(&mut self, register: usize) -> Option<&mut [u32; 64]> {
+        Some(&mut self.wave.vectors.get_mut(register)?.0)
+    }
+
     /// In strict mode, the LDS accesses that it has not waited for, with their instructions' addresses.
     pub fn unfinished_lds(&self) -> impl Iterator<Item = (u64, LdsAccess)> {
         let all = self

@@ -356,16 +356,25 @@ impl Search<'_> {
     }
 }
 
+fn rules(target: Target) -> impl Iterator<Item = &'static Rule> {
+    let (all, gaps) = ([gcn::RULES, cdna::RULES, rdna::RULES], Gaps::of(target));
+    all.into_iter()
+        .flatten()
+        .filter(move |rule| gaps.contains(rule.on))
+}
+
+/// The rules by which an earlier instruction may have to be kept away from this one.
+pub fn rules_before(target: Target, step: &Step) -> impl Iterator<Item = &'static Rule> {
+    rules(target).filter(|rule| (rule.is_second)(step))
+}
+
 /// The hazards that lack their cure on some path, in the code's order. Of those that wait states
 /// cure, a step has only the one that lacks most. Each is taken to be mended for the rest, so
 /// inserting all cures leaves none.
 pub fn missing_wait_states(target: Target, steps: &[Step], graph: &Graph) -> Vec<Hazard> {
     let gaps = Gaps::of(target);
-    let (by_nops, by_others): (Vec<_>, Vec<_>) = [gcn::RULES, cdna::RULES, rdna::RULES]
-        .into_iter()
-        .flatten()
-        .filter(|rule| gaps.contains(rule.on))
-        .partition(|rule| rule.cure.is_none());
+    let (by_nops, by_others): (Vec<_>, Vec<_>) =
+        rules(target).partition(|rule| rule.cure.is_none());
     let mut search = Search {
         target,
         steps,

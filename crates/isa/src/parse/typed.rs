@@ -37,6 +37,13 @@ pub fn build(
                     let half = None;
                     Content::Registers(Registers { code, count, half })
                 }
+                (Some(code), Operand::Special(crate::Special::Null)) => {
+                    Content::Registers(Registers {
+                        code,
+                        count: 0,
+                        half: None,
+                    })
+                }
                 _ => return Err(error(format!("{target} has no `{operand}`"))),
             },
         };

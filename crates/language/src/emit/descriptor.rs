@@ -149,7 +149,9 @@ fn argument_entry(target: Target, argument: &Argument) -> Value {
             (".address_space", "local".into()),
             (".pointee_align", element.size().into()),
         ]),
-        Type::Data(_) | Type::Mask => keys.push((".value_kind", "by_value".into())),
+        Type::Data(_) | Type::Buffer(_) | Type::Mask => {
+            keys.push((".value_kind", "by_value".into()))
+        }
     }
     map(keys)
 }

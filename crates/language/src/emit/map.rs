@@ -2,7 +2,7 @@
 
 use crate::allocate::Placement;
 use crate::program::{Origin, Program, Variable};
-use crate::{DwordMap, InstructionMap, KernelMap, SourceLine, VariableMap};
+use crate::{DwordMap, InstructionMap, KernelMap, LdsArray, SourceLine, VariableMap};
 use wavesmith_asm::dialect::{Line, Sources, display_path};
 use wavesmith_flow::{LiveRange, Register};
 
@@ -64,6 +64,11 @@ pub fn kernel_map(
         addresses: span[0]..span[1],
         line: source_line(item.location.line),
         callers: sources.callers(item.location).map(source_line).collect(),
+        functions: sources
+            .called_names(item.location)
+            .map(String::from)
+            .collect(),
+        lds: item.lds.clone(),
         live_sgprs: live[0][0].max(live[1][0]),
         live_vgprs: live[0][1].max(live[1][1]),
         live_accumulators: live[0][2].max(live[1][2]),
@@ -77,5 +82,11 @@ pub fn kernel_map(
         files: files.map(|file| display_path(&file.path)).collect(),
         instructions: instructions.collect(),
         variables: variables.collect(),
+        lds_arrays: program
+            .lds_arrays
+            .iter()
+            .map(|array| LdsArray::clone(array))
+            .collect(),
+        constants: program.constants.clone(),
     }
 }

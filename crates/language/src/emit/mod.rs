@@ -77,6 +77,11 @@ fn emit_inserted(
     for (cure, hazard) in &inserted.cures {
         assembler.emit_instruction_text(cure, || format!("inserted: {hazard}"))?;
     }
+    if !inserted.delay.is_empty() {
+        assembler.emit_instruction_text(&format!("s_delay_alu {}", inserted.delay), || {
+            "inserted".into()
+        })?;
+    }
     Ok(())
 }
 
@@ -98,7 +103,7 @@ fn emit_item(
         .map(|expression| format!("{expression}+{delay}"));
     let label = item.destination.map(|label| &program.labels[label.0]);
     let symbolic = label.or(delayed.as_ref()).or(own.symbolic.as_ref());
-    let instruction = own.placed(|register| placement.place(register));
+    let instruction = own.placed(program.target, |register| placement.place(register));
     assembler.emit_instruction(
         program.target,
         &instruction,

@@ -3,10 +3,12 @@
 use super::Evaluator;
 use crate::condition::Condition;
 use crate::failure::{Result, fail};
+use crate::formula::{Formula, Sum};
 use crate::program::Input;
 use crate::syntax::{SPECIAL_REGISTERS, Suffix, numbered_register};
-use crate::types::Type;
-use crate::value::{Held, Index, Value};
+use crate::types::{Data, Type};
+use crate::value::{Held, Value};
+use wavesmith_asm::dialect::Operator;
 use wavesmith_flow::{File, Register};
 use wavesmith_isa::Features;
 
@@ -25,7 +27,7 @@ const FLOAT_FUNCTIONS: [(&str, FloatFunction); 9] = [
 ];
 
 /// Each with its fewest and its most arguments.
-const FUNCTIONS: [(&str, usize, usize); 13] = [
+const FUNCTIONS: [(&str, usize, usize); 15] = [
     ("len", 1, 1),
     ("range", 1, 3),
     ("min", 2, usize::MAX),
@@ -39,6 +41,8 @@ const FUNCTIONS: [(&str, usize, usize); 13] = [
     ("at", 2, 2),
     ("any", 1, 1),
     ("all", 1, 1),
+    ("matrix", 2, 2),
+    ("layout", 2, 2),
 ];
 
 const WAVE_SIZE: &str = "wave_size";
@@ -57,7 +61,8 @@ fn arity(name: &str) -> Option<(usize, usize)> {
         .iter()
         .find(|row| row.0 == name)
         .map(|_| (1, 1));
-    float.or(FUNCTIONS
+    let conversion = || Data::named(name).map(|_| (1, 2));
+    float.or_else(conversion).or(FUNCTIONS
         .iter()
         .find(|row| row.0 == name)
         .map(|row| (row.1, row.2)))
@@ -156,20 +161,20 @@ impl Evaluator<'_, '_> {
             ),
         };
         let locate = |value: &Value| match value {
-            Value::Held(_) | Value::Index(_) => match value.index()? {
-                Index {
-                    source,
-                    byte: None,
-                    scale: 1,
-                    offset,
-                } if source.registers.file() == file => {
-                    let last = i64::from(source.count()) - 1;
-                    Ok(source
-                        .first()
-                        .plus(Value::from(offset).integer_in(0, last, "an offset")? as u32))
+            Value::Held(_) | Value::Formula(_) => {
+                let sum = Sum::of(&Formula::of(value)?, Formula::of(value)?.data());
+                match sum.terms[..] {
+                    [(Formula::Held(source), 1)] if source.registers.file() == file => {
+                        let last = i64::from(source.count()) - 1;
+                        Ok(source.first().plus(Value::from(sum.constant).integer_in(
+                            0,
+                            last,
+                            "an offset",
+                        )? as u32))
+                    }
+                    _ => value.mismatch("a number, or a variable of this kind plus a number"),
                 }
-                _ => value.mismatch("a number, or a variable of this kind plus a number"),
-            },
+            }
             _ => {
                 let count = if file != File::Scalar {
                     256
@@ -192,11 +197,36 @@ impl Evaluator<'_, '_> {
         if let Some((_, function)) = FLOAT_FUNCTIONS.iter().find(|row| row.0 == name) {
             return Ok(Value::Float(function(first.float()?)));
         }
+        if let Some(data) = Data::named(name) {
+            return Formula::convert(data, arguments).map(Value::from);
+        }
         let integers: Result<Vec<_>> = arguments.iter().map(Value::integer).collect();
         let floats = || arguments.iter().map(Value::float);
         Ok(match (name, integers.as_deref()) {
             ("len", _) => Value::Integer(first.length()? as i64),
             ("range", _) => return self.range(&integers?),
+            ("matrix", _) => super::matrix::instruction(
+                self.assembler.require_target(0..0)?,
+                first,
+                &arguments[1],
+            )?,
+            ("layout", _) => {
+                super::matrix::fact(self.assembler.require_target(0..0)?, first, &arguments[1])?
+            }
+            ("min" | "max", _) if arguments.iter().any(Value::is_run_time) => {
+                let operator = if name == "min" {
+                    Operator::Min
+                } else {
+                    Operator::Max
+                };
+                // A register comes first, so that each step has a type.
+                let (mut all, constants): (Vec<_>, Vec<_>) =
+                    arguments.iter().cloned().partition(Value::is_run_time);
+                let first = all.remove(0);
+                all.into_iter()
+                    .chain(constants)
+                    .try_fold(first, |a, b| self.operate(operator, a, b))?
+            }
             ("min", Ok(all)) => all.iter().fold(i64::MAX, |a, &b| a.min(b)).into(),
             ("max", Ok(all)) => all.iter().fold(i64::MIN, |a, &b| a.max(b)).into(),
             ("min", _) => Value::Float(floats().try_fold(f64::NAN, |a, b| b.map(|b| a.min(b)))?),
@@ -215,14 +245,7 @@ impl Evaluator<'_, '_> {
             ("byte", _) => {
                 let held = first.held()?;
                 let byte = arguments[1].integer_in(0, 4 * i64::from(held.count()) - 1, "a byte")?;
-                let dword = Value::from(held.part(byte as u32 / 4, 1)).index()?;
-                Value::Index(
-                    Index {
-                        byte: Some(byte as u8 % 4),
-                        ..dword
-                    }
-                    .into(),
-                )
+                Formula::Byte(held.part(byte as u32 / 4, 1), byte as u8 % 4).into()
             }
             ("at", _) => Value::Place(first.place(&arguments[1], None)?.into()),
             (_, Ok(&[known])) => known.into(),

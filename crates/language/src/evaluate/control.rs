@@ -4,14 +4,15 @@
 //! No block runs with EXEC empty, since its scalar instructions would still take effect.
 
 use super::{Evaluator, Leaving};
+use crate::Severity;
 use crate::condition::Condition;
 use crate::failure::{Result, fail};
 use crate::forms::MaskOp;
-use crate::program::{ItemKind, LabelId, LanePath, When};
+use crate::program::{ItemKind, LabelId, LanePath, Program, When};
 use crate::syntax::{Arm, BracedLines, Expression};
 use crate::value::Value;
-use wavesmith_flow::Step;
-use wavesmith_isa::Op;
+use wavesmith_flow::{Register, Step};
+use wavesmith_isa::{Op, Traits};
 
 pub enum Nest {
     Call,
@@ -68,6 +69,56 @@ impl Evaluator<'_, '_> {
         self.language.nest.push(nest);
         let result = run(self);
         (result, self.language.nest.pop().unwrap_or(Nest::Uniform))
+    }
+
+    /// Runs an instruction, a form or an assignment of the source's, and notes what it does to EXEC.
+    pub(super) fn run_time_statement(&mut self, run: impl FnOnce(&mut Self) -> Result) -> Result {
+        let count = |this: &Self| {
+            this.language
+                .program
+                .as_ref()
+                .map_or(0, |program| program.items.len())
+        };
+        let before = count(self);
+        run(self)?;
+        if let Some(Program {
+            items,
+            exec_changes,
+            target,
+            ..
+        }) = &mut self.language.program
+        {
+            let changes = items
+                .iter()
+                .skip(before)
+                .filter(|item| item.step.writes_any(Register::EXEC.span(2)));
+            exec_changes
+                .extend(changes.map(|item| (item.location, item.step.may_widen_exec(*target))));
+        }
+        Ok(())
+    }
+
+    /// An arm or a loop's body. One that turns lanes off, and has nothing that could turn them on, is an error.
+    fn run_time_block(&mut self, lines: &BracedLines) -> Result {
+        let before = self.program()?.exec_changes.len();
+        let is_clean = self.run_block(lines)?;
+        let program = self.program()?;
+        let changes = program.exec_changes.split_off(before);
+        let goes_on = !program
+            .items
+            .last()
+            .is_some_and(|item| item.step.is(Traits::ENDS | Traits::JUMPS));
+        if let Some(&(location, _)) = changes
+            .first()
+            .filter(|_| is_clean && goes_on && changes.iter().all(|change| !change.1))
+        {
+            let help =
+                "save EXEC in a `mask`, and put it back with `mov exec` before the block's `}`";
+            let message = "this turns lanes off, and its block ends without restoring EXEC";
+            self.assembler
+                .report_located(Severity::Error, location, message, Some(help.into()));
+        }
+        Ok(())
     }
 
     /// A missing condition holds.
@@ -156,7 +207,7 @@ impl Evaluator<'_, '_> {
             end
         };
         program.branch_if(&condition.negated(), skip)?;
-        self.run_block(lines)?;
+        self.run_time_block(lines)?;
         if has_else {
             self.at_closing(lines, |this| {
                 this.program()?.branch(Op::s_branch, end, LanePath::AsWave)
@@ -191,7 +242,7 @@ impl Evaluator<'_, '_> {
             false => [end; 2],
         };
         program.branch(Op::s_cbranch_execz, flip, LanePath::Branch(other))?;
-        let (result, own) = self.nested(nest(flip), |this| this.run_block(lines));
+        let (result, own) = self.nested(nest(flip), |this| this.run_time_block(lines));
         result?;
         if has_else {
             self.at_closing(lines, |this| {
@@ -271,8 +322,11 @@ impl Evaluator<'_, '_> {
                     this.leave_loop(Some(&condition.negated()))?;
                 }
                 this.program()?.place_label(top)?;
-                this.run_block(lines)?;
-                this.at_closing(lines, |this| this.repeat(repeats, top))
+                this.program()?.loop_depth += 1;
+                let result = (this.run_time_block(lines))
+                    .and_then(|()| this.at_closing(lines, |this| this.repeat(repeats, top)));
+                this.program()?.loop_depth -= 1;
+                result
             },
         );
         self.program()?.place_label(end)?;

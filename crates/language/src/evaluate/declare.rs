@@ -4,27 +4,19 @@ use super::Evaluator;
 use crate::compile::lasting_registers;
 use crate::failure::{Result, fail, within};
 use crate::program::{Origin, Program};
-use crate::syntax::{Declarator, Expression, Name};
+use crate::syntax::{Declarator, Expression, LdsLayout, Name};
+use crate::tile::{LdsArray, Swizzle, Tile};
 use crate::types::{Data, Type};
 use crate::value::{Base, Held, MemoryPlace, Value};
+use std::rc::Rc;
 use wavesmith_flow::{File, Register};
 use wavesmith_isa::{Features, Target, describe_targets};
 
 /// No register file has more.
 const LONGEST_ARRAY: i64 = 512;
+const MOST_DIMENSIONS: usize = 8;
 /// Suits the widest access.
 const ALIGNMENT: u32 = 16;
-
-fn array(base: Base, element: Data, bytes: u32) -> Value {
-    let place = MemoryPlace {
-        base,
-        index: None,
-        offset: 0,
-        element: Some(element),
-        extent: Some(bytes),
-    };
-    Value::Array(place.into())
-}
 
 /// The number of the register that `@` names.
 fn first_of_pin(name: &str, shape: Held, pin: Held) -> Result<u32> {
@@ -44,8 +36,14 @@ fn first_of_pin(name: &str, shape: Held, pin: Held) -> Result<u32> {
 
 impl Evaluator<'_, '_> {
     fn length_of(&mut self, declarator: &Declarator, longest: i64) -> Result<Option<u32>> {
-        let Some(length) = &declarator.length else {
-            return Ok(None);
+        let length = match &declarator.lengths[..] {
+            [] => return Ok(None),
+            [length] => length,
+            _ => {
+                return fail(
+                    "only an `lds` array has several dimensions; registers can be an array of tuples",
+                );
+            }
         };
         let length =
             self.evaluate_as(length, |length| length.integer_in(1, longest, "a length"))?;
@@ -142,15 +140,77 @@ impl Evaluator<'_, '_> {
         result
     }
 
-    pub(super) fn declare_lds(&mut self, declarators: &[Declarator], element: Data) -> Result {
-        for declarator in declarators {
-            let length = self.length_of(declarator, i32::MAX.into())?;
+    fn power_of_two(&mut self, expression: &Expression) -> Result<u32> {
+        self.evaluate_as(expression, |value| {
+            match value.integer_in(1, 1 << 15, "a power of two")? as u32 {
+                number if number.is_power_of_two() => Ok(number),
+                number => fail(format!("expected a power of two, found {number}")),
+            }
+        })
+    }
+
+    pub(super) fn declare_lds(
+        &mut self,
+        declarators: &[Declarator],
+        element: Data,
+        layout: &LdsLayout,
+    ) -> Result {
+        let alignment = layout
+            .alignment
+            .as_ref()
+            .map_or(Ok(ALIGNMENT), |[bytes]| self.power_of_two(bytes))?;
+        let padding = match &layout.padding {
+            Some([count]) => {
+                self.evaluate_as(count, |it| it.integer_in(0, u16::MAX.into(), "a padding"))? as u32
+            }
+            None => 0,
+        };
+        let swizzle = match &layout.swizzle {
+            Some([run, rows, phases]) => Some(Swizzle {
+                run: self.power_of_two(run)?,
+                rows: self.power_of_two(rows)?,
+                phases: self.power_of_two(phases)?,
+            }),
+            None => None,
+        };
+        for Declarator { name, lengths, pin } in declarators {
+            let length = |length| {
+                Ok(
+                    self.evaluate_as(length, |it| it.integer_in(1, i32::MAX.into(), "a length"))?
+                        as u32,
+                )
+            };
+            let lengths: Vec<_> = lengths.iter().map(length).collect::<Result<_>>()?;
             let program = self.program()?;
-            let (Some(length), None, Some(_)) = (length, &declarator.pin, &program.header) else {
+            let (Some(&columns), None, Some(_)) = (lengths.last(), pin, &program.header) else {
                 return fail("expected `lds NAME[LENGTH]: TYPE`, inside a `kernel`");
             };
-            let start = program.lds_bytes.next_multiple_of(ALIGNMENT);
-            let end = u64::from(start) + u64::from(length) * u64::from(element.size());
+            let has_rows = lengths.len() > 1;
+            if lengths.len() > MOST_DIMENSIONS || !has_rows && (padding > 0 || swizzle.is_some()) {
+                return fail(format!(
+                    "an array may have {MOST_DIMENSIONS} dimensions, and needs two for `pad` or `swizzle`"
+                ));
+            }
+            if let Some(period) = swizzle
+                .map(|it| it.run * it.phases)
+                .filter(|period| columns % period != 0)
+            {
+                return fail(format!(
+                    "this swizzle needs rows of a multiple of {period} elements"
+                ));
+            }
+            let array = Rc::new(LdsArray {
+                name: name.as_str().into(),
+                type_name: element.to_string(),
+                element_bytes: element.size(),
+                start: program
+                    .lds_bytes
+                    .next_multiple_of(alignment.max(element.size().min(ALIGNMENT))),
+                lengths,
+                padding,
+                swizzle,
+            });
+            let end = array.bytes_at(0).saturating_add(array.start.into());
             let (target, most) = (program.target, program.target.processor.lds_bytes);
             if end > most.into() {
                 return fail(format!(
@@ -158,8 +218,17 @@ impl Evaluator<'_, '_> {
                 ));
             }
             program.lds_bytes = end as u32;
-            let value = array(Base::Lds(start), element, end as u32 - start);
-            self.define(&declarator.name, value, false)?;
+            program.lds_arrays.push(array.clone());
+            let tile = Tile {
+                array,
+                element,
+                subscripts: Vec::new(),
+            };
+            let value = match has_rows {
+                true => Value::Tile(tile.into()),
+                false => Value::Array(tile.flattened()?.into()),
+            };
+            self.define(name, value, false)?;
         }
         Ok(())
     }
@@ -191,7 +260,7 @@ impl Evaluator<'_, '_> {
         })?;
         self.define(
             name,
-            array(Base::Table(label.into()), element, bytes),
+            Value::Array(MemoryPlace::array(Base::Table(label.into()), element, bytes).into()),
             false,
         )
     }

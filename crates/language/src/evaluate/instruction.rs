@@ -1,12 +1,13 @@
 //! Instructions that the source writes inside a `kernel` or an `automatic` block.
 
 use super::Evaluator;
-use super::splice::{Content, Splice, Spliced};
-use crate::failure::{Failure, Result, fail};
+use super::splice::{ARITHMETIC_OPERAND, Content, Splice, Spliced};
+use crate::failure::{Failure, Result, fail, fail_at};
 use crate::forms::Form;
 use crate::program::{StandIns, VirtualInstruction};
 use crate::value::Value;
 use crate::{Severity, syntax};
+use smallvec::SmallVec;
 use std::ops::Range;
 use wavesmith_asm::dialect::{Cursor, Number, Term, is_name_byte, read_number};
 use wavesmith_isa::{Expressions, Extent, NumbersOnly, Op, ParseError, Type};
@@ -129,20 +130,65 @@ impl Evaluator<'_, '_> {
         start: usize,
         splices: &[Splice],
     ) -> Result<VirtualInstruction> {
-        let named = splices.iter().filter_map(|splice| match splice.content {
-            Content::Held(held) => Some(held.registers),
-            Content::Text(_) => None,
-        });
-        let (target, stand_ins) = (self.program()?.target, StandIns::choose(named)?);
-        let spliced = Spliced::new(statement, splices, |held| {
-            Ok(stand_ins.real(held.registers).to_string())
-        })?;
+        let named = |splices: &[Splice]| {
+            SmallVec::<[_; 6]>::from_iter(splices.iter().filter_map(
+                |splice| match splice.content {
+                    Content::Held(held) => Some(held.registers),
+                    Content::Text(_) => None,
+                },
+            ))
+        };
+        let Some(joint) = statement.windows(2).position(|pair| pair == b"::") else {
+            let stand_ins = StandIns::choose(named(splices).iter().copied())?;
+            let spliced = Spliced::new(statement, splices, |held| {
+                Ok(stand_ins.real(held.registers).to_string())
+            })?;
+            return self.parse_spliced(statement, start, splices, &spliced, stand_ins);
+        };
+        let (first, second) =
+            splices.split_at(splices.partition_point(|splice| splice.span.start < joint));
+        let mut attempt = |banks| {
+            let (stand_ins, operands) = StandIns::for_dual([&named(first), &named(second)], banks)?;
+            let mut operands = operands.iter();
+            let spliced = Spliced::new(statement, splices, |held| {
+                Ok(operands.next().unwrap_or(&held.registers).to_string())
+            })?;
+            self.parse_spliced(statement, start, splices, &spliced, stand_ins)
+        };
+        // Registers that are named by number may rule out some banks for the stand-ins.
+        attempt([0, 1]).or_else(|failure| {
+            (0..16)
+                .find_map(|banks| attempt([banks / 4, banks % 4]).ok())
+                .ok_or(failure)
+        })
+    }
+
+    fn parse_spliced(
+        &mut self,
+        statement: &[u8],
+        start: usize,
+        splices: &[Splice],
+        spliced: &Spliced,
+        stand_ins: StandIns,
+    ) -> Result<VirtualInstruction> {
+        let target = self.program()?.target;
         let text = spliced.text[start..].trim_ascii_end();
         let mut operands = Operands {
             evaluator: self,
             deferred: None,
         };
         let parsed = wavesmith_isa::parse(target, text, &mut operands);
+        // To the parser, a register inside an expression is a symbol that is not defined yet.
+        if let Some(span) = operands
+            .deferred
+            .clone()
+            .map(|span| spliced.original(start + span.start..start + span.end))
+            && splices.iter().any(|splice| {
+                matches!(splice.content, Content::Held(_)) && span.contains(&splice.span.start)
+            })
+        {
+            return fail_at(span, ARITHMETIC_OPERAND);
+        }
         let deferred = operands.deferred.map(|span| &text[span]);
         let parsed = parsed.map_err(|mut error| {
             error.span = spliced.original(start + error.span.start..start + error.span.end);
@@ -158,9 +204,6 @@ impl Evaluator<'_, '_> {
         }
         let decoded = wavesmith_isa::decode(target, &parsed.code);
         let instruction = decoded.or_else(|error| fail(error.to_string()))?.0;
-        if instruction.more_addresses != [0; _] && !stand_ins.is_empty() {
-            return fail("an instruction with a list of addresses takes only numbered registers");
-        }
         Ok(VirtualInstruction {
             instruction,
             stand_ins,

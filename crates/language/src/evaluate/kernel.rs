@@ -3,10 +3,11 @@
 use super::Evaluator;
 use super::control::Nest;
 use crate::allocate::MOST_SGPRS;
-use crate::compile::compile;
+use crate::compile::{compile, report_findings};
 use crate::failure::{Result, fail, fail_at};
+use crate::interleave::interleave;
 use crate::program::{Header, Program};
-use crate::syntax::{Attribute, AttributeKind, BracedLines, Kernel, KernelName, Name};
+use crate::syntax::{Attribute, AttributeKind, BracedLines, Expression, Kernel, KernelName, Name};
 use std::rc::Rc;
 use wavesmith_asm::dialect::Cursor;
 use wavesmith_flow::Occupancy;
@@ -54,6 +55,30 @@ impl Evaluator<'_, '_> {
         result.map(drop)
     }
 
+    pub(super) fn interleave(
+        &mut self,
+        counts: &[Expression; 2],
+        blocks: [&BracedLines; 2],
+    ) -> Result {
+        let (mut pattern, mut starts, mut is_clean) = ([0; 2], [0; 2], true);
+        for part in 0..2 {
+            pattern[part] = self.evaluate_as(&counts[part], |count| {
+                count.integer_in(1, i32::MAX.into(), "a count")
+            })? as usize;
+            starts[part] = self.program()?.items.len();
+            is_clean &= self.run_block(blocks[part])?;
+        }
+        let length = self.program()?.items.len() - starts[0];
+        self.spend(length)?;
+        let finding = is_clean
+            .then(|| interleave(self.program().ok()?, starts, pattern).err())
+            .flatten();
+        report_findings(
+            self.assembler,
+            Vec::from_iter(finding.map(|finding| *finding)),
+        )
+    }
+
     /// Collects a block's code, and compiles it unless it has errors.
     fn collect(
         &mut self,
@@ -69,7 +94,17 @@ impl Evaluator<'_, '_> {
         self.language.program = Some(program);
         let collected = self.in_inner_scope(|this| {
             begin(this)?;
-            this.nested(Nest::Uniform, |this| this.run_block(lines)).0
+            let run = |this: &mut Self| {
+                let is_clean = this.run_lines(this.assembler.sources.line.file, lines.body)?;
+                if this.program()?.header.is_some() {
+                    let constants = this.language.scopes.constants();
+                    this.spend(constants.len())?;
+                    this.program()?.constants = constants;
+                }
+                Ok(is_clean)
+            };
+            this.nested(Nest::Uniform, |this| this.in_inner_scope(run))
+                .0
         });
         let is_clean = self.assembler.error_count() == errors && !self.assembler.is_stopped();
         let result = match collected {

@@ -1,11 +1,13 @@
 //! Runs statements as the assembler comes to them.
 
+mod assign;
 mod builtins;
 mod control;
 mod declare;
 mod expression;
 mod instruction;
 mod kernel;
+mod matrix;
 mod operate;
 mod plain;
 mod scope;
@@ -192,10 +194,20 @@ impl Evaluator<'_, '_> {
     fn dispatch(&mut self, span: Range<usize>, text: &[u8], reader: &mut Reader) -> Result {
         let (name, mut cursor) = (&text[span.clone()], Cursor { text, at: span.end });
         let is_assignment = { cursor }.is_at_assignment();
+        if let Some(program) = &mut self.language.program {
+            program.statement += 1;
+        }
+        let stem = expression::split_half(name).map_or(name, |(stem, _)| stem);
+        let is_variable = matches!(self.language.scopes.find(stem), Some(Value::Held(_)));
+        if (is_variable || self.language.scopes.find(name).is_some())
+            && (is_assignment
+                || cursor.ahead(0) == b'['
+                || syntax::compound_operator(&mut { cursor }).is_some())
+        {
+            cursor.at = span.start;
+            return self.assign(&syntax::assignment(&mut cursor)?, text);
+        }
         match self.language.scopes.find(name) {
-            Some(_) if is_assignment || cursor.ahead(0) == b'[' => {
-                return self.assign(name, span, &syntax::assignment(&mut cursor)?);
-            }
             Some(Value::Function(function)) => {
                 let function = function.clone();
                 let arguments = self.evaluate_all(&syntax::call_arguments(&mut cursor)?)?;
@@ -222,10 +234,10 @@ impl Evaluator<'_, '_> {
         if self.language.program.is_none() {
             return self.plain_statement(span, cursor, reader);
         }
-        match Form::named(lower_case(name, &mut [0; _])) {
-            Some(form) => self.portable_form(form, cursor),
-            None => self.written_instruction(span, cursor),
-        }
+        self.run_time_statement(|this| match Form::named(lower_case(name, &mut [0; _])) {
+            Some(form) => this.portable_form(form, cursor),
+            None => this.written_instruction(span, cursor),
+        })
     }
 
     fn keyword_statement(
@@ -280,7 +292,10 @@ impl Evaluator<'_, '_> {
                 ty,
                 initial,
             } => self.declare_variables(*file, declarators, *ty, initial.as_ref()),
-            Statement::Lds(declarators, element) => self.declare_lds(declarators, *element),
+            Statement::Interleave(counts, blocks) => self.interleave(counts, *blocks),
+            Statement::Lds(declarators, element, layout) => {
+                self.declare_lds(declarators, *element, layout)
+            }
             Statement::Table(name, element, numbers) => self.declare_table(name, *element, numbers),
         }
     }

@@ -3,9 +3,10 @@
 use super::Evaluator;
 use crate::condition::Condition;
 use crate::failure::{Result, fail};
+use crate::formula::Formula;
 use crate::limits;
 use crate::types::{Data, Type};
-use crate::value::{Base, Held, Index, MemoryPlace, Value};
+use crate::value::{Base, Held, MemoryPlace, Value};
 use std::cmp::Ordering;
 use wavesmith_asm::dialect::Operator::{self, *};
 
@@ -27,14 +28,16 @@ fn compare(operator: Operator, order: Option<Ordering>) -> Value {
 }
 
 impl Value {
-    fn is_run_time(&self) -> bool {
-        matches!(self, Self::Held(_) | Self::Index(_) | Self::Condition(_))
+    pub(super) fn is_run_time(&self) -> bool {
+        matches!(self, Self::Held(_) | Self::Formula(_) | Self::Condition(_))
     }
 
     pub(super) fn prefixed(self, operator: u8) -> Result<Self> {
         Ok(match (operator, &self) {
             (_, Self::Invalid) | (b'+', _) => self,
             (b'-', Self::Float(value)) => Self::Float(-value),
+            (b'-', _) if self.is_run_time() => run_time(Multiply, self, (-1).into())?,
+            (b'~', _) if self.is_run_time() => run_time(Xor, self, (-1).into())?,
             (b'-', _) => Self::Integer(self.integer()?.wrapping_neg()),
             (b'~', _) => Self::Integer(!self.integer()?),
             _ if self.is_run_time() => Condition::of(&self)?.negated().into(),
@@ -72,6 +75,7 @@ impl Value {
             Self::List(list) => list.items.len(),
             Self::Text(text) => text.len(),
             Self::Held(held) => held.length() as usize,
+            Self::Tile(tile) if let Some(length) = tile.length() => length as usize,
             Self::Array(array) => (array.extent.zip(array.element))
                 .map_or(0, |(bytes, element)| (bytes / element.size()) as usize),
             _ => return self.mismatch("a list, a string or an array"),
@@ -80,69 +84,19 @@ impl Value {
 
     /// The place that is `index` elements on from a pointer or an array's start. `None` counts bytes.
     pub fn place(&self, index: &Self, element: Option<Data>) -> Result<MemoryPlace> {
-        let mut place = match *self {
+        let start = match *self {
             Self::Array(ref array) => MemoryPlace::clone(array),
-            Self::Held(held) if matches!(held.ty, Type::Pointer(..)) || held.count() == 2 => {
-                MemoryPlace {
-                    base: Base::Pointer(held),
-                    index: None,
-                    offset: 0,
-                    element: None,
-                    extent: None,
-                }
+            Self::Tile(ref tile) => tile.flattened()?,
+            Self::Held(held)
+                if matches!(held.ty, Type::Pointer(..) | Type::Buffer(_)) || held.count() == 2 =>
+            {
+                MemoryPlace::of(Base::Pointer(held))
             }
-            _ => return self.mismatch("a pointer, an LDS array or a table"),
+            _ => return self.mismatch("a pointer, a buffer, an LDS array or a table"),
         };
-        let size = element.map_or(1, Data::size).into();
-        place.element = element;
-        match *index {
-            Self::Integer(index) => place.offset = exact(index.checked_mul(size))?,
-            _ => {
-                let index = index.index()?.times(size)?;
-                (place.offset, place.index) = (index.offset, Some(Index { offset: 0, ..index }));
-            }
-        }
-        Ok(place)
+        start.indexed(&Formula::of_integer(index)?, element)
     }
 }
-
-/// The result of checked arithmetic on an index, if it is small enough that adding a size cannot overflow.
-fn exact(number: Option<i64>) -> Result<i64> {
-    let number = number.filter(|number| number.unsigned_abs() < 1 << 62);
-    number.map_or_else(|| fail("this index is too large"), Ok)
-}
-
-impl Index {
-    fn times(self, factor: i64) -> Result<Self> {
-        let scale = self.scale.checked_mul(factor);
-        let Some(scale) = scale.filter(|scale| (1..=i32::MAX.into()).contains(scale)) else {
-            return fail("a run-time index can be multiplied only by 1 to 2147483647 bytes");
-        };
-        let offset = exact(self.offset.checked_mul(factor))?;
-        Ok(Self {
-            scale,
-            offset,
-            ..self
-        })
-    }
-
-    fn operate(self, operator: Operator, number: i64) -> Result<Self> {
-        let offset = match operator {
-            Add => self.offset.checked_add(number),
-            Subtract => self.offset.checked_sub(number),
-            Multiply => return self.times(number),
-            ShiftLeft if (0..32).contains(&number) => return self.times(1 << number),
-            _ => return fail(RUN_TIME_ARITHMETIC),
-        };
-        Ok(Self {
-            offset: exact(offset)?,
-            ..self
-        })
-    }
-}
-
-const RUN_TIME_ARITHMETIC: &str = "a register can be compared, or in an index be multiplied by and \
-     added to constants; all else takes an instruction";
 
 impl Evaluator<'_, '_> {
     pub(super) fn operate(
@@ -158,7 +112,13 @@ impl Evaluator<'_, '_> {
                 None => fail("division by zero"),
             },
             (Invalid, _) | (_, Invalid) => Ok(Invalid),
-            _ if left.is_run_time() || right.is_run_time() => run_time(operator, left, right),
+            _ if left.is_run_time() || right.is_run_time() => {
+                let value = run_time(operator, left, right)?;
+                if let Value::Formula(formula) = &value {
+                    self.spend(formula.size())?;
+                }
+                Ok(value)
+            }
             (Text(a), Text(b)) if is_comparison(operator) => {
                 self.spend(a.len())?;
                 Ok(compare(operator, Some(a.cmp(b))))
@@ -256,12 +216,13 @@ impl Evaluator<'_, '_> {
                 Value::Place(value.place(first, array.element)?.into())
             }
             Value::Held(Held {
-                ty: Type::Pointer(_, element),
+                ty: Type::Pointer(_, element) | Type::Buffer(element),
                 stride: None,
                 ..
             }) => Value::Place(value.place(first, Some(element))?.into()),
+            Value::Tile(ref tile) => Value::Tile(tile.select(first)?.into()),
             Value::Held(held) if first.is_run_time() => {
-                Value::Chosen((held, first.index()?).into())
+                Value::Chosen((held, Formula::of_integer(first)?).into())
             }
             Value::Held(held) => held.at(position(first, 0)? as u32).into(),
             _ => return value.mismatch("a list, a string, an array or a pointer"),
@@ -270,25 +231,19 @@ impl Evaluator<'_, '_> {
 }
 
 fn run_time(operator: Operator, left: Value, right: Value) -> Result<Value> {
-    let index = match (operator, &left, &right) {
-        _ if is_comparison(operator) => {
-            return Ok(Condition::compare(operator, left, right)?.into());
-        }
+    Ok(match (operator, &left, &right) {
+        _ if is_comparison(operator) => Condition::compare(operator, left, right)?.into(),
         (LogicalAnd | LogicalOr, Value::Integer(known), other)
         | (LogicalAnd | LogicalOr, other, Value::Integer(known)) => {
-            return Ok(match (*known != 0) == (operator == LogicalOr) {
+            match (*known != 0) == (operator == LogicalOr) {
                 true => Value::Integer((*known != 0).into()),
                 false => Condition::of(other)?.into(),
-            });
+            }
         }
         (LogicalAnd | LogicalOr, ..) => {
             let parts = [Condition::of(&left)?, Condition::of(&right)?];
-            return Ok(Condition::join(operator == LogicalAnd, parts)?.into());
+            Condition::join(operator == LogicalAnd, parts)?.into()
         }
-        (_, index, Value::Integer(number)) | (Add | Multiply, Value::Integer(number), index) => {
-            index.index()?.operate(operator, *number)?
-        }
-        _ => return fail(RUN_TIME_ARITHMETIC),
-    };
-    Ok(Value::Index(index.into()))
+        _ => Formula::operate(operator, Formula::of(&left)?, Formula::of(&right)?)?.into(),
+    })
 }

@@ -78,6 +78,18 @@ impl Scopes {
         })
     }
 
+    /// The visible names of numbers that a float holds exactly.
+    pub fn constants(&self) -> Vec<(String, f64)> {
+        let constant = |name: &str| match *self.find(name.as_bytes())? {
+            Value::Integer(number) if number.unsigned_abs() <= 1 << f64::MANTISSA_DIGITS => {
+                Some((name.into(), number as f64))
+            }
+            Value::Float(number) => Some((name.into(), number)),
+            _ => None,
+        };
+        self.names().filter_map(constant).collect()
+    }
+
     pub fn is_nested(&self) -> bool {
         self.frames.len() > 1
     }

@@ -8,6 +8,9 @@ use crate::value::{Base, Held, Value};
 use std::ops::Range;
 use wavesmith_asm::dialect::{Cursor, is_name_byte};
 
+pub const ARITHMETIC_OPERAND: &str =
+    "arithmetic on a variable takes instructions of its own; put its result in a variable first";
+
 /// A stretch of a statement, and what takes its place.
 pub struct Splice {
     pub span: Range<usize>,
@@ -29,6 +32,8 @@ impl Content {
                 Base::Table(label) => text = label.to_string(),
                 Base::Pointer(held) => return Ok(Self::Held(*held)),
             },
+            Value::Tile(tile) => return Self::of(&Value::Array(tile.flattened()?.into())),
+            Value::Formula(_) => return fail(ARITHMETIC_OPERAND),
             Value::Float(float) if !float.is_finite() => {
                 return fail(format!("{float} can be given only as its `bits`"));
             }
@@ -111,7 +116,12 @@ impl Evaluator<'_, '_> {
                 cursor.at = quoted_end(cursor.text, start).unwrap_or(start + 1);
                 continue;
             } else {
-                let name = cursor.word();
+                let word = cursor.word();
+                // The instruction's parser takes a `.l` or a `.h`, after the register that we put before it.
+                let name = match word {
+                    [stem @ .., b'.', b'l' | b'h'] => stem,
+                    _ => word,
+                };
                 let is_part =
                     matches!(cursor.text[..start], [.., b'@' | b'}']) || cursor.ahead(0) == b'{';
                 let is_modifier = cursor.ahead(0) == b':' && brackets == 0;
@@ -121,8 +131,24 @@ impl Evaluator<'_, '_> {
                 {
                     continue;
                 }
-                cursor.at = start;
-                match self.evaluate(&syntax::operand(cursor)?)? {
+                let end = if name == word {
+                    cursor.text.len()
+                } else {
+                    start + name.len()
+                };
+                let mut own = Cursor {
+                    text: &cursor.text[..end],
+                    at: start,
+                };
+                let operand = syntax::operand(&mut own)?;
+                cursor.at = own.at;
+                match self.evaluate(&operand)? {
+                    Value::Held(held)
+                        if held.first().is_virtual()
+                            && b"+*/%&^<>".contains(&{ *cursor }.peek()) =>
+                    {
+                        return fail_at(start..cursor.at, ARITHMETIC_OPERAND);
+                    }
                     Value::Text(_) => {
                         let message = "a string becomes part of a statement only inside `{}`";
                         return fail_at(start..cursor.at, message);

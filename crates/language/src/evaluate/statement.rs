@@ -1,15 +1,15 @@
 //! The statements that only compute: definitions, `for` and functions.
 
 use super::control::Nest;
-use super::operate::ELEMENT_COST;
+
 use super::{Evaluator, Leaving, ScopeId};
 use crate::Severity;
 use crate::failure::{Failure, Result, fail, fail_at};
-use crate::syntax::{Assignment, BracedLines, Expression, Iteration, Name};
+use crate::syntax::{BracedLines, Expression, Iteration, Name};
 use crate::value::Value;
-use std::ops::Range;
+
 use std::rc::Rc;
-use wavesmith_asm::dialect::{Body, Cursor, Line, mistake, mistake_with_help};
+use wavesmith_asm::dialect::{Body, Cursor, Line, mistake};
 
 pub struct Function {
     name: Rc<str>,
@@ -20,46 +20,26 @@ pub struct Function {
 }
 
 impl Evaluator<'_, '_> {
-    pub(super) fn assign(
-        &mut self,
-        name: &[u8],
-        span: Range<usize>,
-        assignment: &Assignment,
-    ) -> Result {
-        let path = self.evaluate_all(&assignment.path)?;
-        if (self.language.scopes.find_mut(name)).is_some_and(|found| !found.is_assignable) {
-            let help = "`mov` sets a variable, and `store` writes memory";
-            return Err(
-                mistake_with_help(span, "`=` changes only what `let` defines", help).into(),
-            );
-        }
-        let value = self.evaluate(&assignment.value)?;
-        let scopes = &mut self.language.scopes;
-        if let Some(program) = &self.language.program
-            && scopes.is_outside(name, program.outer_scope)
-            && !value.is_constant()
-        {
-            return fail(
-                "a name from outside the kernel can take only numbers, strings and lists of them",
-            );
-        }
-        let copied = match scopes.find_mut(name) {
-            Some(binding) => replace(&mut binding.value, &path, value)?,
-            None => 0,
-        };
-        self.spend(ELEMENT_COST * copied)
-    }
-
     pub(super) fn for_loop(&mut self, iteration: &Iteration, lines: &BracedLines) -> Result {
-        let mut items = self.items_of(iteration)?.into_iter();
+        let (mut items, name) = (
+            self.items_of(iteration)?.into_iter().enumerate(),
+            iteration.name.as_str(),
+        );
         self.unroll(|this| {
-            let Some(item) = items.next() else {
+            let Some((index, item)) = items.next() else {
                 return Ok(false);
             };
-            this.in_inner_scope(|this| {
+            let title = match item {
+                Value::Integer(number) => format!("in the pass where `{name}` is {number}"),
+                _ => format!("in the pass where `{name}` is element {index}"),
+            };
+            this.assembler.sources.enter_pass(title.into());
+            let result = this.in_inner_scope(|this| {
                 this.language.scopes.bind(iteration.name.text, item, true);
                 this.run_lines(this.assembler.sources.line.file, lines.body)
-            })
+            });
+            this.assembler.sources.leave();
+            result
         })
     }
 
@@ -181,26 +161,4 @@ impl Evaluator<'_, '_> {
             .report_statement(Severity::Note, statement, *note);
         Ok(())
     }
-}
-
-/// Sets an element of nested lists. Returns how many elements had to be copied, being shared.
-fn replace(whole: &mut Value, path: &[Value], value: Value) -> Result<usize> {
-    let Some((index, inner)) = path.split_first() else {
-        *whole = value;
-        return Ok(0);
-    };
-    let Value::List(list) = whole else {
-        return whole.mismatch("a list");
-    };
-    let index = index.integer_in(0, list.items.len() as i64 - 1, "an index")? as usize;
-    let shared = if Rc::strong_count(list) > 1 {
-        list.items.len()
-    } else {
-        0
-    };
-    let list = Rc::make_mut(list);
-    let mut element = list.replace(index, Value::Invalid)?;
-    let copied = replace(&mut element, inner, value)?;
-    list.replace(index, element)?;
-    Ok(shared + copied)
 }

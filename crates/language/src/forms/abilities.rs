@@ -34,6 +34,12 @@ pub struct Abilities {
     pub vector_alignment: u32,
     pub has_dpp: bool,
     pub has_lds_limit: bool,
+    /// In bytes.
+    pub widest_lds_access: u32,
+    /// A buffer instruction can load straight to LDS.
+    pub can_fill_lds: bool,
+    /// The last dword of a descriptor of plain dwords, whose range counts bytes.
+    pub buffer_format: i64,
     pub caches: Caches,
     /// `ds_bpermute_b32` reaches all of a wave's lanes.
     pub has_permute: bool,
@@ -71,6 +77,17 @@ impl Abilities {
             },
             has_dpp: Op::v_mov_b32.has_encoding(target, Encoding::Dpp),
             has_lds_limit: target.has(Features::LDS_LIMIT_IN_M0),
+            widest_lds_access: if Op::ds_read_b128.exists_on(target) {
+                16
+            } else {
+                8
+            },
+            can_fill_lds: generation < Generation::Gfx11,
+            buffer_format: match generation {
+                Generation::Gfx12 | Generation::Gfx11 => 0x3100_4000,
+                Generation::Gfx10 => 0x3101_4000,
+                _ => 0x0002_0000,
+            },
             caches,
             has_permute: match caches {
                 Caches::Rdna1 | Caches::Rdna3 => target.wave_lanes == 32,

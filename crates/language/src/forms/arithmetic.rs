@@ -45,7 +45,9 @@ impl Program {
         if data.class == Class::Float {
             let sources = [self.number(a, data)?, self.number(b, data)?];
             return match (data.bytes, subtracts) {
-                (8, true) => fail("there is no `v_sub_f64`: write `v_add_f64 RESULT, A, -B`"),
+                (8, true) => fail(
+                    "there is no `v_sub_f64`: write `v_add_f64 RESULT, A, -B`, or `RESULT = A - B`",
+                ),
                 (8, false) => self.emit_vector(Op::v_add_f64, &[result.into()], &sources),
                 (_, true) => self.commuted(
                     [Op::v_sub_f32, Op::v_subrev_f32],
@@ -101,7 +103,7 @@ impl Program {
 
     /// The short encoding needs a VGPR as its second source. If only the first is one, the two are
     /// swapped, and `reversed` takes the place of `op`.
-    fn commuted(
+    pub(super) fn commuted(
         &mut self,
         [op, reversed]: [Op; 2],
         results: &[Value],

@@ -2,7 +2,7 @@
 
 use super::abilities::GlobalAccess;
 use super::global::GlobalOps;
-use super::memory::{offset_modifier, pieces, place};
+use super::memory::{offset_modifier, pieces};
 use crate::failure::{Result, fail};
 use crate::program::{Program, When};
 use crate::types::{Class, Data, Space, Type};
@@ -72,7 +72,7 @@ impl Program {
     pub(super) fn atomic(&mut self, atomic: Atomic, operands: &[Value]) -> Result {
         let (front, values) =
             operands.split_at(operands.len() - 1 - usize::from(atomic == Atomic::CompareSwap));
-        let place = place(&front[front.len() - 1])?;
+        let place = &self.place_of(&front[front.len() - 1])?;
         let element = place
             .element
             .unwrap_or(Data::unsigned(values[0].held().map_or(1, Held::count)));
@@ -112,8 +112,8 @@ impl Program {
             .map(Value::from)
             .collect();
         self.open_lds(When::SourceWritesM0)?;
-        self.emit_with(op, &operands, &offset_modifier(offset))
-            .map(drop)
+        self.emit_with(op, &operands, &offset_modifier(offset))?.lds = place.lds_range();
+        Ok(())
     }
 
     fn global_atomic(

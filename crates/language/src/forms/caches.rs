@@ -104,6 +104,11 @@ impl Caches {
         }
     }
 
+    /// LDS has no cache to drop.
+    pub fn lds_barrier(self) -> Sequence {
+        &self.barrier()[..1 + usize::from(self == Self::Rdna4)]
+    }
+
     pub fn fence(self) -> Sequence {
         match self {
             Self::Gcn => &[(Op::buffer_wbinvl1, None, &[])],
@@ -135,6 +140,10 @@ impl Program {
     /// Waits for all of the wave's memory accesses, and then runs a sequence.
     pub(super) fn synchronise(&mut self, sequence: fn(Caches) -> Sequence) -> Result {
         self.push_item(ItemKind::Marker, Step::fence())?;
+        self.emit_sequence(sequence)
+    }
+
+    pub(super) fn emit_sequence(&mut self, sequence: fn(Caches) -> Sequence) -> Result {
         for &(op, operand, modifiers) in sequence(self.abilities.caches) {
             self.emit_with(op, operand.map(Value::Integer).as_slice(), modifiers)?;
         }

@@ -18,7 +18,8 @@ fn compared_as(sides: &[Value; 2]) -> Result<Data> {
     };
     let is_float = |held: Held| held.class() == Class::Float;
     let second = second.unwrap_or(first);
-    let is_half = |held: Held| matches!(held.ty, Type::Data(data) if data.class == Class::Float && data.bytes == 2);
+    let is_half =
+        |held: Held| matches!(held.ty, Type::Data(data) if data.is_float() && data.bytes < 4);
     if first.count() != second.count()
         || is_float(first) != is_float(second)
         || is_half(first)
@@ -122,13 +123,17 @@ impl Program {
         }
         match &condition.test {
             Test::Compare(operator, sides) => {
+                let sides = &[self.computed(&sides[0])?, self.computed(&sides[1])?];
                 let data = compared_as(sides)?;
                 if data.bytes == 4 && data.class != Class::Float {
                     let op = relation(scalar_relations(data.class), *operator, false, false);
                     let sides = [self.number(&sides[0], data)?, self.number(&sides[1], data)?];
                     self.emit(op, &sides)?;
                 } else {
-                    self.test_any(&Condition::new(condition.test.clone(), false))?;
+                    self.test_any(&Condition::new(
+                        Test::Compare(*operator, sides.clone()),
+                        false,
+                    ))?;
                 }
             }
             Test::Any(inner) => self.test_any(inner)?,
@@ -181,6 +186,7 @@ impl Program {
                 self.emit_mask(if needs_both { MaskOp::And } else { MaskOp::Or }, &operands)?;
             }
             (Test::Compare(operator, sides), _) => {
+                let sides = &[self.computed(&sides[0])?, self.computed(&sides[1])?];
                 let data = compared_as(sides)?;
                 // The short encoding needs a VGPR as its second source.
                 let is_swapped = sides[0].is_vector() && !sides[1].is_vector();

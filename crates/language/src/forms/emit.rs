@@ -6,7 +6,7 @@ use crate::types::{Class, Data, Type};
 use crate::value::{Base, Held, Internal, Value};
 use std::ops::RangeInclusive;
 use wavesmith_flow::{File, Register};
-use wavesmith_isa::{Modifier, Op, Wanted};
+use wavesmith_isa::{Generation, Modifier, Op, Operand, Special, Wanted};
 
 /// The integers that need no literal.
 pub const INLINE: RangeInclusive<i64> = -16..=64;
@@ -36,6 +36,7 @@ fn wanted(operand: &Value, stand_ins: &StandIns) -> Result<Wanted> {
         }
         Value::Internal(Internal::Scratch(registers)) => Wanted::Registers(registers.operand()),
         Value::Internal(Internal::Off) => Wanted::Off,
+        Value::Internal(Internal::Null) => Wanted::Registers(Operand::Special(Special::Null)),
         Value::Internal(Internal::Address(_)) => Wanted::Number(Deferred(0)),
         _ => return operand.mismatch("a number or a register"),
     })
@@ -175,6 +176,14 @@ impl Program {
 
     pub(super) fn scratch_m0(&self) -> Value {
         Internal::Scratch(Register::M0.span(1)).into()
+    }
+
+    /// RDNA4's buffer instructions take no constant there.
+    pub(super) fn no_scalar_offset(&self) -> Value {
+        match self.target.generation() {
+            Generation::Gfx12 => Internal::Null.into(),
+            _ => 0.into(),
+        }
     }
 
     pub fn exec(&self) -> Value {

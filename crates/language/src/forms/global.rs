@@ -1,13 +1,14 @@
 //! Global memory. Addresses are computed in 64 bits, so an index is right for a buffer of any size.
 
 use super::abilities::GlobalAccess;
+use super::buffer::BUFFER_OFFSET;
 use super::caches::{Policy, Transfer};
 use super::emit::Modifiers;
-use super::memory::{Piece, offset_modifier, pieces, spoils};
+use super::memory::{Index, Piece, offset_modifier, pieces, spoils};
 use crate::failure::{Result, fail};
 use crate::program::Program;
 use crate::types::{Class, Data};
-use crate::value::{Base, Held, Index, Internal, MemoryPlace, Value};
+use crate::value::{Base, Held, Internal, MemoryPlace, Value};
 use wavesmith_flow::File;
 use wavesmith_isa::{Modifier, Op};
 
@@ -19,10 +20,13 @@ const WIDEST_SCALAR: u32 = 16;
 /// The operands by which a vector instruction reaches a place.
 pub struct Address {
     pub access: GlobalAccess,
-    vector: Option<Held>,
+    pub vector: Option<Held>,
     /// A base address, or a buffer resource.
-    scalar: Option<Held>,
-    offset: i64,
+    pub scalar: Option<Held>,
+    pub offset: i64,
+    /// For a buffer instruction, what its VGPRs are, and the operand that adds nothing.
+    pub buffer_mode: Modifier,
+    pub no_scalar_offset: Value,
 }
 
 /// One operation as a global, a flat and a buffer instruction, in the order of [`GlobalAccess`].
@@ -44,8 +48,13 @@ impl Address {
             GlobalAccess::Global => [result, Some(vector), data, Some(scalar)],
             GlobalAccess::Flat => [result, Some(vector), data, None],
             GlobalAccess::Buffer => {
-                modifiers.extend(self.vector.map(|_| (Modifier::Addr64, 1)));
-                [data.or(result), Some(vector), Some(scalar), Some(0.into())]
+                modifiers.extend(self.vector.map(|_| (self.buffer_mode, 1)));
+                [
+                    data.or(result),
+                    Some(vector),
+                    Some(scalar),
+                    Some(self.no_scalar_offset.clone()),
+                ]
             }
         };
         (
@@ -94,6 +103,9 @@ impl Program {
     /// A place's base, with its index added if that is uniform. Returns the index that is left.
     fn base(&mut self, place: &MemoryPlace) -> Result<(Held, Option<Index>)> {
         let base = match &place.base {
+            _ if place.buffer().is_some() => {
+                return fail("a buffer serves only accesses of vectors");
+            }
             Base::Pointer(pointer) => Held::plain(pointer.registers),
             Base::Lds(_) => return fail("expected a place in global memory"),
             Base::Table(label) => {
@@ -123,7 +135,7 @@ impl Program {
                 base
             }
         };
-        match place.index {
+        match self.index_of(place)? {
             Some(index) if index.source.count() > 2 => {
                 Value::from(index.source).mismatch("an index of 32 or 64 bits")
             }
@@ -193,6 +205,9 @@ impl Program {
 
     /// An address from which offsets up to `reach` can be added in the instruction, if it has any.
     pub(super) fn vector_address(&mut self, place: &MemoryPlace, reach: i64) -> Result<Address> {
+        if let Some(buffer) = place.buffer() {
+            return self.buffer_address(buffer, place, Some(reach));
+        }
         let abilities = self.abilities;
         let ((mut base, index), mut offset) = (self.base(place)?, place.offset);
         if offset < 0 || offset + reach > abilities.global_offset {
@@ -222,6 +237,8 @@ impl Program {
             vector,
             scalar,
             offset,
+            buffer_mode: Modifier::Addr64,
+            no_scalar_offset: self.no_scalar_offset(),
         };
         if access == GlobalAccess::Buffer {
             let resource = self.temporary(File::Scalar, 4)?;
@@ -247,6 +264,9 @@ impl Program {
         policy: Policy,
     ) -> Result {
         let pieces = pieces(data, place, WIDEST_VECTOR)?;
+        if place.buffer().is_some() && 4 * i64::from(data.count()) > BUFFER_OFFSET {
+            return fail("one access to a buffer must be less than 4 KiB");
+        }
         let abilities = self.abilities;
         let transfer = if loads {
             Transfer::Load
@@ -254,7 +274,9 @@ impl Program {
             Transfer::Store
         };
         let (highest, flags) = (
-            abilities.global_offset,
+            place
+                .buffer()
+                .map_or(abilities.global_offset, |_| BUFFER_OFFSET),
             abilities.caches.modifiers(policy, transfer),
         );
         let mut address =

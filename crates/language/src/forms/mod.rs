@@ -5,13 +5,16 @@
 mod abilities;
 mod arithmetic;
 mod atomic;
+mod buffer;
 mod caches;
 mod compare;
+mod compute;
 mod emit;
 mod global;
 mod lanes;
 mod memory;
 mod moves;
+mod tiles;
 
 pub use abilities::Abilities;
 pub use caches::Policy;
@@ -66,9 +69,11 @@ static FORMS: &[Form] = &[
     form("shr", SHIFT, 3..=3, |this, o, _| this.shift(false, o[0].held()?, &o[1], &o[2])),
     form("rotl", SHIFT, 3..=3, |this, o, _| this.rotate(true, o[0].held()?, &o[1], &o[2])),
     form("rotr", SHIFT, 3..=3, |this, o, _| this.rotate(false, o[0].held()?, &o[1], &o[2])),
-    form("address", "POINTER, PLACE", 2..=2, |this, o, _| this.address_of(o[0].held()?, memory::place(&o[1])?)),
-    form("load", "RESULT, PLACE", 2..=2, |this, o, policy| this.load(o[0].held()?, memory::place(&o[1])?, policy)),
-    form("store", "PLACE, VALUE", 2..=2, |this, o, policy| this.store(memory::place(&o[0])?, &o[1], policy)),
+    form("address", "POINTER, PLACE", 2..=2, |this, o, _| this.address_of(o[0].held()?, &o[1])),
+    form("bound", "BUFFER, PLACE, COUNT", 3..=3, |this, o, _| this.bound(o[0].held()?, &o[1], &o[2])),
+    form("fill", "LDS_PLACE, BUFFER_PLACE", 2..=2, |this, o, _| this.fill(&o[0], &o[1])),
+    form("load", "RESULT, PLACE", 2..=2, |this, o, policy| this.load(o[0].held()?, &o[1], policy)),
+    form("store", "PLACE, VALUE", 2..=2, |this, o, policy| this.store(&o[0], &o[1], policy)),
     form("atomic_add", ATOMIC, 2..=3, |this, o, _| this.atomic(Atomic::Add, o)),
     form("atomic_sub", ATOMIC, 2..=3, |this, o, _| this.atomic(Atomic::Subtract, o)),
     form("atomic_and", ATOMIC, 2..=3, |this, o, _| this.atomic(Atomic::And, o)),
@@ -82,6 +87,7 @@ static FORMS: &[Form] = &[
     form("shuffle_xor", "RESULT, VALUE, BITS", 3..=3, |this, o, _| this.shuffle_xor(o[0].held()?, o[1].held()?, &o[2])),
     form("lane_number", "RESULT", 1..=1, |this, o, _| this.count_lanes(o[0].held()?)),
     form("barrier", "", 0..=0, |this, _, _| this.synchronise(Caches::barrier)),
+    form("lds_barrier", "", 0..=0, |this, _, _| this.emit_sequence(Caches::lds_barrier)),
     form("fence", "", 0..=0, |this, _, _| this.synchronise(Caches::fence)),
 ];
 
@@ -115,6 +121,17 @@ impl Form {
     }
 
     pub fn expand(&self, program: &mut Program, operands: &[Value], policy: Policy) -> Result {
-        (self.expand)(program, operands, policy)
+        // `mov` computes straight into its result. Arithmetic is no result, so there it stays to be refused.
+        let is_kept = |index| self.name == "mov" || index == 0;
+        let operand = |(index, operand): (usize, &Value)| match is_kept(index) {
+            true => Ok(operand.clone()),
+            false => program.computed(operand),
+        };
+        let operands: Vec<_> = operands
+            .iter()
+            .enumerate()
+            .map(operand)
+            .collect::<Result<_>>()?;
+        (self.expand)(program, &operands, policy)
     }
 }

@@ -4,9 +4,10 @@ use super::MaskOp;
 use super::emit::INLINE;
 use crate::condition::Condition;
 use crate::failure::{Result, fail};
+use crate::formula::{Formula, Sum};
 use crate::program::{INDEXED_RESULT, Program, When};
 use crate::types::{Data, Type};
-use crate::value::{Held, Index, Value};
+use crate::value::{Held, Value};
 use wavesmith_flow::File;
 use wavesmith_isa::Op;
 
@@ -25,11 +26,26 @@ impl Program {
         })
     }
 
+    /// `VARIABLE = VALUE`. Unlike `mov`, it does not take a float's bits for an integer, or the reverse.
+    pub fn set(&mut self, variable: &Value, value: &Value) -> Result {
+        match (variable, value) {
+            (&Value::Held(result), &Value::Held(source))
+                if source.first().is_virtual()
+                    && result.number_type().count == 1
+                    && result.number_type().is_float() != source.number_type().is_float() =>
+            {
+                self.assign_formula(result, &Formula::Held(source))
+            }
+            _ => self.assign_value(variable, value),
+        }
+    }
+
     pub(super) fn assign_value(&mut self, result: &Value, value: &Value) -> Result {
         match result {
             Value::Chosen(chosen) => {
                 let data = self.data_of(chosen.0.at(0))?;
-                let mut dwords = self.dwords(value, data)?;
+                let value = self.computed(value)?;
+                let mut dwords = self.dwords(&value, data)?;
                 // An indexed move reads its index from M0. That uses up the one scalar operand that a vector
                 // instruction may have, so the value must be in VGPRs.
                 for dword in dwords.iter_mut().filter(|_| chosen.0.is_vector()) {
@@ -47,6 +63,7 @@ impl Program {
             Value::Condition(condition) if is_mask => {
                 self.test_lanes(condition, &result.into(), true).map(drop)
             }
+            Value::Formula(formula) => self.assign_formula(result, formula),
             Value::Chosen(chosen) => {
                 if (result.registers.file(), result.count())
                     != (chosen.0.registers.file(), chosen.0.element().1)
@@ -113,26 +130,16 @@ impl Program {
     fn indexed(
         &mut self,
         writes: bool,
-        &(array, index): &(Held, Index),
+        (array, index): &(Held, Formula),
         others: &[Value],
     ) -> Result {
-        if index.source.is_vector() || index.source.count() != 1 || index.byte.is_some() {
+        if !index.is_uniform() || index.data().size() != 4 {
             return fail(
                 "registers are indexed by one SGPR, for the whole wave; an `lds` array can be indexed by lane",
             );
         }
-        let stride = i64::from(array.element().1);
-        let mut number = Value::from(index.source);
-        for (op, operand, neutral) in [
-            (Op::s_mul_i32, index.scale * stride, 1),
-            (Op::s_add_u32, index.offset.saturating_mul(stride), 0),
-        ] {
-            if operand != neutral {
-                let next = self.temporary(File::Scalar, 1)?;
-                self.emit(op, &[next.into(), number, operand.into()])?;
-                number = next.into();
-            }
-        }
+        let number = Sum::of(index, index.data()).times(array.element().1.into());
+        let number = Value::from(self.in_registers(&number.into())?);
         let by_mode = array.is_vector() && !self.has(Op::v_movrels_b32);
         if by_mode {
             let mode = if writes {

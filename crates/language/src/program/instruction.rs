@@ -7,7 +7,7 @@ use super::{Item, ItemKind, Origin, Program};
 use crate::failure::{Result, fail};
 use smallvec::SmallVec;
 use wavesmith_flow::{File, Mode, Place, Register, Registers, Step};
-use wavesmith_isa::{Format, Instruction, Op, Operand, Traits, role, vreg};
+use wavesmith_isa::{Encoding, Features, Format, Instruction, Op, Operand, Target, Traits, role, vreg};
 
 /// The bit of `s_set_gpr_idx_on`'s mode that indexes the result. Those below it index the sources.
 pub const INDEXED_RESULT: i32 = 1 << 3;
@@ -40,8 +40,37 @@ impl StandIns {
         Ok(chosen)
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+    /// The two halves of a dual instruction must be in different banks. So each VGPR operand gets a stand-in of its
+    /// own, in the bank of its half. Returns them too, in the order of the operands.
+    pub fn for_dual(halves: [&[Registers]; 2], banks: [u32; 2]) -> Result<(Self, Vec<Registers>)> {
+        let named = halves.concat();
+        let mut chosen =
+            Self::choose(named.iter().copied().filter(|it| it.file() != File::Vector))?;
+        let mut operands = Vec::new();
+        for (half, bank) in halves.into_iter().zip(banks) {
+            for &registers in half {
+                if registers.file() != File::Vector || !registers.first.is_virtual() {
+                    operands.push(chosen.real(registers));
+                    continue;
+                }
+                let starts = (bank..vreg::ACCUMULATORS.into()).step_by(STAND_IN_ALIGNMENT);
+                let is_free = |own: &Registers| {
+                    !named
+                        .iter()
+                        .chain(&operands)
+                        .any(|taken| taken.overlaps(*own))
+                };
+                let Some(free) = starts
+                    .map(|first| Register::new(File::Vector, first).span(registers.count))
+                    .find(is_free)
+                else {
+                    return fail("no instruction takes so many registers");
+                };
+                chosen.0.push((free, registers.first));
+                operands.push(free);
+            }
+        }
+        Ok((chosen, operands))
     }
 
     /// The stand-in for an operand, or the operand itself if it has none.
@@ -87,8 +116,15 @@ impl VirtualInstruction {
         (self.stand_ins.0.iter()).map(|(stand_in, actual)| actual.span(stand_in.count))
     }
 
+    /// The pairs of VGPRs, real or virtual, that must differ modulo a number.
+    pub fn dual_rules(&self, target: Target) -> impl Iterator<Item = ([Register; 2], u32)> {
+        let meant = |operand| Some(self.stand_ins.meant(Registers::of(operand)?).first);
+        let rules = self.instruction.dual_rules(target).into_iter();
+        rules.filter_map(move |([a, b], modulus)| Some(([meant(a)?, meant(b)?], modulus.into())))
+    }
+
     /// The instruction with its variables where `place` puts them.
-    pub fn placed(&self, place: impl Fn(Register) -> Register) -> Instruction {
+    pub fn placed(&self, target: Target, place: impl Fn(Register) -> Register) -> Instruction {
         let mut instruction = self.instruction;
         for operand in instruction.dst.iter_mut().chain(&mut instruction.src) {
             if let Some(registers) = Registers::of(*operand) {
@@ -96,6 +132,27 @@ impl VirtualInstruction {
                     .span(registers.count)
                     .operand();
             }
+        }
+        let sizes = instruction
+            .more_address_sizes
+            .into_iter()
+            .take_while(|&size| size > 0);
+        for (number, size) in instruction.more_addresses.iter_mut().zip(sizes) {
+            let registers = Register::new(File::Vector, (*number).into()).span(size.into());
+            *number = place(self.stand_ins.meant(registers).first).number() as u8;
+        }
+        // From RDNA3 on, the short encodings have only the halves of the first 128 VGPRs.
+        let mut types = instruction
+            .op
+            .dst_types()
+            .into_iter()
+            .chain(instruction.op.src_types());
+        if target.has(Features::HALF_REGISTERS)
+            && instruction.encoding == Encoding::Native
+            && types.any(|ty| ty.is_narrow())
+            && wavesmith_isa::encode(target, &instruction).is_err()
+        {
+            instruction.encoding = Encoding::E64;
         }
         instruction
     }

@@ -11,10 +11,13 @@ pub use prologue::Input;
 use crate::evaluate::ScopeId;
 use crate::failure::{Result, fail, fatal};
 use crate::forms::Abilities;
+use crate::formula::Formula;
 use crate::limits;
+use crate::tile::LdsArray;
 use crate::types::Type;
 use crate::value::Held;
 use rustc_hash::FxHashMap;
+use std::ops::Range;
 use std::rc::Rc;
 use wavesmith_asm::dialect::Location;
 use wavesmith_flow::{File, Register, RegisterSet, Registers, Step};
@@ -61,6 +64,10 @@ pub struct Item {
     pub destination: Option<LabelId>,
     pub lane_path: LanePath,
     pub when: When,
+    /// The items of one statement have the same.
+    pub statement: u32,
+    /// The part of LDS that it is meant to stay within, if it touches LDS and that is known.
+    pub lds: Option<Range<u32>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -105,6 +112,19 @@ pub struct Program {
     /// What `1b` and `1f` mean now.
     pub numbered: FxHashMap<u64, [Option<LabelId>; 2]>,
     pub lds_bytes: u32,
+    pub lds_arrays: Vec<Rc<LdsArray>>,
+    /// The numbers that `let` had defined where the kernel's block ended.
+    pub constants: Vec<(String, f64)>,
+    /// Counts the statements that have been run.
+    pub statement: u32,
+    /// How many run-time loops are around the current statement.
+    pub loop_depth: u32,
+    /// What loops need, and the kernel's start has computed for them.
+    pub hoisted: Vec<(Formula, Held)>,
+    /// The source's own changes of EXEC, each with whether it may turn lanes on.
+    pub exec_changes: Vec<(Location, bool)>,
+    /// Each with its help.
+    pub warnings: Vec<(Location, String, &'static str)>,
     pub is_manual: bool,
     pub is_prologue: bool,
     /// After `s_set_gpr_idx_on`, a bit for each source that is indexed, then one for the result.
@@ -128,6 +148,13 @@ impl Program {
             labels: Vec::new(),
             numbered: FxHashMap::default(),
             lds_bytes: 0,
+            lds_arrays: Vec::new(),
+            constants: Vec::new(),
+            statement: 0,
+            loop_depth: 0,
+            hoisted: Vec::new(),
+            exec_changes: Vec::new(),
+            warnings: Vec::new(),
             is_manual: false,
             is_prologue: false,
             indexing: 0,
@@ -169,8 +196,29 @@ impl Program {
             count if count == held.count() => name.to_string(),
             1 if held.count() == 2 && held.stride.is_none() => format!("{name}{}", half(start)),
             1 if stride == 2 => format!("{name}[{}]{}", start / 2, half(start)),
+            count
+                if start % stride + count < stride
+                    || start % stride > 0 && start % stride + count == stride =>
+            {
+                let (element, first) = (start / stride, start % stride);
+                match count {
+                    1 => format!("{name}[{element}][{first}]"),
+                    _ => format!("{name}[{element}][{first}:{}]", first + count - 1),
+                }
+            }
+            count if start % stride > 0 || count % stride > 0 => {
+                let own = if start % stride > 0 {
+                    stride - start % stride
+                } else {
+                    count - count % stride
+                };
+                let parts = [
+                    registers.first.span(own),
+                    registers.first.plus(own).span(count - own),
+                ];
+                parts.map(|part| self.name_of(part)).join(" ")
+            }
             count if count == stride => format!("{name}[{}]", start / stride),
-            1 => format!("{name}[{}][{}]", start / stride, start % stride),
             count => format!(
                 "{name}[{}:{}]",
                 start / stride,
@@ -218,7 +266,11 @@ impl Program {
         }
         let location = self.location;
         step.is_manual = self.is_manual && !step.is_fence;
-        Ok(self.items.push_mut(Item::new(kind, step, location)))
+        let statement = self.statement;
+        Ok(self.items.push_mut(Item {
+            statement,
+            ..Item::new(kind, step, location)
+        }))
     }
 
     pub fn new_label(&mut self, name: &str) -> LabelId {
@@ -305,6 +357,8 @@ impl Item {
             destination: None,
             lane_path: LanePath::AsWave,
             when: When::Always,
+            statement: 0,
+            lds: None,
         }
     }
 

@@ -81,7 +81,7 @@ impl Input {
 
 impl Program {
     /// Puts what `run` generates at the end of the kernel's start.
-    fn in_prologue<T>(&mut self, run: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+    pub fn in_prologue<T>(&mut self, run: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         if self.is_prologue {
             return run(self);
         }
@@ -204,7 +204,7 @@ impl Program {
         let place = self
             .input(pointer)?
             .place(&(4 * dword as i64).into(), None)?;
-        self.load(held, &place, Policy::default())
+        self.load(held, &Value::Place(place.into()), Policy::default())
     }
 
     fn extract(&mut self, held: Held, dword: Held, byte: u32, data: Data) -> Result {

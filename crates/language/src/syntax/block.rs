@@ -30,7 +30,7 @@ fn opens(statement: &[u8]) -> bool {
     statement.trim_ascii_end().ends_with(b"{") && !statement.trim_ascii_start().starts_with(b"#")
 }
 
-/// Takes the blocks of a statement from the reader: none, one, or one for each arm of an `if`. This
+/// Takes the blocks of a statement from the reader: none, one, or one for each part of an `if` or an `interleave`. This
 /// comes before parsing, so that after a mistake a block's lines are not taken for what follows it.
 pub fn read_blocks<'t>(
     keyword: Keyword,
@@ -45,10 +45,9 @@ pub fn read_blocks<'t>(
         return fatal(end..end, "expected a `{` at the end of this line");
     }
     let mut blocks: Vec<BracedLines> = Vec::new();
-    while blocks
-        .last()
-        .is_none_or(|last| keyword == Keyword::If && opens(&last.closing))
-    {
+    while blocks.last().is_none_or(|last| {
+        matches!(keyword, Keyword::If | Keyword::Interleave) && opens(&last.closing)
+    }) {
         match read_block(reader) {
             Some(block) => blocks.push(block),
             None => {

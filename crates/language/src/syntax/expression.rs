@@ -213,6 +213,11 @@ impl<'t> Parser<'_, 't> {
                 b'.' => match self.cursor.word() {
                     b".lo" => Suffix::Half(0),
                     b".hi" => Suffix::Half(1),
+                    // These belong to an instruction's operand, and not to the value.
+                    b".l" | b".h" => {
+                        *self.cursor = before;
+                        return Ok(suffixes);
+                    }
                     _ => return Err(before.expected("`.lo` or `.hi`")),
                 },
                 _ => return Ok(suffixes),

@@ -23,6 +23,7 @@ keywords! {
     Kernel "kernel",
     Automatic "automatic",
     Manual "manual",
+    Interleave "interleave",
     Let "let",
     Fn "fn",
     Return "return",
@@ -52,14 +53,17 @@ impl Keyword {
 
     /// Whether it can be a source's first use of the language. The others belong inside something.
     pub(crate) fn can_come_first(self) -> bool {
-        !matches!(self, Self::Manual | Self::Return | Self::Else | Self::Break)
+        !matches!(
+            self,
+            Self::Manual | Self::Interleave | Self::Return | Self::Else | Self::Break
+        )
     }
 
     pub(crate) fn has_block(self) -> bool {
         use Keyword::*;
         matches!(
             self,
-            Kernel | Automatic | Manual | Fn | For | While | Loop | Do | If
+            Kernel | Automatic | Manual | Interleave | Fn | For | While | Loop | Do | If
         )
     }
 }

@@ -14,6 +14,6 @@ pub use expression::{Expression, Iteration, Node, Suffix, expression, operand};
 pub use keyword::Keyword;
 pub use name::{Name, SPECIAL_REGISTERS, numbered_register};
 pub use statement::{
-    Arm, Assignment, Attribute, AttributeKind, Declarator, Kernel, KernelName, Parser, Statement,
-    assignment, call_arguments, form_use,
+    Arm, Assignment, Attribute, AttributeKind, Declarator, Kernel, KernelName, LdsLayout, Parser,
+    Statement, assignment, call_arguments, compound_operator, form_use,
 };

@@ -4,7 +4,7 @@ use super::expression::{expression, expressions, iteration, operand};
 use super::{BracedLines, Expression, Iteration, Keyword, Name};
 use crate::types::{Data, Type};
 use std::ops::Range;
-use wavesmith_asm::dialect::{Cursor, Result, mistake};
+use wavesmith_asm::dialect::{Cursor, Operator, Result, mistake};
 use wavesmith_flow::File;
 
 /// A statement that starts with a keyword.
@@ -39,6 +39,8 @@ pub enum Statement<'t> {
         is_manual: bool,
         lines: &'t BracedLines<'t>,
     },
+    /// `interleave COUNT, COUNT {`, and then `} with {`
+    Interleave([Expression<'t>; 2], [&'t BracedLines<'t>; 2]),
     /// `vector|scalar|accumulator|mask DECLARATORS [: TYPE] [= VALUE]`
     Variables {
         file: File,
@@ -46,8 +48,8 @@ pub enum Statement<'t> {
         ty: Type,
         initial: Option<Expression<'t>>,
     },
-    /// `lds DECLARATORS [: TYPE]`
-    Lds(Vec<Declarator<'t>>, Data),
+    /// `lds DECLARATORS [: TYPE] LAYOUT`
+    Lds(Vec<Declarator<'t>>, Data, Box<LdsLayout<'t>>),
     /// `table NAME [: TYPE] = LIST`
     Table(Name<'t>, Data, Expression<'t>),
 }
@@ -61,8 +63,17 @@ pub struct Arm<'t> {
 /// `NAME[LENGTH] @ REGISTER`
 pub struct Declarator<'t> {
     pub name: Name<'t>,
-    pub length: Option<Expression<'t>>,
+    /// Only an LDS array may have more than one.
+    pub lengths: Vec<Expression<'t>>,
     pub pin: Option<Expression<'t>>,
+}
+
+/// `align(BYTES)`, `pad(ELEMENTS)` and `swizzle(RUN, ROWS, PHASES)`, in any order.
+#[derive(Default)]
+pub struct LdsLayout<'t> {
+    pub alignment: Option<[Expression<'t>; 1]>,
+    pub padding: Option<[Expression<'t>; 1]>,
+    pub swizzle: Option<[Expression<'t>; 3]>,
 }
 
 /// `kernel NAME(ARGUMENT: TYPE, ...) ATTRIBUTES {`
@@ -95,9 +106,10 @@ pub struct Attribute<'t> {
     pub span: Range<usize>,
 }
 
-/// `= VALUE` or `[I]... = VALUE`, after a name.
+/// `TARGET = VALUE`, or with an operator before the `=`.
 pub struct Assignment<'t> {
-    pub path: Vec<Expression<'t>>,
+    pub target: Expression<'t>,
+    pub operator: Option<Operator>,
     pub value: Expression<'t>,
 }
 
@@ -109,15 +121,29 @@ pub struct FormUse<'t> {
     pub has_slc: bool,
 }
 
+/// Takes the operator of a `+=` or its like, if that is next.
+pub fn compound_operator(cursor: &mut Cursor) -> Option<Operator> {
+    use Operator::*;
+    let (operator, length, _) = Operator::read(cursor.peek(), cursor.ahead(1))?;
+    let is_arithmetic = matches!(
+        operator,
+        Add | Subtract | Multiply | Divide | Remainder | And | Or | Xor | ShiftLeft | ShiftRight
+    );
+    (is_arithmetic && cursor.ahead(length) == b'=').then(|| {
+        cursor.at += length;
+        operator
+    })
+}
+
 pub fn assignment<'t>(cursor: &mut Cursor<'t>) -> Result<Assignment<'t>> {
-    let mut path = Vec::new();
-    while cursor.eat(b'[') {
-        path.push(expression(cursor)?);
-        cursor.expect(b']')?;
-    }
+    let (target, operator) = (operand(cursor)?, compound_operator(cursor));
     cursor.expect(b'=')?;
     let value = expression(cursor)?;
-    cursor.expect_end().map(|()| Assignment { path, value })
+    cursor.expect_end().map(|()| Assignment {
+        target,
+        operator,
+        value,
+    })
 }
 
 /// `A, B` or `(A, B)`, after the name of a function.
@@ -200,11 +226,16 @@ impl<'t> Parser<'t> {
                 is_manual: keyword == Keyword::Manual,
                 lines: self.block(0)?,
             },
+            Keyword::Interleave => self.interleave()?,
             Keyword::Vector => self.variables(File::Vector, None)?,
             Keyword::Scalar => self.variables(File::Scalar, None)?,
             Keyword::Accumulator => self.variables(File::Accumulator, None)?,
             Keyword::Mask => self.variables(File::Scalar, Some(Type::Mask))?,
-            Keyword::Lds => Statement::Lds(self.declarators()?, self.element_type()?),
+            Keyword::Lds => Statement::Lds(
+                self.declarators()?,
+                self.element_type()?,
+                self.lds_layout()?.into(),
+            ),
             Keyword::Table => {
                 Statement::Table(self.new_name()?, self.element_type()?, self.value()?)
             }
@@ -228,7 +259,47 @@ impl<'t> Parser<'t> {
     }
 
     fn new_name(&mut self) -> Result<Name<'t>> {
-        Name::parse(&mut self.cursor).inspect(|name| self.defined.push(name.text))
+        // Also one that is refused, such as a register's, so that its uses are no further errors.
+        self.defined.push({ self.cursor }.word());
+        Name::parse(&mut self.cursor)
+    }
+
+    fn interleave(&mut self) -> Result<Statement<'t>> {
+        let first = self.expression()?;
+        self.cursor.expect(b',')?;
+        let (counts, lines) = ([first, self.expression()?], self.block(0)?);
+        if !self.cursor.eat_word("with") {
+            return Err(self.cursor.expected("`with {`"));
+        }
+        Ok(Statement::Interleave(counts, [lines, self.block(1)?]))
+    }
+
+    /// `(A, B)`, with just so many.
+    fn arguments<const COUNT: usize>(&mut self) -> Result<Option<[Expression<'t>; COUNT]>> {
+        let start = self.cursor.start();
+        let all = self.in_parentheses(Self::expression)?.try_into();
+        all.map(Some).map_err(|_| {
+            mistake(
+                self.cursor.span_from(start),
+                format!("expected {COUNT} in the brackets"),
+            )
+        })
+    }
+
+    fn lds_layout(&mut self) -> Result<LdsLayout<'t>> {
+        let mut layout = LdsLayout::default();
+        while !self.cursor.at_end() {
+            let before = self.cursor;
+            match &self.cursor.word().to_ascii_lowercase()[..] {
+                b"align" => layout.alignment = self.arguments()?,
+                b"pad" => layout.padding = self.arguments()?,
+                b"swizzle" => layout.swizzle = self.arguments()?,
+                _ => {
+                    return Err(before.expected("`align`, `pad`, `swizzle` or the end of the line"));
+                }
+            }
+        }
+        Ok(layout)
     }
 
     /// `= VALUE`
@@ -289,9 +360,9 @@ impl<'t> Parser<'t> {
     fn declarators(&mut self) -> Result<Vec<Declarator<'t>>> {
         let mut declarators = Vec::new();
         while declarators.is_empty() || self.cursor.eat(b',') {
-            let (name, mut length) = (self.new_name()?, None);
-            if self.cursor.eat(b'[') {
-                length = Some(self.expression()?);
+            let (name, mut lengths) = (self.new_name()?, Vec::new());
+            while self.cursor.eat(b'[') {
+                lengths.push(self.expression()?);
                 self.cursor.expect(b']')?;
             }
             let pin = self
@@ -299,7 +370,7 @@ impl<'t> Parser<'t> {
                 .eat(b'@')
                 .then(|| operand(&mut self.cursor))
                 .transpose()?;
-            declarators.push(Declarator { name, length, pin });
+            declarators.push(Declarator { name, lengths, pin });
         }
         Ok(declarators)
     }

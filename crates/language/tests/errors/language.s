@@ -37,12 +37,32 @@ kernel statements(p: *u32, n: u32) {
     lod x, p[0]                         //! did you mean `load`?
     add x, real, 1                      //! like the result
     add x, 1                            //! expected `add RESULT, A, B`
-    x = 1                               //! `mov` sets a variable
+    x = real                            //! convert it
+    x = x + real                        //! this mixes
+    x = x / n                           //! only by a constant
+    x = p[0]                            //! write `load` or `store`
+    uniform = x + 1                     //! cannot come from a vector
+    wide = p + 4                        //! a pointer has no arithmetic
+    s_mov_b32 uniform, 2 * n            //! takes instructions of its own
+    s_mov_b32 uniform, n * 2            //! takes instructions of its own
+    lds odd[4][12] swizzle(4, 1, 2)     //! a multiple of 8 elements
+    lds square[4][4]
+    load x, square[x]                   //! needs 2 subscripts
+    load x, square[4][x]                //! an index from 0 to 3, found 4
     mov local_id.x, 0                   //! can only be read
     if x < real {                       //! cannot compare
     }
-    if x + n {                          //! all else takes an instruction
+    if n == 0 {
+        v_cmpx_eq_u32 vcc, 0, x         //! without restoring EXEC
     }
+    interleave 1, 1 {
+        uniform = 1
+        x = 2
+    } with {
+        row[0] = x                      //! one of them writes `x`
+    }
+    vector s[2]                         //! stands for a register
+    mov s[0], 1
     for k in range(2) {
         break if x == k                 //! unrolled now
     }
@@ -114,7 +134,7 @@ kernel lost_carry(p: *u32) {
 
 kernel crowded(p: *u32) vgprs(8) {
     vector row[8] = 1
-    vector extra = 2                    //! live here: row, extra
+    vector extra = 2                    //! live here: row (8), extra
     v_or_b32 row[0], extra, row[0]
     store p[0], row
 }

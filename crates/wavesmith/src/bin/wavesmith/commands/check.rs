@@ -81,7 +81,9 @@ fn first_of_each_kind(warnings: &[Finding]) -> impl Iterator<Item = &Finding> {
 /// The findings, and the time of a run that has finished. A kernel's fault is a finding.
 fn check_launch(args: &Args, built: &Built) -> (Vec<Finding>, Result<Option<Duration>>) {
     let (sender, reports) = mpsc::channel();
-    let device = Checker::device(built.target, false, move |report| _ = sender.send(report));
+    let device = Checker::device_for(built.maps.clone(), built.target, false, move |report| {
+        _ = sender.send(report)
+    });
     let outcome = args.launch.run_on(Agent::new(device), built, &args.limit);
     let mut report = reports.try_recv().unwrap_or_default();
     if report.has_forgotten {

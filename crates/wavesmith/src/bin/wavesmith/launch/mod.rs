@@ -259,7 +259,21 @@ impl LaunchArgs {
             Some(group) => Grid::from_axes(size, &group.0),
             None => kernel.grid(size),
         };
-        if grid.has_partial_groups()
+        let required = kernel
+            .metadata()
+            .and_then(|metadata| metadata.required_group_size);
+        if required.is_some()
+            && grid
+                .size
+                .iter()
+                .zip(grid.group)
+                .any(|(&size, group)| size < group)
+        {
+            let (name, group) = (kernel.name(), grid.group);
+            tell!(
+                "warning: --grid counts work-items, not groups, and this is less than one group of `{name}`, which is {group:?}"
+            );
+        } else if grid.has_partial_groups()
             && kernel
                 .metadata()
                 .is_some_and(|metadata| metadata.uniform_group_size)

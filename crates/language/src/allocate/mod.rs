@@ -6,9 +6,13 @@
 //! order of the groups decides how well they pack, so a few orders are tried. If none meets the budget,
 //! the groups that did not fit move up in the order, and it is tried again.
 
+mod banks;
+
 use crate::check::Finding;
 use crate::forms::Abilities;
 use crate::program::{Origin, Program};
+use banks::Banks;
+use smallvec::SmallVec;
 use std::cmp::Reverse;
 use std::ops::Range;
 use wavesmith_flow::{File, LiveRange, Place, Register, RegisterSet, Registers};
@@ -104,6 +108,7 @@ struct Problem<'a> {
     named: Taken,
     /// The counts of 64-bit shifts. Some chips misread a count that is in the last VGPR of an allocated block.
     shift_counts: RegisterSet,
+    banks: Banks,
     slots: usize,
 }
 
@@ -150,6 +155,7 @@ pub fn allocate(
         groups: Vec::new(),
         named: Taken::default(),
         shift_counts: shift_counts(program),
+        banks: Banks::of(program, file),
         slots: 2 * program.items.len(),
     };
     let is_unshared = program
@@ -178,6 +184,9 @@ pub fn allocate(
     let mut best = problem.pack(pressure, budget)?;
     if best.count > budget.registers {
         return Err(problem.over_budget(slot, pressure, Some(best.count), budget));
+    }
+    if let Some(finding) = problem.banks.broken(program, &best.places) {
+        return Err(finding.into());
     }
     best.count = best.count.max(named_count);
     Ok(best)
@@ -391,7 +400,15 @@ impl Problem<'_> {
         let owner = |register| self.program.owner(register).map(|owner| owner.held.first());
         let runs = live.chunk_by(|&a, &b| a.plus(1) == b && owner(a) == owner(b));
         let mut names: Vec<_> = runs
-            .map(|run| self.program.name_of(run[0].span(run.len() as u32)))
+            .map(|run| {
+                match (
+                    self.program.name_of(run[0].span(run.len() as u32)),
+                    run.len(),
+                ) {
+                    (name, 1) => name,
+                    (name, count) => format!("{name} ({count})"),
+                }
+            })
             .collect();
         if names.len() > LISTED {
             let rest = format!("{} more", names.len() - LISTED);
@@ -423,10 +440,11 @@ impl Problem<'_> {
         for key in keys {
             order.sort_by_key(|group| (group.pin.is_none(), Reverse(key(group))));
             let allocation = self.place_all(&order, budget)?;
-            if allocation.count < best.0.count {
+            if self.is_better(&allocation, &best.0) {
                 best = (allocation, order.clone());
             }
-            if best.0.count <= pressure {
+            if best.0.count <= pressure && self.banks.broken(self.program, &best.0.places).is_none()
+            {
                 break;
             }
         }
@@ -448,11 +466,21 @@ impl Problem<'_> {
             order = ranked.into_iter().map(|(_, group)| group).collect();
             let allocation = self.place_all(&order, budget)?;
             places.clone_from(&allocation.places);
-            if allocation.count < best.count {
+            if self.is_better(&allocation, &best) {
                 best = allocation;
             }
         }
         Ok(best)
+    }
+
+    fn is_better(&self, new: &Allocation, old: &Allocation) -> bool {
+        let cost = |it: &Allocation| {
+            (
+                self.banks.broken(self.program, &it.places).is_some(),
+                it.count,
+            )
+        };
+        old.count == u32::MAX || cost(new) < cost(old)
     }
 
     /// Pinned groups must come first. A group that fits nowhere is counted past the file's end.
@@ -462,7 +490,7 @@ impl Problem<'_> {
             places: vec![None; self.lives.len()],
             count: 0,
         };
-        let mut blocked = Vec::new();
+        let (mut blocked, mut parities) = (Vec::new(), self.banks.first_parities());
         for (rank, group) in order.iter().enumerate() {
             let (lives, size) = (&self.lives[group.dwords.clone()], group.dwords.len() as u32);
             let slots_of = |life: &Range<u32>| life.start as usize..life.end as usize;
@@ -482,6 +510,16 @@ impl Problem<'_> {
                     *blocked = blocked.or(&Taken::EVERY_EIGHTH);
                 }
             }
+            let ruled_out = |dword| {
+                self.banks
+                    .ruled_out(self.register(dword), &allocation.places, &parities)
+            };
+            let ruled_out: SmallVec<[_; 4]> = group.dwords.clone().map(ruled_out).collect();
+            let suits_banks = |&first: &u32| {
+                (first..)
+                    .zip(&ruled_out)
+                    .all(|(register, out)| !out.has(register))
+            };
             let fits = |&first: &u32| {
                 (first..)
                     .zip(&blocked)
@@ -491,9 +529,11 @@ impl Problem<'_> {
                 Some(pin) if pin + size <= budget.registers && fits(&pin) => pin,
                 Some(pin) => return Err(self.bad_pin(group, pin, &order[..rank], budget)),
                 None => {
-                    let mut starts = (group.remainder..(Taken::COUNT + 1).saturating_sub(size))
+                    let starts = (group.remainder..(Taken::COUNT + 1).saturating_sub(size))
                         .step_by(group.alignment as usize);
-                    let Some(first) = starts.find(fits) else {
+                    // A place that breaks a rule of the banks is reported in the end, at its instruction.
+                    let mut free = starts.filter(fits);
+                    let Some(first) = free.clone().find(suits_banks).or_else(|| free.next()) else {
                         allocation.count = allocation.count.max(Taken::COUNT + 1);
                         continue;
                     };
@@ -510,6 +550,10 @@ impl Problem<'_> {
                         .for_each(|slot| slot.take(register))
                 });
                 *place = Some(register);
+            }
+            for (dword, register) in group.dwords.clone().zip(first..) {
+                self.banks
+                    .decide(self.register(dword), register, &mut parities);
             }
             allocation.count = allocation.count.max(first + size);
         }

@@ -1,0 +1,87 @@
+//! Finds accesses that leave the LDS array which their source names.
+
+use super::describe;
+use crate::{Finding, Kind};
+use rustc_hash::FxHashMap;
+use std::ops::Range;
+use wavesmith_cpu::Touch;
+use wavesmith_inspect::Program;
+use wavesmith_language::KernelMap;
+use wavesmith_runtime::Space;
+use wavesmith_runtime::host::Launch;
+
+pub(super) struct Arrays<'a> {
+    launch: &'a Launch<'a>,
+    /// With the address in memory from which it counts.
+    map: Option<(&'a KernelMap, u64)>,
+    /// By address; `None` for an instruction that names no array, or has had its finding.
+    bounds: FxHashMap<u64, Option<Range<u32>>>,
+    pub findings: Vec<Finding>,
+}
+
+impl<'a> Arrays<'a> {
+    pub fn new(launch: &'a Launch<'a>, maps: &'a [KernelMap]) -> Self {
+        let map = maps
+            .iter()
+            .find(|map| map.name == launch.name && !map.lds_arrays.is_empty());
+        let entry = || {
+            Some(
+                Program::parse(launch.image.file())
+                    .ok()?
+                    .object
+                    .kernel(launch.name)?
+                    .entry_address,
+            )
+        };
+        Self {
+            launch,
+            map: map.and_then(|map| Some((map, launch.image.base().wrapping_add(entry()?)))),
+            bounds: FxHashMap::default(),
+            findings: Vec::new(),
+        }
+    }
+
+    pub fn touch(&mut self, (group, wave): ([u32; 3], usize), pc: u64, touch: &Touch) {
+        let Some((map, entry)) = self.map else {
+            return;
+        };
+        let known = self.bounds.entry(pc).or_insert_with(|| {
+            map.instruction_at(pc.wrapping_sub(entry) as u32)?
+                .lds
+                .clone()
+        });
+        let Some(bounds) = known.clone() else {
+            return;
+        };
+        let is_outside = |(space, at)| {
+            space == Space::Lds
+                && (at < bounds.start.into() || at + touch.bytes() > bounds.end.into())
+        };
+        let Some(lane) = touch.lanes().find(|&lane| is_outside(touch.place(lane))) else {
+            return;
+        };
+        *known = None;
+        let array = map
+            .lds_arrays
+            .iter()
+            .find(|array| array.addresses().contains(&bounds.start));
+        let name = array.map_or("LDS".into(), |array| match array.addresses() == bounds {
+            true => format!("`{}`", array.name),
+            false => format!("a part of `{}`", array.name),
+        });
+        let offset = (touch.place(lane).1 as u32).wrapping_sub(bounds.start) as i32;
+        let message = format!(
+            "{} bytes at offset {offset} are not all within {name}, which has {}",
+            touch.bytes(),
+            bounds.len()
+        );
+        let who = format!("lane {lane} of {}", describe::waves(&[wave], group));
+        let finding = Finding::new(Kind::OutOfRange, self.launch.name, message).with_waves(
+            "at",
+            describe::site(self.launch, pc),
+            who,
+        );
+        self.findings
+            .push(finding.fix("bound the index, or make the array longer"));
+    }
+}
