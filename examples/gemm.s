@@ -1,6 +1,6 @@
 // C = A × Bᵀ, where A is m by k and B is n by k, both of f16, and C is m by n, of f32.
 // k is a multiple of 8, and the other sizes are free. A group computes a tile of C, so the grid has
-// 256 work-items along x for each 128 columns, and one along y for each 128 rows.
+// eight waves along x for each 128 columns, and one work-item along y for each 128 rows.
 .include "wavesmith/matrix.inc"
 
 // With `-D PHASES=1` there is no swizzle.
@@ -10,7 +10,7 @@
 
 let TILE = 128
 let STEP = 32       // the terms that are in LDS at a time
-let ITEMS = 256
+let ITEMS = 8 * wave_size
 let BEYOND = 1 << 30 // an index that no buffer reaches
 
 kernel gemm(c: *f32, a: *f16, b: *f16, m: u32, n: u32, k: u32) group(ITEMS) {
@@ -25,28 +25,29 @@ kernel gemm(c: *f32, a: *f16, b: *f16, m: u32, n: u32, k: u32) group(ITEMS) {
     bound a_rows, a[u64(first_row) * k], min(m - first_row, TILE) * k
     bound b_rows, b[u64(first_column) * k], min(n - first_column, TILE) * k
 
-    // Each work-item copies eight terms of two rows, for both matrices.
+    // Each work-item copies eight terms of a row in each pass, for both matrices.
+    let passes = TILE * 4 / ITEMS
     let copied_row = local_id.x / 4
     let copied_term = local_id.x % 4 * 8
-    vector a_copy[2], b_copy[2]: f16x8
+    vector a_copy[passes], b_copy[passes]: f16x8
     vector next = copied_row * k + copied_term
     scalar terms_left: i32 = k
 
     fn fetch() {
         select next, copied_term < terms_left, next, BEYOND
-        for half in range(2) {
-            vector offset = 2 * (next + half * TILE / 2 * k)
-            load a_copy[half], at(a_rows, offset)
-            load b_copy[half], at(b_rows, offset)
+        for pass in range(passes) {
+            vector offset = 2 * (next + pass * ITEMS / 4 * k)
+            load a_copy[pass], at(a_rows, offset)
+            load b_copy[pass], at(b_rows, offset)
         }
         next += STEP
         terms_left -= STEP
     }
 
     fn put(stage) {
-        for half in range(2) {
-            store left[stage][copied_row + half * TILE / 2][copied_term], a_copy[half]
-            store right[stage][copied_row + half * TILE / 2][copied_term], b_copy[half]
+        for pass in range(passes) {
+            store left[stage][copied_row + pass * ITEMS / 4][copied_term], a_copy[pass]
+            store right[stage][copied_row + pass * ITEMS / 4][copied_term], b_copy[pass]
         }
     }
 
@@ -66,14 +67,12 @@ kernel gemm(c: *f32, a: *f16, b: *f16, m: u32, n: u32, k: u32) group(ITEMS) {
             for i in range(down) {
                 load_fragment op, rows[i], left[stage], own_row + 16 * i, term
             }
-            // The next fragment is on its way while this one is multiplied.
             vector all_columns[across * fragment_registers(op)]
             let columns = parts_of(all_columns, across)
-            load_fragment op, columns[0], right[stage], own_column, term
             for j in range(across) {
-                if j + 1 < across {
-                    load_fragment op, columns[j + 1], right[stage], own_column + 16 * (j + 1), term
-                }
+                load_fragment op, columns[j], right[stage], own_column + 16 * j, term
+            }
+            for j in range(across) {
                 for i in range(down) {
                     multiply op, sums[i][j], rows[i], columns[j]
                 }
@@ -84,8 +83,11 @@ kernel gemm(c: *f32, a: *f16, b: *f16, m: u32, n: u32, k: u32) group(ITEMS) {
     fetch
     do {
         for stage in range(2) {
+            // Copying goes before the other waves' products, since all of them will wait for it.
+            s_setprio 1
             put stage
             fetch
+            s_setprio 0
             lds_barrier
             compute stage
         }

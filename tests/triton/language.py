@@ -37,13 +37,9 @@ def result_of(example, grid, shape, inputs, sizes):
         arguments.append(f"in:{folder}/{index}.in")
     file, arguments = EXAMPLES / example, arguments + sizes
     assert not command("check", file, grid, arguments)
-    assert conflicts(report(file, grid, arguments)) == 0
+    assert report(file, grid, arguments)["profile"]["estimated_bank_conflicts"] == 0
     command("run", file, grid, arguments)
     return numpy.fromfile(folder / "result", "f4").reshape(shape)
-
-
-def conflicts(kernel):
-    return kernel["profile"]["lds_conflicts"]
 
 
 def halves(*shape):
@@ -57,7 +53,7 @@ def tiles(size, tile):
 def check():
     for m, n, k in [(128, 128, 64), (1, 1, 8), (131, 257, 104)]:
         a, b = halves(m, k), halves(n, k)
-        grid = f"{256 * tiles(n, TILE)},{tiles(m, TILE)}"
+        grid = f"{8 * lanes * tiles(n, TILE)},{tiles(m, TILE)}"
         product = result_of("gemm.s", grid, (m, n), [a, b], [m, n, k])
         numpy.testing.assert_allclose(product, a.astype("f8") @ b.astype("f8").T, atol=1e-4)
     for length in [1, 64, 139] if target in ["gfx90a", "gfx942"] else []:
@@ -93,12 +89,11 @@ def rank():
         arguments = [f"out:{kind}x{count}" for kind in ["f32", "f16", "f16"]]
         arguments += [RANKED_SIZE] * 3 + more_arguments
         kernel = report(file, f"{groups * items},{groups}", arguments, "--group", str(items), *options)
-        time, registers = kernel["timing"]["nanoseconds"] / 1000, vector_registers(kernel)
+        time, registers = kernel["timing"]["nanoseconds"] / 1000, kernel["vgprs"]
         print(f"{target} {name}: {time:.0f} us, {registers} registers", flush=True)
         return time, registers
 
-    ours, theirs = predicted("gemm.s", EXAMPLES / "gemm.s", 256, []), []
-    lanes = 64 if target.startswith("gfx9") else 32
+    ours, theirs = predicted("gemm.s", EXAMPLES / "gemm.s", 8 * lanes, []), []
     types = ["*fp32", "*fp16", "*fp16", "i32", "i32", "i32", "constexpr", "constexpr"]
     signature = dict(zip(product.arg_names, types, strict=True))
     aligned = {(index,): [["tt.divisibility", 16]] for index in range(6)}
@@ -113,10 +108,7 @@ def rank():
     assert ours[0] <= min(theirs)[0] and ours[1] <= min(theirs)[1]
 
 
-def vector_registers(kernel):
-    return kernel["vgprs"]
-
-
 if __name__ == "__main__":
     wavesmith, folder, job, target = sys.argv[1], Path(sys.argv[2]), sys.argv[3], sys.argv[4]
+    lanes = 64 if target.startswith("gfx9") else 32
     {"check": check, "rank": rank}[job]()

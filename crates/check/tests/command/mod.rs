@@ -486,3 +486,33 @@ fn errata_that_depend_on_an_address() {
     assert_eq!(kinds_in_run("gfx1010", misaligned), "erratum");
     assert_eq!(kinds_in_run("gfx1030", misaligned), "");
 }
+
+#[test]
+fn an_index_past_its_own_lds_array() {
+    let source = |index: &str| {
+        format!("kernel k() group(64) {{\nlds first[64], second[64]\nstore first[{index}], 1\n}}")
+    };
+    let options = "--target gfx942 --grid 64";
+    expect(
+        &source("local_id.x + 1"),
+        options,
+        "out of range 3",
+        "4 bytes at offset 256 are not all within `first`",
+    );
+    expect(&source("63 - local_id.x"), options, "", "");
+}
+
+#[test]
+fn a_grid_that_counts_groups_gets_a_warning() {
+    let folder = Folder::new();
+    folder.write("k.s", "kernel k() group(64) {\nlds tile[64]\n}");
+    for (grid, is_short) in [(4, true), (256, false)] {
+        let mut run = folder.command(&format!("run k.s --target gfx942 --grid {grid}"));
+        let errors = String::from_utf8(run.output().unwrap().stderr).unwrap();
+        assert_eq!(
+            errors.contains("--grid counts work-items"),
+            is_short,
+            "{errors}"
+        );
+    }
+}

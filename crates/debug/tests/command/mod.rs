@@ -141,3 +141,29 @@ fn a_trace_has_a_line_for_each_instruction() {
     );
     assert!(text.ends_with("finished\n11.0 22.0 33.0 44.0\n"), "{text}");
 }
+
+#[test]
+fn the_languages_arrays_constants_and_functions() {
+    let source = "let ROWS = 8
+        fn finish(out, x) {
+            store out[local_id.x], x
+        }
+        kernel k(out: *u32) group(8) {
+            lds tile[ROWS][8] swizzle(1, 1, 8)
+            vector pairs[2]: u32x2 = [[1, 2], [3, 4]]
+            store tile[local_id.x][3], 10 * local_id.x
+            lds_barrier
+            finish out, pairs[1][0]
+            store out[8], pairs
+        }";
+    let script = [
+        ("break finish", "k.s:3"),
+        ("continue", "breakpoint 1"),
+        ("print pairs[1]@0", "= [3, 4]"),
+        ("print tile[ROWS - 3][3]", "= 50"),
+        ("set pairs[1][0] = lane + 100", ""),
+        ("set pairs[1][0]@2 = 7", ""),
+        ("print pairs[1][0]@2 + pairs[1][0]@5", "= 112"),
+    ];
+    session(source, "--target gfx942 --grid 8 --arg out:u32x12", &script);
+}

@@ -7,7 +7,9 @@ use super::{Item, ItemKind, Origin, Program};
 use crate::failure::{Result, fail};
 use smallvec::SmallVec;
 use wavesmith_flow::{File, Mode, Place, Register, Registers, Step};
-use wavesmith_isa::{Encoding, Features, Format, Instruction, Op, Operand, Target, Traits, role, vreg};
+use wavesmith_isa::{
+    Encoding, Features, Format, Instruction, Op, Operand, Target, Traits, role, vreg,
+};
 
 /// The bit of `s_set_gpr_idx_on`'s mode that indexes the result. Those below it index the sources.
 pub const INDEXED_RESULT: i32 = 1 << 3;

@@ -3,8 +3,11 @@
 mod examples;
 mod forms;
 mod library;
+mod matrices;
 mod plain_code;
+mod random_expressions;
 mod random_programs;
+mod tiles;
 
 use bytemuck::Pod;
 use std::path::PathBuf;
@@ -20,6 +23,12 @@ const TARGETS: [&str; 15] = [
 
 fn wave_lanes(target: &str) -> usize {
     target.parse::<Target>().unwrap().wave_lanes as usize
+}
+
+fn seeds() -> std::ops::Range<u64> {
+    let seeds = std::env::var("WAVESMITH_SEEDS").unwrap_or("0..300".into());
+    let (first, last) = seeds.split_once("..").expect("a range such as 0..100");
+    first.parse().unwrap()..last.parse().unwrap()
 }
 
 fn examples_folder() -> PathBuf {

@@ -1,7 +1,7 @@
 //! Random programs with divergent control flow give the same results with allocated registers, with
 //! one register for each variable, and in a model of a wave. `WAVESMITH_SEEDS=0..10000` runs more.
 
-use crate::{Loaded, TARGETS, wave_lanes};
+use crate::{Loaded, TARGETS, seeds, wave_lanes};
 use std::fmt::Write;
 use wavesmith_runtime::Grid;
 
@@ -281,10 +281,8 @@ fn add_widened(x, number) {
 
 #[test]
 fn allocation_changes_no_result() {
-    let seeds = std::env::var("WAVESMITH_SEEDS").unwrap_or("0..300".into());
-    let (first, last) = seeds.split_once("..").expect("a range such as 0..100");
     let mut registers = [0; 2];
-    for seed in first.parse().unwrap()..last.parse().unwrap() {
+    for seed in seeds() {
         let mut generator = Generator {
             random: fastrand::Rng::with_seed(seed),
             variables: OUTPUTS,

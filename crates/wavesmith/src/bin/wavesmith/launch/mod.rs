@@ -259,10 +259,11 @@ impl LaunchArgs {
             Some(group) => Grid::from_axes(size, &group.0),
             None => kernel.grid(size),
         };
-        let required = kernel
-            .metadata()
-            .and_then(|metadata| metadata.required_group_size);
-        if required.is_some()
+        // Work-items that share LDS count on each other, so part of one such group is hardly ever meant.
+        let needs_whole_group = kernel.metadata().is_some_and(|metadata| {
+            metadata.required_group_size.is_some() && metadata.group_segment_size > 0
+        });
+        if needs_whole_group
             && grid
                 .size
                 .iter()
