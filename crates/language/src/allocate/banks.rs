@@ -4,6 +4,7 @@ use super::{Taken, index_of};
 use crate::check::Finding;
 use crate::program::Program;
 use rustc_hash::FxHashMap;
+use std::collections::hash_map::Entry;
 use wavesmith_flow::{File, Register};
 
 struct Rule {
@@ -59,8 +60,8 @@ impl Banks {
         for first in banks.rules.iter().map(|rule| rule.registers[0]) {
             let mut waiting = vec![(first, 0)];
             while let Some((register, parity)) = waiting.pop() {
-                if !banks.chains.contains_key(&register) {
-                    banks.chains.insert(register, (first, parity));
+                if let Entry::Vacant(entry) = banks.chains.entry(register) {
+                    entry.insert((first, parity));
                     let rivals = banks.rivals[&register].iter().filter(|rival| rival.1 == 2);
                     waiting.extend(rivals.map(|rival| (rival.0, 1 - parity)));
                 }

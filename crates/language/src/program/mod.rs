@@ -183,6 +183,7 @@ impl Program {
         let (name, held) = (&variable.name, variable.held);
         let start = registers.first.number() - held.first().number();
         let (stride, rest) = (held.element().1, held.count() - start);
+        let (element, within) = (start / stride, start % stride);
         let half = |dword: u32| [".lo", ".hi"][dword as usize % 2];
         match registers.count {
             count if count > rest => {
@@ -196,19 +197,13 @@ impl Program {
             count if count == held.count() => name.to_string(),
             1 if held.count() == 2 && held.stride.is_none() => format!("{name}{}", half(start)),
             1 if stride == 2 => format!("{name}[{}]{}", start / 2, half(start)),
-            count
-                if start % stride + count < stride
-                    || start % stride > 0 && start % stride + count == stride =>
-            {
-                let (element, first) = (start / stride, start % stride);
-                match count {
-                    1 => format!("{name}[{element}][{first}]"),
-                    _ => format!("{name}[{element}][{first}:{}]", first + count - 1),
-                }
-            }
-            count if start % stride > 0 || count % stride > 0 => {
-                let own = if start % stride > 0 {
-                    stride - start % stride
+            count if within + count <= stride && count < stride => match count {
+                1 => format!("{name}[{element}][{within}]"),
+                _ => format!("{name}[{element}][{within}:{}]", within + count - 1),
+            },
+            count if within > 0 || !count.is_multiple_of(stride) => {
+                let own = if within > 0 {
+                    stride - within
                 } else {
                     count - count % stride
                 };
@@ -218,7 +213,7 @@ impl Program {
                 ];
                 parts.map(|part| self.name_of(part)).join(" ")
             }
-            count if count == stride => format!("{name}[{}]", start / stride),
+            count if count == stride => format!("{name}[{element}]"),
             count => format!(
                 "{name}[{}:{}]",
                 start / stride,
