@@ -87,7 +87,7 @@ const SUITES: &[Suite] = &[
         one_in: 23,
         targets: FAMILIES,
     },
-    // HIP's textures need images, which our GPUs lack, and these tests then end their program.
+    // The tests of textures have not been tried with our images, and one that fails ends its program.
     Suite {
         name: "rocprim",
         packages: &["librocprim-tests"],
