@@ -1,5 +1,6 @@
 //! Finds what would be a wrong answer on the hardware: in the code, and in a run of it.
 
+mod checker;
 mod declared;
 mod dynamic;
 mod errata;
@@ -7,7 +8,8 @@ mod finding;
 mod timing;
 mod unset;
 
-pub use dynamic::{Checker, MOST_SHADOW_BYTES, Report};
+pub use checker::{Checker, Report};
+pub use dynamic::MOST_SHADOW_BYTES;
 pub use finding::{Finding, Kind, Party};
 
 use rustc_hash::FxHashSet;
