@@ -21,7 +21,7 @@ pub use floats::use_default_floats;
 pub use heap::ProcessHeap;
 pub use image::Image;
 pub use pages::{MemoryFile, Pages, page_bytes};
-pub use raw_memory::PADDING;
+pub use raw_memory::{PADDING, UNSET};
 pub use regions::{Region, RegionKind};
 pub use space::Memory;
 

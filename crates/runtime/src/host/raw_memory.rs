@@ -7,6 +7,10 @@ use std::{ptr::NonNull, sync::Arc};
 /// The least alignment of an allocation, and the readable bytes that follow its end.
 pub const PADDING: usize = 256;
 
+/// What each dword of fresh device memory holds under the checker. As a float it is a NaN, and as
+/// an integer or half of an address it is far out of range.
+pub const UNSET: u32 = 0xffc1_bad5;
+
 /// Memory that kernels may write at any time, so it is reached by raw pointer only.
 pub(super) struct RawMemory {
     bytes: NonNull<[u8]>,
