@@ -24,13 +24,12 @@ fn an_image_starts_with_little_room_and_gets_more() {
     let engine = CpuEngine::new(Backend::Jit(Vectors::available().next().unwrap()), 1);
     let agent = Agent::new(HostDevice::new("test", target, 1, engine));
     let queue = agent.create_queue(4).unwrap();
-    // A descriptor of 32-bit unsigned integers, and one such integer.
-    let buffers = [[0u32; 2], [0x24fac, 3]].map(|dwords| agent.buffer_from(&dwords).unwrap());
+    let buffers = [(); 2].map(|()| agent.buffer_from(&[0u32]).unwrap());
     let run = |body: &str| -> Dispatch {
         let dispatch = bind(
             &agent,
             &assemble(target, body),
-            Grid::new([512], [128]),
+            Grid::new([480], [96]),
             &buffers,
         );
         queue.run(&dispatch).unwrap();
@@ -40,17 +39,21 @@ fn an_image_starts_with_little_room_and_gets_more() {
     let before = mapped_for_code();
     assert!(before <= (small.len() as u64) << 20, "{before} bytes");
 
-    // A load whose format is known only at run time becomes a great deal of code.
+    // A cosine takes four bytes here and hundreds as x86, and a group's full wave and its half wave
+    // are translated apart. So this kernel is small enough to start with 1 MiB, and needs far more.
+    // The cosine of a whole number of turns is one.
     let _large = run(
-        "s_mov_b64 s[12:13], s[10:11]\ns_mov_b32 s14, 8\ns_load_dword s15, s[10:11], 0
-        v_mov_b32 v1, 0\nv_mov_b32 v2, 0\ns_mov_b32 s16, 1
+        "v_cvt_f32_u32 v3, v0\nv_mov_b32 v1, 0\nv_mov_b32 v2, 0\ns_mov_b32 s16, 1
         top:
-        .rept 400
-        buffer_load_format_x v3, v1, s[12:15], 4 offen\nv_add_u32 v2, v2, v3
+        .rept 160
+        .rept 16
+        v_cos_f32 v3, v3
+        .endr
+        v_add_f32 v2, v2, v3
         .endr
         s_barrier\ns_sub_u32 s16, s16, 1\ns_cbranch_scc0 top
-        global_atomic_add v1, v2, s[8:9]",
+        v_cvt_u32_f32 v2, v2\nglobal_atomic_add v1, v2, s[8:9]",
     );
-    assert_eq!(buffers[0].to_vec::<u32>()[0], 512 * 2 * 400 * 3);
+    assert_eq!(buffers[0].to_vec::<u32>()[0], 480 * 2 * 160);
     assert!(mapped_for_code() > before + (4 << 20));
 }
