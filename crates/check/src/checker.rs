@@ -33,7 +33,7 @@ pub struct Checker {
     host_may_write: bool,
     maps: Vec<KernelMap>,
     /// By image and kernel, whether the code lacks a wait.
-    checked: Mutex<FxHashMap<(u64, String), bool>>,
+    checked: Mutex<FxHashMap<(u64, String), (bool, std::sync::Arc<dynamic::Kernel>)>>,
     reported: Mutex<FxHashSet<(Kind, String, Vec<u64>)>>,
 }
 
@@ -60,8 +60,12 @@ impl Checker {
             checked: Mutex::default(),
             reported: Mutex::default(),
         };
-        machine::device("checker", target, move |engine, launch| {
-            let (found, outcome) = checker.run(engine, launch);
+        let engine = CpuEngine::new(
+            wavesmith_cpu::Backend::from_environment().unwrap(),
+            std::env::var("WAVESMITH_THREADS").map_or(2, |t| t.parse().unwrap()),
+        );
+        machine::device("checker", target, move |_, launch| {
+            let (found, outcome) = checker.run(&engine, launch);
             report(found);
             outcome
         })
@@ -70,15 +74,24 @@ impl Checker {
     fn run(&self, engine: &CpuEngine, launch: &Launch) -> (Report, Result<(), Fault>) {
         let mut findings = Vec::new();
         let key = (launch.image.id(), launch.name.to_owned());
-        let lacks_wait = *self.checked.lock().entry(key).or_insert_with(|| {
-            if let Ok(program) = Program::parse(launch.image.file()) {
-                findings = check(&program, Some(launch.name));
-            }
-            findings
-                .iter()
-                .any(|finding| finding.kind == Kind::MissingWait)
-        });
+        let (lacks_wait, kernel) = self
+            .checked
+            .lock()
+            .entry(key)
+            .or_insert_with(|| {
+                if let Ok(program) = Program::parse(launch.image.file()) {
+                    findings = check(&program, Some(launch.name));
+                }
+                (
+                    findings
+                        .iter()
+                        .any(|finding| finding.kind == Kind::MissingWait),
+                    Default::default(),
+                )
+            })
+            .clone();
         let settings = Settings {
+            kernel: &kernel,
             maps: &self.maps,
             host_may_write: self.host_may_write,
             lacks_wait,
@@ -87,6 +100,7 @@ impl Checker {
             findings: seen,
             outcome,
             has_forgotten,
+            ..
         } = dynamic::run(engine, launch, settings);
         findings.extend(seen);
         findings.retain(|finding| {

@@ -24,7 +24,7 @@ use wavesmith_ir::{Access, Block, Entry, Exit, Inst, IntOp, Op, Width};
 pub(crate) struct Blocks(Mutex<FxHashMap<Entry, Arc<Block>>>);
 
 /// A uniform value is in the first element only.
-type Elements = [u64; MAX_LANES];
+pub(crate) type Elements = [u64; MAX_LANES];
 
 pub(crate) struct Interpreter<'a> {
     surroundings: &'a Surroundings<'a>,
@@ -76,6 +76,11 @@ impl<'a> Interpreter<'a> {
             self.lift(entry)?;
         }
         Some(&self.blocks[&entry])
+    }
+
+    /// The instruction that has just run from `entry`, and the values of its operations.
+    pub fn last_run(&self, entry: Entry) -> Option<(&Block, &[Elements])> {
+        Some((self.blocks.get(&entry)?, &self.evaluator.values))
     }
 
     /// Runs one instruction, and shows `observe` each of its accesses first.
@@ -222,20 +227,7 @@ impl Evaluator {
             let operands = &mut *self.operands;
             match inst.op {
                 Op::Memory(access) => {
-                    operands.mask = ballot(&args(0)[..lanes]);
-                    operands.base = args(1)[0];
-                    let rows = [&mut operands.low, &mut operands.high]
-                        .into_iter()
-                        .chain(&mut operands.data);
-                    for (row, index) in rows.zip(2..Access::FIRST_DATA + access.data_dwords()) {
-                        row.0 = args(index).map(|element| element as u32);
-                    }
-                    let site = Site {
-                        access,
-                        is_uniform: !inst.on_lanes(),
-                        has_high: true,
-                        cache: None,
-                    };
+                    let site = load_operands(block, inst, access, earlier, operands);
                     let mut touch = Touch {
                         surroundings,
                         wave,
@@ -260,7 +252,37 @@ impl Evaluator {
     }
 }
 
-fn ballot(conditions: &[u64]) -> u64 {
+/// Fills in the arguments of an access.
+pub(crate) fn load_operands(
+    block: &Block,
+    inst: &Inst,
+    access: Access,
+    values: &[Elements],
+    operands: &mut Operands,
+) -> Site {
+    let args = |index: usize| &values[inst.args[index].index()];
+    let lanes = if inst.on_lanes() {
+        block.wave_lanes as usize
+    } else {
+        1
+    };
+    operands.mask = ballot(&args(0)[..lanes]);
+    operands.base = args(1)[0];
+    let rows = [&mut operands.low, &mut operands.high]
+        .into_iter()
+        .chain(&mut operands.data);
+    for (row, index) in rows.zip(2..Access::FIRST_DATA + access.data_dwords()) {
+        row.0 = args(index).map(|element| element as u32);
+    }
+    Site {
+        access,
+        is_uniform: !inst.on_lanes(),
+        has_high: true,
+        cache: None,
+    }
+}
+
+pub(crate) fn ballot(conditions: &[u64]) -> u64 {
     conditions
         .iter()
         .rfold(0, |mask, condition| mask << 1 | condition)

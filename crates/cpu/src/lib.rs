@@ -2,21 +2,24 @@
 //!
 //! `schedule` hands work-groups to threads and switches between their waves. A wave is run by the
 //! `interpreter` or by code from the `x86` back end; both take blocks from the lifter and send
-//! what they cannot check quickly to `memory`. A [`Stepper`] leaves the scheduling to a tool.
+//! what they cannot check quickly to `memory`. A [`Stepper`] leaves the scheduling to a tool,
+//! and through `watch` tells it what the waves do.
 
 mod interpreter;
 mod memory;
 mod program;
 mod schedule;
 mod strict;
+mod watch;
 mod wave;
 #[cfg(all(target_arch = "x86_64", unix))]
 mod x86;
 
-pub use memory::Touch;
-pub use schedule::{SteppedWave, Stepper, Undo, Yield};
+pub use memory::{MOST_BYTES, Run, Touch};
+pub use schedule::{SteppedWave, Stepper, Undo, Yield, group_id};
+pub use watch::{ByteSet, Misuse, Origin, Purpose, Source, Watcher};
 pub use wavesmith_ir::AccessKind;
-pub use wavesmith_lift::{Optimisations, UnknownOptimisation};
+pub use wavesmith_lift::{Optimisations, UnknownOptimisation, journal::is_noted};
 
 use memory::SharedBytes;
 use parking_lot::Mutex;
@@ -84,6 +87,7 @@ const WARM_UP: u64 = 2048;
 /// The [`Engine`] of the `cpu` and `interpreter` devices.
 pub struct CpuEngine {
     backend: Backend,
+    threads: usize,
     pool: Pool,
     /// What threads have used before, kept so that a launch allocates nothing.
     workspaces: Mutex<Vec<Workspace>>,
@@ -102,6 +106,7 @@ impl CpuEngine {
         }
         Self {
             backend,
+            threads,
             pool: Pool::new(threads.saturating_sub(1)),
             workspaces: Mutex::default(),
             gds: SharedBytes::new(wavesmith_ir::sync::GDS_AND_RESOURCES as usize),
@@ -124,6 +129,10 @@ impl CpuEngine {
     pub fn without(mut self, optimisations: Optimisations) -> Self {
         self.optimisations -= optimisations;
         self
+    }
+
+    pub fn threads(&self) -> usize {
+        self.threads
     }
 
     /// How many groups of its finished dispatches ran as one block each.

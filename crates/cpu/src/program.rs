@@ -8,7 +8,8 @@ use wavesmith_runtime::host::{Image, Launch};
 pub(crate) struct Translations {
     pub interpreted: interpreter::Blocks,
     #[cfg(all(target_arch = "x86_64", unix))]
-    pub native: crate::x86::NativeCode,
+    /// Without journals, and with them.
+    pub native: [crate::x86::NativeCode; 2],
 }
 
 impl Translations {

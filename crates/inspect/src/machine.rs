@@ -6,6 +6,7 @@
 use rustc_hash::FxHasher;
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{Hash, Hasher};
+use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 use std::{fmt, thread, time::Duration};
 use wavesmith_cpu::{Backend, CpuEngine, SteppedWave, Stepper, Yield};
@@ -18,6 +19,9 @@ use wavesmith_runtime::{Fault, FaultKind};
 const PATIENCE: u32 = 64;
 /// The same for a sample, which is meant to run few groups, and so gives way only to one that is stuck.
 const SAMPLING_PATIENCE: u32 = 4096;
+/// A group that has not polled gives way after so many barriers for each of those times. One that
+/// has may be waiting for another in a loop with a barrier, and counts each.
+const BARRIERS_FOR_FUEL: u32 = 256;
 const HOST_POLL: Duration = Duration::from_micros(100);
 
 /// A device whose launches go to `run`.
@@ -99,6 +103,7 @@ pub struct Group {
     pub states: Vec<State>,
     spins: Vec<Spin>,
     impatience: u32,
+    barriers: u32,
 }
 
 pub enum Halt {
@@ -129,6 +134,8 @@ pub struct Machine<'s, 'a> {
     /// Those that have started and not ended.
     pub live: BTreeSet<u64>,
     next_group: u64,
+    /// The number after that of its last group.
+    end: u64,
     /// Those from `next_group` on that were started out of turn.
     early: BTreeSet<u64>,
     most_live: u64,
@@ -145,14 +152,29 @@ pub struct Machine<'s, 'a> {
 impl<'s, 'a> Machine<'s, 'a> {
     /// Starts the first group, so that the default [`WaveId`] can run.
     pub fn new(stepper: &'s mut Stepper<'a>, host_may_write: bool) -> Self {
-        let mut machine = Self {
+        let mut machine = Self::idle(stepper, host_may_write);
+        machine.start(0);
+        machine
+    }
+
+    /// Starts no group, until it [takes some on](Self::take_on).
+    pub fn idle(stepper: &'s mut Stepper<'a>, host_may_write: bool) -> Self {
+        Self {
             host_may_write,
             is_sampling: false,
             may_poll: true,
             ..Self::for_sampling(stepper)
-        };
-        machine.start(0);
-        machine
+        }
+    }
+
+    /// From now on it runs only these groups, of which there is at least one. Gives the first wave.
+    pub fn take_on(&mut self, groups: Range<u64>) -> WaveId {
+        (self.next_group, self.end) = (groups.start, groups.end);
+        self.start(groups.start);
+        WaveId {
+            group: groups.start,
+            index: 0,
+        }
     }
 
     /// Starts no group. One that the caller starts runs alone, unless it turns out to wait for others.
@@ -165,6 +187,7 @@ impl<'s, 'a> Machine<'s, 'a> {
             groups: BTreeMap::new(),
             live: BTreeSet::new(),
             next_group: 0,
+            end: launch.grid.groups(),
             early: BTreeSet::new(),
             changes: 1,
             host_may_write: false,
@@ -198,7 +221,7 @@ impl<'s, 'a> Machine<'s, 'a> {
 
     /// Starts a group, unless it has been started or the chip is full. Says whether it did.
     pub fn start(&mut self, number: u64) -> bool {
-        let is_new = (self.next_group..self.stepper.launch().grid.groups()).contains(&number);
+        let is_new = (self.next_group..self.end).contains(&number);
         if !is_new || self.live.len() as u64 >= self.most_live || !self.early.insert(number) {
             return false;
         }
@@ -212,13 +235,14 @@ impl<'s, 'a> Machine<'s, 'a> {
             spins: vec![Spin::default(); waves.len()],
             waves,
             impatience: 0,
+            barriers: 0,
         };
         self.groups.insert(number, group);
         self.live.insert(number)
     }
 
     pub fn has_unstarted_groups(&self) -> bool {
-        self.next_group < self.stepper.launch().grid.groups()
+        self.next_group < self.end
     }
 
     pub fn wave(&self, id: WaveId) -> &SteppedWave {
@@ -266,6 +290,10 @@ impl<'s, 'a> Machine<'s, 'a> {
             }
         }
         if group.states.contains(&State::Ready) {
+            let polls = group.waves.iter_mut().map(SteppedWave::take_has_polled);
+            let has_polled = polls.fold(false, |any, own| any | own);
+            group.barriers = (group.barriers + 1) % BARRIERS_FOR_FUEL;
+            group.impatience += u32::from(self.may_poll && (has_polled || group.barriers == 0));
             return Some(arrivals);
         }
         self.live.remove(&id.group);

@@ -57,8 +57,8 @@ impl Type {
     }
 }
 
-/// The vector registers of a wave. A VLIW chip keeps its temporary results, which last only for a
-/// clause, in those past the ones that operands can name.
+/// The vector registers of a wave. Those past the ones that operands can name hold a VLIW chip's
+/// temporary results, which last only for a clause, or what a block writes down for a tool.
 pub const VECTOR_REGISTERS: usize = wavesmith_isa::vreg::COUNT + 64;
 
 /// Places in a wave's file of 32-bit scalars, after the registers that operands can name.
@@ -71,6 +71,8 @@ pub mod scalar_slot {
     pub const HW_ID: u8 = SCC + 3;
     pub const GPR_ALLOC: u8 = SCC + 4;
     pub const LDS_ALLOC: u8 = SCC + 5;
+    /// A pair: the address of the journal of the block that has just run, if it keeps one.
+    pub const JOURNAL: u8 = SCC + 6;
     /// Zero unless the wave waits at a GWS instruction: see [`sync`](crate::sync).
     pub const SYNC_TICKET: u8 = SCC + 13;
     /// A pair: what to add to the addresses of code that was lifted to be loaded anywhere.

@@ -11,7 +11,7 @@ mod fork;
 mod group;
 mod guess;
 mod hardware_register;
-
+pub mod journal;
 mod liveness;
 mod loops;
 mod matrix;
@@ -35,7 +35,9 @@ pub use optimisations::{Optimisations, UnknownOptimisation};
 pub use sample::Sample;
 
 use guess::Guesser;
+use journal::Journal;
 use liveness::Liveness;
+use std::sync::Arc;
 use trace::{Reach, Trace};
 use wavesmith_ir::{Block, Builder, Entry};
 use wavesmith_isa::{DecodeError, Features, Instruction, Target};
@@ -59,6 +61,8 @@ pub struct Machine {
     pub target: Target,
     pub apertures: Apertures,
     pub optimisations: Optimisations,
+    /// Whether specialised blocks keep a [`journal`].
+    pub keeps_journals: bool,
 }
 
 /// Why a block leaves by [`Exit::Illegal`](wavesmith_ir::Exit::Illegal).
@@ -122,6 +126,8 @@ pub struct SpecialisedBlock {
     /// What runs instead if a guess is wrong.
     pub fallback: Option<Version>,
     pub is_in_loop: bool,
+    /// The block has its address, so it must be kept as long as the block can run.
+    pub journal: Option<Arc<Journal>>,
 }
 
 /// Lifts the code of one program, and remembers which registers are live where.
@@ -154,7 +160,7 @@ impl Lifter {
             self.liveness.loops.is_in_short_one(entry.pc),
         );
         let reach = Reach::Specialised(&guesser);
-        let trace = Trace::follow(&builder, self.machine, code, entry, reach);
+        let mut trace = Trace::follow(&builder, self.machine, code, entry, reach);
         let summary = trace.summary();
         let live = self.liveness.after(self.machine, code, &summary);
         let facts = match self.machine.uses(Optimisations::FACTS) {
@@ -171,7 +177,7 @@ impl Lifter {
         };
         SpecialisedBlock {
             version: version.clone(),
-
+            journal: trace.close_journal(),
             fallback: fewer.map(|guesses| Version {
                 guesses,
                 ..version.clone()
@@ -211,6 +217,7 @@ impl Machine {
             target,
             apertures,
             optimisations: Optimisations::all() - Optimisations::HOST_FLOATS,
+            keeps_journals: false,
         }
     }
 

@@ -5,11 +5,13 @@
 //! is likely to have a faster form for a full wave.
 
 use crate::guess::Guesser;
+use crate::journal::{self, Draft, Journal};
 use crate::liveness::{Live, Summary};
 use crate::sample::Sampler;
 use crate::wave::Wave;
 use crate::{Code, Facts, Guesses, Machine, Refusal, control, matrix, memory, salu, valu, vliw};
 use rustc_hash::FxHashSet;
+use std::sync::Arc;
 use wavesmith_ir::{Block, Builder, Entry, Exit};
 use wavesmith_isa::{Features, Format, Instruction, OpClass, Operand, Traits, sreg};
 
@@ -44,6 +46,7 @@ impl Reach<'_> {
 
 pub(crate) struct Trace<'b> {
     wave: Wave<'b>,
+    journal: Option<Draft<'b>>,
     exit: Exit,
     /// The address after its last instruction.
     pub end: u64,
@@ -65,6 +68,8 @@ impl<'b> Trace<'b> {
         };
         let mut trace = Self {
             wave: Wave::new(builder, machine, entry, facts),
+            journal: (machine.keeps_journals && matches!(reach, Reach::Specialised(_)))
+                .then(Draft::default),
             exit: Exit::End,
             end: entry.pc,
             calls: false,
@@ -78,6 +83,9 @@ impl<'b> Trace<'b> {
             true => vliw::follow(&mut trace.wave, code, entry, reach),
             false => trace.run(code, entry.pc, reach),
         };
+        if let Some(journal) = &mut trace.journal {
+            trace.exit = journal.cut(trace.exit, entry.pc);
+        }
         trace
     }
 
@@ -124,10 +132,24 @@ impl<'b> Trace<'b> {
             if count > 0 && must_end {
                 break;
             }
-            let next = pc + length as u64;
+            if let Some(journal) = &mut self.journal
+                && !format.is_vector_alu()
+                && journal.ends_before(machine, code, Entry::new(pc, wave.mode_bits()))
+            {
+                break;
+            }
+            let (next, first) = (pc + length as u64, builder.operations());
             builder.set_pc(pc);
             (self.end, self.calls) = (next, instruction.op.is(Traits::CALLS));
-            match execute(wave, &instruction, pc, next) {
+            let flow = execute(wave, &instruction, pc, next);
+            let is_cut = match &mut self.journal {
+                Some(journal) => {
+                    journal::is_noted(&instruction) && journal.note(wave, &instruction, pc, first)
+                }
+                // The liveness analysis then has blocks that start where those with journals do.
+                None => machine.keeps_journals && journal::is_wait(&instruction),
+            };
+            match flow {
                 Err(_) => return Exit::Illegal(pc),
                 Ok(Flow::Leave(exit)) => {
                     match guesser.and_then(|guesser| guesser.pass(wave, exit, pc)) {
@@ -151,7 +173,7 @@ impl<'b> Trace<'b> {
             if !wave.knows_mode() {
                 return Exit::Indirect(wave.code_address(pc).value());
             }
-            if wave.has_indexed() {
+            if wave.has_indexed() || is_cut {
                 break;
             }
         }
@@ -173,6 +195,12 @@ impl<'b> Trace<'b> {
 
     pub fn facts(&self, live: &Live) -> Facts {
         self.wave.facts(live)
+    }
+
+    pub fn close_journal(&mut self) -> Option<Arc<Journal>> {
+        let journal;
+        (journal, self.wave.journal_writes) = self.journal.take()?.finish(&self.wave)?;
+        Some(journal)
     }
 
     pub fn finish(self, live: &Live, exit_facts: &[(u64, Facts)]) -> Block {

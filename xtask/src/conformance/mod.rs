@@ -16,6 +16,7 @@ mod language;
 pub mod libraries;
 mod machine;
 mod matrix_hazards;
+mod memory_model;
 mod mutations;
 mod objects;
 mod opencl;
@@ -42,6 +43,7 @@ const SUITES: &[(&str, Suite)] = &[
     ("matrix-hazards", matrix_hazards::run),
     ("analysis", analysis::run),
     ("mutations", mutations::run),
+    ("memory-model", memory_model::run),
     ("front-ends", front_ends::run),
     ("libraries", libraries::run),
     ("objects", objects::run),

@@ -81,7 +81,7 @@ fn mutations(line: &str) -> Option<(Subject, Vec<String>)> {
 
 /// Each line with its number and its function. Clang's second copy of each kernel, which nothing
 /// calls, is left out.
-fn code_lines(text: &str) -> impl Iterator<Item = (usize, &str, &str)> {
+pub fn code_lines(text: &str) -> impl Iterator<Item = (usize, &str, &str)> {
     let mut function = "";
     text.lines().enumerate().filter_map(move |(number, line)| {
         function = line.split_once("; @").map_or(function, |label| label.1);
@@ -130,7 +130,7 @@ fn remarks(wavesmith: &Path, file: &Path, kind: &str) -> Result<BTreeMap<String,
     Ok(counts)
 }
 
-fn with_lines(text: &str, changes: &BTreeMap<usize, &str>) -> String {
+pub fn with_lines(text: &str, changes: &BTreeMap<usize, &str>) -> String {
     let lines = text
         .lines()
         .enumerate()

@@ -16,6 +16,8 @@ pub(super) struct Arrays<'a> {
     map: Option<(&'a KernelMap, u64)>,
     /// By address; `None` for an instruction that names no array, or has had its finding.
     bounds: FxHashMap<u64, Option<Range<u32>>>,
+    /// The one that runs.
+    pub group: [u32; 3],
     pub findings: Vec<Finding>,
 }
 
@@ -37,11 +39,13 @@ impl<'a> Arrays<'a> {
             launch,
             map: map.and_then(|map| Some((map, launch.image.base().wrapping_add(entry()?)))),
             bounds: FxHashMap::default(),
+            group: [0; 3],
             findings: Vec::new(),
         }
     }
 
-    pub fn touch(&mut self, (group, wave): ([u32; 3], usize), pc: u64, touch: &Touch) {
+    #[inline]
+    pub fn touch(&mut self, wave: usize, pc: u64, touch: &Touch) {
         let Some((map, entry)) = self.map else {
             return;
         };
@@ -75,7 +79,7 @@ impl<'a> Arrays<'a> {
             touch.bytes(),
             bounds.len()
         );
-        let who = format!("lane {lane} of {}", describe::waves(&[wave], group));
+        let who = format!("lane {lane} of {}", describe::waves(&[wave], self.group));
         let finding = Finding::new(Kind::OutOfRange, self.launch.name, message).with_waves(
             "at",
             describe::site(self.launch, pc),

@@ -1,9 +1,14 @@
 //! Puts what a run has shown into words.
 
-use super::order::Segment;
-use super::races::{Accessor, Incident};
+use super::caches::{Caches, Scope};
+use super::mark::{Mark, Numbering};
+use super::order::Flaw;
+use super::races::{Incident, Rival};
+use super::unset::Reliance;
 use crate::{Finding, Kind};
 use std::collections::BTreeMap;
+use wavesmith_cpu::{Misuse, Purpose, Source, group_id};
+use wavesmith_flow::{Counter, Counts};
 use wavesmith_inspect::machine::{Machine, State};
 use wavesmith_inspect::{Program, Site};
 use wavesmith_ir::AccessKind;
@@ -30,60 +35,208 @@ pub(super) fn waves(indices: &[usize], group: [u32; 3]) -> String {
     format!("wave{plural} {} of work-group {group:?}", list.join(", "))
 }
 
-pub(super) fn incident(launch: &Launch, incident: &Incident) -> Finding {
-    let Incident {
-        space,
-        address,
-        lane,
-        later,
-        earlier,
-    } = *incident;
-    let add = |finding: Finding, (accessor, segment): (Accessor, Segment), lane: Option<usize>| {
-        let role = match accessor.kind {
-            AccessKind::Load => "read",
-            AccessKind::Store => "write",
-            AccessKind::Atomic(_) => "atomic",
-        };
+pub(super) struct Describer<'a> {
+    launch: &'a Launch<'a>,
+    numbering: Numbering,
+    caches: Caches,
+}
+
+impl<'a> Describer<'a> {
+    pub fn new(launch: &'a Launch<'a>, numbering: Numbering) -> Self {
+        Self {
+            launch,
+            numbering,
+            caches: Caches::of(launch.target, launch.descriptor),
+        }
+    }
+
+    fn who(&self, wave: u32, lane: Option<usize>) -> String {
+        let group = group_id(
+            self.launch.grid.group_counts(),
+            self.numbering.group(wave).into(),
+        );
         let lane = lane.map_or(String::new(), |lane| format!("lane {lane} of "));
-        let who = lane + &waves(&[segment.wave.into()], segment.group);
-        finding.with_waves(role, site(launch, accessor.pc), who)
-    };
-    let place = match (space, launch.memory.find(address)) {
-        (Space::Global, Some(region)) => format!(
-            "byte {} of a buffer of {} bytes",
-            address - region.start,
-            region.len
-        ),
-        _ => format!("{space} address {address:#x}"),
-    };
-    let Some(earlier) = earlier else {
-        let message = format!("{place} is read, and nothing in the work-group has written it");
-        return add(
-            Finding::new(Kind::UnwrittenLds, launch.name, message),
-            later,
+        lane + &waves(&[self.numbering.index(wave)], group)
+    }
+
+    fn place(&self, space: Space, address: u64) -> String {
+        match (space, self.launch.memory.find(address)) {
+            (Space::Global, Some(region)) => format!(
+                "byte {} of a buffer of {} bytes",
+                address - region.start,
+                region.len
+            ),
+            (Space::Scratch, _) => "a part of scratch memory".into(),
+            _ => format!("{space} address {address:#x}"),
+        }
+    }
+
+    pub fn reliance(&self, pc: u64, reliance: &Reliance) -> Finding {
+        let Misuse {
+            purpose,
             lane,
-        )
-        .fix("write it first; if another wave does, put a barrier between the two");
-    };
-    let kind = if space == Space::Lds {
-        Kind::LdsRace
-    } else {
-        Kind::GlobalRace
-    };
-    let finding = Finding::new(
-        kind,
-        launch.name,
-        format!("two waves use {place} in no fixed order"),
-    );
-    add(add(finding, later, lane), earlier, None).fix(match earlier.1.group == later.1.group {
-        true if earlier.1.is_left_over => {
-            "the earlier access was unfinished at the last barrier: wait for it before that"
+            origin,
+        } = reliance.misuse;
+        let decided = match purpose {
+            Purpose::Address => "an address",
+            Purpose::Branch => "a branch",
+            Purpose::Store => "a value in global memory",
+        };
+        let (kind, source, fix) = match (origin.source, reliance.place) {
+            (Source::Register(register), _) => (
+                Kind::UnsetRegister,
+                register.span(1).to_string(),
+                "set it first, on every path and in every lane that uses it",
+            ),
+            (_, Some((Space::Lds, address))) => (
+                Kind::UnwrittenLds,
+                self.place(Space::Lds, address),
+                "write it first; if another wave does, put a barrier between the two",
+            ),
+            (_, place) => (
+                Kind::UnwrittenMemory,
+                place.map_or("memory".into(), |(space, address)| {
+                    self.place(space, address)
+                }),
+                "write it first: fresh memory holds what was there before",
+            ),
+        };
+        let message = format!("{decided} depends on {source}, which nothing has set");
+        let finding = Finding::new(kind, self.launch.name, message).fix(fix);
+        let finding =
+            finding.with_waves("at", site(self.launch, pc), self.who(reliance.wave, lane));
+        match origin.source {
+            Source::Load(load) if load != pc => finding.with("read", site(self.launch, load)),
+            _ => finding,
         }
-        true => "put a barrier between the two, or make both atomic",
-        false => {
-            "work-groups run in any order: give each its own memory, or make both accesses atomic"
+    }
+
+    pub fn incident(&self, incident: &Incident) -> Finding {
+        let add = |finding: Finding, role: Option<&'static str>, rival: Rival, lane| {
+            let own_role = match rival.accessor.kind {
+                AccessKind::Load => "read",
+                AccessKind::Store => "write",
+                AccessKind::Atomic(_) => "atomic",
+            };
+            let who = rival
+                .wave
+                .map_or("another wave".into(), |wave| self.who(wave, lane));
+            finding.with_waves(
+                role.unwrap_or(own_role),
+                site(self.launch, rival.accessor.pc),
+                who,
+            )
+        };
+        let (kind, message, fix) = self.explain(incident);
+        let mut finding = Finding::new(kind, self.launch.name, message).fix(fix);
+        finding = add(finding, None, incident.later, incident.lane);
+        if incident.flaw != Flaw::Lanes {
+            finding = add(finding, None, incident.earlier, None);
         }
-    })
+        (incident.flag.into_iter()).fold(finding, |finding, flag| {
+            add(finding, Some("flag"), flag, None)
+        })
+    }
+
+    /// With a message and a fix.
+    fn explain(&self, incident: &Incident) -> (Kind, String, String) {
+        let Incident {
+            flaw,
+            scope,
+            space,
+            later,
+            earlier,
+            ..
+        } = *incident;
+        let (place, target) = (self.place(space, incident.address), self.launch.target);
+        let wait = |counter: Option<Counter>| {
+            let mut counts = Counts::default();
+            counter.inspect(|&counter| counts.require(counter, 0));
+            counts.instructions(target).concat()
+        };
+        let race = |fix: &str| {
+            let kind = if space == Space::Lds {
+                Kind::LdsRace
+            } else {
+                Kind::GlobalRace
+            };
+            (
+                kind,
+                format!("two waves use {place} in no fixed order"),
+                fix.into(),
+            )
+        };
+        let meeting = |flag: Option<Mark>| flag.map_or("the barrier", |_| "the flag");
+        let is_cached_poll =
+            |rival: &Rival| rival.accessor.manner.polls && rival.accessor.kind == AccessKind::Load;
+        match flaw {
+            Flaw::Lanes => (
+                Kind::LaneRace,
+                format!(
+                    "lanes of one wave store different values to {place}, and any of them may win"
+                ),
+                "let one lane store, give each its own address, or use an atomic".into(),
+            ),
+            Flaw::Unordered
+                if space == Space::Global && [later, earlier].iter().any(is_cached_poll) =>
+            {
+                (
+                    Kind::MissingAcquire,
+                    format!("a loop polls {place} through a cache, and may never see it change"),
+                    format!("give the read `{}`", self.caches.bits(scope)),
+                )
+            }
+            Flaw::Unordered if scope == Scope::Agent => race(
+                "work-groups run in any order: give each its own memory, or make both accesses atomic",
+            ),
+            Flaw::Unordered => race("put a barrier between the two, or make both atomic"),
+            Flaw::Unfinished(None) if space == Space::Lds => race(
+                "the earlier access was unfinished at the last barrier: wait for it before that",
+            ),
+            Flaw::Unfinished(flag) => (
+                Kind::MissingRelease,
+                format!(
+                    "nothing waits for the earlier access to {place} before {}",
+                    meeting(flag)
+                ),
+                format!(
+                    "put `{}` before {}",
+                    wait(earlier.accessor.counter(space)),
+                    meeting(flag)
+                ),
+            ),
+            Flaw::NotWrittenBack(_) => (
+                Kind::MissingRelease,
+                format!(
+                    "the write to {place} may still be in its own cache when another work-group sees the flag"
+                ),
+                format!(
+                    "put `buffer_wbl2 sc1` and then `{}` before the flag",
+                    wait(Some(Counter::Vm))
+                ),
+            ),
+            Flaw::Narrow(scope) => (
+                Kind::MissingRelease,
+                format!("{place} is a flag between waves, but a write to it may stay in a cache"),
+                format!("give each write to it `{}`", self.caches.bits(scope)),
+            ),
+            Flaw::Early(_) => (
+                Kind::MissingAcquire,
+                format!("{place} is used while the flag is still being read"),
+                "wait for the read of the flag first".into(),
+            ),
+            Flaw::Stale(cache, flag) => (
+                Kind::MissingAcquire,
+                format!("a cache may give a stale value of {place}"),
+                format!(
+                    "put `{}` {}, or give the read `{}`",
+                    self.caches.emptier(cache),
+                    flag.map_or("after the barrier", |_| "after the wait for the flag"),
+                    self.caches.bits(scope)
+                ),
+            ),
+        }
+    }
 }
 
 pub(super) fn mismatch(launch: &Launch, group: [u32; 3], states: &[State]) -> Finding {

@@ -1,31 +1,43 @@
-//! Runs kernels, and watches what their waves do to each other.
+//! Runs a launch, and watches what its waves do to each other.
+//!
+//! `watch` hears of each access, and `races` compares it with the `shadow` of its bytes, by the
+//! `order` that barriers, flags, waits and `caches` give. `unset` follows what nothing has written.
+//! Each thread has a shadow of its own, and `footprint` compares those at the end.
 
 mod arrays;
+mod caches;
+mod code;
 mod describe;
-mod errata;
+mod footprint;
+mod kernel;
+mod mark;
+mod operands;
 mod order;
+mod polls;
 mod races;
 mod shadow;
+mod unset;
+mod watch;
+mod worker;
 
-pub use races::MOST_SHADOW_BYTES;
+pub(crate) use footprint::{Footprint, Use};
+pub(crate) use kernel::Kernel;
+pub use watch::MOST_SHADOW_BYTES;
 
-use super::Finding;
-use arrays::Arrays;
-use errata::Errata;
-use races::Races;
-use std::collections::BTreeMap;
-use wavesmith_cpu::{CpuEngine, Touch, Yield};
-use wavesmith_inspect::machine::{Halt, Machine, State, WaveId};
+use crate::Finding;
+use kernel::Survey;
+use mark::Numbering;
+use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use wavesmith_cpu::CpuEngine;
 use wavesmith_isa::Instruction;
 use wavesmith_language::KernelMap;
 use wavesmith_runtime::Fault;
 use wavesmith_runtime::host::Launch;
 
-/// The states of a group's waves at a barrier, by the instructions at which they were.
-type Mismatches = BTreeMap<Vec<u64>, ([u32; 3], Vec<State>)>;
-
 #[derive(Clone, Copy)]
 pub(crate) struct Settings<'a> {
+    pub kernel: &'a Kernel,
     pub maps: &'a [KernelMap],
     pub host_may_write: bool,
     /// Whether the check of the kernel's code has found a missing wait.
@@ -37,99 +49,78 @@ pub(crate) struct Seen {
     pub findings: Vec<Finding>,
     pub outcome: Result<(), Fault>,
     pub has_forgotten: bool,
+    pub footprint: Footprint,
+}
+
+/// What the threads of a launch share.
+struct Job<'a> {
+    engine: &'a CpuEngine,
+    launch: &'a Launch<'a>,
+    settings: Settings<'a>,
+    survey: &'a Survey,
+    numbering: Numbering,
+    threads: usize,
+    next_group: AtomicU64,
+}
+
+impl Job<'_> {
+    fn groups_left(&self) -> u64 {
+        (self.launch.grid.groups()).saturating_sub(self.next_group.load(Relaxed))
+    }
+
+    fn claim(&self, count: u64) -> Option<Range<u64>> {
+        let first = self.next_group.fetch_add(count, Relaxed);
+        Some(first..self.launch.grid.groups().min(first.saturating_add(count)))
+            .filter(|groups| !groups.is_empty())
+    }
 }
 
 pub(crate) fn run(engine: &CpuEngine, launch: &Launch, settings: Settings) -> Seen {
-    let mut findings = Vec::new();
-    let (mut races, mut mismatches) = (Races::new(launch), Mismatches::new());
-    let (mut errata, mut arrays) = (Errata::new(launch), Arrays::new(launch, settings.maps));
-    // Strict mode sees through flat addresses and calls, but stops at the first missing wait.
-    let outcome = engine.step_through(launch, !settings.lacks_wait, |stepper| {
-        stepper.allow_unfinished_stores();
-        let mut machine = Machine::new(stepper, settings.host_may_write);
-        let outcome = watch(
-            &mut machine,
-            &mut races,
-            &mut errata,
-            &mut arrays,
-            &mut mismatches,
-        );
-        let mut seen = errata.map_or(Vec::new(), |errata| errata.findings);
-        seen.extend(arrays.findings);
-        seen.extend(
-            races
-                .incidents
-                .values()
-                .map(|incident| describe::incident(launch, incident)),
-        );
-        seen.extend(
-            mismatches
-                .values()
-                .map(|(group, states)| describe::mismatch(launch, *group, states)),
-        );
-        seen.extend(matches!(outcome, Err(Halt::Deadlock)).then(|| describe::deadlock(&machine)));
-        findings.extend(seen);
-        outcome.map_err(Fault::from)
-    });
+    let survey = settings.kernel.survey(launch);
+    let job = Job {
+        engine,
+        launch,
+        settings,
+        survey,
+        numbering: Numbering::new(
+            launch
+                .grid
+                .group_items()
+                .div_ceil(launch.target.wave_lanes.into()),
+        ),
+        // What groups that observe each other do depends on their order, so that stays fixed.
+        threads: if survey.joins_groups {
+            1
+        } else {
+            engine.threads().max(1)
+        },
+        next_group: AtomicU64::new(0),
+    };
+    let (mut all, shares) = worker::lead(&job);
+    let footprint = Footprint::join(shares, &mut all.incidents);
+    let describer = describe::Describer::new(launch, job.numbering);
+    let mut findings = all.findings;
+    findings.extend((all.reliances.iter()).map(|(&pc, reliance)| describer.reliance(pc, reliance)));
+    findings.extend(
+        all.incidents
+            .0
+            .values()
+            .map(|incident| describer.incident(incident)),
+    );
+    findings.extend(
+        (all.mismatches.values()).map(|(group, states)| describe::mismatch(launch, *group, states)),
+    );
+    findings.extend(all.deadlock);
     Seen {
         findings,
-        outcome,
-        has_forgotten: races.has_forgotten,
+        outcome: all.fault.map_or(Ok(()), Err),
+        has_forgotten: all.has_forgotten,
+        footprint,
     }
 }
 
-fn instruction_at(launch: &Launch, pc: u64) -> Option<Instruction> {
+/// With its length.
+fn instruction_at(launch: &Launch, pc: u64) -> Option<(Instruction, usize)> {
     let image = launch.memory.image_at(pc)?;
-    let decoded = wavesmith_isa::decode(launch.target, image.code_at(pc)?);
-    Some(decoded.ok()?.0)
-}
-
-fn watch(
-    machine: &mut Machine,
-    races: &mut Races,
-    errata: &mut Option<Errata>,
-    arrays: &mut Arrays,
-    mismatches: &mut Mismatches,
-) -> Result<(), Halt> {
-    let mut next = Some(WaveId::default());
-    while let Some(id) = next {
-        races.ensure_group(id.group, &machine.groups[&id.group].waves);
-        let (stepper, wave) = machine.parts(id);
-        let (why, pc) = loop {
-            let pc = wave.pc();
-            if let Some(errata) = errata {
-                errata.watch(wave, id.index);
-            }
-            let group = wave.group();
-            let observe = |touch: &mut Touch| {
-                arrays.touch((group, id.index), pc, touch);
-                races.touch((id.group, id.index), pc, touch);
-            };
-            if let Some(why) = stepper.step(wave, observe)? {
-                break (why, pc);
-            }
-        };
-        if why == Yield::Barrier {
-            races.reach_barrier((id.group, id.index), wave);
-        }
-        if let Some(states) = machine.settle(id, why, pc) {
-            races.pass_barrier(id.group);
-            if states.iter().any(|&state| state != states[0])
-                && mismatches.len() < super::MOST_FINDINGS
-            {
-                let mut places: Vec<_> =
-                    states.iter().filter_map(|state| state.address()).collect();
-                places.sort_unstable();
-                places.dedup();
-                mismatches
-                    .entry(places)
-                    .or_insert((machine.wave(id).group(), states));
-            }
-        }
-        if machine.forget(id.group) {
-            races.end_group(id.group);
-        }
-        next = machine.successor(id)?;
-    }
-    Ok(())
+    wavesmith_isa::decode(launch.target, image.code_at(pc)?).ok()
 }

@@ -1,260 +1,386 @@
-//! Finds races between waves, and reads of LDS that nothing has written.
+//! Compares each access with the history of its bytes, and adds it to that.
 
-use super::instruction_at;
-use super::order::{Clock, Order, Segment};
-use super::shadow::{Cell, Mark, Shadow};
+use super::caches::Scope;
+use super::code::Accessor;
+use super::mark::Mark;
+use super::order::{Actor, Flaw, GroupOrder, Order};
+use super::shadow::{PAGE_BYTES, Page, Shadow, plane};
 use crate::MOST_FINDINGS;
-use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
-use wavesmith_cpu::{SteppedWave, Touch};
+use std::ops::Range;
+use wavesmith_cpu::{ByteSet, Run};
 use wavesmith_ir::{AccessKind, AtomicOp};
-use wavesmith_isa::{Op, Operand, Traits};
 use wavesmith_runtime::Space;
-use wavesmith_runtime::host::Launch;
 
-/// The most memory that the history of a launch's accesses takes, beside that of LDS. At this size
-/// it starts afresh, and a race between an access before and one after goes unseen.
-pub const MOST_SHADOW_BYTES: usize = 1 << 30;
-
-/// An instruction that touches memory.
+/// An instruction, and the wave that ran it if that is known.
 #[derive(Clone, Copy)]
-pub(super) struct Accessor {
-    pub pc: u64,
-    pub kind: AccessKind,
-    /// It gives the wave a value that another may just have stored.
-    observes: bool,
+pub(super) struct Rival {
+    pub accessor: Accessor,
+    pub wave: Option<u32>,
 }
 
-impl Accessor {
-    fn is_atomic(self) -> bool {
-        matches!(self.kind, AccessKind::Atomic(_))
-    }
-
-    /// Locks and flags are made of these and of plain stores, since an atomic store has no other form.
-    fn is_signal(self) -> bool {
-        match self.kind {
-            AccessKind::Load => self.observes,
-            AccessKind::Store => false,
-            AccessKind::Atomic(op) => matches!(op, AtomicOp::Swap | AtomicOp::CompareSwap),
+impl Rival {
+    pub fn of(mark: Mark, accessors: &[Accessor]) -> Self {
+        Self {
+            accessor: *mark.accessor(accessors),
+            wave: Some(mark.wave()),
         }
     }
 }
 
-/// The first time that two instructions have raced, or that one has read unwritten LDS.
+/// The first time that two instructions were not ordered.
 pub(super) struct Incident {
+    pub flaw: Flaw,
+    pub scope: Scope,
     pub space: Space,
     pub address: u64,
     pub lane: Option<usize>,
-    pub later: (Accessor, Segment),
-    pub earlier: Option<(Accessor, Segment)>,
+    pub later: Rival,
+    pub earlier: Rival,
+    pub flag: Option<Rival>,
 }
 
-struct Group {
-    clocks: Vec<Clock>,
-    lds: Shadow,
+/// By the addresses of their instructions, the lower first.
+#[derive(Default)]
+pub(super) struct Incidents(pub BTreeMap<[u64; 2], Incident>);
+
+impl Incidents {
+    pub fn add(&mut self, incident: Incident) {
+        let [one, other] = [incident.later, incident.earlier].map(|rival| rival.accessor.pc);
+        if self.0.len() < MOST_FINDINGS {
+            self.0
+                .entry([one.min(other), one.max(other)])
+                .or_insert(incident);
+        }
+    }
 }
 
-pub(super) struct Races<'a> {
-    launch: &'a Launch<'a>,
-    order: Order,
-    groups: FxHashMap<u64, Group>,
-    global: Shadow,
-    gds: Shadow,
-    accessors: Vec<Accessor>,
-    /// By address, and by whether the access writes: a load to LDS makes one of each kind.
-    by_pc: FxHashMap<(u64, bool), u32>,
-    /// By the numbers of their instructions.
-    pub incidents: BTreeMap<[u32; 2], Incident>,
-    pub has_forgotten: bool,
+/// One access of one wave, while its runs are visited.
+pub(super) struct Visit<'a> {
+    pub order: &'a mut Order,
+    pub group: &'a mut GroupOrder,
+    pub accessors: &'a [Accessor],
+    pub incidents: &'a mut Incidents,
+    pub actor: Actor<'a>,
+    /// For each lane, or `None` for a scalar access.
+    pub lane_bytes: Option<usize>,
+    /// What it writes.
+    pub data: &'a [u8],
+    /// Which of those bytes are unset, and which of those that it reads.
+    pub unset_data: Option<&'a ByteSet>,
+    pub unset_loaded: &'a mut ByteSet,
+    pub memo: Memo,
 }
 
-impl<'a> Races<'a> {
-    pub fn new(launch: &'a Launch<'a>) -> Self {
-        Self {
-            launch,
-            order: Order::new(),
-            groups: FxHashMap::default(),
-            global: Shadow::default(),
-            gds: Shadow::default(),
-            accessors: Vec::new(),
-            by_pc: FxHashMap::default(),
-            incidents: BTreeMap::new(),
-            has_forgotten: false,
+/// Lanes mostly meet the same marks as the lanes before them.
+#[derive(Default)]
+pub(super) struct Memo {
+    harmless_write: Mark,
+    harmless_read: Mark,
+    /// An old mark, and what takes its place.
+    joined: Option<(Mark, Mark)>,
+    has_observed: bool,
+}
+
+/// Some bytes of an access that lie in one page.
+struct Piece {
+    page_address: u64,
+    bytes: Range<usize>,
+    /// The place of the first among the access's bytes.
+    first_byte: usize,
+}
+
+impl Piece {
+    fn among_own(&self, bytes: &Range<usize>) -> Range<usize> {
+        let start = self.first_byte + bytes.start - self.bytes.start;
+        start..start + bytes.len()
+    }
+}
+
+impl Visit<'_> {
+    #[inline(always)]
+    pub fn run(&mut self, shadow: &mut Shadow, run: Run) {
+        if self.actor.space != run.space {
+            let has_observed = self.memo.has_observed;
+            (self.actor.space, self.memo) = (
+                run.space,
+                Memo {
+                    has_observed,
+                    ..Memo::default()
+                },
+            );
+        }
+        let mut done = 0;
+        while done < run.bytes {
+            let address = run.address.wrapping_add(done as u64);
+            let start = address as usize % PAGE_BYTES;
+            let piece = Piece {
+                page_address: address - start as u64,
+                bytes: start..PAGE_BYTES.min(start + run.bytes - done),
+                first_byte: run.first_byte + done,
+            };
+            let (page, grown) = shadow.page(address / PAGE_BYTES as u64);
+            self.check_writes(page, &piece);
+            match self.actor.accessor.kind {
+                AccessKind::Load => self.read(page, grown, &piece),
+                _ => self.write(page, grown, &piece),
+            }
+            done += piece.bytes.len();
         }
     }
 
-    pub fn ensure_group(&mut self, number: u64, waves: &[SteppedWave]) {
-        self.groups.entry(number).or_insert_with(|| Group {
-            clocks: (0..waves.len())
-                .map(|index| Clock::new(waves[0].group(), index))
-                .collect(),
-            lds: Shadow::default(),
+    pub fn finish(self) {
+        if self.memo.has_observed {
+            self.order.observe(self.group, self.actor);
+        }
+    }
+
+    fn needs_value(&self) -> bool {
+        !matches!(
+            self.actor.accessor.kind,
+            AccessKind::Store | AccessKind::Atomic(AtomicOp::Swap)
+        )
+    }
+
+    #[inline(always)]
+    fn check_writes(&mut self, page: &Page, piece: &Piece) {
+        let is_from_lds =
+            self.actor.space == Space::Lds && self.actor.accessor.kind != AccessKind::Store;
+        let Some(writes) = &page.writes else {
+            if is_from_lds {
+                self.unset_loaded.insert(piece.among_own(&piece.bytes));
+            }
+            return;
+        };
+        writes.scan(
+            piece.bytes.clone(),
+            #[inline(always)]
+            |mark, bytes| {
+                if is_from_lds && (mark == Mark::NONE || mark.flags(Mark::UNSET) != 0) {
+                    self.unset_loaded.insert(piece.among_own(&bytes));
+                }
+                if mark != self.memo.harmless_write && mark != Mark::NONE {
+                    self.meet_write(mark, page, piece, bytes);
+                }
+            },
+        );
+    }
+
+    #[inline(never)]
+    fn meet_write(&mut self, mark: Mark, page: &Page, piece: &Piece, bytes: Range<usize>) {
+        let (own, other) = (self.actor.accessor, mark.accessor(self.accessors));
+        let both_store = [own.kind, other.kind] == [AccessKind::Store; 2];
+        let is_own = (mark.wave(), mark.time()) == (self.actor.mark.wave(), self.actor.mark.time());
+        let flaw = match both_store && is_own {
+            true => Some((Flaw::Lanes, Some(mark.wave()))),
+            false => self.flaw(mark, other),
+        };
+        if self.order.has_flags() && (own.manner.observes || own.is_atomic()) {
+            self.take_flag(mark, other);
+        }
+        let Some(flaw) = flaw else {
+            return self.memo.harmless_write = mark;
+        };
+        // Two stores of one value give the same in either order.
+        let old = page.values.as_ref().map(|values| &values[bytes.clone()]);
+        if !(both_store && old == self.data.get(piece.among_own(&bytes))) {
+            self.report(flaw, mark, piece, bytes);
+        }
+    }
+
+    /// An atomic passes on the flag that it overwrites, whether or not its own wave learns of it.
+    fn take_flag(&mut self, mark: Mark, other: &Accessor) {
+        let Actor {
+            accessor: own,
+            space,
+            ..
+        } = self.actor;
+        let scope = self.order.scope(self.actor.mark, mark);
+        if own.tolerates(other, space, scope) && own.reaches(space, scope) {
+            if scope != Scope::Wave || own.is_atomic() {
+                self.order.release(mark, space);
+            }
+            self.memo.has_observed |= own.manner.observes;
+        }
+    }
+
+    /// With the other wave, if that is known.
+    #[inline(always)]
+    fn flaw(&self, mark: Mark, other: &Accessor) -> Option<(Flaw, Option<u32>)> {
+        let Actor {
+            accessor: own,
+            space,
+            ..
+        } = self.actor;
+        let scope = self.order.scope(self.actor.mark, mark);
+        let flaw = match own.tolerates(other, space, scope) {
+            true => self.flaw_of_flag(mark, other, scope),
+            false => self.order.flaw(self.group, self.actor, mark, other),
+        };
+        if flaw.is_some() || mark.flags(Mark::OTHERS) == 0 {
+            return Some((flaw?, Some(mark.wave())));
+        }
+        // All that is known of the others is that they were not ordered with this mark.
+        let scope = match mark.flags(Mark::OTHER_GROUPS) {
+            0 if !self.group.is_since_barrier(mark) => return None,
+            0 => Scope::Group,
+            _ => Scope::Agent,
+        };
+        let has_observed = self
+            .group
+            .has_observed(self.order.numbering.index(self.actor.mark.wave()));
+        (!has_observed && !own.tolerates(other, space, scope)).then_some((Flaw::Unordered, None))
+    }
+
+    /// For accesses that may come in either order, if their cache bits let each see the other.
+    #[inline]
+    fn flaw_of_flag(&self, mark: Mark, other: &Accessor, scope: Scope) -> Option<Flaw> {
+        let Actor {
+            accessor: own,
+            space,
+            ..
+        } = self.actor;
+        let is_narrow = |accessor: &Accessor| {
+            accessor.kind != AccessKind::Load && !accessor.reaches(space, scope)
+        };
+        let is_flawed = (own.manner.polls || own.is_atomic())
+            && (is_narrow(own) || is_narrow(other) && !self.order.is_written_back(mark))
+            && self.order.flaw(self.group, self.actor, mark, other) == Some(Flaw::Unordered);
+        is_flawed.then_some(Flaw::Narrow(scope))
+    }
+
+    #[cold]
+    fn report(
+        &mut self,
+        (flaw, wave): (Flaw, Option<u32>),
+        mark: Mark,
+        piece: &Piece,
+        bytes: Range<usize>,
+    ) {
+        let flag = match flaw {
+            Flaw::Unfinished(flag) | Flaw::Stale(_, flag) => flag,
+            Flaw::NotWrittenBack(flag) | Flaw::Early(flag) => Some(flag),
+            _ => None,
+        };
+        let is_of_other_groups = wave.is_none() && mark.flags(Mark::OTHER_GROUPS) != 0;
+        self.incidents.add(Incident {
+            flaw,
+            scope: match is_of_other_groups {
+                true => Scope::Agent,
+                false => self.order.scope(self.actor.mark, mark).max(Scope::Group),
+            },
+            space: self.actor.space,
+            address: piece.page_address + bytes.start as u64,
+            lane: self
+                .lane_bytes
+                .map(|each| piece.among_own(&bytes).start / each),
+            later: Rival::of(self.actor.mark, self.accessors),
+            earlier: Rival {
+                wave,
+                ..Rival::of(mark, self.accessors)
+            },
+            flag: flag.map(|flag| Rival::of(flag, self.accessors)),
         });
     }
 
-    pub fn end_group(&mut self, number: u64) {
-        self.groups.remove(&number);
-    }
-
-    pub fn pass_barrier(&mut self, number: u64) {
-        (self.groups.entry(number)).and_modify(|group| Clock::pass_barrier(&mut group.clocks));
-    }
-
-    /// A barrier orders only the accesses that have finished. So those of a wave that has come to
-    /// one, and has not waited for them, are moved to after it.
-    pub fn reach_barrier(&mut self, (group, index): (u64, usize), wave: &SteppedWave) {
-        let Some(Group { clocks, lds }) = self.groups.get_mut(&group) else {
+    #[inline(always)]
+    fn read(&mut self, page: &mut Page, grown: &mut usize, piece: &Piece) {
+        if self.actor.accessor.manner.observes
+            && self.actor.accessor.reaches(self.actor.space, Scope::Agent)
+        {
             return;
+        }
+        plane(&mut page.reads, grown).update(
+            piece.bytes.clone(),
+            grown,
+            #[inline(always)]
+            |old| self.join(old),
+        );
+    }
+
+    /// One mark that stands for an old access and this one, if they do not conflict.
+    #[inline(always)]
+    fn join(&mut self, old: Mark) -> Mark {
+        match self.memo.joined {
+            Some((known, new)) if known == old => new,
+            _ => self.memo.joined.insert((old, self.joined(old))).1,
+        }
+    }
+
+    #[inline(always)]
+    fn joined(&self, old: Mark) -> Mark {
+        let own = self.actor.mark;
+        if old == Mark::NONE {
+            return own;
+        }
+        let others = match self.order.scope(own, old) {
+            Scope::Agent => Mark::OTHER_GROUPS,
+            _ if !self.group.is_since_barrier(old) => {
+                return own.with(old.flags(Mark::OTHER_GROUPS));
+            }
+            Scope::Group => Mark::OTHER_WAVES,
+            Scope::Wave => return own.with(old.flags(Mark::OTHERS)),
         };
-        let (clock, order, mut left_over) = (&clocks[index], &mut self.order, None);
-        for (pc, access) in wave.unfinished_lds() {
-            let Some(&accessor) = self.by_pc.get(&(pc, access.writes)) else {
-                continue;
-            };
-            let time = *left_over.get_or_insert_with(|| order.left_over(clock));
-            let end = access.end.min(self.launch.packet.group_segment_size);
-            lds.visit(
-                access.start.into(),
-                end.saturating_sub(access.start).into(),
-                |cell| {
-                    for mark in cell.reads.iter_mut().chain([&mut cell.write]) {
-                        if mark.accessor == accessor && order.is_recent(mark.time, clock) {
-                            mark.time = time;
+        // Flags mostly order the older of two accesses if they order the newer.
+        match self.order.has_flags() {
+            true => own.with(others | old.flags(Mark::OTHERS)),
+            false => old.with(others),
+        }
+    }
+
+    #[inline(always)]
+    fn write(&mut self, page: &mut Page, grown: &mut usize, piece: &Piece) {
+        if let Some(reads) = &page.reads {
+            reads.scan(
+                piece.bytes.clone(),
+                #[inline(always)]
+                |mark, bytes| {
+                    if mark != self.memo.harmless_read && mark != Mark::NONE {
+                        match self.flaw(mark, mark.accessor(self.accessors)) {
+                            Some(flaw) => self.report(flaw, mark, piece, bytes),
+                            None => self.memo.harmless_read = mark,
                         }
                     }
                 },
             );
         }
-    }
-
-    fn accessor(&mut self, pc: u64, touch: &Touch) -> u32 {
-        let key = (pc, touch.kind() != AccessKind::Load);
-        if let Some(&number) = self.by_pc.get(&key) {
-            return number;
-        }
-        // Where scalar loads have no `glc`, a wave polls by emptying the cache just before.
-        let empties_cache = |back| {
-            let before = instruction_at(self.launch, pc.wrapping_sub(back));
-            before
-                .is_some_and(|before| matches!(before.op, Op::s_dcache_inv | Op::s_dcache_inv_vol))
-        };
-        let observes =
-            instruction_at(self.launch, pc).is_some_and(|instruction| match touch.kind() {
-                AccessKind::Load => {
-                    instruction.is_coherent()
-                        || touch.is_uniform() && [4, 8].into_iter().any(empties_cache)
-                }
-                AccessKind::Store => false,
-                AccessKind::Atomic(_) => {
-                    instruction.dst[0] != Operand::None || instruction.op.is(Traits::GDS_ONLY)
-                }
+        let (writes, own) = (plane(&mut page.writes, grown), self.actor.mark);
+        if self.actor.accessor.is_atomic() {
+            writes.update(piece.bytes.clone(), grown, |old| self.after_atomic(old));
+        } else {
+            writes.update(piece.bytes.clone(), grown, |_| own);
+            let values = page.values.get_or_insert_with(|| {
+                *grown += PAGE_BYTES;
+                vec![0; PAGE_BYTES].into()
             });
-        let kind = touch.kind();
-        self.accessors.push(Accessor { pc, kind, observes });
-        *self.by_pc.entry(key).or_insert(self.accessors.len() as u32)
-    }
-
-    fn forget(&mut self) {
-        (self.order, self.global, self.gds) = (Order::new(), Shadow::default(), Shadow::default());
-        for group in self.groups.values_mut() {
-            group.clocks.iter_mut().for_each(Clock::reset);
-            group.lds.age();
-        }
-        self.has_forgotten = true;
-    }
-
-    pub fn touch(&mut self, (group, wave): (u64, usize), pc: u64, touch: &mut Touch) {
-        if self.global.bytes + self.gds.bytes + self.order.bytes() > MOST_SHADOW_BYTES {
-            self.forget();
-        }
-        let number = self.accessor(pc, touch);
-        let Some(Group { clocks, lds }) = self.groups.get_mut(&group) else {
-            return;
-        };
-        let (clock, accessors, order) = (&mut clocks[wave], &self.accessors, &mut self.order);
-        let accessor_of = |mark: Mark| accessors[mark.accessor as usize - 1];
-        let mark = Mark {
-            time: order.current(clock),
-            accessor: number,
-        };
-        let own = accessor_of(mark);
-        let lds_bytes = u64::from(self.launch.packet.group_segment_size);
-        let (bytes, mut previous, mut idle_lanes) = (touch.bytes(), None, None);
-        for lane in touch.lanes() {
-            let (space, address) = touch.place(lane);
-            let shadow = match space {
-                _ if previous.replace((space, address)) == Some((space, address)) => continue,
-                Space::Global => &mut self.global,
-                Space::Gds => &mut self.gds,
-                Space::Lds if address + bytes <= lds_bytes => &mut *lds,
-                // The one is private, and the other about to fault.
-                Space::Scratch | Space::Lds => continue,
-            };
-            let mut rivals = [None; 3];
-            shadow.visit(address, bytes, |cell| {
-                let Cell { write, reads } = *cell;
-                let is_written = write.accessor != 0;
-                let is_news = own.observes && !order.precedes(write.time, clock);
-                if is_news && (own.is_signal() || accessor_of(write).is_atomic()) {
-                    order.release(write.time);
-                    order.acquire(clock);
-                }
-                let needs_value = !matches!(
-                    own.kind,
-                    AccessKind::Store | AccessKind::Atomic(AtomicOp::Swap)
-                );
-                if space == Space::Lds && needs_value && !is_written {
-                    rivals[0] = Some(Mark::default());
-                }
-                let is_rival = |other: Mark| {
-                    !order.precedes(other.time, clock) && {
-                        let other = accessor_of(other);
-                        !(own.is_signal()
-                            || other.is_signal()
-                            || own.is_atomic() && other.is_atomic())
-                    }
-                };
-                if is_rival(write) {
-                    rivals[1] = Some(write);
-                }
-                match own.kind {
-                    AccessKind::Load if own.observes => {}
-                    AccessKind::Load => {
-                        cell.reads[usize::from(!order.precedes(reads[0].time, clock))] = mark
-                    }
-                    _ => {
-                        rivals[2] = reads.into_iter().find(|&read| is_rival(read)).or(rivals[2]);
-                        (cell.write, cell.reads) = (mark, Default::default());
-                    }
-                }
-            });
-            for other in rivals.into_iter().flatten() {
-                let key = [number.max(other.accessor), number.min(other.accessor)];
-                if self.incidents.len() >= MOST_FINDINGS || self.incidents.contains_key(&key) {
-                    continue;
-                }
-                let earlier =
-                    (other.accessor != 0).then(|| (accessor_of(other), order.segment(other.time)));
-                // Two stores of one value give the same in either order.
-                let both_store = earlier
-                    .is_some_and(|(earlier, _)| [earlier.kind, own.kind] == [AccessKind::Store; 2]);
-                if both_store
-                    && *idle_lanes.get_or_insert_with(|| touch.idle_lanes()) >> lane & 1 != 0
-                {
-                    continue;
-                }
-                let incident = Incident {
-                    space,
-                    address,
-                    lane: (!touch.is_uniform()).then_some(lane),
-                    later: (own, clock.own),
-                    earlier,
-                };
-                self.incidents.insert(key, incident);
+            let (into, from) = (
+                &mut values[piece.bytes.clone()],
+                &self.data[piece.among_own(&piece.bytes)],
+            );
+            // Most scattered stores have dwords, which need no call.
+            match (into.as_mut_array::<4>(), from.as_array::<4>()) {
+                (Some(into), Some(from)) => *into = *from,
+                _ => into.copy_from_slice(from),
             }
         }
-        if own.is_atomic() && previous.is_some() {
-            order.release_own(clock);
+        if let Some(unset) = self.unset_data.filter(|_| self.actor.space == Space::Lds) {
+            for (byte, own) in piece.bytes.clone().zip(piece.first_byte..) {
+                if unset.contains(own) {
+                    writes.update(byte..byte + 1, grown, |mark| mark.with(Mark::UNSET));
+                }
+            }
         }
+    }
+
+    #[inline(always)]
+    fn after_atomic(&mut self, old: Mark) -> Mark {
+        let was_unset = old == Mark::NONE || old.flags(Mark::UNSET) != 0;
+        let stays_unset = was_unset && self.actor.space == Space::Lds && self.needs_value();
+        let new = match old != Mark::NONE && !was_unset && old.accessor(self.accessors).is_atomic()
+        {
+            true => self.join(old),
+            false => self.actor.mark,
+        };
+        new.with(if stays_unset { Mark::UNSET } else { 0 })
     }
 }

@@ -346,7 +346,7 @@ fn races() {
     launched(
         &swap(""),
         256,
-        "unwritten LDS 8, LDS race 5 8",
+        "unwritten LDS 9 8, LDS race 5 8",
         "lane 0 of wave 1 of work-group [0, 0, 0]",
     );
     launched(
@@ -398,9 +398,11 @@ fn a_global_barrier_and_a_lock_order_groups() {
         "",
         "",
     );
-    let locked = "if lane_id == 0 {; vector old; do {; atomic_swap old, data[0], 1; } while old != 0; \
+    let locked = "if lane_id == 0 {; vector old; do {; atomic_swap old, data[0], 1; } while old != 0; fence; \
                   load x, data[1]; add x, x, 1; store data[1], x; fence; store data[0], 0; }";
     launched(locked, 256, "", "");
+    let unfenced = locked.replacen("fence", "", 1);
+    launched(&unfenced, 256, "missing acquire 11 13 15", "stale");
 }
 
 #[test]

@@ -3,15 +3,17 @@
 //! Device pointers are host pointers. Every lane's address is checked before any lane acts.
 
 mod bytes;
+mod runs;
 mod touch;
 mod transfer;
 
 pub(crate) use bytes::{SharedBytes, Stacks};
+pub use runs::{MOST_BYTES, Run};
 pub(crate) use touch::Restorer;
 pub use touch::Touch;
 
 use crate::wave::{MAX_LANES, Row, Wave, lanes_of};
-use wavesmith_ir::{Access, AccessKind, Service, Space};
+use wavesmith_ir::{Access, AccessKind, AtomicOp, Service, Space};
 use wavesmith_runtime as runtime;
 use wavesmith_runtime::host::{APERTURE_BYTES, Launch, PRIVATE_APERTURE, SHARED_APERTURE};
 
@@ -384,6 +386,15 @@ impl Surroundings<'_> {
             lane,
         }
     }
+}
+
+/// Whether an access may free another wave of the group. A failed attempt at a lock does not.
+pub(crate) fn changes_lds(access: Access) -> bool {
+    let may_fail = matches!(
+        access.kind,
+        AccessKind::Atomic(AtomicOp::Swap | AtomicOp::CompareSwap)
+    );
+    access.space == Space::Lds && access.writes() && !may_fail
 }
 
 /// Just past the end of scratch memory is most likely an index or a stack that overflowed.

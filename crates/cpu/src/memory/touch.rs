@@ -1,4 +1,4 @@
-//! An access that a wave is about to make, as a tool sees it.
+//! An access of a wave, as a tool sees it.
 
 use super::{Operands, Site, Surroundings, address, aperture};
 use crate::wave::{Wave, lanes_of};
@@ -6,7 +6,7 @@ use wavesmith_ir::{Access, AccessKind, Space};
 use wavesmith_runtime as runtime;
 use wavesmith_runtime::host::{APERTURE_BYTES, PRIVATE_APERTURE, SHARED_APERTURE};
 
-/// Its addresses have not been checked yet.
+/// A [`Watcher`](crate::Watcher) sees it once it is made. Other tools see it before its addresses are checked.
 pub struct Touch<'a> {
     pub(crate) surroundings: &'a Surroundings<'a>,
     pub(crate) wave: &'a mut Wave,
@@ -33,6 +33,11 @@ impl Touch<'_> {
     /// Whether it is a scalar access, which counts as lane 0's.
     pub fn is_uniform(&self) -> bool {
         self.site.is_uniform
+    }
+
+    /// Whether the instruction is one of LDS or GDS. A flat access is not.
+    pub fn is_to_data_share(&self) -> bool {
+        self.site.access.space.is_data_share()
     }
 
     /// Those that take part.
@@ -66,25 +71,6 @@ impl Touch<'_> {
             AccessKind::Atomic(_) if global != 0 => self.site.access.kind = AccessKind::Load,
             _ => self.operands.mask &= !global,
         }
-    }
-
-    /// For a store, a bit for each lane whose bytes already hold its data.
-    pub fn idle_lanes(&mut self) -> u64 {
-        let access = self.site.access;
-        let bits = u32::MAX >> (32 - 8 * access.bytes.min(4));
-        let Some(old) = self.restorer().filter(|_| access.kind == AccessKind::Store) else {
-            return 0;
-        };
-        let is_idle = |&lane: &usize| {
-            let mut rows = old
-                .operands
-                .data
-                .iter()
-                .zip(&self.operands.data)
-                .take(access.dwords());
-            rows.all(|(old, new)| (old.0[lane] ^ new.0[lane]) & bits == 0)
-        };
-        self.lanes().filter(is_idle).map(|lane| 1 << lane).sum()
     }
 
     /// `None` for a load, and for an access that will fault.

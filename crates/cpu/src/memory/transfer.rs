@@ -40,6 +40,7 @@ macro_rules! for_size {
         }
     };
 }
+pub(super) use for_size;
 
 /// # Safety
 /// `bytes` at `address` are readable.

@@ -16,6 +16,7 @@ mod stepper;
 mod whole;
 
 pub(crate) use pool::Pool;
+pub use start::group_id;
 pub(crate) use start::{GroupShape, Start};
 pub use stepper::{SteppedWave, Stepper, Undo, Yield};
 pub(crate) use whole::{Demand, Example, Outlook, WaveSample};
@@ -26,7 +27,7 @@ use crate::{Backend, CpuEngine};
 use group::{Group, GroupFault, Progress, Waves};
 use parked::{Parked, StallWatch};
 use parking_lot::Mutex;
-use start::{group_id, group_size};
+use start::group_size;
 use std::ops::Range;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};

@@ -46,7 +46,7 @@ pub(crate) struct GroupShape {
 
 /// Groups are numbered in the order X, Y, Z.
 #[inline]
-pub(super) fn group_id(counts: [u32; 3], number: u64) -> [u32; 3] {
+pub fn group_id(counts: [u32; 3], number: u64) -> [u32; 3] {
     let [x, y, _] = counts.map(u64::from);
     match number < x {
         true => [number as u32, 0, 0],

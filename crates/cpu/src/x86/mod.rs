@@ -27,6 +27,7 @@ use crate::Vectors;
 use crate::memory::Surroundings;
 use crate::program::Translations;
 use crate::schedule::{Demand, Example, GroupShape, Outlook, Runner, Start, WaveSample};
+use crate::watch::Journaling;
 use crate::wave::{Cause, Pause, Wave};
 use arena::Arena;
 use frame::{Frame, Leave};
@@ -35,9 +36,11 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::ptr::with_exposed_provenance_mut;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 use wavesmith_emulation::{self as emulation, ImageCode};
-use wavesmith_ir::{Block, Entry, Value};
+use wavesmith_ir::{Block, Entry, Value, scalar_slot};
+use wavesmith_lift::journal::Journal;
 use wavesmith_lift::{Facts, Guesses, Lifter, Machine, Optimisations, Version};
 use wavesmith_runtime::host::Image;
 
@@ -105,6 +108,7 @@ pub(crate) struct NativeCode(Mutex<Option<Translator>>);
 struct Translator {
     lifter: Lifter,
     linker: Linker,
+    journals: Vec<Arc<Journal>>,
     /// By a kernel's entry and the size of its groups.
     groups: FxHashMap<(u64, [u32; 3]), groups::Versions>,
     /// By a kernel's entry, the numbers of lanes that it has been translated for.
@@ -129,6 +133,7 @@ const MAX_NARROW_KINDS: usize = 4;
 pub(crate) struct Jit<'a> {
     vectors: Vectors,
     optimisations: Optimisations,
+    keeps_journals: bool,
     surroundings: &'a Surroundings<'a>,
     frame: &'a mut Frame,
     /// The address of any image's entry stub. They are all alike.
@@ -156,6 +161,7 @@ impl<'a> Jit<'a> {
         Self {
             vectors,
             optimisations,
+            keeps_journals: false,
             surroundings,
             frame: &mut state.0,
             enter: 0,
@@ -166,9 +172,15 @@ impl<'a> Jit<'a> {
         }
     }
 
+    pub fn keeping_journals(mut self) -> Self {
+        self.keeps_journals = true;
+        self
+    }
+
     fn machine(&self) -> Machine {
         Machine {
             optimisations: self.optimisations,
+            keeps_journals: self.keeps_journals,
             ..emulation::machine(self.surroundings.launch)
         }
     }
@@ -185,7 +197,8 @@ impl<'a> Jit<'a> {
         let image =
             emulation::image_at(launch, pc).ok_or_else(|| Pause::fault(pc, Cause::Illegal))?;
         let exhausted = |error: Error| Pause::fault(pc, Cause::OutOfResources(error.to_string()));
-        let mut native = Translations::of(&image, launch).native.0.lock();
+        let native = &Translations::of(&image, launch).native[usize::from(self.keeps_journals)];
+        let mut native = native.0.lock();
         let translator = match &mut *native {
             Some(translator) => translator,
             None => native.insert(Translator {
@@ -193,6 +206,7 @@ impl<'a> Jit<'a> {
                 linker: Arena::for_file(image.file().len())
                     .and_then(|arena| Linker::new(self.vectors, self.optimisations, arena))
                     .map_err(exhausted)?,
+                journals: Vec::new(),
                 groups: FxHashMap::default(),
                 narrow_kinds: FxHashMap::default(),
             }),
@@ -205,12 +219,18 @@ impl<'a> Jit<'a> {
     #[cold]
     fn translate(&mut self, wave: &Wave, wanted: &Version) -> Result<u64, Pause> {
         self.with_translator(wanted.entry.pc, |this, image, translator| {
-            let Translator { lifter, linker, .. } = translator;
+            let Translator {
+                lifter,
+                linker,
+                journals,
+                ..
+            } = translator;
             if linker.translation(wanted).is_none() {
                 let (start, version) = (Instant::now(), linker.choose(wanted));
                 if linker.translation(&version).is_none() {
                     let sample = WaveSample(this.surroundings.launch, wave);
                     let lifted = lifter.lift(&ImageCode(image), &version, &sample);
+                    journals.extend(lifted.journal.clone());
                     let block = &lifted.block;
                     debug_assert!(block.validate().is_ok(), "{:?}\n{block}", block.validate());
                     let form = if block.entry.full_exec {
@@ -423,6 +443,21 @@ impl Runner for Jit<'_> {
 
     fn translation_time(&self) -> Duration {
         self.translating
+    }
+}
+
+impl Journaling for Jit<'_> {
+    #[inline]
+    fn take_journal(&self, wave: &mut Wave) -> Option<&Journal> {
+        let address = wave.scalar_pair(scalar_slot::JOURNAL);
+        wave.set_scalar_pair(scalar_slot::JOURNAL, 0);
+        // SAFETY: the slot starts as zero, and no instruction can name it. A block writes the address
+        // of its journal there, which lives as long as its image, and the launch keeps that alive.
+        unsafe { std::ptr::with_exposed_provenance::<Journal>(address as usize).as_ref() }
+    }
+
+    fn rest(&mut self) {
+        self.frame.restore_float_environment();
     }
 }
 

@@ -7,7 +7,7 @@ use crate::{Fact, Facts, Register};
 use wavesmith_ir::scalar_slot::{self, EXEC, M0, MODE, SCC};
 use wavesmith_ir::{Block, ExecState, Exit, Op, Shape, Val, Width};
 
-type Write<'b> = (Op, Shape, Vec<Val<'b>>);
+pub(crate) type Write<'b> = (Op, Shape, Vec<Val<'b>>);
 
 impl<'b> Wave<'b> {
     /// What is known of the registers now.
@@ -44,10 +44,11 @@ impl<'b> Wave<'b> {
         facts
     }
 
-    pub fn finish(self, exit: Exit, live: &Live, exit_facts: &[(u64, Facts)]) -> Block {
+    pub fn finish(mut self, exit: Exit, live: &Live, exit_facts: &[(u64, Facts)]) -> Block {
         let mut writes = self.scalar_writes(live.scalars);
         writes.extend(self.vector_writes(live));
         writes.extend(self.key_lane_writes(exit_facts));
+        writes.append(&mut self.journal_writes);
         let indexed = self.indexed_writes.iter();
         writes.extend(indexed.map(|(shape, args)| (Op::SetIndexed, *shape, args.to_vec())));
         for (_, _, args) in &mut writes {

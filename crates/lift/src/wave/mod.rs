@@ -7,6 +7,8 @@
 mod leave;
 mod summary;
 
+pub(crate) use leave::Write;
+
 use crate::liveness::{Live, RegisterSet};
 use crate::mode::Mode;
 use crate::sample::Sampler;
@@ -42,6 +44,7 @@ pub(crate) struct Wave<'b> {
     pub divisions: Divisions<'b>,
     /// Where the block may guess what kinds of descriptors it is given.
     pub sampler: Option<Sampler<'b>>,
+    pub journal_writes: Vec<Write<'b>>,
     entry: Entry,
     facts: Facts,
     entry_exec: Val<'b>,
@@ -71,6 +74,7 @@ impl<'b> Wave<'b> {
             is_cut_off: false,
             divisions: Divisions::default(),
             sampler: None,
+            journal_writes: Vec::new(),
             entry,
             facts,
             entry_exec: exec,

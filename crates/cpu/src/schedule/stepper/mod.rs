@@ -1,14 +1,17 @@
-//! Runs a launch's waves one instruction at a time, in the order that a tool chooses.
+//! Runs a launch's waves in the order that a tool chooses.
+
+mod watched;
 
 use super::start::{GroupShape, Start, group_id, group_size};
-use super::{Waves, fault};
+use super::{SPARE_WAVES_KEPT, Waves, fault};
 use crate::CpuEngine;
 use crate::interpreter::Interpreter;
-use crate::memory::{Operands, Restorer, SharedBytes, Site, Surroundings, Touch};
+use crate::memory::{Operands, Restorer, SharedBytes, Site, Surroundings, Touch, changes_lds};
+use crate::watch::UnsetRegisters;
 use crate::wave::{Cause, FUEL, Pause, Row, Wave, WaveFault};
 use smallvec::SmallVec;
-use wavesmith_flow::{LdsAccess, Pending};
-use wavesmith_ir::{Access, AccessKind, AtomicOp, Op, Space, scalar_slot, sync};
+use wavesmith_flow::{Pending, RegisterSet};
+use wavesmith_ir::{Access, AccessKind, Op, Space, scalar_slot, sync};
 use wavesmith_runtime::host::Launch;
 use wavesmith_runtime::{Fault, Residency};
 
@@ -18,12 +21,16 @@ pub struct Stepper<'a> {
     interpreter: Interpreter<'a>,
     shape: GroupShape,
     spare: Waves,
+    watching: watched::Watching<'a>,
 }
 
 pub struct SteppedWave {
     wave: Box<Wave>,
     group: [u32; 3],
     group_size: [u32; 3],
+    /// Whether it has run nothing yet.
+    is_new: bool,
+    unset: UnsetRegisters,
     _lds: SharedBytes,
 }
 
@@ -50,7 +57,7 @@ pub struct Undo {
 }
 
 impl CpuEngine {
-    /// Gives `tool` the launch on the interpreter, with this engine's GDS.
+    /// Gives `tool` the launch with this engine's GDS. Only [`Stepper::run_watched`] uses its back end.
     pub fn step_through<R>(
         &self,
         launch: &Launch,
@@ -60,13 +67,23 @@ impl CpuEngine {
         let start = &Start::new(launch);
         let surroundings = &start.surroundings(launch, self.gds.range());
         let _era = launch.memory.era();
-        tool(&mut Stepper {
+        let mut workspace = self.workspaces.lock().pop().unwrap_or_default();
+        let mut stepper = Stepper {
             surroundings,
             start,
             interpreter: Interpreter::new(surroundings, is_strict),
             shape: GroupShape::default(),
-            spare: Vec::new(),
-        })
+            spare: std::mem::take(&mut workspace.storage.spare_waves),
+            watching: watched::Watching::new(self, surroundings, &mut workspace),
+        };
+        let result = tool(&mut stepper);
+        let mut spare = std::mem::take(&mut stepper.spare);
+        drop(stepper);
+        spare.truncate(SPARE_WAVES_KEPT);
+        spare.iter_mut().for_each(|wave| wave.pending = None);
+        workspace.storage.spare_waves = spare;
+        self.workspaces.lock().push(workspace);
+        result
     }
 }
 
@@ -76,7 +93,7 @@ impl<'a> Stepper<'a> {
     }
 
     /// Lets a wave in strict mode reach a barrier with unfinished LDS stores, for a tool that
-    /// finds out whether another wave then uses [their bytes](SteppedWave::unfinished_lds).
+    /// finds out whether another wave then uses their bytes.
     pub fn allow_unfinished_stores(&mut self) {
         (self.interpreter.strict.iter_mut()).for_each(|strict| strict.guards_barriers = false);
     }
@@ -100,6 +117,8 @@ impl<'a> Stepper<'a> {
                 wave,
                 group,
                 group_size,
+                is_new: true,
+                unset: UnsetRegisters::default(),
                 _lds: storage.clone(),
             }
         };
@@ -120,27 +139,24 @@ impl<'a> Stepper<'a> {
     ) -> Result<Option<Yield>, Fault> {
         let wave = &mut *stepped.wave;
         let pause = self.interpreter.step(wave, &mut |touch: &mut Touch| {
-            let may_fail = matches!(
-                touch.kind(),
-                AccessKind::Atomic(AtomicOp::Swap | AtomicOp::CompareSwap)
-            );
-            let access = touch.site.access;
-            touch.wave.has_written |= access.space == Space::Lds && access.writes() && !may_fail;
+            touch.wave.has_written |= changes_lds(touch.site.access);
             observe(touch)
         });
-        let Some(pause) = pause else {
-            return Ok(None);
-        };
+        pause.map(|pause| self.end_turn(stepped, pause)).transpose()
+    }
+
+    fn end_turn(&self, stepped: &mut SteppedWave, pause: Pause) -> Result<Yield, Fault> {
+        let wave = &mut *stepped.wave;
         let ticket = wave.scalars[usize::from(scalar_slot::SYNC_TICKET)];
         wave.fuel = FUEL;
-        Ok(Some(match pause {
+        Ok(match pause {
             Pause::End => Yield::End,
             Pause::Barrier => Yield::Barrier,
             Pause::Blocked if ticket & sync::AT_BARRIER != 0 => Yield::GlobalBarrier,
             Pause::Sleep | Pause::Blocked => Yield::Sleep,
             Pause::OutOfFuel => Yield::OutOfFuel,
             Pause::Fault(fault) => return Err(self.explain(stepped, fault)),
-        }))
+        })
     }
 
     /// Like [`Self::step`], and also gives what takes the instruction back, even if it faults.
@@ -261,14 +277,26 @@ impl SteppedWave {
         Some(&mut self.wave.vectors.get_mut(register)?.0)
     }
 
-    /// In strict mode, the LDS accesses that it has not waited for, with their instructions' addresses.
-    pub fn unfinished_lds(&self) -> impl Iterator<Item = (u64, LdsAccess)> {
-        let all = self
-            .wave
-            .pending
+    /// Takes these registers for unset until something writes them.
+    pub fn unset(&mut self, registers: &RegisterSet, lanes: u32) {
+        registers
             .iter()
-            .flat_map(|pending| pending.unfinished_lds());
-        all.map(|(access, need)| (need.source, access))
+            .for_each(|register| self.unset.insert(register, lanes as usize));
+    }
+
+    /// Takes that back, also for what has been made from them.
+    pub fn forgive_registers(&mut self) {
+        self.unset.forgive_registers();
+    }
+
+    /// Whether some bit of a register is unset.
+    pub fn holds_unset(&self) -> bool {
+        !self.unset.is_empty()
+    }
+
+    /// Whether it has looked at what other groups write since this was last asked.
+    pub fn take_has_polled(&mut self) -> bool {
+        std::mem::take(&mut self.wave.has_polled)
     }
 
     /// Whether it may have changed memory or LDS since this was last asked.
