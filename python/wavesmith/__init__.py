@@ -6,7 +6,7 @@
 
 from ._defaults import default_target, use, using
 from ._errors import CheckError, Diagnostic, Fault, SourceError, SourceWarning, Span
-from ._findings import Finding, Instruction, Report
+from ._findings import Finding, Frame, Instruction, Report
 from ._module import Kernel, Module, load
 from ._native import VERSION as __version__
 from ._native import Local, Shared
@@ -20,6 +20,7 @@ __all__ = [
     "Disassembly",
     "Fault",
     "Finding",
+    "Frame",
     "Instruction",
     "Kernel",
     "KernelAnalysis",

@@ -3,45 +3,15 @@
 program.py FOLDER    saves there what NumPy says that each kernel's output should be
 """
 
-import ctypes
-import os
 import sys
 from pathlib import Path
 
 import numpy
 import triton
-import triton.language as tl
+from hip_driver import Driver, Tensor, hip
 from kernels import HEAD, TILE, attention, expected_attention, halves, product
-from triton.backends.amd.driver import HIPDriver, HIPLauncher, HIPUtils
 
 SIZE = 128
-hip = ctypes.CDLL(os.environ["TRITON_LIBHIP_PATH"])
-
-
-class Driver(HIPDriver):
-    """Triton's own asks PyTorch for the device and the stream."""
-
-    def __init__(self):
-        self.utils, self.launcher_cls = HIPUtils(), HIPLauncher
-
-    def get_current_device(self):
-        return 0
-
-    def get_current_stream(self, device):
-        return 0
-
-
-class Tensor:
-    """As much of PyTorch's as Triton uses."""
-
-    def __init__(self, array):
-        self.dtype = {2: tl.float16, 4: tl.float32}[array.itemsize]
-        self.pointer, size = ctypes.c_void_p(), ctypes.c_size_t(array.nbytes)
-        assert hip.hipMalloc(ctypes.byref(self.pointer), size) == 0
-        assert hip.hipMemcpyHtoD(self.pointer, ctypes.c_void_p(array.ctypes.data), size) == 0
-
-    def data_ptr(self):
-        return self.pointer.value
 
 
 def tensors(inputs, expected, name):

@@ -177,6 +177,7 @@ impl Gpu {
             memory_bytes: self.local_pool()?.map(|(_, bytes)| bytes),
             has_aliases: false,
             forgives: true,
+            has_guards: false,
             has_host_atomics: is_full_profile || self.has_atomic_link()?,
             max_group_items: number(WORKGROUP_MAX_SIZE)?,
             max_group_bytes: lds.map_or(0, |(_, bytes)| bytes as u32),

@@ -1,17 +1,19 @@
 //! The process's GPUs, as `wavesmith exec` describes them in the environment.
 
 use crate::tuning::watched;
-use std::{error::Error, fs::File, io::Write, str::FromStr, sync::LazyLock};
-use wavesmith_check::{Checker, Report};
+use std::{error::Error, num::NonZeroUsize, str::FromStr, sync::LazyLock};
+use wavesmith_check::{Checker, Client, Options, report::Channel};
 use wavesmith_devices::{
     CHECK_VARIABLE, DEFAULT_TARGET, DEVICE_VARIABLE, DRIVER_FILES_VARIABLE, DeviceOptions,
     GPUS_VARIABLE, MEMORY_VARIABLE, TARGET_VARIABLE, THREADS_VARIABLE,
     machine::{Gpu, MOST_GPUS},
     with_chip_profile,
 };
+use wavesmith_isa::Target;
 use wavesmith_runtime::{
     Agent,
-    process::{variable, warn},
+    host::HostDevice,
+    process::{end_program, variable, warn},
 };
 
 pub struct Machine {
@@ -54,9 +56,7 @@ fn open() -> Result<Agent, Box<dyn Error>> {
     };
     let target = setting(TARGET_VARIABLE)?.unwrap_or(DEFAULT_TARGET.parse()?);
     if let Some(path) = variable(CHECK_VARIABLE) {
-        let tally = File::options().append(true).create(true).open(path);
-        let tally = tally.map_err(|error| format!("{CHECK_VARIABLE}: {error}"))?;
-        let device = Checker::device(target, true, move |report| publish(report, &tally));
+        let device = checker(target, options.threads, Channel(path.into()))?;
         // SAFETY: as below.
         return Ok(Agent::new(watched(unsafe { with_chip_profile(device) })));
     }
@@ -64,15 +64,32 @@ fn open() -> Result<Agent, Box<dyn Error>> {
     Ok(unsafe { options.open_as_chip(target, watched) }?)
 }
 
-fn publish(report: Report, mut tally: &File) {
-    (report.findings.iter()).for_each(warn);
-    if report.has_forgotten {
-        warn(Report::FORGOTTEN);
-    }
-    let count = report.findings.len() + usize::from(report.is_fault_unlisted);
-    if let Err(error) = tally.write_all(&b".".repeat(count)) {
-        warn(format!("{CHECK_VARIABLE}: {error}"));
-    }
+fn checker(
+    target: Target,
+    threads: Option<NonZeroUsize>,
+    channel: Channel,
+) -> Result<HostDevice, String> {
+    let cannot_talk = |error| format!("cannot reach `exec --check`: {error}");
+    let options = Options {
+        client: Client::Program,
+        host_may_write: true,
+        maps: Vec::new(),
+        threads,
+        policy: channel.policy().map_err(cannot_talk)?,
+    };
+    // CTest runs each of GoogleTest's tests with a filter. Other arguments may hold secrets.
+    let mut words = std::env::args_os().map(|word| word.to_string_lossy().into_owned());
+    let name = words.next().into_iter();
+    let program =
+        Vec::from_iter(name.chain(words.filter(|word| word.starts_with("--gtest_filter="))))
+            .join(" ");
+    Ok(Checker::device_with(target, options, move |report| {
+        // To go on would let a program pass that has findings.
+        if let Err(error) = channel.send(&report.records(Some(&program))) {
+            warn(cannot_talk(error));
+            end_program(1)
+        }
+    }))
 }
 
 pub fn setting<T: FromStr<Err: Error>>(name: &str) -> Result<Option<T>, String> {

@@ -1,59 +1,65 @@
 //! What the checker reports.
 
+use crate::report::Entry;
 use serde_json::{Value, json};
 use std::fmt;
+use wavesmith_hsaco::{SourceLine, names};
 use wavesmith_inspect::Site;
 use wavesmith_runtime::{FaultKind, KernelFault};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Kind {
-    MissingWait,
-    Hazard,
-    Erratum,
-    UnsetRegister,
-    UnsetM0,
-    Descriptor,
-    Metadata,
-    IllegalInstruction,
-    OutOfRange,
-    UnwrittenLds,
-    UnwrittenMemory,
-    BadOperand,
-    LaneRace,
-    MissingRelease,
-    MissingAcquire,
-    LdsRace,
-    GlobalRace,
-    MismatchedBarrier,
-    Deadlock,
+/// How many of its other lines a finding prints.
+const MOST_LINES: usize = 6;
+
+macro_rules! kinds {
+    ($($(#[$note:meta])* $kind:ident = $name:literal,)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub enum Kind {
+            $($(#[$note])* $kind,)*
+        }
+
+        impl Kind {
+            pub const ALL: &[Self] = &[$(Self::$kind),*];
+
+            pub fn name(self) -> &'static str {
+                match self {
+                    $(Self::$kind => $name,)*
+                }
+            }
+        }
+    };
+}
+
+kinds! {
+    MissingWait = "missing wait",
+    Hazard = "hazard",
+    Erratum = "erratum",
+    UnsetRegister = "unset register",
+    UnsetM0 = "unset M0",
+    SharedScratch = "shared scratch",
+    Descriptor = "wrong descriptor",
+    Metadata = "wrong metadata",
+    IllegalInstruction = "illegal instruction",
+    OutOfRange = "out of range",
+    UseAfterFree = "use after free",
+    UnwrittenLds = "unwritten LDS",
+    UnwrittenMemory = "unwritten memory",
+    BadOperand = "bad operand",
+    LaneRace = "lane race",
+    MissingRelease = "missing release",
+    MissingAcquire = "missing acquire",
+    LdsRace = "LDS race",
+    GlobalRace = "global race",
+    StreamRace = "stream race",
+    MismatchedBarrier = "mismatched barrier",
+    Deadlock = "deadlock",
     /// Anything else that ends a kernel.
-    Fault,
+    Fault = "fault",
 }
 
 impl Kind {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::MissingWait => "missing wait",
-            Self::Hazard => "hazard",
-            Self::Erratum => "erratum",
-            Self::UnsetRegister => "unset register",
-            Self::UnsetM0 => "unset M0",
-            Self::Descriptor => "wrong descriptor",
-            Self::Metadata => "wrong metadata",
-            Self::IllegalInstruction => "illegal instruction",
-            Self::OutOfRange => "out of range",
-            Self::UnwrittenLds => "unwritten LDS",
-            Self::UnwrittenMemory => "unwritten memory",
-            Self::BadOperand => "bad operand",
-            Self::LaneRace => "lane race",
-            Self::MissingRelease => "missing release",
-            Self::MissingAcquire => "missing acquire",
-            Self::LdsRace => "LDS race",
-            Self::GlobalRace => "global race",
-            Self::MismatchedBarrier => "mismatched barrier",
-            Self::Deadlock => "deadlock",
-            Self::Fault => "fault",
-        }
+    /// Its name as one word, such as `lds-race`.
+    pub fn id(self) -> String {
+        self.name().to_ascii_lowercase().replace(' ', "-")
     }
 
     /// Whether the kernel would give the right result here, and a wrong one on the hardware.
@@ -78,12 +84,18 @@ pub struct Party {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Finding {
     pub kind: Kind,
-    /// The kernel or function.
+    /// The symbol of the kernel or function.
     pub function: String,
     pub message: String,
     /// The first is where it shows.
     pub parties: Vec<Party>,
     pub fix: Option<String>,
+    /// How many findings with one cause it stands for.
+    pub count: u64,
+    /// The lines that only the others of those name.
+    pub also: Vec<SourceLine>,
+    /// What tells its cause from others, once it has been [merged](crate::causes).
+    pub(crate) keys: Vec<String>,
 }
 
 impl Finding {
@@ -94,6 +106,9 @@ impl Finding {
             message: message.into(),
             parties: Vec::new(),
             fix: None,
+            count: 1,
+            also: Vec::new(),
+            keys: Vec::new(),
         }
     }
 
@@ -123,6 +138,9 @@ impl Finding {
             (FaultKind::Stopped | FaultKind::Deadlock(_), _) => return None,
             (FaultKind::MissingWait(what), _) => (Kind::MissingWait, what.clone()),
             (FaultKind::IllegalInstruction(what), _) => (Kind::IllegalInstruction, what.clone()),
+            (what, Some(nearest)) if fault.is_use_after_free => {
+                (Kind::UseAfterFree, format!("{what}; {nearest}"))
+            }
             (what @ FaultKind::Memory { .. }, Some(nearest)) => {
                 (Kind::OutOfRange, format!("{what}; {nearest}"))
             }
@@ -135,6 +153,7 @@ impl Finding {
                 address: fault.object_address.unwrap_or(instruction.address),
                 text: instruction.text.clone(),
                 source: fault.source.clone(),
+                stack: fault.stack.clone(),
             };
             let waves = fault.fault.group.map(|group| match fault.fault.item {
                 Some(item) => format!("work-item {item:?} of work-group {group:?}"),
@@ -146,28 +165,13 @@ impl Finding {
             Kind::OutOfRange => {
                 finding.fix("bound the index, or give the kernel more of this memory")
             }
+            Kind::UseAfterFree => finding.fix("free it only after the last launch that uses it"),
             _ => finding,
         })
     }
 
     pub fn to_json(&self) -> Value {
-        let party = |Party { role, site, waves }: &Party| {
-            json!({
-                "role": role,
-                "address": site.address,
-                "text": site.text,
-                "file": site.source.as_ref().map(|source| &source.file),
-                "line": site.source.as_ref().map(|source| source.line),
-                "waves": waves,
-            })
-        };
-        json!({
-            "kind": self.kind.name(),
-            "function": self.function,
-            "message": self.message,
-            "instructions": self.parties.iter().map(party).collect::<Vec<_>>(),
-            "fix": self.fix,
-        })
+        json!(Entry::from(self))
     }
 }
 
@@ -177,14 +181,29 @@ impl fmt::Display for Finding {
             f,
             "{} in `{}`: {}",
             self.kind.name(),
-            self.function,
+            names::demangled(&self.function),
             self.message
         )?;
         for Party { role, site, waves } in &self.parties {
             write!(f, "\n  {:<10}{site}", format!("{role}:"))?;
+            for caller in site.stack.iter().skip(1) {
+                write!(f, "\n  {:<10}inlined in {caller}", "")?;
+            }
             if let Some(waves) = waves {
                 write!(f, "\n  {:<10}by {waves}", "")?;
             }
+        }
+        if self.count > 1 {
+            write!(f, "\n  {:<10}{} with this cause", "count:", self.count)?;
+        }
+        if !self.also.is_empty() {
+            let lines = Vec::from_iter(self.also.iter().take(MOST_LINES).map(ToString::to_string));
+            let more = if self.also.len() > MOST_LINES {
+                ", ..."
+            } else {
+                ""
+            };
+            write!(f, ", also at {}{more}", lines.join(", "))?;
         }
         (self.fix.iter()).try_for_each(|fix| write!(f, "\n  {:<10}{fix}", "fix:"))
     }

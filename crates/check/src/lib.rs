@@ -1,18 +1,26 @@
 //! Finds what would be a wrong answer on the hardware: in the code, and in a run of it.
 
+mod causes;
 mod checker;
 mod declared;
 mod dynamic;
 mod errata;
 mod finding;
+mod policy;
+pub mod report;
+mod scratch;
+mod sites;
+mod streams;
 mod timing;
 mod unset;
 
-pub use checker::{Checker, Report};
+pub use checker::{Checker, Client, Options, Report};
 pub use dynamic::MOST_SHADOW_BYTES;
 pub use finding::{Finding, Kind, Party};
+pub use policy::{BadSuppression, Policy, Suppressions};
 
 use rustc_hash::FxHashSet;
+use std::cell::LazyCell;
 use wavesmith_inspect::{Extent, Program, Routine, Usage};
 
 /// No more than so many findings are listed.
@@ -51,6 +59,10 @@ fn check_by(program: &Program, kernel: Option<&str>, standard: Standard) -> Vec<
         check_function(program, *extent, standard, &mut findings);
     }
     findings.truncate(MOST_FINDINGS);
+    let calls = LazyCell::new(|| program.object.calls());
+    for Party { site, .. } in findings.iter_mut().flat_map(|finding| &mut finding.parties) {
+        site.set_stack(calls.stack(site.address));
+    }
     findings
 }
 
@@ -76,6 +88,7 @@ fn check_function(
             &usage,
             (&kernel.descriptor, metadata),
         ));
+        found.extend(scratch::check(program, &routine, &kernel.descriptor));
         found.extend(unset::check(
             program,
             &routine,

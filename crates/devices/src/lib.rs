@@ -22,8 +22,8 @@ pub const GPUS_VARIABLE: &str = "WAVESMITH_GPUS";
 pub const MEMORY_VARIABLE: &str = "WAVESMITH_MEMORY";
 /// In the environment, the folder of the [driver's files](machine::driver_files). Only `exec` sets it.
 pub const DRIVER_FILES_VARIABLE: &CStr = c"WAVESMITH_DRIVER_FILES";
-/// In the environment, has the shared library check each launch. Its value is a file, which gets
-/// a byte for each finding.
+/// In the environment, has the shared library check each launch. Its value is the folder
+/// through which `exec` says what to check, and hears of findings.
 pub const CHECK_VARIABLE: &str = "WAVESMITH_CHECK";
 /// In the environment, the folder with the plan of `exec`: what to capture, replace or debug.
 pub const PLAN_VARIABLE: &str = "WAVESMITH_PLAN";

@@ -3,6 +3,7 @@
 
 mod abi;
 pub mod bundle;
+mod calls;
 mod contradiction;
 mod descriptor;
 mod elf;
@@ -18,6 +19,7 @@ mod vliw;
 pub mod write;
 
 pub use abi::{InitialSgpr, KernelAbi, ReservedSgprs, SgprValue};
+pub use calls::{Calls, Frame};
 pub use contradiction::{Contradiction, MAX_GROUP_SIZE};
 pub use descriptor::{KernelDescriptor, Layout};
 pub use elf::{

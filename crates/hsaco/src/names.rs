@@ -3,6 +3,11 @@
 use cpp_demangle::{DemangleOptions, Symbol};
 use std::borrow::Cow;
 
+/// Whether it is one of HIP's own kernels, which copy and fill memory.
+pub fn is_runtime_kernel(symbol: &str) -> bool {
+    symbol.starts_with("__amd_rocclr_")
+}
+
 /// How many kernels a message lists.
 const LISTED: usize = 20;
 
@@ -52,7 +57,7 @@ pub fn demangled(symbol: &str) -> Cow<'_, str> {
 }
 
 /// `ns::scale<float>`
-fn without_parameters(symbol: &str) -> Cow<'_, str> {
+pub fn without_parameters(symbol: &str) -> Cow<'_, str> {
     demangle(symbol, DemangleOptions::new().no_return_type().no_params())
 }
 

@@ -1,12 +1,13 @@
 use crate::{
     Device, Error, Info, Result,
     handle::{self, Handle, Object, object},
+    progress::Progress,
     require,
 };
 use opencl_sys::*;
 use parking_lot::Mutex;
 use std::{collections::BTreeMap, sync::Arc};
-use wavesmith_runtime::{Agent, Buffer, Executable};
+use wavesmith_runtime::{Agent, Buffer, Executable, Placement};
 
 /// The application's callback for errors that happen later.
 pub type Notify = Box<dyn Fn(&str) + Send + Sync>;
@@ -47,6 +48,13 @@ impl Context {
         self.agent().load(&(self.device.rewrite)(code_object))
     }
 
+    /// Tells the checker that the application knows of a command's end.
+    pub(crate) fn has_seen(&self, command: &Progress) {
+        if let Some((order, clock)) = self.agent().order().zip(command.clock.get()) {
+            order.learn(clock);
+        }
+    }
+
     /// Tells the user what an error code cannot: through the callback, or else on standard error.
     pub(crate) fn report(&self, message: impl std::fmt::Display) {
         match &self.notify {
@@ -78,7 +86,7 @@ impl Context {
             0
         };
         let buffer = valid
-            .then(|| self.agent().allocate_shared(size + slack))?
+            .then(|| (self.agent()).allocate_unset(Placement::Shared, size + slack))?
             .ok()?;
         let address = (buffer.address() as usize).next_multiple_of(alignment.max(1));
         self.shared.lock().insert(address, buffer);

@@ -46,6 +46,9 @@ impl Event {
     pub fn set_user_status(&self, status: cl_int) -> Result {
         require(self.queue.is_none(), CL_INVALID_EVENT)?;
         require(status <= CL_COMPLETE, CL_INVALID_VALUE)?;
+        if let Some(order) = self.context.agent().order() {
+            (self.progress.clock).get_or_init(|| order.submit().clock().clone());
+        }
         require(self.progress.advance(status), CL_INVALID_OPERATION)
     }
 
@@ -63,6 +66,9 @@ impl Event {
 
     /// Passes a status on to the application, noting if it has now heard of a kernel's failure.
     fn tell(&self, status: cl_int) -> cl_int {
+        if status <= CL_COMPLETE {
+            self.context.has_seen(&self.progress);
+        }
         if let (CL_OUT_OF_RESOURCES, Some(queue)) = (status, &self.queue) {
             queue
                 .pipeline
@@ -110,6 +116,7 @@ impl Event {
             profiled && self.progress.status() == CL_COMPLETE,
             CL_PROFILING_INFO_NOT_AVAILABLE,
         )?;
+        self.context.has_seen(&self.progress);
         Ok(Info::of(self.progress.time(match name {
             CL_PROFILING_COMMAND_QUEUED => CL_QUEUED,
             CL_PROFILING_COMMAND_SUBMIT => CL_SUBMITTED,

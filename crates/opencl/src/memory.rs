@@ -100,7 +100,7 @@ impl Memory {
         };
         // Every driver rounds up, and programs that run a few bytes over have come to rely on it.
         let granule = context.agent().info().allocation_granule();
-        (context.agent()).allocate_in(placement, size.next_multiple_of(granule))
+        (context.agent()).allocate_unset(placement, size.next_multiple_of(granule))
     }
 
     /// The flags of a sub-buffer or an image over this buffer, which asks for `flags`.
@@ -252,10 +252,10 @@ impl Memory {
         let held = (copy.clone(), self.buffer.clone());
         match window.on_host {
             Some(on_host) if flags != CL_MAP_WRITE_INVALIDATE_REGION => {
-                command.transfer(kind, move |agent| {
+                command.transfer(kind, move |heap| {
                     let _held = held;
                     // SAFETY: our own memory is held here, and the application answers for its own.
-                    unsafe { window.rows.copy_to(on_host, window.extent, agent.heap()) }
+                    unsafe { window.rows.copy_to(on_host, window.extent, heap) }
                 })
             }
             _ => command.mark(kind),
@@ -285,14 +285,14 @@ impl Memory {
         } = mappings.swap_remove(index);
         drop(mappings);
         let held = (copy, self.buffer.clone());
-        command.transfer(CL_COMMAND_UNMAP_MEM_OBJECT, move |agent| {
+        command.transfer(CL_COMMAND_UNMAP_MEM_OBJECT, move |heap| {
             let _held = held;
             window
                 .on_host
                 .filter(|_| is_written)
                 .map_or(Ok(()), |on_host| {
                     // SAFETY: as in `map_window`.
-                    unsafe { on_host.copy_to(window.rows, window.extent, agent.heap()) }
+                    unsafe { on_host.copy_to(window.rows, window.extent, heap) }
                 })
         })
     }
@@ -353,6 +353,10 @@ impl Memory {
 impl Drop for Memory {
     fn drop(&mut self) {
         for destructor in self.destructors.get_mut().drain(..).rev() {
+            // The call tells the application that the commands which used the object have ended.
+            if let Some(order) = self.context.agent().order() {
+                order.learn(&order.everything());
+            }
             destructor(self.handle.address());
         }
     }

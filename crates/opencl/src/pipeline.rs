@@ -14,7 +14,9 @@ use std::{
     time::Duration,
 };
 use wavesmith_runtime::{
-    self as runtime, Completion, Dispatch, PrintfBuffer, QueueError, timestamp,
+    self as runtime, Completion, Dispatch, PrintfBuffer, QueueError,
+    host::{Clock, Moment},
+    timestamp,
 };
 
 const RING_PACKETS: u32 = 4096;
@@ -48,6 +50,8 @@ pub(crate) struct Pipeline {
     more_to_watch: Condvar,
     /// Whether a kernel has failed, and no call has told the application yet.
     pub untold_failure: AtomicBool,
+    /// For the checker, all of the queue's commands that have started.
+    pub started: Mutex<Clock>,
 }
 
 #[derive(Default)]
@@ -60,20 +64,26 @@ struct Flight {
 
 impl Pipeline {
     pub fn new(context: Arc<Context>) -> Arc<Self> {
-        let (ring, flight, more_to_watch, untold_failure) = Default::default();
+        let (ring, flight, more_to_watch, untold_failure, started) = Default::default();
         Arc::new(Self {
             context,
             ring,
             flight,
             more_to_watch,
             untold_failure,
+            started,
         })
     }
 
-    pub fn launch(self: &Arc<Self>, launch: Launch, progress: &Arc<Progress>) {
+    pub fn launch(
+        self: &Arc<Self>,
+        launch: Launch,
+        progress: &Arc<Progress>,
+        moment: Option<Moment>,
+    ) {
         self.retire_finished();
         let submitted_at = timestamp();
-        let (ring, completion) = match self.submit(&launch.dispatch, progress) {
+        let (ring, completion) = match self.submit(&launch.dispatch, progress, moment) {
             Ok(submitted) => submitted,
             Err(error) => return self.fail(error, progress),
         };
@@ -101,6 +111,7 @@ impl Pipeline {
         &self,
         dispatch: &Dispatch,
         progress: &Arc<Progress>,
+        moment: Option<Moment>,
     ) -> Result<(Arc<Ring>, Completion), runtime::Error> {
         let mut current = self.ring.lock();
         let ring = match current.as_ref().filter(|ring| ring.queue.error().is_none()) {
@@ -115,6 +126,9 @@ impl Pipeline {
                     .clone()
             }
         };
+        if let Some(moment) = moment {
+            ring.queue.place_next(moment);
+        }
         let completion = ring.queue.submit(dispatch)?;
         self.flight.lock().kernels.push_back(progress.clone());
         Ok((ring, completion))

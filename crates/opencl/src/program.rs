@@ -216,6 +216,10 @@ impl Program {
             self.context.agent().info().target,
         );
         let mut flags = options.flags.clone();
+        if self.context.agent().info().has_guards {
+            // The checker's findings then name source lines.
+            flags.insert(0, "-gline-tables-only".into());
+        }
         if emit == Emit::CodeObject {
             // Only kernels can be called from outside. Without this, every helper function in the
             // source is compiled too, which takes hashcat a minute in place of a second.

@@ -13,12 +13,12 @@ use std::{
     collections::VecDeque,
     mem::ManuallyDrop,
     sync::{
-        Arc,
+        Arc, OnceLock,
         atomic::{AtomicI32, Ordering},
     },
     time::Duration,
 };
-use wavesmith_runtime::{Waiting, timestamp};
+use wavesmith_runtime::{Waiting, host::Clock, timestamp};
 
 type Callback = Box<dyn FnOnce(cl_int) + Send>;
 
@@ -27,7 +27,9 @@ pub(crate) struct Progress {
     /// For a kernel whose successors on the same pipeline need not wait for the host: that
     /// pipeline's address. Otherwise zero.
     pub pipeline: usize,
-    /// Reading the clock is a good part of a small transfer's cost, so only profiling pays for it.
+    /// For the checker, the work that has ended when this has. It is set when the command starts.
+    pub clock: OnceLock<Clock>,
+    /// Reading the time is a good part of a small transfer's cost, so only profiling pays for it.
     is_timed: bool,
     state: Mutex<State>,
     changed: Condvar,
@@ -51,6 +53,7 @@ impl Progress {
         Arc::new(Self {
             status: AtomicI32::new(status),
             pipeline,
+            clock: OnceLock::new(),
             is_timed,
             state,
             changed: Condvar::new(),

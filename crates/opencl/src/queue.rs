@@ -19,7 +19,8 @@ use std::{
     collections::VecDeque,
     sync::{Arc, atomic::Ordering},
 };
-use wavesmith_runtime::Agent;
+use wavesmith_runtime::Heap;
+use wavesmith_runtime::host::{Clock, Moment, Submission};
 
 pub struct Queue {
     handle: Handle,
@@ -72,6 +73,9 @@ impl Queue {
         for command in open {
             command.wait();
         }
+        if let Some(order) = self.context.agent().order() {
+            order.learn(&self.pipeline.started.lock());
+        }
         self.tell_of_failure()
     }
 
@@ -90,6 +94,7 @@ impl Queue {
         &self,
         command: &Arc<Progress>,
         kind: cl_command_type,
+        waits_for_all: bool,
         dependencies: &mut Dependencies,
     ) {
         let mut order = self.order.lock();
@@ -99,10 +104,7 @@ impl Queue {
             .is_some()
         {}
         let in_order = !self.has(CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
-        if !in_order
-            && dependencies.is_empty()
-            && matches!(kind, CL_COMMAND_MARKER | CL_COMMAND_BARRIER)
-        {
+        if !in_order && waits_for_all {
             let since_barrier = order.open.iter().rev().take_while(|open| {
                 order
                     .barrier
@@ -148,9 +150,11 @@ pub struct Command {
 
 type Outcome = std::result::Result<(), wavesmith_runtime::Error>;
 
+type HostWork = Box<dyn FnOnce(&dyn Heap) -> Outcome + Send>;
+
 enum Work {
     Kernel(Launch),
-    Host(Box<dyn FnOnce(&Agent) -> Outcome + Send>),
+    Host(HostWork),
 }
 
 /// A command that has not started.
@@ -164,6 +168,10 @@ struct Pending {
     /// How many dependencies have come far enough.
     satisfied: usize,
     doomed: bool,
+    /// For the checker, what the application knew when it enqueued the command.
+    submission: Option<Submission>,
+    /// Whether it waits for all earlier commands. Those that had ended are not among its dependencies.
+    waits_for_all: bool,
 }
 
 impl Command {
@@ -213,7 +221,7 @@ impl Command {
     pub(crate) fn transfer(
         &mut self,
         kind: cl_command_type,
-        work: impl FnOnce(&Agent) -> Outcome + Send + 'static,
+        work: impl FnOnce(&dyn Heap) -> Outcome + Send + 'static,
     ) -> Result {
         self.enqueue(kind, Work::Host(Box::new(work)))
     }
@@ -236,7 +244,11 @@ impl Command {
         );
         let mut dependencies = std::mem::take(&mut self.wait_list);
         let wait_list_len = dependencies.len();
-        self.queue.admit(&progress, kind, &mut dependencies);
+        let waits_for_all =
+            wait_list_len == 0 && matches!(kind, CL_COMMAND_MARKER | CL_COMMAND_BARRIER);
+        let submission = self.context().agent().order().map(|order| order.submit());
+        self.queue
+            .admit(&progress, kind, waits_for_all, &mut dependencies);
         if self.blocking {
             for dependency in &dependencies {
                 dependency.wait();
@@ -250,11 +262,15 @@ impl Command {
             wait_list_len,
             satisfied: 0,
             doomed: false,
+            submission,
+            waits_for_all,
         }
         .start_when_ready();
         if self.blocking {
+            let status = progress.wait();
+            self.context().has_seen(&progress);
             require(
-                progress.wait() == CL_COMPLETE,
+                status == CL_COMPLETE,
                 CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST,
             )?;
             self.queue.tell_of_failure()?;
@@ -265,6 +281,21 @@ impl Command {
 }
 
 impl Pending {
+    /// Its place for the checker, which goes by what OpenCL promises and not by what we happen to do.
+    fn begin(&mut self) -> Option<Moment> {
+        let submission = self.submission.take()?;
+        let mut started = self.pipeline.started.lock();
+        let mut clock = match self.waits_for_all {
+            true => started.clone(),
+            false => Clock::default(),
+        };
+        let awaited = self.dependencies.iter().filter_map(|it| it.clock.get());
+        awaited.for_each(|other| clock.join(other));
+        let moment = (self.pipeline.context.agent().order()?).begin(submission, clock);
+        started.join(self.progress.clock.get_or_init(|| moment.clock.clone()));
+        Some(moment)
+    }
+
     fn start_when_ready(mut self) {
         while let Some(dependency) = self.dependencies.get(self.satisfied).cloned() {
             let same_ring = matches!(self.work, Work::Kernel(_))
@@ -284,15 +315,20 @@ impl Pending {
                 (self.doomed, self.satisfied) = (true, 0);
             }
         }
+        let moment = self.begin();
         match self.work {
             _ if self.doomed => drop(
                 self.progress
                     .advance(CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST),
             ),
-            Work::Kernel(launch) => self.pipeline.launch(launch, &self.progress),
+            Work::Kernel(launch) => self.pipeline.launch(launch, &self.progress, moment),
             Work::Host(work) => {
                 self.progress.advance(CL_RUNNING);
-                match work(self.pipeline.context.agent()) {
+                let outcome = match moment {
+                    Some(moment) => moment.transfer(work),
+                    None => work(self.pipeline.context.agent().heap()),
+                };
+                match outcome {
                     Ok(()) => drop(self.progress.advance(CL_COMPLETE)),
                     Err(error) => self.pipeline.fail(error, &self.progress),
                 }

@@ -159,11 +159,11 @@ impl Command {
             (Storage::Host(_), Storage::Buffer(memory)) => memory.check_host_access(false, true)?,
             _ => require(!from.overlaps(&to, region), CL_MEM_COPY_OVERLAP)?,
         }
-        self.transfer(kind, move |agent| {
+        self.transfer(kind, move |heap| {
             // Takes the whole of each side, which keeps its buffer alive.
             let (from, to) = (from, to);
             // SAFETY: a buffer's rows were checked against that memory, and the application answers for its own.
-            unsafe { from.rows.copy_to(to.rows, region, agent.heap()) }
+            unsafe { from.rows.copy_to(to.rows, region, heap) }
         })
     }
 
@@ -198,10 +198,10 @@ impl Command {
         pattern: &[u8],
     ) -> Result {
         let (to, pattern) = (to.rows(self, region)?, pattern.to_vec());
-        self.transfer(kind, move |agent| {
+        self.transfer(kind, move |heap| {
             let to = to;
             // SAFETY: as in `copy`.
-            unsafe { to.rows.fill(&pattern, region, agent.heap()) }
+            unsafe { to.rows.fill(&pattern, region, heap) }
         })
     }
 }

@@ -34,6 +34,8 @@ pub struct AgentInfo {
     pub has_aliases: bool,
     /// Whether an access out of range that a chip lets pass does so here too, and is no fault.
     pub forgives: bool,
+    /// Whether it is the checker's, whose buffers end at the byte and lie far apart.
+    pub has_guards: bool,
     /// Whether a kernel's atomics on shared memory are atomic against the host's too.
     pub has_host_atomics: bool,
     pub max_group_items: u32,
@@ -63,6 +65,7 @@ impl AgentInfo {
         const PAGE: usize = 4096;
         match self.forgives {
             true => PAGE,
+            false if self.has_guards => 1,
             false => crate::host::PADDING,
         }
     }
@@ -108,6 +111,19 @@ impl Agent {
     pub fn allocate_in(&self, placement: Placement, bytes: usize) -> Result<Buffer, Error> {
         let memory = self.heap().allocate(bytes, placement)?;
         Ok(Buffer::new(self.clone(), memory))
+    }
+
+    /// Like [`allocate_in`](Self::allocate_in), for a C interface, which promises nothing about what
+    /// new memory holds. Under the checker, the device's holds [`UNSET`](crate::host::UNSET).
+    pub fn allocate_unset(&self, placement: Placement, bytes: usize) -> Result<Buffer, Error> {
+        let memory = self.heap().allocate_unset(bytes, placement)?;
+        Ok(Buffer::new(self.clone(), memory))
+    }
+
+    /// What is known to come before what. Only the device of `exec --check` keeps track.
+    #[inline]
+    pub fn order(&self) -> Option<&Arc<crate::host::Order>> {
+        self.0.order()
     }
 
     /// A buffer that holds a copy of `values`.

@@ -1,6 +1,6 @@
 //! What a device implements. Users see these through [`Agent`](crate::Agent) and its products.
 
-use crate::host::MemoryFile;
+use crate::host::{MemoryFile, Moment, Order};
 use crate::{AgentInfo, Condition, Error, QueueError, QueueKind, Ring, Signal, SignalOp, Waiting};
 use std::{ptr::NonNull, sync::Arc, time::Duration};
 use wavesmith_hsaco::CodeObject;
@@ -40,6 +40,11 @@ pub trait Device: Send + Sync {
         Vec::new()
     }
 
+    /// See [`Agent::order`](crate::Agent::order).
+    fn order(&self) -> Option<&Arc<Order>> {
+        None
+    }
+
     /// See [`Agent::set_gds`](crate::Agent::set_gds).
     fn set_gds(&self, _bytes: &[u8]) {}
 
@@ -64,6 +69,15 @@ pub enum Placement {
 pub trait Heap: Send + Sync {
     /// Zeroed memory, aligned to 256 bytes.
     fn allocate(&self, bytes: usize, placement: Placement) -> Result<Box<dyn DeviceMemory>, Error>;
+
+    /// The same, for an interface that promises nothing about what new memory holds.
+    fn allocate_unset(
+        &self,
+        bytes: usize,
+        placement: Placement,
+    ) -> Result<Box<dyn DeviceMemory>, Error> {
+        self.allocate(bytes, placement)
+    }
 
     /// Opens memory of the host to kernels.
     ///
@@ -158,6 +172,9 @@ pub trait DeviceQueue: Send + Sync {
 
     /// The time spent so far on translating its kernels for the device.
     fn translation_time(&self) -> Duration;
+
+    /// See [`Queue::place_next`](crate::Queue::place_next).
+    fn place_next(&self, _moment: Moment) {}
 
     /// The instructions that its waves have run so far, if the device counts them.
     fn instructions(&self) -> u64 {

@@ -1,7 +1,7 @@
 //! Why a kernel ended early.
 
 use std::fmt;
-use wavesmith_hsaco::SourceLine;
+use wavesmith_hsaco::{Frame, SourceLine};
 
 /// What an engine knows about a kernel that it could not finish.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -113,6 +113,10 @@ pub struct KernelFault {
     pub object_address: Option<u64>,
     /// Known where the code object has a line table.
     pub source: Option<SourceLine>,
+    /// The instruction's function, then those that it was inlined into.
+    pub stack: Vec<Frame>,
+    /// Whether a bad address lies in a buffer that has been freed. Only the checker knows.
+    pub is_use_after_free: bool,
     /// Where a bad address lies, relative to the nearest memory that the kernel may use.
     pub nearest: Option<String>,
 }
@@ -129,6 +133,12 @@ impl fmt::Display for KernelFault {
         }
         if let Some(source) = &self.source {
             write!(f, "\n  source:      {source}")?;
+        }
+        if let (None, Some(near)) = (&self.source, self.stack.first()) {
+            write!(f, "\n  source:      near {}", near.source)?;
+        }
+        for caller in self.stack.iter().skip(1) {
+            write!(f, "\n  inlined in:  {caller}")?;
         }
         match (self.fault.item, self.fault.group) {
             (Some(item), Some(group)) => {

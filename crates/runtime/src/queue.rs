@@ -67,6 +67,12 @@ impl Queue {
         self.track(dispatch.packet().into(), Some(dispatch.clone()), Vec::new())
     }
 
+    /// Tells the checker what the next kernel comes after, where an interface promises less than
+    /// the ring's order. No other thread may be submitting.
+    pub fn place_next(&self, moment: crate::host::Moment) {
+        self.0.device.place_next(moment);
+    }
+
     /// Holds later packets back until each of up to five signals has been zero.
     pub fn barrier_and(&self, signals: &[&Signal]) -> Result<Completion, Error> {
         self.barrier(PacketKind::BarrierAnd, signals)

@@ -21,6 +21,7 @@ mod mutations;
 mod objects;
 mod opencl;
 mod piglit;
+mod planted;
 pub mod ptx;
 pub mod python;
 mod rocm;
@@ -44,6 +45,7 @@ const SUITES: &[(&str, Suite)] = &[
     ("analysis", analysis::run),
     ("mutations", mutations::run),
     ("memory-model", memory_model::run),
+    ("planted", planted::run),
     ("front-ends", front_ends::run),
     ("libraries", libraries::run),
     ("objects", objects::run),

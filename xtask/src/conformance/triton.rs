@@ -17,6 +17,15 @@ pub fn provide(command: &mut Command) -> Result<()> {
     Ok(())
 }
 
+/// The same, for a program that launches its kernels through HIP.
+pub fn provide_with_hip(command: &mut Command) -> Result<()> {
+    let hip = tools::installed("hip6/lib")?;
+    command.env("TRITON_LIBHIP_PATH", hip.join("libamdhip64.so"));
+    // NumPy would otherwise load the system's, which is too old for this HIP.
+    command.env("LD_PRELOAD", hip.join("libstdc++.so.6"));
+    provide(command)
+}
+
 /// The start of a command line of a script in `tests/triton`.
 pub fn script(name: &str, wavesmith: &Path) -> Result<Command> {
     let (mut python, folder) = (Command::new("python3"), tools::work_folder("triton")?);

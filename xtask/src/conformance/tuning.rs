@@ -204,13 +204,9 @@ impl Case<'_> {
     }
 
     fn triton(&self) -> Result<()> {
-        let hip = tools::installed("hip6/lib")?;
         for target in self.options.targets(&["gfx942", "gfx1100"]) {
             let mut exec = self.exec(target, &["--capture", target]);
-            triton::provide(&mut exec)?;
-            exec.env("TRITON_LIBHIP_PATH", hip.join("libamdhip64.so"));
-            // NumPy would otherwise load the system's, which is too old for this HIP.
-            exec.env("LD_PRELOAD", hip.join("libstdc++.so.6"));
+            triton::provide_with_hip(&mut exec)?;
             let program = tools::root().join("tests/triton/program.py");
             tools::output(exec.arg("python3").arg(program).arg("."))?;
             self.replay(target)?;

@@ -5,11 +5,12 @@ use super::{
     convert::*,
     memory::{holder, without_alias},
     signal::{SIGNALS, UserSignal, find_all},
-    system::runtime,
+    system::{order, runtime},
     watcher::{Watch, Watcher},
 };
 use std::sync::Arc;
-use wavesmith_runtime::{Buffer, Condition, Rows, SignalOp, timestamp};
+use wavesmith_runtime::host::{Clock, Submission};
+use wavesmith_runtime::{Buffer, Condition, Error, Heap, Rows, SignalOp, timestamp};
 
 /// Not the thread of the program's handlers, which may wait for a copy.
 static COPIER: Watcher = Watcher::new();
@@ -33,6 +34,19 @@ struct Transfer {
     from: End,
     /// Bytes in a row, rows in a slice, and slices.
     extent: [usize; 3],
+    /// For the checker, what the host knew when it asked, and the signals that it waits for.
+    submitted: Option<(Submission, Vec<u64>)>,
+}
+
+/// Does a copy or a fill that the program waits for.
+fn at_once(work: impl FnOnce(&dyn Heap) -> std::result::Result<(), Error>) -> Result {
+    let Some(order) = order() else {
+        return work(runtime()?.heap()).map_err(reported);
+    };
+    let moment = order.begin(order.submit(), Clock::default());
+    let outcome = moment.transfer(work);
+    order.learn(&moment.clock);
+    outcome.map_err(reported)
 }
 
 /// `hsa_pitched_ptr_t`
@@ -83,17 +97,29 @@ impl Transfer {
             to: to?,
             from: from?,
             extent,
+            submitted: None,
         })
     }
 
-    unsafe fn run(&self) -> Result {
-        let copied = (self.from.rows).copy_to(self.to.rows, self.extent, runtime()?.heap());
-        copied.map_err(reported)
+    unsafe fn run(&self, heap: &dyn Heap) -> std::result::Result<(), Error> {
+        (self.from.rows).copy_to(self.to.rows, self.extent, heap)
     }
 
-    unsafe fn complete(&self, completion: &UserSignal) {
+    unsafe fn run_in_order(&mut self, completion: u64) -> Result {
+        let Some((order, (submission, awaited))) = order().zip(self.submitted.take()) else {
+            return self.run(runtime()?.heap()).map_err(reported);
+        };
+        let mut clock = Clock::default();
+        (awaited.iter()).for_each(|&signal| clock.join(&order.behind(signal)));
+        let moment = order.begin(submission, clock);
+        let outcome = moment.transfer(|heap| self.run(heap));
+        order.pass_to(completion, &moment.clock);
+        outcome.map_err(reported)
+    }
+
+    unsafe fn complete(&mut self, completion: &UserSignal) {
         let start = timestamp();
-        let outcome = self.run();
+        let outcome = self.run_in_order(completion.signal.handle());
         *completion.copy_times.lock() = [start, timestamp()];
         // A negative value is how AMD's extension reports a copy that failed.
         completion.signal.update(if outcome.is_ok() {
@@ -103,21 +129,19 @@ impl Transfer {
         });
     }
 
-    unsafe fn submit(self, count: u32, dependencies: *const u64, completion: u64) -> Result {
+    unsafe fn submit(mut self, count: u32, dependencies: *const u64, completion: u64) -> Result {
+        let dependencies = list(dependencies, count)?;
+        self.submitted = order().map(|order| (order.submit(), dependencies.to_vec()));
         let is_short = self
             .extent
             .iter()
             .fold(1, |bytes, &size| size.saturating_mul(bytes))
             <= INLINE_BYTES;
-        self.after(
-            find_all(list(dependencies, count)?)?,
-            SIGNALS.find(completion)?,
-            is_short,
-        )
+        self.after(find_all(dependencies)?, SIGNALS.find(completion)?, is_short)
     }
 
     unsafe fn after(
-        self,
+        mut self,
         mut awaited: Vec<Arc<UserSignal>>,
         completion: Arc<UserSignal>,
         may_run_here: bool,
@@ -144,13 +168,14 @@ impl Transfer {
 
 entry_points! {
     fn hsa_memory_copy(to: u64, from: u64, bytes: usize) {
-        Transfer::linear(to, from, bytes)?.run()
+        let transfer = Transfer::linear(to, from, bytes)?;
+        at_once(|heap| transfer.run(heap))
     }
 
     fn hsa_amd_memory_fill(to: u64, value: u32, count: usize) {
         let bytes = given(count.checked_mul(4).filter(|_| to.is_multiple_of(4)))?;
         let _holder = holder(to, bytes)?;
-        runtime()?.heap().fill(without_alias(to), &value.to_le_bytes(), bytes).map_err(reported)
+        at_once(|heap| heap.fill(without_alias(to), &value.to_le_bytes(), bytes))
     }
 
     // The second takes an engine too, and one serves for all.
@@ -176,7 +201,7 @@ entry_points! {
         let extent = sizes(extent)?;
         let to = given(to)?.rows(sizes(to_origin)?, extent)?;
         let from = given(from)?.rows(sizes(from_origin)?, extent)?;
-        Transfer { to, from, extent }.submit(count, dependencies, completion)
+        Transfer { to, from, extent, submitted: None }.submit(count, dependencies, completion)
     }
 
     fn hsa_amd_profiling_async_copy_enable(_enable: bool) {

@@ -172,7 +172,7 @@ fn allocate(pool: Pool, bytes: usize, address: Out<u64>) -> Result {
     let claim = Claim::new(pool, bytes)?;
     // Programs probe for how much there is, so running out is not worth a message.
     let buffer = agent
-        .allocate_in(pool.placement(agent.info()), bytes)
+        .allocate_unset(pool.placement(agent.info()), bytes)
         .map_err(|error| match error {
             Error::OutOfMemory(_) => Status::OUT_OF_RESOURCES,
             other => reported(other),

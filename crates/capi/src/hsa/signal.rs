@@ -3,7 +3,7 @@
 use super::{
     agent::{Role, check_agents},
     convert::*,
-    system::runtime,
+    system::{order, runtime},
     table::{Table, or_complain},
     watcher::{Watch, Watcher},
 };
@@ -51,7 +51,22 @@ unsafe fn update(handle: u64, op: SignalOp) -> i64 {
     if is_forked() {
         super::queue::report_unserved(handle);
     }
-    or_complain(SIGNALS.with(handle, |user| user.signal.update(op)))
+    if let Some(order) = order() {
+        order.pass_from_host(handle);
+    }
+    seen(
+        handle,
+        or_complain(SIGNALS.with(handle, |user| user.signal.update(op))),
+    )
+}
+
+/// Passes on a value that the program has read from a signal, and so knows what has changed that.
+#[inline]
+fn seen<T>(handle: u64, value: T) -> T {
+    if let Some(order) = order() {
+        order.learn_from(handle);
+    }
+    value
 }
 
 /// The index and value of a signal that met its condition.
@@ -68,9 +83,10 @@ unsafe fn wait_for_any(
         .map(|(user, (&code, &value))| Ok((&user.signal, condition(code, value)?)));
     let triggers: Vec<_> = triggers.collect::<Result<_>>()?;
     let agent = runtime()?;
-    wait_as_hinted(timeout, state, |time, how| {
+    let met = wait_as_hinted(timeout, state, |time, how| {
         agent.wait_for_any(&triggers, time, how)
-    })
+    })?;
+    Ok(met.map(|met| seen(handles[met.0], met)))
 }
 
 /// HIP asks for waits that spin, which would take a core from the CPU device's kernels. So there such
@@ -103,7 +119,7 @@ fn wait_as_hinted<T>(
 }
 
 export!(hsa_signal_load_scacquire | hsa_signal_load_acquire | hsa_signal_load_relaxed,
-    (signal: u64) -> i64 { or_complain(SIGNALS.with(signal, |user| user.signal.load())) });
+    (signal: u64) -> i64 { seen(signal, or_complain(SIGNALS.with(signal, |user| user.signal.load()))) });
 
 export!(hsa_signal_store_relaxed | hsa_signal_store_screlease | hsa_signal_store_release
     | hsa_signal_silent_store_relaxed | hsa_signal_silent_store_screlease,
@@ -144,7 +160,7 @@ export!(hsa_signal_wait_scacquire | hsa_signal_wait_acquire | hsa_signal_wait_re
     or_complain(SIGNALS.find(signal).and_then(|user| {
         let condition = condition(code, value)?;
         let met = wait_as_hinted(timeout(ticks), state, |time, how| user.signal.wait(condition, time, how))?;
-        Ok(met.unwrap_or_else(|| user.signal.load()))
+        Ok(seen(signal, met.unwrap_or_else(|| user.signal.load())))
     }))
 });
 
@@ -189,12 +205,15 @@ entry_points! {
 
     fn hsa_signal_destroy(signal: u64) {
         valid(signal != 0)?;
+        order().inspect(|order| order.forget(signal));
         SIGNALS.remove(signal).map(drop)
     }
 
     fn hsa_amd_signal_value_pointer(signal: u64, pointer: Out<u64>) {
         const VALUE_OFFSET: u64 = 8;
-        put(pointer, SIGNALS.with(signal, |_| signal + VALUE_OFFSET)?)
+        let value = SIGNALS.with(signal, |_| signal + VALUE_OFFSET)?;
+        order().inspect(|order| order.expose(signal));
+        put(pointer, value)
     }
 
     fn hsa_signal_group_create(
@@ -226,7 +245,7 @@ entry_points! {
         let (user, handler) = (SIGNALS.find(signal)?, given(handler)?);
         HANDLERS.add(Watch {
             trigger: Some((user.signal.clone(), condition(code, value)?)),
-            handler: Box::new(move |value| handler(value, data)),
+            handler: Box::new(move |value| handler(seen(signal, value), data)),
         })
     }
 

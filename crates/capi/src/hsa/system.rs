@@ -8,7 +8,10 @@ use crate::agent::Machine;
 use parking_lot::Mutex;
 use std::{
     ffi::{c_char, c_void},
-    sync::atomic::{AtomicI32, AtomicU64, Ordering::*},
+    sync::{
+        Arc,
+        atomic::{AtomicI32, AtomicU64, Ordering::*},
+    },
 };
 use wavesmith_isa::Setting;
 use wavesmith_runtime::{
@@ -17,6 +20,7 @@ use wavesmith_runtime::{
         FINALIZER_EXTENSION, IMAGES_EXTENSION, LARGE_MACHINE_MODEL, LOADER_EXTENSION,
         system_info::*,
     },
+    host::Order,
     timestamp,
 };
 
@@ -42,6 +46,12 @@ pub fn machine() -> Result<&'static Machine> {
 #[inline]
 pub fn runtime() -> Result<&'static Agent> {
     machine().map(|machine| &machine.agent)
+}
+
+/// The checker's record of what comes before what.
+#[inline]
+pub fn order() -> Option<&'static Arc<Order>> {
+    runtime().ok()?.order()
 }
 
 /// Where debuggers look for the list of loaded code objects. Version zero says that there is none.

@@ -18,8 +18,6 @@ use wavesmith_runtime::host::{Engine, Launch, LaunchReport};
 use wavesmith_runtime::process::{end_program, warn};
 use wavesmith_runtime::{Fault, FaultKind};
 
-/// HIP's own kernels, which copy and fill memory, start so. They are captured only by name.
-const RUNTIME_KERNELS: &str = "__amd_rocclr_";
 const LONGEST_FILE_STEM: usize = 80;
 
 pub struct Watcher {
@@ -70,7 +68,7 @@ impl Watcher {
             tuning.report(Event::Granted(replaced.wish.clone()));
             watched.growth = replaced.growth;
         }
-        watched.is_captured = tuning.plan.captures_all && !launch.name.starts_with(RUNTIME_KERNELS);
+        watched.is_captured = tuning.plan.captures_all && !names::is_runtime_kernel(launch.name);
         for wish in &tuning.plan.wishes {
             if !matches!(wish.action, Action::Replace { .. })
                 && names::fit(&wish.kernel, launch.name).is_some()

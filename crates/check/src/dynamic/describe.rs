@@ -22,11 +22,7 @@ pub(super) fn site(launch: &Launch, pc: u64) -> Site {
     let image = launch.memory.image_at(pc);
     let found =
         image.and_then(|image| Some(Program::parse(image.file()).ok()?.site(pc - image.base())));
-    found.unwrap_or(Site {
-        address: pc,
-        text: "?".into(),
-        source: None,
-    })
+    found.unwrap_or(Site::unknown(pc))
 }
 
 pub(super) fn waves(indices: &[usize], group: [u32; 3]) -> String {

@@ -11,8 +11,8 @@ pub use usage::Usage;
 use rustc_hash::FxHashMap;
 use std::fmt;
 use wavesmith_hsaco::{
-    CodeObject, Error, FileKind, Kernel, KernelMetadata, Lines, Metadata, SourceLine, SymbolKind,
-    SymbolPlace,
+    CodeObject, Error, FileKind, Frame, Kernel, KernelMetadata, Lines, Metadata, SourceLine,
+    SymbolKind, SymbolPlace,
 };
 use wavesmith_isa::{Instruction, Target};
 
@@ -42,13 +42,40 @@ pub struct Site {
     pub address: u64,
     pub text: String,
     pub source: Option<SourceLine>,
+    /// Its function, then those that it was inlined into. That is slow to find, so it starts empty.
+    pub stack: Vec<Frame>,
+}
+
+impl Site {
+    pub fn unknown(address: u64) -> Self {
+        Self {
+            address,
+            text: "?".into(),
+            source: None,
+            stack: Vec::new(),
+        }
+    }
+
+    /// Takes the stack at its address, unless that is of another line, and so of another code object.
+    pub fn set_stack(&mut self, stack: Vec<Frame>) {
+        let is_own = |source: &SourceLine| {
+            stack
+                .first()
+                .is_some_and(|it| it.source.line == source.line)
+        };
+        if self.source.as_ref().is_none_or(is_own) {
+            self.stack = stack;
+        }
+    }
 }
 
 impl fmt::Display for Site {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.source {
-            Some(source) => write!(f, "{} ({source}, at {:#x})", self.text, self.address),
-            None => write!(f, "{} (at {:#x})", self.text, self.address),
+        let Self { text, address, .. } = self;
+        match (&self.source, self.stack.first()) {
+            (Some(source), _) => write!(f, "{text} ({source}, at {address:#x})"),
+            (None, Some(near)) => write!(f, "{text} (near {}, at {address:#x})", near.source),
+            (None, None) => write!(f, "{text} (at {address:#x})"),
         }
     }
 }
@@ -87,6 +114,7 @@ impl<'a> Program<'a> {
             address,
             text: (self.extent_at(address)).map_or("?".into(), |extent| extent.text(address)),
             source: self.lines.source_line(address),
+            stack: Vec::new(),
         }
     }
 }

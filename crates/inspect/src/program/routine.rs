@@ -59,6 +59,7 @@ impl<'a> Routine<'a> {
             address,
             text: self.extent.text(address),
             source: program.lines.source_line(address),
+            stack: Vec::new(),
         }
     }
 

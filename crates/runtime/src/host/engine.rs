@@ -1,7 +1,7 @@
 //! The seam between the packet processor and whatever executes machine code.
 
-use super::{Image, Memory, signal::Signals};
-use crate::{DispatchPacket, Fault, Grid};
+use super::{Image, Memory, Moment, signal::Signals};
+use crate::{DispatchPacket, Fault, Grid, KernelFault};
 use std::sync::{
     Arc,
     atomic::{AtomicBool, AtomicU64},
@@ -54,6 +54,10 @@ pub struct Launch<'a> {
     pub stop: &'a AtomicBool,
     /// Starts at zero. An engine may count the groups that it takes up here, even past the last.
     pub groups_taken: &'a AtomicU64,
+    /// Its place among the device's work, if the device keeps track of the [order](super::Order).
+    pub moment: Option<&'a Moment>,
+    /// Whether a fault would go to a queue's callback. HIP's ends the program.
+    pub has_error_callback: bool,
     pub(super) signals: &'a Signals,
 }
 
@@ -68,6 +72,11 @@ impl Launch<'_> {
             .group_segment_size
             .next_multiple_of(granule)
             .into()
+    }
+
+    /// Puts a fault of this launch into the terms of the user's program.
+    pub fn explain(&self, fault: Fault) -> KernelFault {
+        super::explain::explain(self, fault)
     }
 
     /// The interrupt of `s_sendmsg`: wakes those who sleep on signals that the kernel has changed.

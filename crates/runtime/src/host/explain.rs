@@ -1,7 +1,7 @@
 //! Puts an engine's fault into the terms of the user's program.
 
 use super::{
-    Launch,
+    Freed, Launch,
     regions::{Entry, Owner, Region},
 };
 use crate::{Access, Fault, FaultKind, KernelFault, Space};
@@ -12,6 +12,14 @@ pub(super) fn explain(launch: &Launch, fault: Fault) -> KernelFault {
         let image = launch.memory.image_at(site.address)?;
         Some((site.address - image.base(), image))
     });
+    let freed = match fault.kind {
+        FaultKind::Memory {
+            address,
+            space: Space::Global,
+            ..
+        } => launch.memory.freed_at(address),
+        _ => None,
+    };
     let nearest = match fault.kind {
         FaultKind::Memory {
             address,
@@ -19,7 +27,10 @@ pub(super) fn explain(launch: &Launch, fault: Fault) -> KernelFault {
             access,
             space,
         } => match space {
-            Space::Global => locate(launch, address, size, access),
+            Space::Global => match &freed {
+                Some(freed) => Some(locate_in_freed(freed, address)),
+                None => locate(launch, address, size, access),
+            },
             Space::Lds => Some(format!(
                 "the work-group has {} bytes of LDS",
                 launch.packet.group_segment_size
@@ -32,15 +43,32 @@ pub(super) fn explain(launch: &Launch, fault: Fault) -> KernelFault {
         },
         _ => None,
     };
+    let in_object = (site.as_ref())
+        .and_then(|(address, image)| Some((*address, CodeObject::parse(image.file()).ok()?)));
     KernelFault {
         kernel: launch.name.to_owned(),
         object_address: site.as_ref().map(|(address, _)| *address),
-        source: site.and_then(|(address, image)| {
-            CodeObject::parse(image.file()).ok()?.source_line(address)
+        source: (in_object.as_ref()).and_then(|(address, object)| object.source_line(*address)),
+        stack: in_object.map_or(Vec::new(), |(address, object)| {
+            object.calls().stack(address)
         }),
+        is_use_after_free: freed.is_some(),
         nearest,
         fault,
     }
+}
+
+fn locate_in_freed(freed: &Freed, address: u64) -> String {
+    let calls = freed.calls();
+    let place = match calls.is_empty() {
+        true => String::new(),
+        false => format!(" in {}", calls.join(", called from ")),
+    };
+    format!(
+        "{} bytes into a buffer of {} bytes that was freed{place}",
+        address - freed.start,
+        freed.len
+    )
 }
 
 fn distance(region: &Region, address: u64) -> u64 {

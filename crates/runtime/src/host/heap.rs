@@ -62,18 +62,26 @@ unsafe impl DeviceMemory for Allocation {
         let Backing::Pages(pages, exported) = &self.backing else {
             return Err(Error::NotExportable);
         };
-        let mut exported = exported.lock();
-        if let Some(file) = &*exported {
-            return Ok(file.clone());
-        }
-        let len = pages.bytes().len();
-        let file = MemoryFile::new(len)?;
-        // SAFETY: the pages are mapped, and only the system reads through the reference.
-        let written = file.file().write_all(unsafe { pages.bytes().as_ref() });
-        written.or(Err(Error::OutOfMemory(len)))?;
-        pages.show(0..len, &file, 0)?;
-        Ok(exported.insert(Arc::new(file)).clone())
+        export(pages, exported)
     }
+}
+
+/// Moves pages into a file, unless `exported` has that already.
+pub(super) fn export(
+    pages: &Pages,
+    exported: &Mutex<Option<Arc<MemoryFile>>>,
+) -> Result<Arc<MemoryFile>, Error> {
+    let mut exported = exported.lock();
+    if let Some(file) = &*exported {
+        return Ok(file.clone());
+    }
+    let len = pages.bytes().len();
+    let file = MemoryFile::new(len)?;
+    // SAFETY: the pages are mapped, and only the system reads through the reference.
+    let written = file.file().write_all(unsafe { pages.bytes().as_ref() });
+    written.or(Err(Error::OutOfMemory(len)))?;
+    pages.show(0..len, &file, 0)?;
+    Ok(exported.insert(Arc::new(file)).clone())
 }
 
 impl Heap for ProcessHeap {

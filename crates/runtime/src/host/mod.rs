@@ -4,11 +4,14 @@ mod engine;
 mod era;
 mod explain;
 mod floats;
+mod guards;
 mod heap;
 mod image;
 mod mappings;
+mod order;
 mod pages;
 mod processor;
+mod queue_order;
 mod raw_memory;
 mod regions;
 mod signal;
@@ -18,8 +21,10 @@ mod window;
 pub use engine::{Engine, Launch, LaunchReport};
 pub use era::Era;
 pub use floats::use_default_floats;
+pub use guards::Freed;
 pub use heap::ProcessHeap;
 pub use image::Image;
+pub use order::{Clock, Moment, Order, Submission, Tick, Transfer};
 pub use pages::{MemoryFile, Pages, page_bytes};
 pub use raw_memory::{PADDING, UNSET};
 pub use regions::{Region, RegionKind};
@@ -62,6 +67,7 @@ struct Context {
     space: Arc<AddressSpace>,
     signals: Arc<Signals>,
     processors: Arc<processor::Processors>,
+    order: Option<Arc<Order>>,
 }
 
 impl HostDevice {
@@ -102,6 +108,7 @@ impl HostDevice {
                 memory_bytes,
                 has_aliases: true,
                 forgives: false,
+                has_guards: false,
                 has_host_atomics: true,
                 max_group_items: match target.has(Features::VLIW) {
                     true => wavesmith_vliw::abi::MAX_GROUP_ITEMS,
@@ -115,6 +122,7 @@ impl HostDevice {
             },
             engine: Arc::new(engine),
             processors: Arc::default(),
+            order: None,
             signals: Arc::new(Signals::new(space.clone(), spin)),
             space,
         })
@@ -123,6 +131,24 @@ impl HostDevice {
     /// Makes it [forgive](AgentInfo::forgives) what a chip does. The host's memory stays out of reach.
     pub fn forgiving(mut self) -> Self {
         self.0.info.forgives = true;
+        self
+    }
+
+    /// Gives it the checker's [memory](AgentInfo::has_guards). It must have none of its own.
+    pub fn with_guards(mut self) -> Self {
+        assert!(self.0.info.memory_bytes.is_none());
+        self.0.info.has_guards = true;
+        self.0.space.guards.get_or_init(Arc::default);
+        self
+    }
+
+    /// Has it keep track of the [`Order`] of its work, and pass each copy and fill to `on_transfer`.
+    pub fn with_order(
+        mut self,
+        on_transfer: impl Fn(&Moment, Transfer) + Send + Sync + 'static,
+    ) -> Self {
+        let order = Order::new(self.0.space.clone(), Box::new(on_transfer));
+        self.0.order = Some(Arc::new(order));
         self
     }
 
@@ -195,6 +221,10 @@ impl Device for HostDevice {
             packets,
             on_error,
         )?))
+    }
+
+    fn order(&self) -> Option<&Arc<Order>> {
+        self.0.order.as_ref()
     }
 
     fn set_gds(&self, bytes: &[u8]) {

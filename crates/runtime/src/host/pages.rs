@@ -69,7 +69,46 @@ unsafe impl Sync for Pages {}
 const OPEN: i32 = libc::PROT_READ | libc::PROT_WRITE;
 const ZEROS: i32 = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
 
+/// Addresses that cannot be used, and that the system gives to no one else.
+pub(super) struct Closed(Range<usize>);
+
+impl Drop for Closed {
+    fn drop(&mut self) {
+        if !self.0.is_empty() {
+            // SAFETY: the addresses are its own.
+            unsafe { libc::munmap(self.0.start as *mut _, self.0.len()) };
+        }
+    }
+}
+
 impl Pages {
+    /// Zeros, with `gap` closed bytes on each side. That is a whole number of pages.
+    pub(super) fn between_gaps(len: usize, gap: usize) -> Option<(Closed, Self, Closed)> {
+        let len = len.checked_next_multiple_of(page_bytes())?;
+        let whole = len.checked_add(2 * gap)?;
+        // SAFETY: without MAP_FIXED the system picks free addresses.
+        let first =
+            unsafe { libc::mmap(std::ptr::null_mut(), whole, libc::PROT_NONE, ZEROS, -1, 0) };
+        if first == libc::MAP_FAILED {
+            return None;
+        }
+        let start = NonNull::new(first.wrapping_byte_add(gap).cast())?;
+        let closed = |offset| Closed(first.addr() + offset..first.addr() + offset + gap);
+        let pages = Self(NonNull::slice_from_raw_parts(start, len));
+        let parts = (closed(0), pages, closed(gap + len));
+        parts.1.replace(0..len, ZEROS, -1, 0).ok().map(|()| parts)
+    }
+
+    /// Gives the memory back, and keeps the addresses.
+    pub(super) fn close(self) -> Closed {
+        let (start, len) = (self.0.as_ptr().cast::<libc::c_void>(), self.0.len());
+        std::mem::forget(self);
+        // SAFETY: the pages were its own, and nothing uses them any more. If the call fails they
+        // stay open, which does no harm.
+        unsafe { libc::mmap(start, len, libc::PROT_NONE, ZEROS | libc::MAP_FIXED, -1, 0) };
+        Closed(start.addr()..start.addr() + len)
+    }
+
     /// Zeros that are about to be used. `alignment` is a power of two.
     pub(super) fn allocate(len: usize, alignment: usize) -> Option<Self> {
         Self::map(0, len, alignment, ZEROS)
@@ -118,6 +157,12 @@ impl Pages {
             return Err(Error::OutOfRange { offset, bytes, len });
         }
         self.replace(part, libc::MAP_SHARED, file.file.as_raw_fd(), offset)
+    }
+
+    /// Makes these bytes a copy of the file's first, which takes memory only where it is written.
+    pub(super) fn show_copy(&self, part: Range<usize>, file: &MemoryFile) -> Result<(), Error> {
+        assert!(part.len() <= file.len);
+        self.replace(part, libc::MAP_PRIVATE, file.file.as_raw_fd(), 0)
     }
 
     /// Makes these bytes zeros again. They stay open, since a kernel that is running may touch them.

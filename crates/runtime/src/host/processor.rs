@@ -1,8 +1,8 @@
 //! The packet processor: one thread for each queue, which runs its packets in order.
 
 use super::{
-    Context, Launch, Memory,
-    explain::explain,
+    Context, Launch, Memory, Moment,
+    queue_order::{Doorbell, QueueOrder},
     signal::{AmdSignal, HostSignal},
     space::MappedBlock,
 };
@@ -37,6 +37,8 @@ struct Processor {
     /// The `amd_queue_t`, then the packets.
     memory: MappedBlock,
     doorbell: Arc<HostSignal>,
+    order: Option<Arc<QueueOrder>>,
+    has_error_callback: bool,
     stop: AtomicBool,
     error: OnceLock<QueueError>,
     translation_ns: AtomicU64,
@@ -79,6 +81,8 @@ impl HostQueue {
         let processor = Arc::new(Processor {
             memory: context.space.runtime_block(bytes)?,
             doorbell: Arc::new(context.signals.create(-1)?),
+            order: (context.order.clone()).map(|order| Arc::new(QueueOrder::new(order))),
+            has_error_callback: on_error.is_some(),
             context,
             kind,
             stop: AtomicBool::new(false),
@@ -103,7 +107,7 @@ impl HostQueue {
         let thread = thread
             .map_err(|error| Error::Device(format!("cannot start a queue's thread: {error}")))?;
         Ok(Self {
-            doorbell: Signal(processor.doorbell.clone()),
+            doorbell: processor.doorbell_for_producers(),
             processor,
             thread: Some(thread),
         })
@@ -128,6 +132,12 @@ impl DeviceQueue for HostQueue {
 
     fn error(&self) -> Option<&QueueError> {
         self.processor.error.get()
+    }
+
+    fn place_next(&self, moment: Moment) {
+        if let Some(order) = &self.processor.order {
+            order.give(self.ring().queue.write_index.load(Relaxed), moment);
+        }
     }
 
     fn instructions(&self) -> u64 {
@@ -168,6 +178,21 @@ impl Processor {
             queue: &block.view(0)[0],
             slots: block.view(size_of::<AmdQueue>()),
         }
+    }
+
+    fn doorbell_for_producers(self: &Arc<Self>) -> Signal {
+        let (signal, processor) = (self.doorbell.clone(), Arc::downgrade(self));
+        let Some(queue) = self.order.clone() else {
+            return Signal(signal);
+        };
+        let write_index = Box::new(move || {
+            (processor.upgrade()).map_or(0, |it| it.ring().queue.write_index.load(Relaxed))
+        });
+        Signal(Arc::new(Doorbell {
+            signal,
+            queue,
+            write_index,
+        }))
     }
 
     /// A kernel says where it is only when it stops.
@@ -258,8 +283,13 @@ impl Processor {
         let packet = self.wait(&[self.doorbell.cell()], || ring.published(id))?;
         let completion = self.signal(id, packet.completion_signal())?;
         let start = timestamp();
-        match PacketKind::of_header(packet.header()) {
-            Some(PacketKind::KernelDispatch) => self.dispatch(id, bytemuck::cast(packet))?,
+        let kind = PacketKind::of_header(packet.header());
+        let is_dispatch = kind == Some(PacketKind::KernelDispatch);
+        let moment = (self.order.as_ref()).and_then(|order| order.start(id, &packet, is_dispatch));
+        match kind {
+            Some(PacketKind::KernelDispatch) => {
+                self.dispatch(id, bytemuck::cast(packet), moment.as_ref())?
+            }
             Some(kind @ (PacketKind::BarrierAnd | PacketKind::BarrierOr)) => {
                 self.barrier(id, kind, packet)?
             }
@@ -272,6 +302,9 @@ impl Processor {
                     error: PacketError::Kind(packet.header() as u8),
                 });
             }
+        }
+        if let Some(order) = &self.order {
+            order.finish(moment, packet.completion_signal());
         }
         // The slot is held until now because the kernel reads its own packet.
         ring.retire(id);
@@ -302,7 +335,11 @@ impl Processor {
         match kind {
             PacketKind::BarrierOr => wait_for_any(&signals),
             _ => signals.chunks(1).try_for_each(wait_for_any),
+        }?;
+        if let Some(order) = &self.order {
+            (packet.dependencies.iter()).for_each(|&signal| order.waited_for(signal));
         }
+        Ok(())
     }
 
     fn barrier_on_value(&self, id: u64, packet: BarrierValuePacket) -> Result<(), QueueError> {
@@ -316,10 +353,19 @@ impl Processor {
         self.wait(&[signal], || {
             let value = signal.value.load(Acquire) & packet.mask;
             condition.holds(value).then_some(())
-        })
+        })?;
+        if let Some(order) = &self.order {
+            order.waited_for_value(packet.signal);
+        }
+        Ok(())
     }
 
-    fn dispatch(&self, id: u64, mut packet: DispatchPacket) -> Result<(), QueueError> {
+    fn dispatch(
+        &self,
+        id: u64,
+        mut packet: DispatchPacket,
+        moment: Option<&Moment>,
+    ) -> Result<(), QueueError> {
         let Context {
             info,
             engine,
@@ -377,6 +423,8 @@ impl Processor {
             memory: &memory,
             stop: &self.stop,
             groups_taken: &self.groups_taken.0,
+            moment,
+            has_error_callback: self.has_error_callback,
             signals,
         };
         self.running.store(packet.kernel_object, Relaxed);
@@ -385,7 +433,7 @@ impl Processor {
         drop(writing);
         self.running.store(0, Relaxed);
         let report =
-            outcome.map_err(|fault| QueueError::Kernel(Box::new(explain(&launch, fault))))?;
+            outcome.map_err(|fault| QueueError::Kernel(Box::new(launch.explain(fault))))?;
         if report.instructions != 0 {
             self.instructions.fetch_add(report.instructions, Relaxed);
         }

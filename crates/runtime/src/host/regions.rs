@@ -115,6 +115,25 @@ impl Regions {
         self.outer.find(address)
     }
 
+    /// The last that starts at or before `address`.
+    pub fn last_from(&self, address: u64) -> Option<&Entry> {
+        self.outer.last_from(address)
+    }
+
+    /// How many regions there have been.
+    pub fn additions(&self) -> u64 {
+        self.additions
+    }
+
+    /// The one that holds `address`, with its number among those.
+    pub fn numbered_at(&self, address: u64) -> Option<(u64, Region)> {
+        let (_, (key, entry)) = self.outer.0.get_prev(&address)?;
+        entry
+            .region
+            .contains(address)
+            .then_some((key.serial, entry.region))
+    }
+
     pub fn snapshot(&self) -> Snapshot {
         self.outer.clone()
     }

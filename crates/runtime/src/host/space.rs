@@ -5,7 +5,9 @@
 //! be handed newer memory.
 
 use super::{
-    Era, Image, MemoryFile, mappings,
+    Era, Freed, Image, MemoryFile, PADDING,
+    guards::{Guards, fill_unset},
+    mappings,
     raw_memory::RawMemory,
     regions::{Entry, Key, Owner, Region, RegionKind, Regions, Snapshot},
 };
@@ -15,7 +17,7 @@ use std::{
     collections::BTreeMap,
     ptr::NonNull,
     sync::{
-        Arc,
+        Arc, OnceLock,
         atomic::{AtomicU64, Ordering::Relaxed},
     },
     time::Duration,
@@ -23,6 +25,8 @@ use std::{
 
 pub(super) struct AddressSpace {
     pub heap: Arc<dyn Heap>,
+    /// Under the checker, buffers come from here.
+    pub guards: OnceLock<Arc<Guards>>,
     live: Mutex<Regions>,
     removals: AtomicU64,
     /// Kernels and copies hold it for reading. Exporting memory moves it, which would lose their writes.
@@ -34,6 +38,7 @@ impl AddressSpace {
         let live = Mutex::default();
         Self {
             heap,
+            guards: OnceLock::new(),
             live,
             writers: RwLock::default(),
             removals: AtomicU64::new(0),
@@ -50,6 +55,7 @@ impl AddressSpace {
         Mapping {
             space: self.clone(),
             key: self.live.lock().insert(Entry { region, owner }),
+            is_guarded: false,
         }
     }
 
@@ -72,16 +78,65 @@ impl AddressSpace {
         }
     }
 
+    fn insert_guarded(
+        self: &Arc<Self>,
+        memory: Box<dyn DeviceMemory>,
+        len: usize,
+    ) -> Box<dyn DeviceMemory> {
+        let block = RawMemory::first_bytes(memory, len, true);
+        let mut mapped = self.insert_block(with_unset_padding(block), Owner::Buffer);
+        mapped.mapping.is_guarded = true;
+        Box::new(mapped)
+    }
+
+    pub fn additions(&self) -> u64 {
+        self.live.lock().additions()
+    }
+
+    pub fn region_at(&self, address: u64) -> Option<(u64, Region)> {
+        self.live.lock().numbered_at(address)
+    }
+
     fn snapshot(&self) -> Snapshot {
         self.live.lock().snapshot()
     }
 }
 
+/// A scalar load may run into the padding.
+fn with_unset_padding(block: RawMemory) -> RawMemory {
+    assert!(block.is_shared() && block.is_padded());
+    let bytes = block.bytes();
+    // SAFETY: a new block's padding was allocated with it, and no one else has it yet.
+    unsafe { fill_unset(bytes.cast::<u8>().add(bytes.len()), PADDING) };
+    block
+}
+
 /// What is allocated here is open to kernels.
 impl Heap for Arc<AddressSpace> {
     fn allocate(&self, bytes: usize, placement: Placement) -> Result<Box<dyn DeviceMemory>, Error> {
-        let block = RawMemory::new(&*self.heap, bytes, placement)?;
+        let plain = || RawMemory::new(&*self.heap, bytes, placement);
+        let block = match (self.guards.get(), placement) {
+            (Some(guards), Placement::Device) => {
+                return Ok(self.insert_guarded(guards.allocate(bytes, false)?, bytes));
+            }
+            // Each launch has some for its arguments, and gaps would be slow to make.
+            (Some(_), Placement::Shared) => with_unset_padding(plain()?),
+            (None, _) => plain()?,
+        };
         Ok(Box::new(self.insert_block(block, Owner::Buffer)))
+    }
+
+    fn allocate_unset(
+        &self,
+        bytes: usize,
+        placement: Placement,
+    ) -> Result<Box<dyn DeviceMemory>, Error> {
+        let Some(guards) = self.guards.get() else {
+            return self.allocate(bytes, placement);
+        };
+        // The host's pages are zeros under any driver, and runtimes keep their own state in them.
+        let memory = guards.allocate(bytes, placement == Placement::Device)?;
+        Ok(self.insert_guarded(memory, bytes))
     }
 
     unsafe fn register(&self, memory: NonNull<[u8]>) -> Result<Box<dyn DeviceMemory>, Error> {
@@ -123,12 +178,18 @@ impl Heap for Arc<AddressSpace> {
 pub(super) struct Mapping {
     space: Arc<AddressSpace>,
     key: Key,
+    is_guarded: bool,
 }
 
 impl Drop for Mapping {
     fn drop(&mut self) {
         let released = self.space.live.lock().remove(self.key);
         self.space.removals.fetch_add(1, Relaxed);
+        if let Some(guards) = self.space.guards.get().filter(|_| self.is_guarded)
+            && let Some(Entry { region, .. }) = &released
+        {
+            guards.note_freed(region.start, region.len);
+        }
         // Unmapping memory is slow, so it happens here, after the lock is given up.
         drop(released);
     }
@@ -278,6 +339,12 @@ impl<'a> Memory<'a> {
         }
     }
 
+    /// Under the checker, the buffer that held `address` until it was freed.
+    pub fn freed_at(&self, address: u64) -> Option<Arc<Freed>> {
+        let freed = self.space.guards.get()?.freed_at(address);
+        freed.filter(|_| self.find(address).is_none())
+    }
+
     /// What holds `address`.
     pub fn kind_at(&self, address: u64) -> Option<RegionKind> {
         Some(self.entry(address)?.owner.kind())
@@ -312,6 +379,14 @@ impl<'a> Memory<'a> {
         (self.read(address, &mut bytes)? == 8).then(|| u64::from_le_bytes(bytes))
     }
 
+    /// Whether `address` is past the end of a checker's buffer, in a page that the process has too.
+    fn is_padding(&self, address: u64) -> bool {
+        let end = |entry: &Entry| entry.region.end() + PADDING as u64;
+        let live = self.space.live.lock();
+        self.space.guards.get().is_some()
+            && (live.last_from(address)).is_some_and(|it| it.region.padded && address < end(it))
+    }
+
     #[cold]
     fn find_late(&self, address: u64) -> Option<Entry> {
         if let Some((_, entry)) = self.late.read().range(..=address).next_back()
@@ -322,7 +397,7 @@ impl<'a> Memory<'a> {
         let live = self.space.live.lock().find(address).cloned();
         let entry = match live {
             Some(entry) => entry,
-            None if self.profile == Profile::Full => Entry {
+            None if self.profile == Profile::Full && !self.is_padding(address) => Entry {
                 region: mappings::find(address)?,
                 owner: Owner::Process,
             },

@@ -5,6 +5,8 @@
 mod analyze;
 #[path = "../../../check/tests/command/mod.rs"]
 mod check;
+#[path = "../../../check/tests/suite/mod.rs"]
+mod check_suite;
 #[path = "../../../debug/tests/command/mod.rs"]
 mod debug;
 #[path = "../../../lsp/tests/command/mod.rs"]

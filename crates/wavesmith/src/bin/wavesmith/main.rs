@@ -18,6 +18,7 @@ macro_rules! tell {
 mod card;
 mod commands;
 mod files;
+mod findings;
 mod input;
 mod launch;
 mod replacement;

@@ -1,4 +1,5 @@
 mod alias;
+mod checking;
 mod profile;
 mod tuning;
 
@@ -23,8 +24,8 @@ use wavesmith::{
     runtime::host_share_bytes,
 };
 use wavesmith_devices::{
-    CHECK_VARIABLE, DEFAULT_TARGET, DEVICE_VARIABLE, DRIVER_FILES_VARIABLE, GPUS_VARIABLE,
-    MEMORY_VARIABLE, PLAN_VARIABLE, TARGET_VARIABLE, THREADS_VARIABLE,
+    DEFAULT_TARGET, DEVICE_VARIABLE, DRIVER_FILES_VARIABLE, GPUS_VARIABLE, MEMORY_VARIABLE,
+    PLAN_VARIABLE, TARGET_VARIABLE, THREADS_VARIABLE,
     machine::{DriverFile, MOST_GPUS, driver_files},
 };
 
@@ -47,9 +48,8 @@ pub struct Args {
     /// The memory of each GPU, such as `512M` or `16G` [default: half of this machine's, or the card's]
     #[arg(long, value_name = "SIZE", value_parser = memory_size)]
     memory: Option<u64>,
-    /// Check each kernel and each launch as `check` does; any finding fails the run
-    #[arg(long, conflicts_with_all = ["device", "threads"])]
-    check: bool,
+    #[command(flatten)]
+    checking: checking::CheckArgs,
     #[command(flatten)]
     tuning: tuning::TuningArgs,
     /// The program and its arguments
@@ -65,7 +65,7 @@ fn memory_size(text: &str) -> Result<u64> {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    if args.check {
+    if args.checking.check {
         crate::input::require_gcn(args.target)?;
     }
     ensure!(
@@ -108,29 +108,24 @@ pub fn run(args: Args) -> Result<()> {
         command.env(TOOLS_VARIABLE, with_tool(&library));
     }
     let cannot_run = || format!("cannot run {}", args.command[0].display());
-    if !args.check && tuning.is_none() {
+    let mut checking = args.checking.prepare(&args.tuning)?;
+    if checking.is_none() && tuning.is_none() {
         return Err(command.exec()).with_context(cannot_run);
     }
-    // Each process that has findings adds a byte for each to this file.
-    let tally = args.check.then(tempfile::NamedTempFile::new).transpose()?;
+    if let Some(checking) = &checking {
+        checking.apply_to(&mut command);
+    }
     // Ctrl-C reaches the program too, which decides what it means.
     ctrlc::set_handler(|| {})?;
-    let status = command
-        .envs(tally.iter().map(|tally| (CHECK_VARIABLE, tally.path())))
-        .envs(
-            tuning
-                .iter()
-                .map(|tuning| (PLAN_VARIABLE, &tuning.folder.0)),
-        )
-        .status()
-        .with_context(cannot_run)?;
-    let findings = tally.map_or(Ok(0), |tally| tally.as_file().metadata().map(|it| it.len()))?;
+    command.envs(tuning.iter().map(|it| (PLAN_VARIABLE, &it.folder.0)));
+    let mut program = command.spawn().with_context(cannot_run)?;
+    let status = match &mut checking {
+        Some(checking) => checking.follow(program)?,
+        None => program.wait()?,
+    };
+    let checked = checking.map_or(Ok(()), checking::Checking::conclude);
     tuning.map_or(Ok(()), |tuning| args.tuning.conclude(tuning))?;
-    ensure!(
-        findings == 0,
-        "{findings} finding{}",
-        if findings == 1 { "" } else { "s" }
-    );
+    checked?;
     std::process::exit(
         status
             .code()

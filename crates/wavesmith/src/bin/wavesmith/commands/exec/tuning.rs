@@ -10,17 +10,20 @@ use wavesmith::capture::plan::{Action, Event, Folder, Plan, Wish};
 use wavesmith::{DeviceKind, Target, hsaco::names, timing::Card};
 
 #[derive(clap::Args)]
-#[command(group(clap::ArgGroup::new("watches").args(["capture", "debug"]).multiple(true)))]
+#[command(
+    group(clap::ArgGroup::new("watches").args(["capture", "check", "debug"]).multiple(true)),
+    group(clap::ArgGroup::new("filters").args(["capture", "check"]).multiple(true))
+)]
 pub struct TuningArgs {
     /// Save the first launch of each kernel in this folder, with its memory, for `run`, `check`, `debug` and `analyze`
     #[arg(long, value_name = "DIR")]
     capture: Option<PathBuf>,
-    /// Capture only the kernel with this name, or this unique part of one; may be repeated
-    #[arg(long, value_name = "NAME", requires = "capture")]
-    kernel: Vec<String>,
-    /// Capture or debug these launches of a kernel, counted from 1: `3`, `2,5`, `10-20`, `10-` or `all`
+    /// Capture or check only the kernel with this name, or this part of one; may be repeated
+    #[arg(long, value_name = "NAME", requires = "filters")]
+    pub kernel: Vec<String>,
+    /// Capture, check or debug these launches of a kernel, counted from 1: `3`, `2,5`, `10-20`, `10-` or `all`
     #[arg(long, value_name = "NUMBERS", requires = "watches", value_delimiter = ',', value_parser = launches)]
-    launch: Vec<RangeInclusive<u64>>,
+    pub launch: Vec<RangeInclusive<u64>>,
     /// Stop in the debugger at the first launch of this kernel
     #[arg(long, value_name = "KERNEL", conflicts_with = "check")]
     debug: Option<String>,
@@ -45,6 +48,14 @@ fn launches(text: &str) -> Result<RangeInclusive<u64>> {
     let (first, last) =
         numbers.context("expected a number from 1 up, a range such as 10-20 or 10-, or `all`")?;
     Ok(first..=last)
+}
+
+/// Says which kernels the program has launched.
+pub fn launched(symbols: &[&String]) -> String {
+    match symbols.is_empty() {
+        true => "the program launched no kernel".to_owned(),
+        false => format!("the program launched:{}", names::list(symbols)),
+    }
 }
 
 /// A plan that a program can follow. Its folder goes when it is dropped.
@@ -94,7 +105,8 @@ impl TuningArgs {
             None => builder.tempdir()?,
         };
         let folder = Folder(temporary.path().into());
-        let captured = self.kernel.iter().map(|kernel| (Action::Capture, kernel));
+        let captured = self.kernel.iter().filter(|_| self.capture.is_some());
+        let captured = captured.map(|kernel| (Action::Capture, kernel));
         let debugged = self.debug.iter().map(|kernel| (Action::Debug, kernel));
         let replaced = self.replace.iter().enumerate().map(|(number, replace)| {
             let is_checked = self.source_check.covers(&replacements[number]);
@@ -146,13 +158,7 @@ impl TuningArgs {
         let is_granted = |wish: &&Wish| events.contains(&Event::Granted((*wish).clone()));
         let unused = tuning.plan.wishes.iter().filter(|wish| !is_granted(wish));
         let unused = Vec::from_iter(unused.map(|wish| format!("`{}`", wish.kernel))).join(" or ");
-        let ran = match launched.is_empty() {
-            true => "the program launched no kernel".to_owned(),
-            false => format!(
-                "the program launched:{}",
-                names::list(&Vec::from_iter(launched))
-            ),
-        };
+        let ran = self::launched(&Vec::from_iter(launched));
         let chosen = if self.launch.is_empty() {
             ""
         } else {
