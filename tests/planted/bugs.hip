@@ -65,6 +65,12 @@ KERNEL terminate(char *text, int length) {
 }
 CASE(one_byte_more) { terminate<BUG><<<GROUPS, GROUP>>>(fresh<char>(1001 + !BUG), 1001); }
 
+// The compiler makes an atomic on 16 bits of one on the dword around them.
+KERNEL add_to_last(short *counts, int last) {
+    __hip_atomic_fetch_add(&counts[last], 1, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT); // finds narrow_atomic: out of range
+}
+CASE(narrow_atomic) { add_to_last<BUG><<<1, 1>>>(filled<short>(3), BUG ? 4 : 2); }
+
 KERNEL shift(int *out, const int *in, int n) {
     if (ID >= !BUG && ID < n) out[ID] = in[ID - 1]; // finds before_start: out of range
 }
@@ -176,6 +182,15 @@ KERNEL accumulate(float *sums) {
     sums[ID] += 1; // finds unset_sum: unwritten memory
 }
 CASE(unset_sum) { accumulate<BUG><<<1, 64>>>(BUG ? fresh<float>(64) : filled<float>(64)); }
+
+KERNEL touch_far(int *huge, size_t index) {
+    huge[index] *= 2; // finds unset_in_huge: unwritten memory
+}
+CASE(unset_in_huge) {
+    int *huge = fresh<int>(1 << 27);
+    if (!BUG) OK(hipMemset(huge + 100'000'000, 0, sizeof(int)));
+    touch_far<BUG><<<1, 1>>>(huge, 100'000'000);
+}
 
 KERNEL visit(int *out, const int *visited) {
     if (!visited[ID]) out[ID] = 1; // finds unset_branch: unwritten memory
@@ -335,13 +350,13 @@ KERNEL no_acquire(int *data, int *flag, int *out) {
 CASE(no_acquire) { no_acquire<BUG><<<2, 1>>>(filled<int>(1), filled<int>(1), fresh<int>(1)); }
 
 KERNEL last_group(int *parts, unsigned *count, int *out) {
-    parts[blockIdx.x] = blockIdx.x + 1; // finds narrow_fence: missing release
-    BUG ? __threadfence_block() : __threadfence();
+    parts[blockIdx.x] = blockIdx.x + 1; // finds no_fence: missing release
+    if (!BUG) __threadfence();
     if (atomicAdd(count, 1) != gridDim.x - 1) return;
     __threadfence();
     for (int i = 0; i < gridDim.x; i++) *out += parts[i];
 }
-CASE(narrow_fence) { last_group<BUG><<<GROUPS, 1>>>(filled<int>(GROUPS), filled<unsigned>(1), filled<int>(1)); }
+CASE(no_fence) { last_group<BUG><<<GROUPS, 1>>>(filled<int>(GROUPS), filled<unsigned>(1), filled<int>(1)); }
 
 KERNEL locked_sum(int *total, int *lock) {
     while (atomicCAS(lock, 0, 1) != 0) {}

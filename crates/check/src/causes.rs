@@ -4,7 +4,7 @@
 //! lets many pairs of lines race. So each finding gets *keys*, and those that share one are merged.
 
 use crate::{Finding, Kind};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use wavesmith_hsaco::names;
 use wavesmith_inspect::{Program, Routine, Site};
 use wavesmith_isa::Op;
@@ -32,6 +32,10 @@ fn keys(finding: &Finding) -> Vec<String> {
     places.dedup();
     match finding.kind {
         Kind::StreamRace => vec![key(&places.join("\n"))],
+        // A value that nothing has written may matter in many places. The last party has read it.
+        Kind::UnwrittenLds | Kind::UnwrittenMemory if let Some(read) = finding.parties.last() => {
+            vec![key(&place(&read.site))]
+        }
         _ if places.is_empty() => vec![key(&finding.message)],
         Kind::LdsRace | Kind::GlobalRace | Kind::MissingRelease | Kind::MissingAcquire => {
             places.iter().map(|place| key(place)).collect()
@@ -49,6 +53,19 @@ pub(crate) fn barriers(program: &Program, kernel: &str) -> Vec<u64> {
     let is_barrier = |op| matches!(op, Some(Op::s_barrier | Op::s_barrier_wait));
     let indices = (0..routine.steps.len()).filter(|&index| is_barrier(routine.steps[index].op));
     indices.map(|index| routine.address(index)).collect()
+}
+
+/// A read that races with the first write may come before it, and so find nothing written.
+pub(crate) fn drop_effects_of_races(findings: &mut Vec<Finding>) {
+    let races = findings
+        .iter()
+        .filter(|it| matches!(it.kind, Kind::LdsRace | Kind::GlobalRace));
+    let parties = races.flat_map(|race| &race.parties);
+    let racing = FxHashSet::from_iter(parties.map(|party| party.site.address));
+    findings.retain(|finding| {
+        !matches!(finding.kind, Kind::UnwrittenLds | Kind::UnwrittenMemory)
+            || (finding.parties.last()).is_none_or(|read| !racing.contains(&read.site.address))
+    });
 }
 
 /// Merges the findings of one launch, and keeps their order.

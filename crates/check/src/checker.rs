@@ -2,7 +2,7 @@
 
 use crate::dynamic::{self, Settings};
 use crate::streams::{self, Streams, Work};
-use crate::{Finding, Kind, Policy, causes, check, sites::Sites};
+use crate::{Finding, Kind, Policy, causes, check, narrow, sites::Sites};
 use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::{
@@ -15,7 +15,9 @@ use wavesmith_hsaco::names;
 use wavesmith_inspect::Program;
 use wavesmith_isa::Target;
 use wavesmith_language::KernelMap;
-use wavesmith_runtime::host::{Engine, HostDevice, Launch, LaunchReport, Moment, Transfer};
+use wavesmith_runtime::host::{
+    CHIP_PAGE, Engine, HostDevice, Launch, LaunchReport, Moment, Transfer,
+};
 use wavesmith_runtime::{Fault, FaultKind};
 
 /// The kernel by which HIP has a stream wait for a value in memory, which any work may have stored.
@@ -94,8 +96,14 @@ type Counted = (u64, Option<Arc<Kernel>>);
 struct Kernel {
     role: Role,
     /// Set once its code has been checked.
-    lacks_wait: OnceLock<bool>,
+    code: OnceLock<Code>,
     dynamic: dynamic::Kernel,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Code {
+    lacks_wait: bool,
+    has_widened_atomics: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -167,7 +175,7 @@ impl Checker {
             report.new_kernel = Some(launch.name.to_owned());
             let kernel = self.role_of(launch.name).map(|role| Kernel {
                 role,
-                lacks_wait: OnceLock::new(),
+                code: OnceLock::new(),
                 dynamic: Default::default(),
             });
             (0, kernel.map(Arc::new))
@@ -182,12 +190,15 @@ impl Checker {
         let mut launch = launch.clone();
         launch.forgives |= kernel.as_ref().is_none_or(|it| it.role != Role::Checked);
         let launch = &launch;
+        if launch.forgives {
+            launch.memory.round_buffers_up(CHIP_PAGE);
+        }
         let outcome = match kernel {
             Some(kernel) => self.watch(launch, &kernel, &mut report),
             None => self.engine.run(launch),
         };
-        if launch.name == WAIT_FOR_VALUE {
-            self.streams.forget();
+        if let Some(moment) = launch.moment.filter(|_| launch.name == WAIT_FOR_VALUE) {
+            self.streams.excuse_all(moment);
         }
         let fault = outcome.as_ref().err();
         let fault = fault.filter(|_| self.options.client != Client::Library);
@@ -223,19 +234,30 @@ impl Checker {
     ) -> Result<LaunchReport, Fault> {
         let is_checked = kernel.role == Role::Checked;
         let check_code = || {
-            if let Ok(program) = Program::parse(launch.image.file()) {
-                report.findings = check(&program, Some(launch.name));
+            let Ok(program) = Program::parse(launch.image.file()) else {
+                return Code::default();
+            };
+            report.findings = check(&program, Some(launch.name));
+            Code {
+                lacks_wait: (report.findings.iter()).any(|it| it.kind == Kind::MissingWait),
+                has_widened_atomics: narrow::has_widened_atomics(&program, launch.name),
             }
-            (report.findings.iter()).any(|finding| finding.kind == Kind::MissingWait)
         };
+        let code = is_checked.then(|| *kernel.code.get_or_init(check_code));
+        if code.is_some_and(|code| code.has_widened_atomics) && !launch.forgives {
+            launch.memory.round_buffers_up(size_of::<u32>());
+        }
         let settings = Settings {
             kernel: &kernel.dynamic,
             maps: &self.options.maps,
             host_may_write: self.options.host_may_write,
             // A missing wait would otherwise stop the runtime's kernel.
-            lacks_wait: !is_checked || *kernel.lacks_wait.get_or_init(check_code),
+            lacks_wait: code.is_none_or(|code| code.lacks_wait),
         };
         let mut seen = dynamic::run(&self.engine, launch, settings);
+        if self.options.client == Client::Program {
+            causes::drop_effects_of_races(&mut seen.findings);
+        }
         if is_checked {
             self.sites.add_stacks(launch.image, &mut seen.findings);
             report.findings.extend(seen.findings);

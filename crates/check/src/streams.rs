@@ -20,7 +20,11 @@ const MOST_BYTES: usize = 256 << 20;
 const COPY: &str = "copy";
 
 #[derive(Default)]
-pub(crate) struct Streams(Mutex<VecDeque<Arc<Kept>>>);
+pub(crate) struct Streams {
+    kept: Mutex<VecDeque<Arc<Kept>>>,
+    /// Work that counts as coming before all other.
+    excused: Mutex<Clock>,
+}
 
 pub(crate) enum Work {
     /// With the user's kernel, or `None` for one by which the runtime copies or fills.
@@ -72,15 +76,18 @@ impl Streams {
         findings
     }
 
-    /// For when something has waited, and we cannot tell for what.
-    pub fn forget(&self) {
-        self.0.lock().clear();
+    /// For a launch that has waited, we cannot tell for what. That may not even have ended yet.
+    pub fn excuse_all(&self, waiter: &Moment) {
+        *self.excused.lock() = waiter.everything();
     }
 
     /// Gives the work that is in no order with it.
     fn keep(&self, new: &Arc<Kept>, settled: &Clock) -> Vec<Arc<Kept>> {
-        let mut kept = self.0.lock();
-        kept.retain(|old| !settled.has(old.tick));
+        let (mut kept, excused) = (self.kept.lock(), self.excused.lock());
+        if excused.has(new.tick) {
+            return Vec::new();
+        }
+        kept.retain(|old| !settled.has(old.tick) && !excused.has(old.tick));
         let is_rival = |old: &&Arc<Kept>| !new.clock.has(old.tick) && !old.clock.has(new.tick);
         let rivals = kept.iter().filter(is_rival).cloned().collect();
         if new.bytes <= MOST_BYTES {

@@ -59,12 +59,10 @@ pub fn host_share_bytes() -> u64 {
 }
 
 impl AgentInfo {
-    /// What the HSA and OpenCL interfaces round an allocation up to. AMD's driver hands out whole
-    /// pages, so on a chip an access a little past the end is harmless.
+    /// What the HSA and OpenCL interfaces round an allocation up to.
     pub fn allocation_granule(&self) -> usize {
-        const PAGE: usize = 4096;
         match self.forgives {
-            true => PAGE,
+            true => crate::host::CHIP_PAGE,
             false if self.has_guards => 1,
             false => crate::host::PADDING,
         }

@@ -1,4 +1,4 @@
-//! `exec --check` finds each bug of `tests/planted` at its source line, and nothing in its twin.
+//! `exec --check` finds each bug of `tests/planted` once, at its source line, and nothing in its twin.
 //!
 //! A comment `finds CASE: KIND` marks the line. Each program names its cases as tests, so a finding
 //! counts only for the case that caused it.
@@ -36,7 +36,12 @@ pub fn run(options: &Options) -> Result<()> {
             target,
             folder: tools::work_folder(&format!("planted/{target}"))?,
         };
-        let parts: [(_, Part); 3] = [("hip", hip), ("opencl", opencl), ("triton", triton)];
+        let parts: [(_, Part); 4] = [
+            ("hip", hip),
+            ("streams", streams),
+            ("opencl", opencl),
+            ("triton", triton),
+        ];
         for (name, part) in parts.into_iter().filter(|part| options.chooses(part.0)) {
             errors += part(&suite).with_context(|| format!("in {name} for {target}"))?;
         }
@@ -46,16 +51,19 @@ pub fn run(options: &Options) -> Result<()> {
 }
 
 fn hip(suite: &Suite) -> Result<usize> {
-    let (source, program) = ("tests/planted/bugs.hip", suite.folder.join("hip"));
-    if !tools::is_newer(&program, &[source]) {
-        let mut cc = Command::new(suite.wavesmith);
-        cc.args(["cc", "--program", source, "--target", suite.target, "-o"]);
-        tools::output(cc.arg(&program).args(["--", "-gline-tables-only"]))?;
-    }
+    let source = "tests/planted/bugs.hip";
+    let program = suite.compile_hip(source)?;
     suite.judge(source, "bugs.hip", &|exec, bug| {
         exec.arg(&program).arg(bug);
         Ok(())
     })
+}
+
+/// Each way in which HIP puts work in order is known to the checker.
+fn streams(suite: &Suite) -> Result<usize> {
+    let program = suite.compile_hip("tests/hip/streams.hip")?;
+    let options = ["--check", "--target", suite.target];
+    tools::output(tools::exec(suite.wavesmith, &options).arg(program)).map(|_| 0)
 }
 
 fn opencl(suite: &Suite) -> Result<usize> {
@@ -77,6 +85,19 @@ fn triton(suite: &Suite) -> Result<usize> {
 }
 
 impl Suite<'_> {
+    fn compile_hip(&self, source: &str) -> Result<PathBuf> {
+        let program = self.folder.join(source.replace(['/', '.'], "_"));
+        if !tools::is_newer(&program, &[source]) {
+            let mut cc = Command::new(self.wavesmith);
+            cc.args(["cc", "--program", source, "--target", self.target, "-o"]);
+            tools::output(
+                cc.arg(&program)
+                    .args(["--", "-gline-tables-only", "-std=c++17"]),
+            )?;
+        }
+        Ok(program)
+    }
+
     fn findings(&self, program: Program, bug: &str) -> Result<Vec<Value>> {
         let (report, ending) = (
             self.folder.join(format!("{bug}.json")),
@@ -114,7 +135,7 @@ impl Suite<'_> {
             errors.push(format!("a correct twin has a finding: {finding:#}"));
         }
         let (text, findings) = (fs::read_to_string(source)?, self.findings(program, "1")?);
-        let (mut planted, mut found, mut own_findings) = (0, 0, 0);
+        let (mut planted, mut found) = (0, 0);
         for (text, line) in text.lines().zip(1..) {
             let Some((case, kind)) =
                 (text.split_once(" finds ")).and_then(|it| it.1.split_once(": "))
@@ -125,24 +146,18 @@ impl Suite<'_> {
                 .iter()
                 .filter(|it| list(&it["tests"]).iter().any(|test| test == case));
             let own = Vec::from_iter(own);
-            (planted, own_findings) = (planted + 1, own_findings + own.len());
-            match own
-                .iter()
-                .any(|it| it["kind"] == kind && names_line(it, file, line))
-            {
+            planted += 1;
+            match matches!(own[..], [it] if it["kind"] == kind && names_line(it, file, line)) {
                 true => found += 1,
                 false => errors.push(format!(
-                    "{source}:{line}: no {kind} in `{case}`, whose findings are {:?}",
+                    "{source}:{line}: expected one {kind} here in `{case}`, whose findings are {:?}",
                     Vec::from_iter(own.iter().map(|it| it["kind"].as_str().unwrap_or_default()))
                 )),
             }
         }
         ensure!(planted > 0, "{source} marks no line");
         errors.iter().for_each(|error| eprintln!("{error}"));
-        eprintln!(
-            "{source} on {}: {found} of {planted} found, in {own_findings} findings",
-            self.target
-        );
+        eprintln!("{source} on {}: {found} of {planted} found", self.target);
         Ok(errors.len())
     }
 }

@@ -42,6 +42,7 @@ fn program(library: &Path, steps: &str) {
         let mut packet = bumping.packet();
         match step {
             "good" => poke_at(&queues[0], &numbers, 0),
+            "near" => poke_at(&queues[0], &numbers, 4095),
             "stray" => poke_at(&queues[0], &numbers, 1000),
             // Far enough to reach the next of two large buffers, if they were neighbours.
             "far" => {
@@ -127,6 +128,17 @@ fn a_fault_is_a_finding_and_the_suite_goes_on() {
     assert_eq!(
         json!([finding["function"], finding["count"], finding["tests"]]),
         json!(["_Z4pokePhj", 3, ["test_stray", "test_far"]])
+    );
+}
+
+#[test]
+fn a_kernel_that_is_not_checked_may_use_the_rest_of_its_page() {
+    let folder = Folder::with_suite();
+    assert_eq!(kinds(&folder.suite_report("", "near")), ["out of range"]);
+    assert_eq!(folder.suite("--skip poke", "near"), (0, String::new()));
+    assert_eq!(
+        kinds(&folder.suite_report("--skip poke", "far")),
+        ["out of range"]
     );
 }
 

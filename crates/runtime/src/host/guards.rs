@@ -4,7 +4,7 @@
 //! it would otherwise find another buffer. The addresses of a freed buffer stay empty for a while.
 
 use super::{
-    PADDING, UNSET,
+    CHIP_PAGE, PADDING, UNSET,
     heap::export,
     pages::{Closed, MemoryFile, Pages, page_bytes},
 };
@@ -58,7 +58,7 @@ struct Guarded {
 }
 
 impl Guards {
-    /// `len` bytes of zeros, or if `is_unset` of [`UNSET`], and then their padding.
+    /// `len` bytes of zeros, or if `is_unset` of [`UNSET`], and then room for [rounding](super::Memory::round_buffers_up).
     pub fn allocate(
         self: &Arc<Self>,
         len: usize,
@@ -72,7 +72,8 @@ impl Guards {
         let mut gaps = [gap, gap.min(1 << 20), 0].into_iter();
         let parts = gaps.find_map(|gap| {
             Pages::between_gaps(
-                len.checked_add(PADDING)?,
+                len.checked_next_multiple_of(CHIP_PAGE)?
+                    .checked_add(PADDING)?,
                 gap.next_multiple_of(page_bytes()),
             )
         });

@@ -53,6 +53,9 @@ pub const ACCELERATOR_SPIN: std::time::Duration = std::time::Duration::from_mill
 /// AMD's driver gives locked memory a second address, and HIP 5.2 aborts without one.
 pub const ALIAS: u64 = 1 << 47;
 
+/// AMD's driver hands out whole pages, so on a chip an access a little past the end is harmless.
+pub const CHIP_PAGE: usize = 4096;
+
 /// The hardware sizes a wave's scratch memory in 13 bits of KiB.
 const MAX_WAVE_SCRATCH_BYTES: u32 = 8191 << 10;
 

@@ -231,6 +231,11 @@ impl Moment {
         (state.earlier.iter().find_map(Weak::upgrade)).unwrap_or_else(|| state.host.clone())
     }
 
+    /// All work that has started.
+    pub fn everything(&self) -> Clock {
+        self.order.everything()
+    }
+
     /// How many regions of memory the agent has had so far.
     pub fn regions(&self) -> u64 {
         self.order.space.additions()

@@ -69,6 +69,11 @@ impl RawMemory {
         self.is_padded
     }
 
+    /// How long it could be, and still have its padding.
+    pub fn room(&self) -> usize {
+        (self.memory.bytes().len().saturating_sub(PADDING)).max(self.bytes.len())
+    }
+
     pub fn is_writable(&self) -> bool {
         self.is_writable
     }

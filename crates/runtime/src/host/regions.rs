@@ -34,7 +34,7 @@ impl Region {
 
 /// What a region is, and the reference that keeps it alive.
 #[derive(Clone)]
-#[expect(dead_code, reason = "blocks are held only to keep them alive")]
+#[expect(dead_code, reason = "a runtime's block is held only to keep it alive")]
 pub(super) enum Owner {
     Buffer(Arc<RawMemory>),
     /// Signals and queues.
@@ -86,7 +86,7 @@ pub(super) struct Snapshot(OrdMap<u64, (Key, Entry)>);
 
 impl Snapshot {
     #[inline]
-    fn last_from(&self, address: u64) -> Option<&Entry> {
+    pub fn last_from(&self, address: u64) -> Option<&Entry> {
         self.0.get_prev(&address).map(|(_, (_, entry))| entry)
     }
 

@@ -237,6 +237,8 @@ pub struct Memory<'a> {
     era: Mutex<Era>,
     /// The count of the space's removals when `late` was last cleared of them.
     removals: AtomicU64,
+    /// What the length of a buffer is rounded up to for kernels.
+    granule: AtomicU64,
 }
 
 impl<'a> Memory<'a> {
@@ -247,8 +249,29 @@ impl<'a> Memory<'a> {
             snapshot: space.snapshot(),
             late: RwLock::default(),
             era: Mutex::default(),
+            granule: AtomicU64::new(1),
             removals: AtomicU64::new(0),
         }
+    }
+
+    /// Lets the kernel run past the end of a checker's buffer, up to a multiple of `granule` bytes.
+    pub fn round_buffers_up(&self, granule: usize) {
+        self.granule.store(granule as u64, Relaxed);
+    }
+
+    fn find_rounded(&self, address: u64, granule: u64) -> Option<Region> {
+        let Entry {
+            region,
+            owner: Owner::Buffer(block),
+        } = self.snapshot.last_from(address)?
+        else {
+            return None;
+        };
+        let len = region
+            .len
+            .next_multiple_of(granule)
+            .min(block.room() as u64);
+        Some(Region { len, ..*region }).filter(|region| region.contains(address))
     }
 
     pub fn era(&self) -> Era {
@@ -314,6 +337,12 @@ impl<'a> Memory<'a> {
     /// Gives what to XOR its addresses with.
     #[inline]
     pub fn find_with_aliases(&self, address: u64) -> Option<(Region, u64)> {
+        let granule = self.granule.load(Relaxed);
+        if granule > 1
+            && let Some(region) = self.find_rounded(address, granule)
+        {
+            return Some((region, 0));
+        }
         if let Some(entry) = self.snapshot.find(address) {
             return Some((entry.region, 0));
         }
