@@ -8,6 +8,7 @@ pub use channel::{Channel, Receiver};
 pub(crate) use entry::Entry;
 
 use crate::Report;
+use entry::Instruction;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -156,15 +157,22 @@ impl Tally {
 
     /// A line for each finding that later launches have had too.
     pub fn recurrences(&self) -> impl Iterator<Item = String> {
-        let recurrent = self.totals.iter().zip(1..).filter(|it| it.0.launches > 1);
-        recurrent.map(|(total, number)| {
+        let recurrent = self.totals.iter().filter(|total| total.launches > 1);
+        recurrent.map(|total| {
             let tests = match total.tests.len() {
                 0 | 1 => String::new(),
                 MOST_ORIGINS => format!(" of {MOST_ORIGINS} or more tests"),
                 count => format!(" of {count} tests"),
             };
             let (name, launches) = (&total.entry.name, total.launches);
-            format!("finding {number}, in `{name}`, came up in {launches} launches{tests}")
+            let line = |it: &Instruction| Some(format!(" at {}:{}", it.file.as_ref()?, it.line?));
+            let line = total
+                .entry
+                .instructions
+                .iter()
+                .find_map(line)
+                .unwrap_or_default();
+            format!("the finding in `{name}`{line} came up in {launches} launches{tests}")
         })
     }
 

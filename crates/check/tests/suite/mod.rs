@@ -117,9 +117,9 @@ fn a_fault_is_a_finding_and_the_suite_goes_on() {
     assert_eq!(status, 1);
     for part in [
         "out of range in `poke(unsigned char*, unsigned int)`",
-        "k.s:2",
+        "(k.s:2, at",
         "test:     test_stray\n",
-        "came up in 2 launches of 2 tests",
+        "at k.s:2 came up in 2 launches of 2 tests",
         "1 finding",
     ] {
         assert_eq!(told.matches(part).count(), 1, "{part:?} in:\n{told}");

@@ -66,16 +66,20 @@ impl Guards {
     ) -> Result<Box<dyn DeviceMemory>, Error> {
         let gap = match self.count.load(Relaxed) {
             MOST_GAPS.. => 0,
-            count => WIDEST_GAP / count.max(MOST_WIDE_GAPS) * MOST_WIDE_GAPS,
+            count => widest_gap() / count.max(MOST_WIDE_GAPS) * MOST_WIDE_GAPS,
         };
-        // The process may have a limit on its address space.
-        let mut gaps = [gap, gap.min(1 << 20), 0].into_iter();
-        let parts = gaps.find_map(|gap| {
-            Pages::between_gaps(
-                len.checked_next_multiple_of(CHIP_PAGE)?
-                    .checked_add(PADDING)?,
-                gap.next_multiple_of(page_bytes()),
-            )
+        let map = || {
+            let room = len
+                .checked_next_multiple_of(CHIP_PAGE)?
+                .checked_add(PADDING)?;
+            Pages::between_gaps(room, gap.next_multiple_of(page_bytes()))
+        };
+        let parts = map().or_else(|| {
+            // Freed buffers may be holding the addresses that it needs.
+            let closed = std::mem::take(&mut *self.closed.lock());
+            self.count.fetch_sub(closed.len(), Relaxed);
+            drop(closed);
+            map()
         });
         let parts = parts.ok_or(Error::OutOfMemory(len))?;
         if is_unset {
@@ -118,6 +122,17 @@ impl Guards {
         let holds = |freed: &&Arc<Freed>| address.wrapping_sub(freed.start) < freed.len;
         self.freed.lock().iter().rfind(holds).cloned()
     }
+}
+
+/// All gaps together come to some 750 of the widest. Under `ulimit -v`, they get an eighth of the limit.
+fn widest_gap() -> usize {
+    let mut limit = libc::rlimit {
+        rlim_cur: libc::RLIM_INFINITY,
+        rlim_max: 0,
+    };
+    // SAFETY: the call writes only that struct.
+    unsafe { libc::getrlimit(libc::RLIMIT_AS, &mut limit) };
+    WIDEST_GAP.min(limit.rlim_cur as usize / (8 * 750))
 }
 
 fn unset_run() -> Result<MemoryFile, Error> {
