@@ -88,7 +88,9 @@ def rank():
         count, groups = RANKED_SIZE**2, RANKED_SIZE // TILE
         arguments = [f"out:{kind}x{count}" for kind in ["f32", "f16", "f16"]]
         arguments += [RANKED_SIZE] * 3 + more_arguments
-        kernel = report(file, f"{groups * items},{groups}", arguments, "--group", str(items), *options)
+        kernel = report(
+            file, f"{groups * items},{groups}", arguments, "--group", str(items), *options
+        )
         time, registers = kernel["timing"]["nanoseconds"] / 1000, kernel["vgprs"]
         print(f"{target} {name}: {time:.0f} us, {registers} registers", flush=True)
         return time, registers
