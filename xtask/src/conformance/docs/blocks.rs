@@ -29,6 +29,8 @@ pub fn check(block: &CodeBlock, shell: &Shell, sample: bool) -> Result<()> {
 
     let status = block.comment("status").map_or(Ok(0), str::parse)?;
     let file = block.comment("file").unwrap_or("snippet");
+    let target = block.comment("target");
+    let target = target.map_or(String::new(), |name| format!("--target {name}"));
     let on_file = |command: &str| {
         shell.write(file, &whole_source(block)?)?;
         shell.expect(command, "", status).map(drop)
@@ -39,14 +41,13 @@ pub fn check(block: &CodeBlock, shell: &Shell, sample: bool) -> Result<()> {
         }),
         "sh" => shell.expect(&block.text, "", status).map(drop),
         "synopsis" => synopsis(&block.text, shell),
-        "asm" => {
-            let target = block.comment("target");
-            let target = target.map_or(String::new(), |name| format!("--target {name}"));
-            // `check` is for GCN and later.
-            on_file(&match block.text.contains(".r600_target") {
-                true => format!("wavesmith asm {file} -o snippet.o"),
-                false => format!("wavesmith check {file} {target}"),
-            })
+        // `check` is for GCN and later.
+        "asm" => on_file(&match block.text.contains(".r600_target") {
+            true => format!("wavesmith asm {file} -o snippet.o"),
+            false => format!("wavesmith check {file} {target}"),
+        }),
+        "c" if file.ends_with(".cl") => {
+            on_file(&format!("wavesmith cc {file} {target} -o snippet.o"))
         }
         "toml" => on_file(&format!(
             "python3 -c 'import sys, tomllib; tomllib.load(sys.stdin.buffer)' < {file}"
