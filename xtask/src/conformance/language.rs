@@ -18,6 +18,15 @@ const LATER: [&str; 8] = [
 ];
 const HASHES: usize = 256;
 
+/// The targets of an example that needs matrix instructions, which the older chips lack.
+pub fn matrix_targets(example: &Path) -> Option<&'static [&'static str]> {
+    match example.file_name()?.to_str()? {
+        "attention.s" => Some(&["gfx90a", "gfx942", "gfx950"]),
+        "gemm.s" => Some(&["gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1201"]),
+        _ => None,
+    }
+}
+
 pub fn run(options: &Options) -> Result<()> {
     let (wavesmith, folder) = (
         tools::build_wavesmith(options.release)?,
@@ -42,6 +51,9 @@ pub fn run(options: &Options) -> Result<()> {
         // The examples in plain assembly are for GCN.
         if options.target.is_none() && text.contains("\nkernel ") {
             own.extend(LATER);
+        }
+        if let Some(possible) = matrix_targets(&source) {
+            own.retain(|target| possible.contains(target));
         }
         // The work queue needs flat addresses.
         let is_possible = |target: &&str| {

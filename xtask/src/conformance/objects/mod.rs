@@ -225,11 +225,12 @@ impl Suite {
         let object = self.folder.join("example.hsaco");
         for source in tools::sources_in("examples")? {
             let names_target = fs::read_to_string(&source)?.contains(".amdgcn_target");
+            let target = super::language::matrix_targets(&source).map_or("gfx900", |all| all[0]);
             quiet_output(
                 Command::new(&self.wavesmith)
                     .arg("asm")
                     .arg(&source)
-                    .args((!names_target).then_some("--target=gfx900"))
+                    .args((!names_target).then(|| format!("--target={target}")))
                     .args(["-g", "-o"])
                     .arg(&object),
             )?;
