@@ -19,12 +19,15 @@ _open_once = functools.cache(_native.Device)
 class Checker:
     """Devices that check each launch. Each reports a finding only the first time."""
 
-    def __init__(self) -> None:
+    def __init__(self, suppressions: _native.Suppressions | None = None) -> None:
+        self._suppressions = suppressions
         self._devices: dict[tuple[str, bool], _native.Device] = {}
 
     def device(self, target: str, is_resident: bool) -> _native.Device:
         key = (target, is_resident)
-        return self._devices.get(key) or self._devices.setdefault(key, _native.Device.checker(*key))
+        return self._devices.get(key) or self._devices.setdefault(
+            key, _native.Device.checker(*key, self._suppressions)
+        )
 
     def take_findings(self) -> list[Finding]:
         findings: list[Finding] = []

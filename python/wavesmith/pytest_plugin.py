@@ -1,12 +1,14 @@
 """Runs tests for each target, and fails those in whose launches the checker finds something."""
 
 from collections.abc import Generator, Iterator
+from pathlib import Path
 
 import pytest
 
 from . import _defaults, _native
 
 _CHECKER = pytest.StashKey[_defaults.Checker]()
+_SUPPRESSIONS = pytest.StashKey[_native.Suppressions]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -22,6 +24,12 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         "--wavesmith-check",
         action="store_true",
         help="check every launch, and fail the test that has a finding",
+    )
+    group.addoption(
+        "--wavesmith-suppressions",
+        type=Path,
+        metavar="FILE",
+        help="leave out the findings that this file lists, a line `KIND: PATTERN` for each",
     )
 
 
@@ -46,6 +54,13 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "wavesmith_unchecked: exempt from --wavesmith-check")
     if targets := _targets(config.getoption("wavesmith_target")):
         config.pluginmanager.register(_EachTarget(targets))
+    if path := config.getoption("wavesmith_suppressions"):
+        try:
+            config.stash[_SUPPRESSIONS] = _native.Suppressions(path.read_bytes())
+        except OSError as error:
+            raise pytest.UsageError(f"--wavesmith-suppressions: {error}") from None
+        except ValueError as error:
+            raise pytest.UsageError(f"{path}:{error}") from None
 
 
 @pytest.fixture(scope="session")
@@ -80,7 +95,7 @@ def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, object, object
     ):
         return (yield)
     # A checker reports each finding once, so each test needs its own.
-    item.stash[_CHECKER] = _defaults.Checker()
+    item.stash[_CHECKER] = _defaults.Checker(item.config.stash.get(_SUPPRESSIONS, None))
     _defaults.check_with(item.stash[_CHECKER])
     try:
         return (yield)

@@ -41,6 +41,16 @@ def test_a_finding_fails_each_test_that_has_it(pytester, workers):
     result = pytester.runpytest_subprocess("--wavesmith-check", *workers)
     result.assert_outcomes(passed=2, failed=2)
     result.stdout.fnmatch_lines(["global race in `race`*"])
+    pytester.maketxtfile(known="global race: ra*")
+    options = ["--wavesmith-check", "--wavesmith-suppressions=known.txt"]
+    pytester.runpytest_subprocess(*options, *workers).assert_outcomes(passed=4)
+
+
+def test_a_wrong_suppression_is_bad_usage(pytester):
+    pytester.maketxtfile(known="# ours\nrace: k")
+    result = pytester.runpytest_subprocess("--wavesmith-suppressions=known.txt")
+    assert result.ret == pytest.ExitCode.USAGE_ERROR
+    result.stderr.fnmatch_lines(["*known.txt:2: `race` is no kind*"])
 
 
 def test_a_wrong_target_is_bad_usage(pytester):

@@ -5,7 +5,7 @@ use crate::{code::Code, kernel::Kernel, lending::Lending};
 use parking_lot::Mutex;
 use pyo3::prelude::*;
 use std::{num::NonZeroUsize, sync::Arc, time::Duration};
-use wavesmith::inspect::check::{Checker, Report};
+use wavesmith::inspect::check::{self, Checker, Options, Report};
 use wavesmith::runtime::{self, Error, QueueKind};
 use wavesmith::timing::{Card, Profile};
 use wavesmith::{Agent, DeviceKind, DeviceOptions, Queue, Target, isa::Features};
@@ -63,6 +63,20 @@ impl Device {
     }
 }
 
+/// The findings that a checker leaves out.
+#[pyclass(frozen, module = "wavesmith._native")]
+pub struct Suppressions(check::Suppressions);
+
+#[pymethods]
+impl Suppressions {
+    #[new]
+    fn new(file: &[u8]) -> PyResult<Self> {
+        let mut rules = check::Suppressions::default();
+        rules.add(&String::from_utf8_lossy(file)).map_err(invalid)?;
+        Ok(Self(rules))
+    }
+}
+
 fn gcn_target(name: &str) -> PyResult<Target> {
     let target = name.parse().map_err(invalid)?;
     require_gcn(target).map_err(invalid)?;
@@ -93,11 +107,20 @@ impl Device {
     }
 
     #[staticmethod]
-    fn checker(target: &str, host_may_write: bool) -> PyResult<Self> {
+    fn checker(
+        target: &str,
+        host_may_write: bool,
+        suppressions: Option<&Suppressions>,
+    ) -> PyResult<Self> {
         let lessons = Arc::<Mutex<Lessons>>::default();
         let learnt = lessons.clone();
         let report = move |report| learnt.lock().reports.push(report);
-        let device = Checker::device(gcn_target(target)?, host_may_write, report);
+        let mut options = Options {
+            host_may_write,
+            ..Options::default()
+        };
+        options.policy.suppressions = suppressions.map(|it| it.0.clone()).unwrap_or_default();
+        let device = Checker::device_with(gcn_target(target)?, options, report);
         Ok(Self::of(Agent::new(device), Lending::InPlace, lessons))
     }
 

@@ -18,7 +18,7 @@ mod _native {
         arguments::Local,
         array::Span,
         code::{Analysis, Code},
-        device::{Chip, Device, Executable},
+        device::{Chip, Device, Executable, Suppressions},
         kernel::Kernel,
         work_queue::{Shared, Ticket, WorkQueue},
     };
