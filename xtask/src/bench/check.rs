@@ -1,9 +1,10 @@
-//! The dynamic check against Oclgrind's race detection, and the static check on a million instructions.
+//! A checked launch against a plain one and against Oclgrind's race detection, and the static check
+//! on a million instructions.
 
 use super::Options;
 use super::assembler::measure;
 use crate::opencl::Client;
-use crate::test_kernel::{BENCHMARKS, Launch, TestKernel};
+use crate::test_kernel::{BENCHMARKS, CORPUS, Launch, TestKernel};
 use crate::tools;
 use anyhow::{Context, Result};
 use std::{fs, path::Path, process::Command};
@@ -30,8 +31,50 @@ pub fn probe(file: &Path) -> Result<()> {
     Ok(())
 }
 
+/// The times of the corpus's large launches after the first, plain and checked.
+fn cost(options: &Options, wavesmith: &Path, folder: &Path) -> Result<()> {
+    println!(
+        "{:<20}{:>12}{:>12}{:>8}{:>14}",
+        "one thread, µs", "plain", "checked", "cost", "gain of two"
+    );
+    let (mut costs, mut gains) = (Vec::new(), Vec::new());
+    for kernel in TestKernel::find(&[BENCHMARKS, CORPUS], options.only.as_deref())? {
+        let time = |mode: &[&str]| {
+            let mut exec =
+                tools::exec(wavesmith, &[&["--target", options.target()], mode].concat());
+            exec.arg(std::env::current_exe()?)
+                .args(["probe", "kernel"])
+                .arg(&kernel.path);
+            exec.args(["large", &options.repeat.to_string()])
+                .arg(folder.join("output"));
+            anyhow::Ok(super::probe_numbers(&mut exec)?[0] / 1e3)
+        };
+        let plain = time(&["--threads", "1"])?;
+        let [one, two] = ["1", "2"].map(|threads| time(&["--check", "--threads", threads]));
+        let (one, two) = (one?, two?);
+        let (cost, gain) = (*costs.push_mut(one / plain), *gains.push_mut(one / two));
+        println!(
+            "{:<20}{plain:>12.0}{one:>12.0}{cost:>7.1}x{gain:>13.2}x",
+            kernel.name
+        );
+    }
+    for (name, mut ratios) in [("cost", costs), ("gain of two threads", gains)] {
+        ratios.sort_by(f64::total_cmp);
+        if let [least, .., most] = ratios[..] {
+            let (median, mean) = (ratios[ratios.len() / 2], super::geometric_mean(ratios));
+            println!(
+                "{name}: geometric mean {mean:.2}x, median {median:.2}x, from {least:.2}x to {most:.2}x"
+            );
+        }
+    }
+    Ok(())
+}
+
 pub fn run(options: &Options) -> Result<()> {
     let (wavesmith, folder) = (options.wavesmith()?, tools::work_folder("bench/check")?);
+    if options.only.as_deref() != Some("static") {
+        cost(options, &wavesmith, &folder)?;
+    }
     if options.wants("static") {
         let [source, code] = ["s", "hsaco"].map(|form| folder.join("million").with_extension(form));
         fs::write(
@@ -54,7 +97,7 @@ pub fn run(options: &Options) -> Result<()> {
             time * 1e3
         );
     }
-    println!("from launch to completion; ours has one thread, and Oclgrind all cores");
+    println!("from launch to completion; both have all cores");
     println!(
         "{:<16}{:>12}{:>10}{:>14}{:>8}",
         "", "work-items", "ours ms", "Oclgrind ms", "ratio"

@@ -1,3 +1,5 @@
+mod runs;
+
 use super::{Folder, REDUCE, example, plain};
 use crate::{ADD, root};
 

@@ -14,6 +14,7 @@ mod random_programs;
 mod random_walks;
 mod settings;
 mod strict;
+mod watched;
 mod whole_groups;
 mod work_queue;
 
