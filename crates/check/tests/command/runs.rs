@@ -104,7 +104,7 @@ fn races_in_translated_code() {
 #[test]
 fn a_barrier_for_lds_orders_global_memory_only_where_waves_share_a_cache() {
     let body =
-        "store data[global_id.x], x; barrier lds; v_xor_b32 y, 64, global_id.x; load y, data[y]";
+        "store data[global_id.x], x; lds_barrier; v_xor_b32 y, 64, global_id.x; load y, data[y]";
     expect_on(&["gfx900", "gfx942"], body, "");
     expect_on(&["gfx1100", "gfx1201"], body, "missing release");
 }
