@@ -59,6 +59,12 @@ impl Accessor {
         matches!(self.kind, AccessKind::Atomic(_))
     }
 
+    /// Whether it waits in a loop for a write from outside its group.
+    pub fn polls_far(&self) -> bool {
+        let is_to_lds = !self.manner.is_scalar && self.line(Space::Global) == Some(Line::Lds);
+        self.manner.polls && self.manner.scope == Scope::Agent && !is_to_lds
+    }
+
     pub fn counter(&self, space: Space) -> Option<Counter> {
         self.manner.counters[usize::from(space != Space::Global)]
     }
@@ -98,7 +104,7 @@ impl Accessor {
 pub(super) enum Effect {
     None,
     /// By [`Line`], how many may stay unfinished.
-    Wait([Option<u8>; Line::COUNT]),
+    Wait([u8; Line::COUNT]),
     Barrier,
     Empty(&'static [Cache]),
     WriteBack,
@@ -140,9 +146,9 @@ impl Note {
             note.is_counted[line as usize] = true;
         }
         if !step.waits.is_empty() {
-            let mut counts = [None; Line::COUNT];
+            let mut counts = [u8::MAX; Line::COUNT];
             for (counter, count) in step.waits.iter() {
-                Line::of(counter).inspect(|&line| counts[line as usize] = Some(count));
+                Line::of(counter).inspect(|&line| counts[line as usize] = count);
             }
             note.effect = Effect::Wait(counts);
         } else if step.is_barrier() {
@@ -206,10 +212,14 @@ impl Manner {
     }
 }
 
+const RECENT: usize = 1024;
+
 /// The instructions that waves have met.
 #[derive(Default)]
 pub(super) struct Code {
     by_pc: FxHashMap<u64, usize>,
+    /// For each remainder of an address, the last note that had it.
+    recent: Vec<usize>,
     pub notes: Vec<Note>,
     /// A mark has a number that is one more than its index here.
     pub accessors: Vec<Accessor>,
@@ -218,10 +228,21 @@ pub(super) struct Code {
 impl Code {
     #[inline]
     pub fn note(&mut self, launch: &Launch, caches: Caches, pc: u64) -> usize {
-        *self.by_pc.entry(pc).or_insert_with(|| {
+        match self.recent.get(pc as usize / 4 % RECENT) {
+            Some(&index) if self.notes[index].pc == pc => index,
+            _ => self.find(launch, caches, pc),
+        }
+    }
+
+    #[inline(never)]
+    fn find(&mut self, launch: &Launch, caches: Caches, pc: u64) -> usize {
+        let index = *self.by_pc.entry(pc).or_insert_with(|| {
             self.notes.push(Note::new(launch, caches, pc));
             self.notes.len() - 1
-        })
+        });
+        self.recent.resize(RECENT, index);
+        self.recent[pc as usize / 4 % RECENT] = index;
+        index
     }
 
     /// `None` if marks have no number left.

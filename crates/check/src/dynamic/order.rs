@@ -13,7 +13,6 @@ use super::caches::{Cache, Caches, Scope};
 use super::code::{Accessor, Effect, Line, Note};
 use super::mark::{Mark, Numbering, Time};
 use rustc_hash::FxHashMap;
-use std::collections::VecDeque;
 use wavesmith_ir::AccessKind;
 use wavesmith_runtime::Space;
 
@@ -55,9 +54,44 @@ impl Progress {
     }
 }
 
+/// The times of the instructions that one counter counts, as a ring.
+#[derive(Clone)]
+struct Unfinished {
+    times: [Time; MOST_UNFINISHED],
+    next: u8,
+    count: u8,
+}
+
+impl Default for Unfinished {
+    fn default() -> Self {
+        Self {
+            times: [0; _],
+            next: 0,
+            count: 0,
+        }
+    }
+}
+
+impl Unfinished {
+    #[inline]
+    fn add(&mut self, time: Time) {
+        self.times[usize::from(self.next) % MOST_UNFINISHED] = time;
+        (self.next, self.count) = (
+            self.next.wrapping_add(1),
+            (self.count + 1).min(MOST_UNFINISHED as u8),
+        );
+    }
+
+    #[inline]
+    fn oldest(&self) -> Option<Time> {
+        let index = usize::from(self.next.wrapping_sub(self.count)) % MOST_UNFINISHED;
+        (self.count > 0).then_some(self.times[index])
+    }
+}
+
 #[derive(Clone, Default)]
 struct WaveOrder {
-    unfinished: [VecDeque<Time>; Line::COUNT],
+    unfinished: [Unfinished; Line::COUNT],
     /// Since it has come to the next barrier.
     arrival: Option<Progress>,
     /// When it came to the last one.
@@ -133,7 +167,7 @@ pub(super) struct Actor<'a> {
 impl WaveOrder {
     #[inline]
     fn progress(&self, now: Time) -> Progress {
-        let oldest = |line: usize| self.unfinished[line].front().map_or(now + 1, |&time| time);
+        let oldest = |line: usize| self.unfinished[line].oldest().unwrap_or(now + 1);
         Progress {
             started: now + 1,
             finished: std::array::from_fn(oldest),
@@ -142,23 +176,16 @@ impl WaveOrder {
 
     fn has_finished(&self, line: Line, time: Time) -> bool {
         self.unfinished[line as usize]
-            .front()
-            .is_none_or(|&oldest| oldest > time)
+            .oldest()
+            .is_none_or(|oldest| oldest > time)
     }
 }
 
 impl GroupOrder {
     pub fn start(&mut self, first_wave: u32, waves: usize) {
         let mut kept = std::mem::take(&mut self.waves);
+        kept.clear();
         kept.resize_with(waves, WaveOrder::default);
-        for wave in &mut kept {
-            let mut unfinished = std::mem::take(&mut wave.unfinished);
-            unfinished.iter_mut().for_each(VecDeque::clear);
-            *wave = WaveOrder {
-                unfinished,
-                ..WaveOrder::default()
-            };
-        }
         *self = Self {
             first_wave,
             waves: kept,
@@ -231,10 +258,7 @@ impl Order {
         let (wave, next) = (&mut group.waves[index], group.now + 1);
         for (unfinished, is_counted) in wave.unfinished.iter_mut().zip(note.is_counted) {
             if is_counted {
-                if unfinished.len() == MOST_UNFINISHED {
-                    unfinished.pop_front();
-                }
-                unfinished.push_back(next);
+                unfinished.add(next);
             }
         }
         match note.effect {
@@ -242,9 +266,7 @@ impl Order {
             Effect::Barrier => wave.arrival = Some(wave.progress(group.now)),
             Effect::Wait(counts) => {
                 for (unfinished, count) in wave.unfinished.iter_mut().zip(counts) {
-                    while count.is_some_and(|count| unfinished.len() > count.into()) {
-                        unfinished.pop_front();
-                    }
+                    unfinished.count = unfinished.count.min(count);
                 }
                 if wave
                     .reading

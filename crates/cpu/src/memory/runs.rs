@@ -65,9 +65,15 @@ impl Touch<'_> {
                 follows &= !(repeats << 1);
             }
         }
+        // The first lane's place serves for all, unless they can differ in their spaces.
+        let is_mixed = site.access.space == Space::Flat || self.wave.scratch.len > 0;
+        let usual_space = self.place(mask.trailing_zeros() as usize % MAX_LANES).0;
         for lane in lanes_of(mask & !follows & !repeats) {
             let lanes = 1 + (follows >> lane >> 1).trailing_ones() as usize;
-            let (space, mut address) = self.place(lane);
+            let (space, mut address) = match is_mixed {
+                true => self.place(lane),
+                false => (usual_space, address(site, operands, lane)),
+            };
             if space == runtime::Space::Scratch {
                 address -= self.wave.scratch.start;
             }
@@ -161,22 +167,28 @@ impl Touch<'_> {
             return found.for_each(|(index, _)| visit(0, 4 * index..4 * index + 4));
         }
         let bits = u32::MAX >> (32 - 8 * bytes.min(4));
-        let shifted = [0, 8, 16, 24].map(|shift| dword.rotate_right(shift) & bits);
+        let [first, second, third, fourth] =
+            [0, 8, 16, 24].map(|shift| dword.rotate_right(shift) & bits);
+        let origin = (operands.base as u32).wrapping_add_signed(access.offset);
+        let expected = |low: u32| match low.wrapping_add(origin) % 4 {
+            0 => first,
+            1 => second,
+            2 => third,
+            _ => fourth,
+        };
         for (index, row) in operands.loaded[..access.dwords()].iter().enumerate() {
-            let is_suspect = |loaded: u32| match bytes {
-                1 => true,
-                2 => (loaded == shifted[0]) | (loaded == shifted[2]),
-                _ => loaded == dword,
+            // Nearly always there is none, which vector code finds at once.
+            let has_any = match bytes {
+                1 | 2 => (row.0.iter().zip(&operands.low.0)).fold(false, |any, (&loaded, &low)| {
+                    any | (loaded == expected(low))
+                }),
+                _ => row
+                    .0
+                    .iter()
+                    .fold(false, |any, &loaded| any | (loaded == dword)),
             };
-            if !row
-                .0
-                .iter()
-                .fold(false, |any, &loaded| any | is_suspect(loaded))
-            {
-                continue;
-            }
-            for lane in self.lanes() {
-                if row.0[lane] == shifted[address(&self.site, operands, lane) as usize % 4] {
+            for lane in lanes_of(if has_any { operands.mask } else { 0 }) {
+                if row.0[lane] == expected(operands.low.0[lane]) {
                     visit(lane, 4 * index..bytes.min(4 * index + 4));
                 }
             }
