@@ -67,7 +67,8 @@ impl<'a> Describer<'a> {
         }
     }
 
-    pub fn reliance(&self, pc: u64, reliance: &Reliance) -> Finding {
+    pub fn reliance(&self, reliance: &Reliance) -> Finding {
+let pc = reliance.pc;
         let Misuse {
             purpose,
             lane,

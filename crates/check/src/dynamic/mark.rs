@@ -58,6 +58,11 @@ impl Mark {
     }
 
     #[inline]
+    pub fn difference(self, other: Self) -> u64 {
+        self.0 ^ other.0
+    }
+
+    #[inline]
     pub fn with(self, flags: u64) -> Self {
         Self(self.0 | flags)
     }

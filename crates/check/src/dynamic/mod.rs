@@ -100,7 +100,7 @@ pub(crate) fn run(engine: &CpuEngine, launch: &Launch, settings: Settings) -> Se
     let footprint = Footprint::join(shares, &mut all.incidents);
     let describer = describe::Describer::new(launch, job.numbering);
     let mut findings = all.findings;
-    findings.extend((all.reliances.iter()).map(|(&pc, reliance)| describer.reliance(pc, reliance)));
+    findings.extend((all.reliances.values()).map(|reliance| describer.reliance(reliance)));
     findings.extend(
         all.incidents
             .0

@@ -92,6 +92,7 @@ impl Unfinished {
 #[derive(Clone, Default)]
 struct WaveOrder {
     unfinished: [Unfinished; Line::COUNT],
+    last_access: Time,
     /// Since it has come to the next barrier.
     arrival: Option<Progress>,
     /// When it came to the last one.
@@ -113,6 +114,10 @@ pub(super) struct GroupOrder {
     first_wave: u32,
     pub now: Time,
     barrier: Time,
+    /// All accesses to LDS before this time had finished at the last barrier.
+    settled: Time,
+    /// Whether some of them are counted as loads from memory.
+    pub fills_lds: bool,
     /// The stores before this time have left the caches.
     written_back: Time,
     /// By [`Cache`], for those that its waves share.
@@ -197,6 +202,7 @@ impl GroupOrder {
     #[inline]
     pub fn mark(&mut self, wave: usize, accessor: u16) -> Option<Mark> {
         self.now = Mark::LAST_TIME.min(self.now + 1);
+        self.waves[wave].last_access = self.now;
         (self.now < Mark::LAST_TIME)
             .then(|| Mark::new(self.first_wave + wave as u32, self.now, accessor))
     }
@@ -214,6 +220,18 @@ impl GroupOrder {
             wave.at_barrier = wave.arrival.take().unwrap_or(ended);
             (wave.asked, wave.known) = (asked, known);
         }
+        let settled = |wave: &WaveOrder| {
+            let [loads, _, lds] = wave.at_barrier.finished;
+            let finished = if self.fills_lds { lds.min(loads) } else { lds };
+            if finished > wave.last_access { self.barrier } else { finished }
+        };
+        self.settled = self.waves.iter().map(settled).min().unwrap_or(0);
+    }
+
+    /// A quick test that an access to LDS comes before all that any wave does now.
+    #[inline(always)]
+    pub fn is_settled(&self, mark: Mark) -> bool {
+        mark.time() < self.settled && mark.flags(Mark::UNSET) == 0 && mark != Mark::NONE
     }
 
     /// Whether a wave comes after anything that other waves have released.

@@ -1,7 +1,7 @@
 //! Compares each access with the history of its bytes, and adds it to that.
 
 use super::caches::Scope;
-use super::code::Accessor;
+use super::code::{Accessor, Line};
 use super::mark::Mark;
 use super::order::{Actor, Flaw, GroupOrder, Order};
 use super::shadow::{PAGE_BYTES, Page, Shadow, plane};
@@ -102,6 +102,8 @@ impl Visit<'_> {
     pub fn run(&mut self, shadow: &mut Shadow, run: Run) {
         if self.actor.space != run.space {
             let has_observed = self.memo.has_observed;
+            self.group.fills_lds |= run.space == Space::Lds
+                && self.actor.accessor.line(Space::Lds) == Some(Line::Loads);
             (self.actor.space, self.memo) = (
                 run.space,
                 Memo {
@@ -110,6 +112,45 @@ impl Visit<'_> {
                 },
             );
         }
+        if !(self.actor.accessor.kind == AccessKind::Load && self.read_quickly(shadow, run)) {
+            self.run_by_page(shadow, run);
+        }
+    }
+
+    /// Takes in a short read that needs no judgement and no new part, as most scattered ones are. Says whether it did.
+    #[inline(always)]
+    fn read_quickly(&mut self, shadow: &mut Shadow, run: Run) -> bool {
+        let (start, (page, _)) = (
+            run.address as usize % PAGE_BYTES,
+            shadow.page(run.address / PAGE_BYTES as u64),
+        );
+        let write = match &mut page.writes {
+            Some(writes) => writes.single(start, run.bytes).map(|part| *part.mark),
+            None => Some(Mark::NONE),
+        };
+        let is_harmless = |write: Mark| match run.space {
+            Space::Lds => self.group.is_settled(write),
+            _ => write == Mark::NONE,
+        };
+        let read = page
+            .reads
+            .as_mut()
+            .and_then(|reads| reads.single(start, run.bytes));
+        let Some(read) =
+            read.filter(|_| write.is_some_and(is_harmless) && !self.actor.accessor.manner.observes)
+        else {
+            return false;
+        };
+        let new = self.joined(*read.mark);
+        let fits = read.is_whole || new == *read.mark;
+        if fits {
+            *read.mark = new;
+        }
+        fits
+    }
+
+    #[inline(never)]
+    fn run_by_page(&mut self, shadow: &mut Shadow, run: Run) {
         let mut done = 0;
         while done < run.bytes {
             let address = run.address.wrapping_add(done as u64);
@@ -133,6 +174,12 @@ impl Visit<'_> {
         if self.memo.has_observed {
             self.order.observe(self.group, self.actor);
         }
+    }
+
+    #[inline(always)]
+    fn needs_judging(&self, mark: Mark) -> bool {
+        let is_plain_lds = self.actor.space == Space::Lds && !self.order.has_flags();
+        mark != Mark::NONE && !(is_plain_lds && self.group.is_settled(mark))
     }
 
     fn needs_value(&self) -> bool {
@@ -159,7 +206,7 @@ impl Visit<'_> {
                 if is_from_lds && (mark == Mark::NONE || mark.flags(Mark::UNSET) != 0) {
                     self.unset_loaded.insert(piece.among_own(&bytes));
                 }
-                if mark != self.memo.harmless_write && mark != Mark::NONE {
+                if mark != self.memo.harmless_write && self.needs_judging(mark) {
                     self.meet_write(mark, page, piece, bytes);
                 }
             },
@@ -335,7 +382,7 @@ impl Visit<'_> {
                 piece.bytes.clone(),
                 #[inline(always)]
                 |mark, bytes| {
-                    if mark != self.memo.harmless_read && mark != Mark::NONE {
+                    if mark != self.memo.harmless_read && self.needs_judging(mark) {
                         match self.flaw(mark, mark.accessor(self.accessors)) {
                             Some(flaw) => self.report(flaw, mark, piece, bytes),
                             None => self.memo.harmless_read = mark,

@@ -22,10 +22,34 @@ struct Line {
     shift: u8,
 }
 
+impl Line {
+    /// The numbers of the parts that have some of its bytes.
+    #[inline(always)]
+    fn parts(&self, within: &Range<usize>) -> Range<usize> {
+        within.start >> self.shift..((within.end - 1) >> self.shift) + 1
+    }
+}
+
+/// It does not stop at the first that differs, so that it becomes vector code.
+#[inline(always)]
+fn are_alike(marks: &[Mark]) -> bool {
+    marks.len() == 1
+        || marks
+            .iter()
+            .fold(0, |all, mark| all | mark.difference(marks[0]))
+            == 0
+}
+
 /// The reads of a page, or its writes.
 pub(super) struct Plane {
     lines: [Line; PAGE_BYTES / LINE_BYTES],
     parts: Vec<Mark>,
+}
+
+pub(super) struct Part<'a> {
+    pub mark: &'a mut Mark,
+    /// Whether the mark stands for no other bytes.
+    pub is_whole: bool,
 }
 
 /// Calls `visit` with the number of each line and the offsets within it.
@@ -55,6 +79,30 @@ impl Plane {
         })
     }
 
+    #[inline(always)]
+    fn only_mark(&self, line: &Line, within: &Range<usize>) -> Option<Mark> {
+        if line.shift == LINE_SHIFT {
+            return Some(line.whole);
+        }
+        let parts = &self.parts[usize::from(line.first)..][line.parts(within)];
+        Some(parts[0]).filter(|_| are_alike(parts))
+    }
+
+    /// The mark of some bytes, if they lie in one part of a line.
+    #[inline(always)]
+    pub fn single(&mut self, start: usize, bytes: usize) -> Option<Part<'_>> {
+        let line = &mut self.lines[start / LINE_BYTES % (PAGE_BYTES / LINE_BYTES)];
+        if (start ^ (start + bytes - 1)) >> line.shift != 0 {
+            return None;
+        }
+        let is_whole = bytes == 1 << line.shift;
+        let mark = match line.shift {
+            LINE_SHIFT => &mut line.whole,
+            _ => &mut self.parts[usize::from(line.first) + ((start % LINE_BYTES) >> line.shift)],
+        };
+        Some(Part { mark, is_whole })
+    }
+
     /// Visits the marks of some bytes, each with those of the bytes that it stands for.
     #[inline(always)]
     pub fn scan(&self, bytes: Range<usize>, mut visit: impl FnMut(Mark, Range<usize>)) {
@@ -63,10 +111,10 @@ impl Plane {
             #[inline(always)]
             |number, within| {
                 let (line, origin) = (&self.lines[number], number * LINE_BYTES);
-                if line.shift == LINE_SHIFT {
-                    return visit(line.whole, origin + within.start..origin + within.end);
+                if let Some(mark) = self.only_mark(line, &within) {
+                    return visit(mark, origin + within.start..origin + within.end);
                 }
-                for part in within.start >> line.shift..((within.end - 1) >> line.shift) + 1 {
+                for part in line.parts(&within) {
                     let start = within.start.max(part << line.shift);
                     let end = within.end.min((part + 1) << line.shift);
                     visit(
@@ -104,8 +152,15 @@ impl Plane {
                 let line = &mut self.lines[number];
                 let parts = &mut self.parts[usize::from(line.first)..]
                     [within.start >> line.shift..within.end >> line.shift];
-                parts.iter_mut().for_each(|part| *part = new(*part));
-                if within.len() == LINE_BYTES && parts.iter().all(|&part| part == parts[0]) {
+                let was_alike = are_alike(parts);
+                match was_alike {
+                    true => {
+                        let mark = new(parts[0]);
+                        parts.fill(mark)
+                    }
+                    false => parts.iter_mut().for_each(|part| *part = new(*part)),
+                }
+                if within.len() == LINE_BYTES && (was_alike || are_alike(parts)) {
                     (line.whole, line.shift) = (parts[0], LINE_SHIFT);
                 }
             },

@@ -66,14 +66,19 @@ pub(super) fn find_fresh(launch: &Launch, touch: &Touch, loaded: &mut ByteSet) {
     });
 }
 
-/// Gives a lane that repeats the one before, and so was not visited, the same unset bytes.
+/// Gives a lane that repeats another, and so was not visited, the same unset bytes.
 #[cold]
 pub(super) fn spread_to_repeats(touch: &Touch, loaded: &mut ByteSet) {
     let each = touch.bytes() as usize;
-    for (previous, lane) in touch.lanes().zip(touch.lanes().skip(1)) {
-        let place = touch.place(lane);
-        for byte in (0..each).filter(|_| place.0 == Space::Lds && place == touch.place(previous)) {
-            if loaded.contains(previous * each + byte) {
+    for lane in touch
+        .lanes()
+        .filter(|&lane| touch.place(lane).0 == Space::Lds)
+    {
+        let first = touch
+            .lanes()
+            .find(|&other| touch.place(other) == touch.place(lane));
+        for byte in 0..each {
+            if first.is_some_and(|first| loaded.contains(first * each + byte)) {
                 loaded.insert(lane * each + byte..lane * each + byte + 1);
             }
         }
@@ -101,8 +106,9 @@ fn is_fresh(launch: &Launch, address: u64, is_whole: bool) -> bool {
         && (is_telling || fresh.clone().any(|at| at != own))
 }
 
-/// The first time that an instruction has relied on unset bits.
+/// The first time that unset bits from one source have come to matter.
 pub(super) struct Reliance {
+    pub pc: u64,
     pub misuse: Misuse,
     /// As [`Numbering`](super::mark::Numbering) gives it.
     pub wave: u32,
@@ -112,8 +118,7 @@ pub(super) struct Reliance {
 
 #[derive(Default)]
 pub(super) struct Reliances {
-    /// By the address of the instruction.
-    pub all: BTreeMap<u64, Reliance>,
+    pub all: BTreeMap<Source, Reliance>,
     places: FxHashMap<u64, (Space, u64)>,
 }
 
@@ -124,7 +129,8 @@ impl Reliances {
             Source::Register(_) => None,
         };
         if self.all.len() < MOST_FINDINGS {
-            self.all.entry(pc).or_insert(Reliance {
+            self.all.entry(misuse.origin.source).or_insert(Reliance {
+pc,
                 misuse,
                 wave,
                 place,

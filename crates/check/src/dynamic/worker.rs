@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
-use wavesmith_cpu::{Stepper, Yield};
+use wavesmith_cpu::{Source, Stepper, Yield};
 use wavesmith_inspect::machine::{Halt, Machine, State, WaveId};
 use wavesmith_runtime::Fault;
 
@@ -29,7 +29,7 @@ type Mismatches = BTreeMap<Vec<u64>, ([u32; 3], Vec<State>)>;
 pub(super) struct Outcome {
     pub findings: Vec<Finding>,
     pub incidents: Incidents,
-    pub reliances: BTreeMap<u64, Reliance>,
+    pub reliances: BTreeMap<Source, Reliance>,
     pub mismatches: Mismatches,
     pub deadlock: Option<Finding>,
     pub fault: Option<Fault>,
@@ -196,7 +196,10 @@ impl<'j, 's, 'a> Worker<'j, 's, 'a> {
     fn compare_arrivals(&mut self, id: WaveId, states: Vec<State>) {
         let mismatches = &mut self.outcome.mismatches;
         if states.iter().any(|&state| state != states[0]) && mismatches.len() < MOST_FINDINGS {
-            let mut places = Vec::from_iter(states.iter().filter_map(|state| state.address()));
+            // A wave that has ended misses all later barriers, for one reason.
+            let has_ended = |state: &State| matches!(state, State::Ended(_));
+            let telling = states.iter().filter(|state| has_ended(state) || !states.iter().any(has_ended));
+            let mut places = Vec::from_iter(telling.filter_map(|state| state.address()));
             places.sort_unstable();
             places.dedup();
             mismatches

@@ -33,7 +33,7 @@ fn against_previous(row: &[u32; MAX_LANES], holds: impl Fn(u32, u32) -> bool) ->
 }
 
 impl Touch<'_> {
-    /// Visits all bytes. With `skips_repeats`, a lane that does just what the one before does is left out.
+    /// Visits all bytes. With `skips_repeats`, lanes that do just what the ones before do are left out.
     #[inline(always)]
     pub fn runs(&self, skips_repeats: bool, mut visit: impl FnMut(Run)) {
         let (site, operands, bytes) = (
@@ -68,13 +68,19 @@ impl Touch<'_> {
         // The first lane's place serves for all, unless they can differ in their spaces.
         let is_mixed = site.access.space == Space::Flat || self.wave.scratch.len > 0;
         let usual_space = self.place(mask.trailing_zeros() as usize % MAX_LANES).0;
+        let (skips_runs, mut last) = (skips_repeats && !site.access.writes(), None);
         for lane in lanes_of(mask & !follows & !repeats) {
             let lanes = 1 + (follows >> lane >> 1).trailing_ones() as usize;
             let (space, mut address) = match is_mixed {
                 true => self.place(lane),
                 false => (usual_space, address(site, operands, lane)),
             };
-            if space == runtime::Space::Scratch {
+            if lanes > 1
+                && skips_runs
+                && last.replace((space, address, lanes)) == Some((space, address, lanes))
+            {
+                continue;
+            } else if space == runtime::Space::Scratch {
                 address -= self.wave.scratch.start;
             }
             visit(Run {

@@ -14,7 +14,7 @@ pub struct Origin {
     pub is_computed: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Source {
     /// Nothing had written it since the wave started.
     Register(Register),
