@@ -68,7 +68,7 @@ impl<'a> Describer<'a> {
     }
 
     pub fn reliance(&self, reliance: &Reliance) -> Finding {
-let pc = reliance.pc;
+        let pc = reliance.pc;
         let Misuse {
             purpose,
             lane,

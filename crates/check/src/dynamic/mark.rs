@@ -57,6 +57,19 @@ impl Mark {
         self.0 & flags
     }
 
+    /// Stands for waves of several groups that have run its instruction, and names none of them.
+    /// Neighbouring marks then become equal, and can be one.
+    #[inline]
+    pub fn of_crowd(self) -> Self {
+        Self(self.0 & (Self::MOST_ACCESSORS as u64) << (WAVE_BITS + TIME_BITS) | Self::OTHER_GROUPS)
+    }
+
+    /// No wave's access has the time zero.
+    #[inline]
+    pub fn is_of_crowd(self) -> bool {
+        self.time() == 0 && self != Self::NONE
+    }
+
     #[inline]
     pub fn difference(self, other: Self) -> u64 {
         self.0 ^ other.0

@@ -223,7 +223,11 @@ impl GroupOrder {
         let settled = |wave: &WaveOrder| {
             let [loads, _, lds] = wave.at_barrier.finished;
             let finished = if self.fills_lds { lds.min(loads) } else { lds };
-            if finished > wave.last_access { self.barrier } else { finished }
+            if finished > wave.last_access {
+                self.barrier
+            } else {
+                finished
+            }
         };
         self.settled = self.waves.iter().map(settled).min().unwrap_or(0);
     }

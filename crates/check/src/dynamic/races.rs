@@ -4,7 +4,7 @@ use super::caches::Scope;
 use super::code::{Accessor, Line};
 use super::mark::Mark;
 use super::order::{Actor, Flaw, GroupOrder, Order};
-use super::shadow::{PAGE_BYTES, Page, Shadow, plane};
+use super::shadow::{LINE_BYTES, PAGE_BYTES, Page, Shadow, plane};
 use crate::MOST_FINDINGS;
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -23,7 +23,7 @@ impl Rival {
     pub fn of(mark: Mark, accessors: &[Accessor]) -> Self {
         Self {
             accessor: *mark.accessor(accessors),
-            wave: Some(mark.wave()),
+            wave: Some(mark.wave()).filter(|_| !mark.is_of_crowd()),
         }
     }
 }
@@ -142,11 +142,16 @@ impl Visit<'_> {
             return false;
         };
         let new = self.joined(*read.mark);
-        let fits = read.is_whole || new == *read.mark;
-        if fits {
-            *read.mark = new;
+        if new == *read.mark {
+            return true;
+        } else if !read.is_whole {
+            return false;
         }
-        fits
+        *read.mark = new;
+        if let Some(reads) = page.reads.as_mut().filter(|_| new.is_of_crowd()) {
+            reads.mend(start / LINE_BYTES);
+        }
+        true
     }
 
     #[inline(never)]
@@ -261,6 +266,7 @@ impl Visit<'_> {
         } = self.actor;
         let scope = self.order.scope(self.actor.mark, mark);
         let flaw = match own.tolerates(other, space, scope) {
+            _ if mark.is_of_crowd() => None,
             true => self.flaw_of_flag(mark, other, scope),
             false => self.order.flaw(self.group, self.actor, mark, other),
         };
@@ -359,8 +365,11 @@ impl Visit<'_> {
         let own = self.actor.mark;
         if old == Mark::NONE {
             return own;
+        } else if old.is_of_crowd() {
+            return old;
         }
         let others = match self.order.scope(own, old) {
+            Scope::Agent if !self.order.has_flags() => return old.of_crowd(),
             Scope::Agent => Mark::OTHER_GROUPS,
             _ if !self.group.is_since_barrier(old) => {
                 return own.with(old.flags(Mark::OTHER_GROUPS));

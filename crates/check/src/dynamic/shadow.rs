@@ -9,7 +9,7 @@ use std::ops::Range;
 
 pub(super) const PAGE_BYTES: usize = 4096;
 const LINE_SHIFT: u8 = 7;
-const LINE_BYTES: usize = 1 << LINE_SHIFT;
+pub(super) const LINE_BYTES: usize = 1 << LINE_SHIFT;
 
 #[derive(Clone, Copy)]
 struct Line {
@@ -165,6 +165,19 @@ impl Plane {
                 }
             },
         );
+    }
+
+    /// Makes a line whole again, if its parts agree.
+    #[inline(never)]
+    pub fn mend(&mut self, number: usize) {
+        let line = &self.lines[number];
+        if let Some(whole) = self.only_mark(line, &(0..LINE_BYTES)) {
+            self.lines[number] = Line {
+                whole,
+                shift: LINE_SHIFT,
+                ..*line
+            };
+        }
     }
 
     /// Gives a line smaller parts, and says how much memory that took.

@@ -130,7 +130,7 @@ impl Reliances {
         };
         if self.all.len() < MOST_FINDINGS {
             self.all.entry(misuse.origin.source).or_insert(Reliance {
-pc,
+                pc,
                 misuse,
                 wave,
                 place,

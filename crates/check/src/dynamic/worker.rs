@@ -198,7 +198,9 @@ impl<'j, 's, 'a> Worker<'j, 's, 'a> {
         if states.iter().any(|&state| state != states[0]) && mismatches.len() < MOST_FINDINGS {
             // A wave that has ended misses all later barriers, for one reason.
             let has_ended = |state: &State| matches!(state, State::Ended(_));
-            let telling = states.iter().filter(|state| has_ended(state) || !states.iter().any(has_ended));
+            let telling = states
+                .iter()
+                .filter(|state| has_ended(state) || !states.iter().any(has_ended));
             let mut places = Vec::from_iter(telling.filter_map(|state| state.address()));
             places.sort_unstable();
             places.dedup();
