@@ -137,6 +137,26 @@ static void wait_for_value() {
     OK(hipStreamWriteValue32(streams[0], flag, round, 0));
 }
 
+__global__ void give(int *values, int *flag) {
+    for (int i = 0; i < N; i++) values[i] += 1;
+    __hip_atomic_store(flag, 1, __ATOMIC_RELEASE, __HIP_MEMORY_SCOPE_SYSTEM);
+}
+
+__global__ void take(int *values, int *flag) {
+    while (!__hip_atomic_load(flag, __ATOMIC_ACQUIRE, __HIP_MEMORY_SCOPE_SYSTEM)) {}
+    for (int i = 0; i < N; i++) values[i] += 1;
+}
+
+// As collective libraries do between GPUs.
+static void flag_between_kernels() {
+    static int *flag;
+    if (!flag) OK(hipHostMalloc(&flag, sizeof(int)));
+    *flag = 0;
+    take<<<1, 1, 0, streams[1]>>>(values, flag);
+    give<<<1, 1, 0, streams[0]>>>(values, flag);
+    expected += 2;
+}
+
 int main() {
     for (hipStream_t &stream : blocking) OK(hipStreamCreate(&stream));
     for (hipStream_t &stream : streams) OK(hipStreamCreateWithFlags(&stream, hipStreamNonBlocking));
@@ -145,7 +165,7 @@ int main() {
 #define WAY(name) std::pair(#name, &name)
     for (auto [name, way] : {WAY(events), WAY(host_waits), WAY(null_stream), WAY(callback), WAY(threads),
                              WAY(destroyed_stream), WAY(copies), WAY(columns), WAY(pool), WAY(graph),
-                             WAY(wait_for_value)}) {
+                             WAY(wait_for_value), WAY(flag_between_kernels)}) {
         setenv("WAVESMITH_TEST", name, 1);
         for (int round = 0; round < ROUNDS; round++) {
             OK(hipDeviceSynchronize());

@@ -264,6 +264,9 @@ impl Checker {
             report.has_forgotten = seen.has_forgotten;
         }
         if let Some(moment) = launch.moment {
+            if seen.footprint.has_polled_others() {
+                self.streams.excuse_all(moment);
+            }
             let kernel = is_checked.then(|| streams::Kernel {
                 symbol: launch.name.into(),
                 image: launch.image.clone(),
