@@ -143,7 +143,7 @@ __global__ void give(int *values, int *flag) {
 }
 
 __global__ void take(int *values, int *flag) {
-    while (!__hip_atomic_load(flag, __ATOMIC_ACQUIRE, __HIP_MEMORY_SCOPE_SYSTEM)) {}
+    while (!__hip_atomic_load(flag, __ATOMIC_ACQUIRE, __HIP_MEMORY_SCOPE_SYSTEM)) __builtin_amdgcn_s_sleep(1);
     for (int i = 0; i < N; i++) values[i] += 1;
 }
 

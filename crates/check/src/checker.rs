@@ -103,6 +103,7 @@ struct Kernel {
 #[derive(Clone, Copy, Default)]
 struct Code {
     lacks_wait: bool,
+    reads_unset_register: bool,
     has_widened_atomics: bool,
 }
 
@@ -238,8 +239,10 @@ impl Checker {
                 return Code::default();
             };
             report.findings = check(&program, Some(launch.name));
+            let has = |kind| report.findings.iter().any(|it| it.kind == kind);
             Code {
-                lacks_wait: (report.findings.iter()).any(|it| it.kind == Kind::MissingWait),
+                lacks_wait: has(Kind::MissingWait),
+                reads_unset_register: has(Kind::UnsetRegister),
                 has_widened_atomics: narrow::has_widened_atomics(&program, launch.name),
             }
         };
@@ -255,8 +258,9 @@ impl Checker {
             lacks_wait: code.is_none_or(|code| code.lacks_wait),
         };
         let mut seen = dynamic::run(&self.engine, launch, settings);
-        if self.options.client == Client::Program {
-            causes::drop_effects_of_races(&mut seen.findings);
+        causes::drop_effects_of_races(&mut seen.findings);
+        if code.is_some_and(|code| code.reads_unset_register) {
+            (seen.findings).retain(|finding| finding.kind != Kind::UnsetRegister);
         }
         if is_checked {
             self.sites.add_stacks(launch.image, &mut seen.findings);
@@ -264,7 +268,7 @@ impl Checker {
             report.has_forgotten = seen.has_forgotten;
         }
         if let Some(moment) = launch.moment {
-            if seen.footprint.has_polled_others() {
+            if seen.may_poll_others {
                 self.streams.excuse_all(moment);
             }
             let kernel = is_checked.then(|| streams::Kernel {

@@ -59,12 +59,6 @@ impl Accessor {
         matches!(self.kind, AccessKind::Atomic(_))
     }
 
-    /// Whether it waits in a loop for a write from outside its group.
-    pub fn polls_far(&self) -> bool {
-        let is_to_lds = !self.manner.is_scalar && self.line(Space::Global) == Some(Line::Lds);
-        self.manner.polls && self.manner.scope == Scope::Agent && !is_to_lds
-    }
-
     pub fn counter(&self, space: Space) -> Option<Counter> {
         self.manner.counters[usize::from(space != Space::Global)]
     }

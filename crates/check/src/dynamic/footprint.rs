@@ -129,11 +129,6 @@ impl Footprint {
         self.0.iter().map(bytes).sum()
     }
 
-    /// Whether its kernel waits for flags in global memory, which another launch may have raised.
-    pub fn has_polled_others(&self) -> bool {
-        (self.0.iter().flat_map(|share| &share.accessors)).any(Accessor::polls_far)
-    }
-
     /// The lowest address that both use and one writes, with its own use first.
     pub fn conflict(&self, other: &Self) -> Option<(u64, [Use; 2])> {
         let mut found = None;

@@ -1,16 +1,17 @@
 //! What holds for all launches of a kernel.
 
-use super::caches::Caches;
+use super::caches::{Caches, Scope};
 use super::code::{Code, Note};
 use parking_lot::Mutex;
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicI64;
 use wavesmith_flow::{Queue, RegisterSet};
 use wavesmith_inspect::{Program, Routine, Usage};
+use wavesmith_isa::Traits;
 use wavesmith_runtime::host::Launch;
 
-/// A kernel's first instructions run one by one, which some checks need. This many take about a
-/// twentieth of a second.
+/// A kernel's first instructions run one by one, which some checks need. This many take
+/// a fraction of a second.
 pub const STEPPED_INSTRUCTIONS: i64 = 100_000;
 
 pub(crate) struct Kernel {
@@ -36,6 +37,8 @@ pub(super) struct Survey {
     /// Whether a wave can observe a flag, and whether that can be another group's.
     pub has_flags: bool,
     pub joins_groups: bool,
+    /// Whether it has a loop that waits for a write from outside its group.
+    pub polls_far: bool,
 }
 
 impl Kernel {
@@ -71,17 +74,18 @@ impl Survey {
 
     fn add(&mut self, launch: &Launch, routine: &Routine) {
         let caches = Caches::of(launch.target, launch.descriptor);
-        for (index, step) in routine.steps.iter().enumerate() {
-            let observes = || {
-                let note = Note::new(
-                    launch,
-                    caches,
-                    launch.image.base().wrapping_add(routine.address(index)),
-                );
-                note.manner.is_some_and(|manner| manner.observes)
-            };
-            if !self.joins_groups && step.queue.is_some() && observes() {
-                (self.has_flags, self.joins_groups) = (true, step.queue != Some(Queue::Lds));
+        let accesses = (routine.steps.iter().enumerate())
+            .filter(|(_, step)| step.is(Traits::LOADS | Traits::ATOMIC | Traits::GDS_ONLY));
+        for (index, step) in accesses {
+            let pc = launch.image.base().wrapping_add(routine.address(index));
+            if let Some(manner) = Note::new(launch, caches, pc)
+                .manner
+                .filter(|manner| manner.observes)
+            {
+                let is_far = step.queue != Some(Queue::Lds);
+                self.has_flags = true;
+                self.joins_groups |= is_far;
+                self.polls_far |= is_far && manner.polls && manner.scope == Scope::Agent;
             }
         }
     }

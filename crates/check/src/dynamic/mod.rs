@@ -50,6 +50,8 @@ pub(crate) struct Seen {
     pub outcome: Result<(), Fault>,
     pub has_forgotten: bool,
     pub footprint: Footprint,
+    /// Whether it may have waited for a flag that another launch has raised.
+    pub may_poll_others: bool,
 }
 
 /// What the threads of a launch share.
@@ -116,6 +118,7 @@ pub(crate) fn run(engine: &CpuEngine, launch: &Launch, settings: Settings) -> Se
         outcome: all.fault.map_or(Ok(()), Err),
         has_forgotten: all.has_forgotten,
         footprint,
+        may_poll_others: survey.polls_far,
     }
 }
 

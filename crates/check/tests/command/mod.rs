@@ -348,7 +348,7 @@ fn races() {
     launched(
         &swap(""),
         256,
-        "unwritten LDS 9 8, LDS race 5 8",
+        "LDS race 5 8",
         "lane 0 of wave 1 of work-group [0, 0, 0]",
     );
     launched(

@@ -36,6 +36,15 @@ impl Ran<'_> {
         self.values[value.index()][lane * usize::from(self.block[value].on_lanes())]
     }
 
+    /// The interpreter has given each lane a copy of those that are uniform.
+    fn arguments(&self, inst: &Inst) -> [&Elements; 3] {
+        [0, 1, 2].map(|at| {
+            inst.args
+                .get(at)
+                .map_or(&[0; MAX_LANES], |arg| &self.values[arg.index()])
+        })
+    }
+
     fn mask(self, value: Value, lanes: usize) -> u64 {
         ballot(&self.values[value.index()][..lanes])
     }
@@ -102,6 +111,17 @@ impl Follower {
     fn unset(&self, ran: Ran, value: Value, lane: usize) -> u64 {
         let lane = lane * usize::from(ran.block[value].on_lanes());
         self.origins[value.index()].map_or(0, |_| self.bits[value.index()][lane])
+    }
+
+    fn unset_arguments(&self, ran: Ran, inst: &Inst) -> [Elements; 3] {
+        let mut all = [[0; MAX_LANES]; 3];
+        for (elements, &arg) in all.iter_mut().zip(&inst.args) {
+            match ran.block[arg].on_lanes() && self.origins[arg.index()].is_some() {
+                true => *elements = self.bits[arg.index()],
+                false => elements.fill(self.unset(ran, arg, 0)),
+            }
+        }
+        all
     }
 
     fn compute(&mut self, ran: Ran, value: Value, registers: &UnsetRegisters) -> Option<Origin> {
@@ -181,17 +201,22 @@ impl Follower {
                 } else {
                     computed(inherited?)
                 };
+                let ([a, b, c], [x, y, z]) = (ran.arguments(inst), self.unset_arguments(ran, inst));
                 each(origin, &|lane| {
-                    let [values, bits] = [
-                        [0, 1, 2].map(|at| arg(at, lane)),
-                        [0, 1, 2].map(|at| unset(at, lane)),
-                    ];
-                    unset::of_int(op, width, values, bits)
+                    unset::of_int(
+                        op,
+                        width,
+                        [a[lane], b[lane], c[lane]],
+                        [x[lane], y[lane], z[lane]],
+                    )
                 })
             }
-            Op::Float(op, _) => each(computed(inherited?), &|lane| {
-                unset::of_float(op, [0, 1, 2].map(|at| unset(at, lane)))
-            }),
+            Op::Float(op, _) => {
+                let (origin, [x, y, z]) = (computed(inherited?), self.unset_arguments(ran, inst));
+                each(origin, &|lane| {
+                    unset::of_float(op, [x[lane], y[lane], z[lane]])
+                })
+            }
             _ => return None,
         };
         self.bits[value.index()] = elements;

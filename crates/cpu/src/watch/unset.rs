@@ -116,7 +116,7 @@ pub(super) fn of_int(op: IntOp, width: Width, [a, b, c]: [u64; 3], [x, y, z]: [u
         Add | Sub => upwards,
         Mul | MulHighU | MulHighS if a | x == 0 || b | y == 0 => 0,
         Mul => upwards,
-        Shl | Shr | Sar | RotateRight if y as u32 % bits != 0 => all,
+        Shl | Shr | Sar | RotateRight if y as u32 & (bits - 1) != 0 => all,
         Shl => x << count,
         Shr => x >> count,
         Sar => ((x << (64 - bits)) as i64 >> (64 - bits + count)) as u64,
