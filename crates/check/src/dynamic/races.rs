@@ -349,6 +349,13 @@ impl Visit<'_> {
             #[inline(always)]
             |old| self.join(old),
         );
+        if self
+            .memo
+            .joined
+            .is_some_and(|(old, new)| new.is_of_crowd() && old != new)
+        {
+            plane(&mut page.reads, grown).mend(piece.bytes.start / LINE_BYTES);
+        }
     }
 
     /// One mark that stands for an old access and this one, if they do not conflict.

@@ -124,6 +124,10 @@ pub(super) struct Reliances {
 
 impl Reliances {
     pub fn add(&mut self, pc: u64, wave: u32, misuse: Misuse) {
+        // A scan across lanes computes in all of them, and then drops those that had no neighbour.
+        if misuse.purpose == Purpose::Branch && misuse.origin.is_left_by_shuffle {
+            return;
+        }
         let place = match misuse.origin.source {
             Source::Load(load) => self.places.get(&load).copied(),
             Source::Register(_) => None,

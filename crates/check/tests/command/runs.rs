@@ -143,3 +143,20 @@ fn rdna3_needs_its_factors_in_both_halves_of_the_wave() {
         assert_eq!(kinds("gfx1100", 1, "", &body), expected);
     }
 }
+
+#[test]
+fn a_lane_that_a_shuffle_leaves_unset_may_branch_but_not_store() {
+    let shuffle = "v_mov_b32 v20, x row_shr:1; v_mov_b32 y, v20";
+    for (rest, expected) in [
+        (
+            "if y == 3 {; v_mov_b32 y, 0; }; v_and_b32 x, 15, x; if x != 0 {; store data[global_id.x], y; }",
+            "",
+        ),
+        ("store data[global_id.x], y", "unset register"),
+    ] {
+        assert_eq!(
+            kinds("gfx900", 1, "", &format!("{shuffle}; {rest}")),
+            expected
+        );
+    }
+}

@@ -242,9 +242,13 @@ impl Follower {
         };
         let mask = inst.args.get(1).map_or(1, |&mask| ran.mask(mask, lanes));
         if inst.on_lanes() {
-            return registers.set_vector(number, mask, origin, |lane| {
+            registers.set_vector(number, mask, origin, |lane| {
                 self.unset(ran, value, lane) as u32
             });
+            if ran.block.insts.iter().any(|inst| inst.op == Op::Shuffle) {
+                registers.note_shuffle(number);
+            }
+            return;
         }
         let bits = self.unset(ran, value, 0);
         if let Some(origin) = origin.filter(|_| number == usize::from(EXEC)) {

@@ -12,6 +12,8 @@ pub struct Origin {
     pub source: Source,
     /// Otherwise they have only been moved, as the padding of a structure is.
     pub is_computed: bool,
+    /// A move between lanes had no value for their lane, and left the register as it was.
+    pub is_left_by_shuffle: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -27,6 +29,7 @@ impl From<Source> for Origin {
         Self {
             source,
             is_computed: false,
+            is_left_by_shuffle: false,
         }
     }
 }
@@ -70,6 +73,12 @@ impl UnsetRegisters {
         let is_loaded = |origin: &Origin| matches!(origin.source, Source::Load(_));
         self.scalars.retain(|_, (_, origin)| is_loaded(origin));
         self.vectors.retain(|_, (_, origin)| is_loaded(origin));
+    }
+
+    pub fn note_shuffle(&mut self, register: usize) {
+        if let Some((_, origin)) = self.vectors.get_mut(&register) {
+            origin.is_left_by_shuffle = matches!(origin.source, Source::Register(_));
+        }
     }
 
     pub fn set_scalar(&mut self, slot: usize, unset: Option<(u32, Origin)>) {
