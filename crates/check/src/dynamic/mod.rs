@@ -8,6 +8,7 @@ mod arrays;
 mod caches;
 mod code;
 mod describe;
+mod fills;
 mod footprint;
 mod kernel;
 mod mark;

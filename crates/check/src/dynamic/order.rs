@@ -11,6 +11,7 @@
 
 use super::caches::{Cache, Caches, Scope};
 use super::code::{Accessor, Effect, Line, Note};
+use super::fills::Fills;
 use super::mark::{Mark, Numbering, Time};
 use rustc_hash::FxHashMap;
 use wavesmith_ir::AccessKind;
@@ -122,6 +123,10 @@ pub(super) struct GroupOrder {
     written_back: Time,
     /// By [`Cache`], for those that its waves share.
     refreshed: [Stamp; 3],
+    pub fills: Fills,
+    /// As they were when a flag had last been read, and at the last barrier.
+    fills_at_flag: Fills,
+    fills_at_barrier: Fills,
     waves: Vec<WaveOrder>,
 }
 
@@ -210,7 +215,7 @@ impl GroupOrder {
     pub fn pass_barrier(&mut self) {
         let most = |stamp: fn(&WaveOrder) -> Stamp| self.waves.iter().map(stamp).max().unwrap_or(0);
         let (asked, known) = (most(|wave| wave.asked), most(|wave| wave.known));
-        self.barrier = self.now + 1;
+        (self.barrier, self.fills_at_barrier) = (self.now + 1, self.fills);
         // One that has not come has ended.
         let ended = Progress {
             started: self.barrier,
@@ -236,6 +241,15 @@ impl GroupOrder {
     #[inline(always)]
     pub fn is_settled(&self, mark: Mark) -> bool {
         mark.time() < self.settled && mark.flags(Mark::UNSET) == 0 && mark != Mark::NONE
+    }
+
+    /// Whether a flaw is only that a cache might hold an address, which it cannot.
+    pub fn excuses(&self, flaw: Flaw, address: u64) -> bool {
+        match flaw {
+            Flaw::Stale(cache, Some(_)) => self.fills_at_flag.lack(cache, address),
+            Flaw::Stale(cache, None) => self.fills_at_barrier.lack(cache, address),
+            _ => false,
+        }
     }
 
     /// Whether a wave comes after anything that other waves have released.
@@ -295,6 +309,7 @@ impl Order {
                     .is_some_and(|(line, time)| wave.has_finished(line, time))
                 {
                     (wave.known, wave.reading) = (wave.asked, None);
+                    group.fills_at_flag = group.fills;
                 }
                 if let Some(time) = wave
                     .writing_back
@@ -308,6 +323,7 @@ impl Order {
                     if cache == Cache::Near {
                         (wave.refreshed, wave.refreshed_barrier) = (wave.known, group.barrier);
                     }
+                    group.fills.empty(cache);
                     let shared = &mut group.refreshed[cache as usize];
                     *shared = wave.known.max(*shared);
                 }

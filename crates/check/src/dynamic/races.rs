@@ -112,7 +112,11 @@ impl Visit<'_> {
                 },
             );
         }
-        if !(self.actor.accessor.kind == AccessKind::Load && self.read_quickly(shadow, run)) {
+        let Accessor { kind, manner, .. } = self.actor.accessor;
+        if *kind == AccessKind::Load && run.space == Space::Global && manner.asked < Scope::Agent {
+            self.group.fills.read(run.address, run.bytes);
+        }
+        if !(*kind == AccessKind::Load && self.read_quickly(shadow, run)) {
             self.run_by_page(shadow, run);
         }
     }
@@ -233,6 +237,12 @@ impl Visit<'_> {
         let Some(flaw) = flaw else {
             return self.memo.harmless_write = mark;
         };
+        if self
+            .group
+            .excuses(flaw.0, piece.page_address + bytes.start as u64)
+        {
+            return;
+        }
         // Two stores of one value give the same in either order.
         let old = page.values.as_ref().map(|values| &values[bytes.clone()]);
         if !(both_store && old == self.data.get(piece.among_own(&bytes))) {

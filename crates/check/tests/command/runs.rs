@@ -160,3 +160,14 @@ fn a_lane_that_a_shuffle_leaves_unset_may_branch_but_not_store() {
         );
     }
 }
+
+#[test]
+fn caches_may_be_emptied_early_if_nothing_fills_them_again() {
+    for (between, expected) in [("", ""), ("load y, data[513]", "missing acquire")] {
+        let body = format!(
+            "if group_id.x == 0 {{; if x == 0 {{; store data[512], 7; fence; atomic_add data[0], 1; }}; }} else {{; \
+            fence; {between}; do {{; load y, data[0] glc; }} while y == 0; load y, data[x * 0 + 512]; }}"
+        );
+        expect(&body, expected);
+    }
+}
