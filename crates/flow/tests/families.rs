@@ -102,6 +102,8 @@ fn each_hazard_has_its_cure() {
         ("gfx1100", "v_cmpx_eq_u32 0, v0; v_permlane16_b32 v1, v2, s0, s1", "v_mov_b32 v2, v2"),
         ("gfx1100", "v_rcp_f32 v0, v0; v_not_b32 v2, v2; v_add_f32 v1, v0, v0", "s_waitcnt_depctr depctr_va_vdst(0)"),
         ("gfx1100", "v_rcp_f32 v0, v0; v_rcp_f32 v2, v2; v_rcp_f32 v3, v3; v_add_f32 v1, v0, v0", ""),
+        // Clang leaves this in llama.cpp's attention.
+        ("gfx1100", "v_exp_f32 v0, v0; buffer_gl0_inv; v_ldexp_f32 v0, v0, v1", ""),
         ("gfx1100:wave64", "v_mov_b32 v0, 0; s_mov_b64 exec, -1; v_mov_b32 v1, 0; v_or_b32 v2, v0, v1", "s_waitcnt_depctr depctr_va_vdst(0)"),
         ("gfx1100", "v_mov_b32 v0, 0; s_mov_b32 exec_lo, -1; v_mov_b32 v1, 0; v_or_b32 v2, v0, v1", ""),
         ("gfx1100:wave64", "v_cndmask_b32 v0, v1, v2, s[2:3]; s_mov_b64 s[2:3], 0; s_not_b32 s0, s2", "s_waitcnt_depctr depctr_sa_sdst(0)"),

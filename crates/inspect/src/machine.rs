@@ -104,6 +104,10 @@ pub struct Group {
     spins: Vec<Spin>,
     impatience: u32,
     barriers: u32,
+    /// The wave with which each round of turns starts.
+    leader: usize,
+    /// Whether a new round starts, whichever wave has run last.
+    has_passed_barrier: bool,
 }
 
 pub enum Halt {
@@ -147,6 +151,8 @@ pub struct Machine<'s, 'a> {
     is_sampling: bool,
     /// Whether a group that runs for long may be waiting for another.
     may_poll: bool,
+    /// The leader of a group that has passed a barrier.
+    leader_after_barrier: usize,
 }
 
 impl<'s, 'a> Machine<'s, 'a> {
@@ -193,7 +199,14 @@ impl<'s, 'a> Machine<'s, 'a> {
             host_may_write: false,
             is_sampling: true,
             may_poll: false,
+            leader_after_barrier: 0,
         }
+    }
+
+    /// From now on, a group's first wave leaves a barrier last, as on the cpu device. So a kernel
+    /// with a race gives the results that it gives there.
+    pub fn let_first_wave_go_last(&mut self) {
+        self.leader_after_barrier = 1;
     }
 
     /// From now on, a sampled group that runs for very long gives way to others.
@@ -210,12 +223,17 @@ impl<'s, 'a> Machine<'s, 'a> {
 
     /// A wave of the first group that has not ended.
     pub fn first_ready(&self) -> Option<WaveId> {
-        self.ready(*self.live.first()?, 0)
+        self.ready(*self.live.first()?, None)
     }
 
-    fn ready(&self, group: u64, from: usize) -> Option<WaveId> {
-        let states = &self.groups.get(&group)?.states;
-        let index = (from..states.len()).find(|&index| states[index] == State::Ready)?;
+    /// The first wave that can run in this round, or the first that comes after a wave.
+    fn ready(&self, group: u64, after: Option<usize>) -> Option<WaveId> {
+        let Group { states, leader, .. } = self.groups.get(&group)?;
+        let mut round = (*leader..states.len()).chain(0..*leader);
+        if let Some(after) = after {
+            round.find(|&index| index == after)?;
+        }
+        let index = round.find(|&index| states[index] == State::Ready)?;
         Some(WaveId { group, index })
     }
 
@@ -236,6 +254,8 @@ impl<'s, 'a> Machine<'s, 'a> {
             waves,
             impatience: 0,
             barriers: 0,
+            leader: 0,
+            has_passed_barrier: false,
         };
         self.groups.insert(number, group);
         self.live.insert(number)
@@ -292,6 +312,7 @@ impl<'s, 'a> Machine<'s, 'a> {
         if group.states.contains(&State::Ready) {
             let polls = group.waves.iter_mut().map(SteppedWave::take_has_polled);
             let has_polled = polls.fold(false, |any, own| any | own);
+            (group.leader, group.has_passed_barrier) = (self.leader_after_barrier, true);
             group.barriers = (group.barriers + 1) % BARRIERS_FOR_FUEL;
             group.impatience += u32::from(self.may_poll && (has_polled || group.barriers == 0));
             return Some(arrivals);
@@ -354,13 +375,15 @@ impl<'s, 'a> Machine<'s, 'a> {
 
     fn choose(&mut self, last: WaveId) -> Option<WaveId> {
         let patience = self.patience();
-        if let Some(later) = self.ready(last.group, last.index + 1) {
+        let group = self.groups.get_mut(&last.group);
+        let is_new_round = group.is_some_and(|group| std::mem::take(&mut group.has_passed_barrier));
+        if !is_new_round && let Some(later) = self.ready(last.group, Some(last.index)) {
             return Some(later);
         }
         if self.live.contains(&last.group) {
             let group = self.groups.get_mut(&last.group)?;
             if group.impatience < patience {
-                return self.ready(last.group, 0);
+                return self.ready(last.group, None);
             }
             group.impatience = 0;
         }
@@ -369,7 +392,7 @@ impl<'s, 'a> Machine<'s, 'a> {
             true => new,
             false => *(self.live.range(last.group + 1..).next()).or(self.live.first())?,
         };
-        self.ready(group, 0)
+        self.ready(group, None)
     }
 }
 

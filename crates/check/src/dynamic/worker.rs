@@ -103,9 +103,11 @@ impl<'j, 's, 'a> Worker<'j, 's, 'a> {
     fn new(job: &'j Job<'j>, stepper: &'s mut Stepper<'a>, steps_left: i64) -> Self {
         stepper.allow_unfinished_stores();
         let code = job.settings.kernel.codes.lock().pop().unwrap_or_default();
+        let mut machine = Machine::idle(stepper, job.settings.host_may_write);
+        machine.let_first_wave_go_last();
         Self {
             job,
-            machine: Machine::idle(stepper, job.settings.host_may_write),
+            machine,
             watch: Watch::new(job, code),
             operands: Operands::new(job.launch),
             steps_left,

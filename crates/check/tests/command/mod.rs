@@ -360,7 +360,7 @@ fn races() {
     launched(
         "store tile[x], x; barrier; load x, tile[0]; store tile[local_id.x], 9",
         128,
-        "LDS race 7 8",
+        "LDS race 8 7",
         "",
     );
     launched(

@@ -265,7 +265,10 @@ fn branch_between_segments(look: &mut Look) -> Verdict {
 /// Whether all earlier VALU results are in their registers after it.
 fn drains_valu(look: &Look) -> bool {
     let first = look.first;
-    is_vector_memory(first) || is_data_share(first) || is_export(first) || awaits(look, VALU_WRITES)
+    uses_vector_memory(first)
+        || is_data_share(first)
+        || is_export(first)
+        || awaits(look, VALU_WRITES)
 }
 
 /// Safe after six VALU instructions or two transcendentals, which the state's two bytes count.
