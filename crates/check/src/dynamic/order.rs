@@ -264,6 +264,11 @@ impl GroupOrder {
     }
 }
 
+fn keep_latest<T>(all: &mut Vec<T>) {
+    *all = all.split_off(all.len().saturating_sub(MOST_FLAGS_TRIED));
+    all.shrink_to_fit();
+}
+
 impl Order {
     pub fn new(caches: Caches, numbering: Numbering, has_flags: bool) -> Self {
         Self {
@@ -287,6 +292,10 @@ impl Order {
                 .remove_entry(&self.numbering.group(group.first_wave))
         });
         (self.histories, self.bytes) = (kept.collect(), 0);
+        for History { offers, flags, .. } in self.histories.values_mut() {
+            offers.iter_mut().for_each(keep_latest);
+            keep_latest(flags);
+        }
     }
 
     #[inline]
