@@ -346,7 +346,7 @@ pub fn run(options: &Options) -> Result<()> {
         failures.extend(super::spellings::check(name)?);
     }
     let (count, seed) = match options.sample {
-        true => (5_000, 1),
+        true => (10_000, 1),
         false => (100_000, fastrand::u64(..)),
     };
     eprintln!("seed {seed}");
